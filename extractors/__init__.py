@@ -1,0 +1,1 @@
+"""Built-in plugins. They import `featurekit.plugin` and nothing else of the core."""

@@ -1,0 +1,1 @@
+"""From image files, label tables and folder layouts to a `Dataset`."""

@@ -1,0 +1,164 @@
+"""All that a plugin needs: `Extractor`, `Encoder` and `Segmenter`, their array types and their errors.
+
+A plugin is a frozen dataclass. Its fields are the keys of its spec, and may be `int`, `float`, `bool`,
+`str`, a `Literal` of strings or `Path`, each optionally `| None`. A `Path` is versioned by its contents.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import FeaturekitError, FeaturekitWarning, ImageError, SpecError
+from .jit import kernel, summing_kernel
+
+__all__ = [
+    "Array",
+    "Contrast",
+    "Device",
+    "Encoder",
+    "EncoderState",
+    "Extractor",
+    "FeaturekitError",
+    "FeaturekitWarning",
+    "Image",
+    "ImageError",
+    "Mask",
+    "Runner",
+    "Segmenter",
+    "SpecError",
+    "Vector",
+    "kernel",
+    "require",
+    "summing_kernel",
+]
+
+Array: TypeAlias = NDArray[Any]
+Image: TypeAlias = NDArray[np.uint8]
+"""C-contiguous `(height, width)` grey levels, or `(height, width, 3)` RGB for a colour extractor."""
+Mask: TypeAlias = NDArray[np.bool_]
+"""C-contiguous `(height, width)`; true where pixels count."""
+Vector: TypeAlias = NDArray[np.floating[Any]]
+"""One row of features. It is stored as float32."""
+EncoderState: TypeAlias = Mapping[str, Array]
+Contrast: TypeAlias = Literal["minmax", "none", "equalize", "clahe"]
+Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+
+MAX_SIZE = 4096
+
+
+def require(condition: bool, message: str) -> None:
+    """Refuse a parameter value. Call it from `__post_init__`."""
+    if not condition:
+        raise SpecError(message)
+
+
+@dataclass(frozen=True)
+class Runner:
+    """An extractor that is ready to work on one device. Several threads call `run` at once."""
+
+    run: Callable[[Sequence[Image], Sequence[Mask | None]], Sequence[Array] | Array]
+    """Gives one result for each image."""
+    device: str = "cpu"
+    batch: int = 1
+    """How many images `run` should be given at a time."""
+
+
+class Encoder(ABC):
+    """Turns an image's descriptors into one vector, by something learned from training images.
+
+    It holds parameters only. What it learns is a mapping of plain arrays, so that a store needs no pickle.
+    """
+
+    version: ClassVar[int]
+
+    @abstractmethod
+    def fit(self, descriptors: Sequence[Array], seed: int) -> EncoderState:
+        """Learn from one `(count, width)` array per training image. There are no labels."""
+
+    @abstractmethod
+    def encode(self, descriptors: Array, state: EncoderState) -> Vector:
+        """Encode one image."""
+
+    @abstractmethod
+    def columns(self) -> list[str]:
+        """Name each value of the vector."""
+
+
+@dataclass(frozen=True)
+class Extractor(ABC):
+    """A pure function of one image and its mask.
+
+    The core reads the file and applies the four keys below, so `__call__` gets a prepared 8-bit image,
+    which it must not change. Defining or creating an extractor must be quick: import heavy libraries
+    and load weights in `__call__` or `start`.
+    """
+
+    name: ClassVar[str]
+    version: ClassVar[int]
+    """Raise it whenever the same input would give other values."""
+    family: ClassVar[str] = "texture"
+    """`texture`, `keypoints` or `network`; `bench --grid all` joins each network with handcrafted sets."""
+    groups: ClassVar[tuple[str, ...]] = ()
+    """The groups, such as `textures` and `all`, that stand for this extractor with its defaults."""
+    libraries: ClassVar[tuple[str, ...]] = ()
+    """Distributions whose versions are recorded with the features, beside NumPy and OpenCV."""
+    colour: ClassVar[bool] = False
+    encoder_keys: ClassVar[tuple[str, ...]] = ()
+    """Fields that only `encoder` reads. Changing them extracts nothing."""
+
+    size: int = 224
+    """Side of the square that the image is resized to; 0 keeps the image's own size."""
+    contrast: Contrast = "minmax"
+    mask: str | None = None
+    region: Literal["inside", "outside"] = "inside"
+
+    def __post_init__(self) -> None:
+        require(0 <= self.size <= MAX_SIZE, f"size={self.size} is not allowed; use 1 to {MAX_SIZE}, or 0")
+        require(self.region == "inside" or self.mask is not None, "region=outside needs a mask; add mask=lungs")
+
+    @abstractmethod
+    def __call__(self, image: Image, mask: Mask | None) -> Array:
+        """Give a vector or, if there is an `encoder`, `(count, width)` descriptors.
+
+        Raise `ImageError` to fail this image alone.
+        """
+
+    def columns(self) -> list[str] | None:
+        """Name each value of the vector, without the extractor's name. `None` numbers them."""
+        return None
+
+    def encoder(self) -> Encoder | None:
+        """The step that makes a vector of descriptors, for an extractor that gives descriptors."""
+        return None
+
+    def fingerprint(self) -> str:
+        """Identify whatever shapes the output beyond code and fields, such as weights. Keep it offline."""
+        return ""
+
+    def start(self, device: Device) -> Runner:
+        """Get ready for many images. Override it to load a model once, or to work in batches."""
+        return Runner(lambda images, masks: [self(*pair) for pair in zip(images, masks, strict=True)])
+
+
+class Segmenter(ABC):
+    """Finds a region, such as the lungs. Masks are made on the CPU, so they are the same everywhere."""
+
+    version: ClassVar[int]
+    size: ClassVar[int] = 256
+    """Side of the min-max stretched image that `__call__` gets, and of the mask that it gives."""
+
+    @abstractmethod
+    def __call__(self, image: Image) -> Mask:
+        """Segment one image. Several threads call this at once."""
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Identify the weights."""
+
+    def doubt(self, mask: Mask) -> str | None:
+        """Say why a mask looks wrong, if it does."""
+        return None
