@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from .errors import FeaturekitError, FeaturekitWarning, ImageError, SpecError
 from .jit import kernel, summing_kernel
+from .runtime import Device, first_line, open_session, resolve_device
 
 __all__ = [
     "Array",
@@ -31,8 +32,11 @@ __all__ = [
     "Segmenter",
     "SpecError",
     "Vector",
+    "first_line",
     "kernel",
+    "open_session",
     "require",
+    "resolve_device",
     "summing_kernel",
 ]
 
@@ -45,7 +49,6 @@ Vector: TypeAlias = NDArray[np.floating[Any]]
 """One row of features. It is stored as float32."""
 EncoderState: TypeAlias = Mapping[str, Array]
 Contrast: TypeAlias = Literal["minmax", "none", "equalize", "clahe"]
-Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 
 MAX_SIZE = 4096
 

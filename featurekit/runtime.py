@@ -1,0 +1,133 @@
+"""Open ONNX Runtime sessions on the device that was asked for, and say why CUDA does not run.
+
+ONNX Runtime's GPU build lists CUDA on any machine, and uses the CPU when CUDA does not load. So the only
+proof of a GPU is a convolution that ran on it.
+"""
+
+import ctypes
+import io
+import sys
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
+
+from .errors import FeaturekitError
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_CUDA_OPTIONS = {
+    "use_tf32": "0",  # TF32 keeps three digits, so features would differ from the CPU's
+    "cudnn_conv_algo_search": "HEURISTIC",  # a timed search can pick another algorithm in each run
+}
+_NEEDED_CUDA = 13
+_FATAL_ONLY = 4
+_INSTALL = 'pip install "onnxruntime-gpu[cuda,cudnn]"'
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """The first NVIDIA GPU, as its driver describes it."""
+
+    name: str
+    cuda: int
+    """The newest major version of CUDA that the driver runs."""
+
+
+def open_session(model: Path | bytes, device: Device) -> "InferenceSession":
+    """A session that several threads may run at once; it starts no threads of its own.
+
+    `auto` takes CUDA when it works, and `cuda` raises `FeaturekitError` when it does not.
+    """
+    return _session(model, cuda=resolve_device(device) == "cuda")
+
+
+def resolve_device(device: Device) -> Literal["cpu", "cuda"]:
+    """The device that `open_session` uses for this choice."""
+    if device == "cpu":
+        return "cpu"
+    problem = cuda_problem()
+    if problem and device == "cuda":
+        raise FeaturekitError(f"cannot use --device cuda: {problem}, or use --device cpu")
+    return "cpu" if problem else "cuda"
+
+
+@cache
+def cuda_problem() -> str | None:
+    """Why CUDA does not run here, and the remedy; `None` if it runs."""
+    gpu = find_gpu()
+    if gpu is None:
+        return "no NVIDIA GPU was found; check that nvidia-smi lists one and CUDA_VISIBLE_DEVICES allows it"
+    if gpu.cuda < _NEEDED_CUDA:
+        return f"the NVIDIA driver runs CUDA {gpu.cuda}, not {_NEEDED_CUDA}; install driver 580 or newer"
+    import onnxruntime
+
+    if _CUDA not in onnxruntime.get_available_providers():
+        return f"this ONNX Runtime has no CUDA; run pip uninstall onnxruntime onnxruntime-gpu, then {_INSTALL}"
+    try:
+        _convolve_on_cuda()
+    except Exception as error:
+        return f"CUDA does not run on the {gpu.name} ({first_line(error)}); run {_INSTALL}"
+    return None
+
+
+def find_gpu() -> Gpu | None:
+    """Ask the NVIDIA driver, which takes no time where there is none."""
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return None
+    name, version, first = ctypes.create_string_buffer(256), ctypes.c_int(), ctypes.c_int()
+    failed = (
+        driver.cuInit(0)
+        or driver.cuDeviceGet(ctypes.byref(first), 0)
+        or driver.cuDeviceGetName(name, len(name), first)
+        or driver.cuDriverGetVersion(ctypes.byref(version))
+    )
+    return None if failed else Gpu(name.value.decode(), version.value // 1000)
+
+
+def installed_runtimes() -> dict[str, str]:
+    """The versions of the ONNX Runtime packages. They overwrite each other, so there should be one."""
+    names = ("onnxruntime", "onnxruntime-gpu")
+    return {name: found.version for name in names for found in distributions(name=name)}
+
+
+def first_line(error: Exception) -> str:
+    """As much of a library's error as fits in one of ours."""
+    return str(error).strip().partition("\n")[0][:300] or type(error).__name__
+
+
+def _convolve_on_cuda() -> None:
+    import onnx.parser
+    import onnxruntime
+
+    onnxruntime.set_default_logger_severity(_FATAL_ONLY)
+    with redirect_stdout(io.StringIO()):  # it prints what it cannot find
+        onnxruntime.preload_dlls()
+    model = onnx.parser.parse_model(
+        '<ir_version: 9, opset_import: ["": 17]> probe (float[1,1,3,3] x) => (float[1,1,1,1] y) {y = Conv(x, x)}'
+    )
+    _session(model.SerializeToString(), cuda=True).run(None, {"x": np.ones((1, 1, 3, 3), np.float32)})
+
+
+def _session(model: Path | bytes, *, cuda: bool) -> "InferenceSession":
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.log_severity_level = _FATAL_ONLY  # whatever matters is raised too
+    providers: list[Any] = [(_CUDA, _CUDA_OPTIONS), _CPU] if cuda else [_CPU]
+    session = onnxruntime.InferenceSession(model, options, providers, enable_fallback=False)
+    if cuda and session.get_providers()[0] != _CUDA:
+        raise FeaturekitError("NVIDIA's CUDA and cuDNN libraries did not load")
+    return session
