@@ -36,7 +36,11 @@ class Texture(Extractor):
         """Describe an image that has passed the checks."""
 
     def __call__(self, image: Image, mask: Mask | None) -> Array:
-        # Compiled kernels do not check their indices.
+        self.check(image, mask)
+        return self.describe(image, mask)
+
+    def check(self, image: Image, mask: Mask | None) -> None:
+        """Refuse what would lead a compiled kernel outside its arrays."""
         if image.dtype != np.uint8 or image.ndim < 2 or image.shape[2:] != ((3,) if self.colour else ()):
             raise ImageError(
                 f"{self.name} needs 8-bit {'RGB' if self.colour else 'grey'} pixels, not {image.dtype} "
@@ -48,4 +52,3 @@ class Texture(Extractor):
         side = self.smallest_side()
         if min(height, width) < side:
             raise ImageError(f"it is {width}×{height}, too small for {self.name}; use size={side} or more")
-        return self.describe(image, mask)

@@ -16,6 +16,11 @@ MAX_LENGTH = 2**17
 EVERY_BYTE = np.arange(256)
 
 
+def rotated(codes: Array, steps: int) -> Array:
+    """8-bit codes with their bits moved round the circle."""
+    return (codes >> steps | codes << 8 - steps) & 255
+
+
 @kernel
 def _tally(codes: Array, mask: Mask | None, bins: Array, counts: Array) -> None:
     height, width = codes.shape

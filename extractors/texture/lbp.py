@@ -6,10 +6,10 @@ import numpy as np
 
 from featurekit.plugin import Array, Image, Mask, summing_kernel
 
-from .histograms import EVERY_BYTE, CodeHistogram
+from .histograms import EVERY_BYTE, CodeHistogram, rotated
 
 _TIE = 1e-6
-_UNIFORM = np.bitwise_count(EVERY_BYTE ^ (EVERY_BYTE >> 1 | EVERY_BYTE << 7 & 255)) <= 2
+_UNIFORM = np.bitwise_count(EVERY_BYTE ^ rotated(EVERY_BYTE, 1)) <= 2
 UNIFORM_BINS = np.where(_UNIFORM, np.cumsum(_UNIFORM) - 1, _UNIFORM.sum())
 
 

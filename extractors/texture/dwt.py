@@ -1,0 +1,73 @@
+"""Wavelet sub-bands."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from featurekit.plugin import Array, Image, Mask, Vector, kernel
+
+from .pool_part import PoolPart, unit_image
+from .statistics import statistics
+
+_TAPS = 8
+_MARGIN = _TAPS - 2
+
+
+@kernel
+def _analyse(
+    image: Array, rows: Array, columns: Array, taps: tuple[tuple[float, ...], ...], bands: Array
+) -> None:
+    """Filter and halve down, then across. `rows` and `columns` index the mirrored image."""
+    _, _, height, width = bands.shape
+    line, even, odd = np.empty(image.shape[1]), np.empty(width + _MARGIN // 2), np.empty(width + _MARGIN // 2)
+    for r in range(height):
+        window = rows[2 * r :]
+        for down in range(2):
+            weights = taps[down]
+            for c in range(len(line)):
+                total = 0.0
+                for k in range(_TAPS):
+                    total += weights[k] * image[window[_TAPS - 1 - k], c]
+                line[c] = total
+            for c in range(len(even)):
+                even[c], odd[c] = line[columns[2 * c]], line[columns[2 * c + 1]]
+            for across in range(2):
+                weights, out = taps[across], bands[across, down, r]
+                for c in range(width):
+                    total = 0.0
+                    for k in range(_TAPS // 2):
+                        total += weights[2 * k] * odd[c + _TAPS // 2 - 1 - k]
+                        total += weights[2 * k + 1] * even[c + _TAPS // 2 - 1 - k]
+                    out[c] = total
+
+
+def sub_bands(image: Array) -> Array:
+    """The approximation and the horizontal, vertical and diagonal details, as `pywt.dwt2(image, "sym4")`."""
+    import pywt
+
+    wavelet = pywt.Wavelet("sym4")
+    rows, columns = (
+        np.pad(np.arange(n, dtype=np.uint64), (_MARGIN, _TAPS - 1), "symmetric") for n in image.shape
+    )
+    shape = [(side + _TAPS - 1) // 2 for side in image.shape]
+    bands = np.empty((2, 2, *shape))
+    _analyse(image, rows, columns, (tuple(wavelet.dec_lo), tuple(wavelet.dec_hi)), bands)
+    return bands.reshape(4, *shape)
+
+
+@dataclass(frozen=True)
+class Dwt(PoolPart):
+    """Statistics of the eight sub-bands of two levels of the `sym4` wavelet transform.
+
+    Part of the pool of Zargari Khuzani, Heidari & Shariati, Scientific Reports 11, 2021.
+    """
+
+    name = "dwt"
+    version = 1
+    libraries = ("numba", "pywavelets")
+    arrays = tuple(f"{band}{level}_" for level in (1, 2) for band in "ahvd")
+
+    def summaries(self, image: Image, mask: Mask | None) -> Iterator[Vector]:
+        first = sub_bands(unit_image(image, mask))
+        return map(statistics, (*first, *sub_bands(first[0])))

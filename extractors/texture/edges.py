@@ -1,0 +1,91 @@
+"""Canny edges, equal to scikit-image's: sums run in SciPy's order, so ties fall the same way."""
+
+import cv2
+import numpy as np
+
+from featurekit.plugin import Array, Image, Mask, kernel
+
+from .statistics import quantile
+
+_SIGMA = np.sqrt(2)
+_REACH = 6
+_BELL = np.exp(-0.5 / (_SIGMA * _SIGMA) * np.arange(-_REACH, _REACH + 1) ** 2)
+_WEIGHTS = tuple(_BELL / _BELL.sum())
+_STRONG_QUANTILE = 0.7
+_WEAK_SHARE = 0.4
+_NOISE = 1e-14
+
+
+@kernel
+def _smooth(padded: Array, out: Array) -> None:
+    """Blur an image padded by `_REACH`, into one padded by 1 with copies of its border."""
+    height, width = out.shape[0] - 2, out.shape[1] - 2
+    line = np.empty(padded.shape[1])
+    for r in range(height):
+        for c in range(len(line)):
+            total = padded[r + _REACH, c] * _WEIGHTS[_REACH]
+            for k in range(_REACH):
+                total += (padded[r + k, c] + padded[r + 2 * _REACH - k, c]) * _WEIGHTS[k]
+            line[c] = total
+        row = out[r + 1]
+        for c in range(width):
+            total = line[c + _REACH] * _WEIGHTS[_REACH]
+            for k in range(_REACH):
+                total += (line[c + k] + line[c + 2 * _REACH - k]) * _WEIGHTS[k]
+            row[c + 1] = total
+        row[0], row[-1] = row[1], row[-2]
+    for c in range(width + 2):
+        out[0, c], out[-1, c] = out[1, c], out[-2, c]
+
+
+@kernel
+def _sobel(smooth: Array, down: Array, right: Array, magnitude: Array) -> None:
+    height, width = magnitude.shape
+    for r in range(height):
+        top, middle, bottom = smooth[r], smooth[r + 1], smooth[r + 2]
+        for c in range(width):
+            dy = 2 * (bottom[c + 1] - top[c + 1]) + ((bottom[c] - top[c]) + (bottom[c + 2] - top[c + 2]))
+            dx = 2 * (middle[c + 2] - middle[c]) + ((top[c + 2] - top[c]) + (bottom[c + 2] - bottom[c]))
+            down[r, c], right[r, c], magnitude[r, c] = dy, dx, np.sqrt(dy * dy + dx * dx)
+
+
+@kernel
+def _ridges(down: Array, right: Array, magnitude: Array, least: float, ridges: Mask) -> None:
+    """Mark pixels at least as strong as `least` and as the two points one step along their gradient."""
+    height, width = magnitude.shape
+    for r in range(height - 2):
+        top, middle, bottom, out = magnitude[r], magnitude[r + 1], magnitude[r + 2], ridges[r + 1]
+        for c in range(width - 2):
+            dy, dx, here = down[r + 1, c + 1], right[r + 1, c + 1], middle[c + 1]
+            north_west, north, north_east = top[c], top[c + 1], top[c + 2]
+            south_west, south, south_east = bottom[c], bottom[c + 1], bottom[c + 2]
+            west, east = middle[c], middle[c + 2]
+            steep, falling = abs(dy) > abs(dx), (dy > 0) == (dx > 0)
+            slope = min(abs(dy), abs(dx)) / max(abs(dy), abs(dx))
+            ahead = (south_east if falling else north_east) * slope
+            ahead += ((south if falling else north) if steep else east) * (1 - slope)
+            behind = (north_west if falling else south_west) * slope
+            behind += ((north if falling else south) if steep else west) * (1 - slope)
+            out[c + 1] = (here >= least) & (ahead <= here) & (behind <= here)
+
+
+def canny_edges(image: Image, mask: Mask | None) -> Mask:
+    """Edges inside `mask`. Its pixels alone set the thresholds, and edges are followed only within it."""
+    weak = np.zeros(image.shape, np.bool_)
+    if mask is not None and not mask.any():
+        return weak
+    smooth = np.empty([side + 2 for side in image.shape])
+    _smooth(np.pad(image, _REACH, mode="edge") / 255, smooth)
+    down, right, magnitude = np.empty((3, *image.shape))
+    _sobel(smooth, down, right, magnitude)
+    strong = quantile(magnitude if mask is None else magnitude[mask], _STRONG_QUANTILE)
+    _ridges(down, right, magnitude, _WEAK_SHARE * strong or _NOISE, weak)
+    if mask is not None:
+        weak &= mask
+    count, labels = cv2.connectedComponents(weak.view(np.uint8))
+    places = np.flatnonzero(weak)
+    chains = labels.ravel()[places]
+    kept = np.zeros(count, np.bool_)
+    kept[chains[magnitude.ravel()[places] >= strong]] = True
+    weak.ravel()[places] = kept[chains]
+    return weak

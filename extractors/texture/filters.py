@@ -1,0 +1,85 @@
+"""Codes from the signs of filter responses."""
+
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+
+from featurekit.plugin import Array, kernel, summing_kernel
+
+ZERO = 1e-9
+"""A response counts as positive above this, so rounding noise sets no bit in flat areas."""
+_LARGEST_TILE = 256
+
+
+class FilterBank:
+    """Odd, square convolution kernels of shape `(code images, bits, side, side)`; kernel k sets bit k."""
+
+    def __init__(self, kernels: Array) -> None:
+        self.kernels = np.ascontiguousarray(kernels, np.float64)
+
+    def codes(self, image: Array) -> Array:
+        """The code images of the pixels whose whole window is inside `image`."""
+        count, bits, side, _ = self.kernels.shape
+        shape = [length - side + 1 for length in image.shape]
+        codes = np.zeros((count, *shape), np.uint8 if bits <= 8 else np.uint16)
+        if side == 3:
+            _convolve_3x3(image.astype(np.float64), self.kernels, codes)
+        else:
+            self._convolve_tiles(image, codes)
+        return codes
+
+    def _convolve_tiles(self, image: Array, codes: Array) -> None:
+        """Overlap-save FFT convolution. Tiles keep the work in cache and the stored spectra small."""
+        from scipy import fft
+
+        margin = self.kernels.shape[-1] - 1
+        _, height, width = codes.shape
+        rows, columns = (-(-length // -(-length // (_LARGEST_TILE - margin))) for length in (height, width))
+        tile = fft.next_fast_len(rows + margin, real=False), fft.next_fast_len(columns + margin, real=True)
+        spectra = _spectra(self, tile)
+        work = np.empty_like(spectra[0, 0])
+        for top, left in product(range(0, height, rows), range(0, width, columns)):
+            patch = image[top : top + rows + margin, left : left + columns + margin]
+            spectrum = fft.rfft2(patch.astype(np.float64), tile)
+            for part, bit in np.ndindex(spectra.shape[:2]):
+                np.multiply(spectrum, spectra[part, bit], out=work)
+                lines = fft.ifft(work, axis=0, overwrite_x=True)[margin : len(patch)]
+                _set_bit(fft.irfft(lines, tile[1]), margin, patch.shape[1], bit, codes[part], top, left)
+
+
+@lru_cache(maxsize=8)
+def _spectra(bank: FilterBank, tile: tuple[int, int]) -> Array:
+    from scipy import fft
+
+    return np.asarray(fft.rfft2(bank.kernels, tile))
+
+
+@kernel
+def _set_bit(responses: Array, start: int, stop: int, bit: int, codes: Array, top: int, left: int) -> None:
+    for r in range(len(responses)):
+        response, out = responses[r, start:stop], codes[top + r, left:]
+        for c in range(len(response)):
+            out[c] |= (response[c] > ZERO) << bit
+
+
+@summing_kernel
+def _convolve_3x3(image: Array, kernels: Array, codes: Array) -> None:
+    count, height, width = codes.shape
+    line = np.empty(width)
+    for part in range(count):
+        for r in range(height):
+            top, middle, bottom, out = image[r], image[r + 1], image[r + 2], codes[part, r]
+            line[:] = 0
+            for bit in range(kernels.shape[1]):
+                k, weight = kernels[part, bit], float(1 << bit)
+                k0, k1, k2 = k[2, 2], k[2, 1], k[2, 0]
+                k3, k4, k5 = k[1, 2], k[1, 1], k[1, 0]
+                k6, k7, k8 = k[0, 2], k[0, 1], k[0, 0]
+                for c in range(width):
+                    response = k0 * top[c] + k1 * top[c + 1] + k2 * top[c + 2]
+                    response += k3 * middle[c] + k4 * middle[c + 1] + k5 * middle[c + 2]
+                    response += k6 * bottom[c] + k7 * bottom[c + 1] + k8 * bottom[c + 2]
+                    line[c] += weight if response > ZERO else 0.0
+            for c in range(width):
+                out[c] = np.int32(line[c])
