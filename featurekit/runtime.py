@@ -71,7 +71,9 @@ def cuda_problem() -> str | None:
     import onnxruntime
 
     if _CUDA not in onnxruntime.get_available_providers():
-        return f"this ONNX Runtime has no CUDA; run pip uninstall onnxruntime onnxruntime-gpu, then {_INSTALL}"
+        return (
+            f"this ONNX Runtime has no CUDA; run pip uninstall onnxruntime onnxruntime-gpu, then {_INSTALL}"
+        )
     try:
         _convolve_on_cuda()
     except Exception as error:

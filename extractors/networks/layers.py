@@ -1,0 +1,98 @@
+"""The layers of a convolutional network, written to a graph from PyTorch's named tensors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from featurekit.plugin import Array
+
+from . import winograd
+from .graph import Graph
+
+
+class Normalisation(NamedTuple):
+    """What training subtracted from red, green and blue on a scale of 0 to 1, and then divided by."""
+
+    mean: tuple[float, float, float]
+    deviation: tuple[float, float, float]
+
+
+IMAGENET = Normalisation((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+
+
+class Maps(NamedTuple):
+    """A `(batch, channels, side, side)` value of the graph."""
+
+    name: str
+    side: int
+
+
+class Filters(NamedTuple):
+    kernel: Array
+    """`(out, in, height, width)`"""
+    bias: Array
+
+
+@dataclass(frozen=True)
+class Layers:
+    graph: Graph
+    tensors: Mapping[str, Array]
+    normalisation: Normalisation
+    epsilon: float
+    for_cpu: bool
+
+    def filters(self, conv: str, norm: str | None = None) -> Filters:
+        """A convolution's weights, with the batch normalisation that follows it folded in."""
+        kernel = self.tensors[f"{conv}.weight"]
+        bias = self.tensors.get(f"{conv}.bias", np.zeros(len(kernel), np.float32))
+        if norm is None:
+            return Filters(kernel, bias)
+        scale, shift = self.affine(norm)
+        return Filters(kernel * scale[:, None, None, None], bias * scale + shift)
+
+    def affine(self, norm: str) -> tuple[Array, Array]:
+        """The scale and shift of each channel that a batch normalisation comes to."""
+        scale = self.tensors[f"{norm}.weight"] / np.sqrt(self.tensors[f"{norm}.running_var"] + self.epsilon)
+        return scale, self.tensors[f"{norm}.bias"] - self.tensors[f"{norm}.running_mean"] * scale
+
+    def stem(self, filters: Filters, stride: int = 1, pad: int | None = None) -> Maps:
+        """The first convolution, on grey levels instead of normalised RGB.
+
+        The mean's share cannot go in the bias, as the padding has none of it. It goes on a second channel of
+        ones, which is padded with zeros like the first.
+        """
+        mean, deviation = np.array(self.normalisation)
+        kernel = np.einsum("oihw,ci->ochw", filters.kernel, [1 / (255 * deviation), -mean / deviation])
+        both = self.graph.add("Pad", self.graph.grey_levels(), [0, 0, 0, 0, 0, 1, 0, 0], np.array(1.0))
+        return self.conv(Maps(both, self.graph.size), Filters(kernel, filters.bias), stride, pad)
+
+    def conv(self, maps: Maps, filters: Filters, stride: int = 1, pad: int | None = None) -> Maps:
+        """A convolution, depthwise if each filter has one channel. The default padding is half its width."""
+        count, depth, width, _ = filters.kernel.shape
+        pad = width // 2 if pad is None else pad
+        if self.for_cpu and (width, stride, pad) == (3, 1, 1) and winograd.pays(maps.side, depth, count):
+            return Maps(winograd.convolve(self.graph, maps.name, maps.side, *filters), maps.side)
+        return self._window("Conv", maps, width, stride, pad, *filters, group=count if depth == 1 else 1)
+
+    def pool(self, operator: str, maps: Maps, width: int, stride: int, pad: int = 0) -> Maps:
+        return self._window(operator, maps, width, stride, pad)
+
+    def each(self, operator: str, *maps: Maps, **attributes: int) -> Maps:
+        """An operator that works on each position alone."""
+        return Maps(self.graph.add(operator, *(one.name for one in maps), **attributes), maps[0].side)
+
+    def relu(self, maps: Maps) -> Maps:
+        return self.each("Relu", maps)
+
+    def average(self, maps: Maps) -> str:
+        """The mean of each channel, as `(batch, channels)`."""
+        return self.graph.add("Flatten", self.graph.add("GlobalAveragePool", maps.name))
+
+    def _window(
+        self, operator: str, maps: Maps, width: int, stride: int, pad: int, *weights: Array, **attributes: int
+    ) -> Maps:
+        window = {"kernel_shape": [width] * 2, "strides": [stride] * 2, "pads": [pad] * 4}
+        name = self.graph.add(operator, maps.name, *weights, **window, **attributes)
+        return Maps(name, (maps.side + 2 * pad - width) // stride + 1)
