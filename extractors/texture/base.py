@@ -19,13 +19,11 @@ class Texture(Extractor):
     def __post_init__(self) -> None:
         super().__post_init__()
         side = self.smallest_side()
-        require(
-            not 0 < self.size < side, f"size={self.size} is too small for {self.name}; use {side} or more"
-        )
+        require(not 0 < self.size < side, f"size={self.size} is too small; use {side} or more")
 
     def require_between(self, key: str, low: int, high: int) -> None:
         value = getattr(self, key)
-        require(low <= value <= high, f"{key}={value} is not allowed for {self.name}; use {low} to {high}")
+        require(low <= value <= high, f"{key}={value} is not allowed; use {low} to {high}")
 
     def smallest_side(self) -> int:
         """The least height and width that can be described."""

@@ -28,7 +28,7 @@ def _shipped_bank(window: int, bits: int) -> FilterBank:
         key = f"{window}x{window}_{bits}bit"
         require(
             key in shipped,
-            f"bsif has no filters for window={window},bits={bits}; use an odd window from 3 to 17 and "
+            f"no filters are shipped for window={window},bits={bits}; use an odd window from 3 to 17 and "
             "5 to 12 bits (at most 8 for window=3), or give filters=FILE",
         )
         filters = shipped[key].astype(np.float64)
@@ -48,7 +48,8 @@ def _read_filters(path: Path) -> Array:
             filters = np.asarray(loadmat(str(path))[_MAT_VARIABLE])
     except Exception as error:  # the two readers raise many kinds
         raise SpecError(
-            f"filters={path} cannot be read ({error}); give a .npy array, or a MATLAB 5 file with {_MAT_VARIABLE}"
+            f"filters={path} cannot be read ({error}); "
+            f"give a .npy array, or a MATLAB 5 file with {_MAT_VARIABLE}"
         ) from error
     shape = filters.shape
     require(

@@ -11,7 +11,7 @@ from .axes import principal_axes
 from .histograms import CodeHistogram, count_codes
 from .neighbours import neighbour_codes
 
-_FROM_BOTTOM_RIGHT = ((1, 1), (1, 0), (1, -1), (0, 1), (0, -1), (-1, 1), (-1, 0), (-1, -1))
+_READING_ORDER = np.array([[128, 64, 32], [16, 0, 8], [4, 2, 1]], np.uint8)
 _SPLITS = (4, 2, 1)
 
 
@@ -33,7 +33,7 @@ def _block_vector(levels: Array, codes: Array, mask: Mask | None) -> Vector:
 
 def block_vectors(levels: Array, mask: Mask | None, split: int) -> Iterator[Vector]:
     """Describe `split`² blocks, then the (`split` − 1)² that straddle them, each without its outer ring."""
-    codes = np.pad(neighbour_codes(levels, _FROM_BOTTOM_RIGHT), 1)
+    codes = np.pad(neighbour_codes(levels, _READING_ORDER), 1)
     height, width = levels.shape[0] // split, levels.shape[1] // split
     for shift in (0, 1):
         for i, j in np.ndindex(split - shift, split - shift):
@@ -106,7 +106,7 @@ class Centrist(CodeHistogram):
         return 3 * _SPLITS[0] if self.pyramid else 3
 
     def codes(self, image: Image, mask: Mask | None) -> list[Array]:
-        return [neighbour_codes(image, _FROM_BOTTOM_RIGHT)]
+        return [neighbour_codes(image, _READING_ORDER)]
 
     def describe(self, image: Image, mask: Mask | None) -> Array:
         if not self.pyramid:

@@ -84,7 +84,7 @@ def canny_edges(image: Image, mask: Mask | None) -> Mask:
         weak &= mask
     count, labels = cv2.connectedComponents(weak.view(np.uint8))
     places = np.flatnonzero(weak)
-    chains = labels.ravel()[places]
+    chains = labels.ravel()[places].astype(np.intp)
     kept = np.zeros(count, np.bool_)
     kept[chains[magnitude.ravel()[places] >= strong]] = True
     weak.ravel()[places] = kept[chains]

@@ -74,7 +74,7 @@ class CodeHistogram(Texture):
         length = len(self.parts()) * self.grid**2 * (self.bins().max() + 1)
         require(
             length <= MAX_LENGTH,
-            f"grid={self.grid} gives {self.name} {length} columns, over {MAX_LENGTH}; use a smaller grid",
+            f"grid={self.grid} gives {length} columns, over {MAX_LENGTH}; use a smaller grid",
         )
 
     @abstractmethod

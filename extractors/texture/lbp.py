@@ -10,7 +10,7 @@ from .histograms import EVERY_BYTE, CodeHistogram, rotated
 
 _TIE = 1e-6
 _UNIFORM = np.bitwise_count(EVERY_BYTE ^ rotated(EVERY_BYTE, 1)) <= 2
-UNIFORM_BINS = np.where(_UNIFORM, np.cumsum(_UNIFORM) - 1, _UNIFORM.sum())
+_UNIFORM_BINS: Array = np.where(_UNIFORM, np.cumsum(_UNIFORM) - 1, _UNIFORM.sum())
 
 
 @summing_kernel
@@ -78,7 +78,7 @@ class Lbp(CodeHistogram):
         return 2 * self.radius + 1
 
     def bins(self) -> Array:
-        return UNIFORM_BINS
+        return _UNIFORM_BINS
 
     def codes(self, image: Image, mask: Mask | None) -> list[Array]:
         codes = np.empty([side - 2 * self.radius for side in image.shape], np.uint8)

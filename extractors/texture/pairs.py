@@ -24,17 +24,15 @@ def pixel_pairs(image: Image, mask: Mask | None, offset: tuple[int, int]) -> tup
 
 
 @kernel
-def _count_cells(cells: Array, inside: Mask | None, counts: Array) -> None:
-    for i in range(len(cells)):
-        counts[cells[i]] += 1 if inside is None else inside[i]
+def _count_pairs(first: Image, second: Image, inside: Mask | None, counts: Array) -> None:
+    height, width = first.shape
+    for r in range(height):
+        for c in range(width):
+            counts[np.uint16(first[r, c] << 8 | second[r, c])] += 1 if inside is None else inside[r, c]
 
 
 def cooccurrence(image: Image, mask: Mask | None, offset: tuple[int, int]) -> Array:
     """256 × 256 counts of (level, level at `offset`)."""
-    first, second, inside = pixel_pairs(image, mask, offset)
-    cells = first.astype(np.uint16)
-    cells <<= 8
-    cells |= second
     counts = np.zeros(256 * 256, np.uint32)
-    _count_cells(cells.ravel(), None if inside is None else inside.ravel(), counts)
+    _count_pairs(*pixel_pairs(image, mask, offset), counts)
     return counts.reshape(256, 256)

@@ -57,7 +57,7 @@ class Phog(Texture):
     def __post_init__(self) -> None:
         self.require_between("bins", 1, 90)
         self.require_between("levels", 0, 5)
-        require(self.angle in (180, 360), f"angle={self.angle} is not allowed for phog; use 180 or 360")
+        require(self.angle in (180, 360), f"angle={self.angle} is not allowed; use 180 or 360")
         super().__post_init__()
 
     def smallest_side(self) -> int:
