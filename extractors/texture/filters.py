@@ -38,14 +38,14 @@ class FilterBank:
         rows, columns = (-(-length // -(-length // (_LARGEST_TILE - margin))) for length in (height, width))
         tile = fft.next_fast_len(rows + margin, real=False), fft.next_fast_len(columns + margin, real=True)
         spectra = _spectra(self, tile)
-        work = np.empty_like(spectra[0, 0])
+        work = np.empty_like(spectra[0])
         for top, left in product(range(0, height, rows), range(0, width, columns)):
             patch = image[top : top + rows + margin, left : left + columns + margin]
             spectrum = fft.rfft2(patch.astype(np.float64), tile)
-            for part, bit in np.ndindex(spectra.shape[:2]):
-                np.multiply(spectrum, spectra[part, bit], out=work)
-                lines = fft.ifft(work, axis=0, overwrite_x=True)[margin : len(patch)]
-                _set_bit(fft.irfft(lines, tile[1]), margin, patch.shape[1], bit, codes[part], top, left)
+            for part, out in zip(spectra, codes, strict=True):
+                np.multiply(spectrum, part, out=work)
+                lines = fft.ifft(work, axis=1, overwrite_x=True)[:, margin : len(patch)]
+                _set_bits(fft.irfft(lines, tile[1]), margin, patch.shape[1], out, top, left)
 
 
 @lru_cache(maxsize=8)
@@ -56,11 +56,13 @@ def _spectra(bank: FilterBank, tile: tuple[int, int]) -> Array:
 
 
 @kernel
-def _set_bit(responses: Array, start: int, stop: int, bit: int, codes: Array, top: int, left: int) -> None:
-    for r in range(len(responses)):
-        response, out = responses[r, start:stop], codes[top + r, left:]
-        for c in range(len(response)):
-            out[c] |= (response[c] > ZERO) << bit
+def _set_bits(responses: Array, start: int, stop: int, codes: Array, top: int, left: int) -> None:
+    bits, height, _ = responses.shape
+    for bit in range(bits):
+        for r in range(height):
+            response, out = responses[bit, r, start:stop], codes[top + r, left:]
+            for c in range(len(response)):
+                out[c] |= (response[c] > ZERO) << bit
 
 
 @summing_kernel
