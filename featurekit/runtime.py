@@ -30,6 +30,7 @@ _CUDA_OPTIONS = {
 }
 _NEEDED_CUDA = 13
 _FATAL_ONLY = 4
+UNINSTALL = "pip uninstall onnxruntime onnxruntime-gpu"
 _INSTALL = 'pip install "onnxruntime-gpu[cuda,cudnn]"'
 
 
@@ -71,9 +72,7 @@ def cuda_problem() -> str | None:
     import onnxruntime
 
     if _CUDA not in onnxruntime.get_available_providers():
-        return (
-            f"this ONNX Runtime has no CUDA; run pip uninstall onnxruntime onnxruntime-gpu, then {_INSTALL}"
-        )
+        return f"this ONNX Runtime has no CUDA; run {UNINSTALL}, then {_INSTALL}"
     try:
         _convolve_on_cuda()
     except Exception as error:
@@ -116,7 +115,8 @@ def _convolve_on_cuda() -> None:
     with redirect_stdout(io.StringIO()):  # it prints what it cannot find
         onnxruntime.preload_dlls()
     model = onnx.parser.parse_model(
-        '<ir_version: 9, opset_import: ["": 17]> probe (float[1,1,3,3] x) => (float[1,1,1,1] y) {y = Conv(x, x)}'
+        '<ir_version: 9, opset_import: ["": 17]>'
+        "probe (float[1,1,3,3] x) => (float[1,1,1,1] y) {y = Conv(x, x)}"
     )
     _session(model.SerializeToString(), cuda=True).run(None, {"x": np.ones((1, 1, 3, 3), np.float32)})
 

@@ -4,10 +4,14 @@ import re
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
+from typing import TypeAlias
 
 import numpy as np
 
 from featurekit.plugin import Array, FeaturekitError
+
+Infer: TypeAlias = Callable[[Array], Array]
+"""From `(batch, size, size)` images to `(batch, width)` rows."""
 
 _OUT_OF_MEMORY = re.compile(r"failed to allocate|out of memory|alloc_failed|bad_alloc|available memory", re.I)
 
@@ -15,7 +19,7 @@ _OUT_OF_MEMORY = re.compile(r"failed to allocate|out of memory|alloc_failed|bad_
 class Batches:
     """Calls `infer` on `size` inputs at a time, padded with zeros, and halves `size` when memory runs out."""
 
-    def __init__(self, infer: Callable[[Array], Array], size: int, *, one_at_a_time: bool) -> None:
+    def __init__(self, infer: Infer, size: int, *, one_at_a_time: bool) -> None:
         self.size = size
         self._infer = infer
         self._turn = threading.Lock() if one_at_a_time else nullcontext()
@@ -38,7 +42,7 @@ class Batches:
                 raise
             if self.size == 1:
                 raise FeaturekitError(
-                    "there is not enough memory for even one image; free some, lower size=, or change --device"
+                    "there is no memory for even one image; free some, lower size=, or change --device"
                 ) from error
             self.size //= 2
             return []

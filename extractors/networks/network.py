@@ -1,10 +1,10 @@
-"""What all networks share: how they are started and run, and how the built-in ones are built."""
+"""What all networks share: how they are started and run."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -23,16 +23,13 @@ from featurekit.plugin import (
     resolve_device,
 )
 
-from .batches import Batches
+from .batches import Batches, Infer
 from .cache import cached_graph
-from .graph import INPUT, Graph
-from .layers import IMAGENET, Layers, Normalisation
-from .weights import Weights
+from .graph import INPUT
 
-GPU_BATCH = 32
 MIN_SIZE = 32
 _BUILDER_VERSION = 1
-"""Raise it when `graph`, `layers` or `winograd` would write another graph."""
+"""Raise it when the same weights would give another graph."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +44,8 @@ class Network(Extractor):
         require(self.size >= MIN_SIZE, f"size={self.size} is too small for a network; use {MIN_SIZE} or more")
 
     @abstractmethod
-    def open(self, device: Device) -> tuple[Callable[[Array], Array], int]:
-        """A function from `(batch, size, size)` images to `(batch, width)` rows, and the batch it takes."""
+    def open(self, device: Device) -> tuple[Infer, int]:
+        """Load the model on `cpu` or `cuda`, and say how many images it takes at a time."""
 
     def start(self, device: Device) -> Runner:
         device = resolve_device(device)
@@ -77,42 +74,24 @@ class Network(Extractor):
 
 
 @dataclass(frozen=True)
-class Backbone(Network):
-    """A network whose graph is written from pretrained weights, with no need for PyTorch."""
-
-    weights: ClassVar[Weights]
-    normalisation: ClassVar[Normalisation] = IMAGENET
-    epsilon: ClassVar[float] = 1e-5
-    """What its normalisation layers add to a variance."""
+class BuiltNetwork(Network):
+    """A network whose model is made on first use and then kept. It has the input and output of a `Graph`."""
 
     @abstractmethod
-    def features(self, net: Layers) -> str:
-        """Write the architecture, and give the name of its `(batch, width)` result."""
+    def build(self, device: Device) -> bytes:
+        """The ONNX model. The one for the CPU need only take one image at a time."""
 
-    def fingerprint(self) -> str:
-        return self.weights.fingerprint()
-
-    def open(self, device: Device) -> tuple[Callable[[Array], Array], int]:
+    def open(self, device: Device) -> tuple[Infer, int]:
         recipe = (_BUILDER_VERSION, self.version, self.fingerprint(), self.size, device)
         model = cached_graph(self.name, recipe, lambda: self.build(device))
         try:
             session = open_session(model, device)
-        except Exception as error:
-            source, remedy = (
-                ("its graph", "check the weights") if isinstance(model, bytes) else (model, "delete it")
-            )
-            raise FeaturekitError(
-                f"{self.name} cannot load {source} ({first_line(error)}); {remedy}"
-            ) from error
-        return lambda images: session.run(None, {INPUT: images})[0], GPU_BATCH if device == "cuda" else 1
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            what, fix = (self.name, "check its weights") if isinstance(model, bytes) else (model, "delete it")
+            raise FeaturekitError(f"{what} does not load ({first_line(error)}); {fix}") from error
+        return lambda images: session.run(None, {INPUT: images})[0], usual_batch(device)
 
-    def build(self, device: Device) -> bytes:
-        """The ONNX model. The one for the CPU takes one image at a time."""
-        graph = Graph(self.size, batch=1 if device == "cpu" else "batch")
-        net = Layers(graph, self.weights.load(), self.normalisation, self.epsilon, for_cpu=device == "cpu")
-        try:
-            return graph.finish(self.features(net))
-        except KeyError as error:
-            raise FeaturekitError(
-                f"{self.weights.path()} has no tensor {error}; replace it with {self.weights.repository}"
-            ) from error
+
+def usual_batch(device: Device) -> int:
+    """A core is as busy with one image as with many, and keeps more of it in its cache."""
+    return 32 if device == "cuda" else 1

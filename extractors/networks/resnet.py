@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+from .backbone import Backbone
 from .layers import Layers, Maps
-from .network import Backbone
 from .weights import Weights
 
 

@@ -18,9 +18,9 @@ _AS_OF = datetime(2027, 1, 1, tzinfo=UTC)
 class Weights:
     """The safetensors file of a repository on the hub.
 
-    One fingerprint never stands for two files. With `sha256`, any other file is refused. Without it, a file in
-    the local folder is known by its own hash, and the hub's is taken only if the repository has not changed
-    since a fixed day.
+    One fingerprint never stands for two files. With `sha256`, any other file is refused. Without it, a file
+    in the local folder is known by its own hash, and the hub's is taken only if the repository has not
+    changed since a fixed day.
     """
 
     repository: str
@@ -31,13 +31,13 @@ class Weights:
     def fingerprint(self) -> str:
         if self.sha256:
             return self.sha256
-        local = self._local()
-        return _sha256(local) if local else f"{self.repository}@{_AS_OF:%Y-%m-%d}"
+        local = local_weights(self._name)
+        return file_sha256(local) if local else f"{self.repository}@{_AS_OF:%Y-%m-%d}"
 
     def path(self) -> Path:
         """The checked file, downloaded if need be."""
-        path = self._local() or self._download()
-        if self.sha256 and _sha256(path) != self.sha256:
+        path = local_weights(self._name) or self._download()
+        if self.sha256 and file_sha256(path) != self.sha256:
             raise FeaturekitError(f"{path} is damaged or is another model; replace it with {self._url()}")
         return path
 
@@ -53,13 +53,9 @@ class Weights:
                 f"{path} does not load ({first_line(error)}); replace it with {self._url()}"
             ) from error
 
-    def _local_name(self) -> str:
-        return f"{self.repository.rpartition('/')[2]}.safetensors"
-
-    def _local(self) -> Path | None:
-        folder = os.environ.get(FOLDER_VARIABLE)
-        path = Path(folder or "", self._local_name()).expanduser()
-        return path if folder and path.is_file() else None
+    @property
+    def _name(self) -> str:
+        return self.repository.rpartition("/")[2]
 
     def _url(self) -> str:
         return f"https://huggingface.co/{self.repository}/resolve/{self.revision or 'main'}/{_FILE}"
@@ -74,7 +70,7 @@ class Weights:
             reason = str(error) if isinstance(error, FeaturekitError) else type(error).__name__
             raise FeaturekitError(
                 f"cannot download the weights {self.repository} ({reason}).\nFetch {self._url()}, "
-                f"save it as FOLDER/{self._local_name()}, and set {FOLDER_VARIABLE}=FOLDER"
+                f"save it as FOLDER/{self._name}.safetensors, and set {FOLDER_VARIABLE}=FOLDER"
             ) from error
 
     def _unchanged_revision(self) -> str | None:
@@ -86,7 +82,14 @@ class Weights:
         return info.sha
 
 
-def _sha256(path: Path) -> str:
+def local_weights(name: str) -> Path | None:
+    """The user's own copy of a model's weights, if there is one."""
+    folder = os.environ.get(FOLDER_VARIABLE)
+    path = Path(folder or "", f"{name}.safetensors").expanduser()
+    return path if folder and path.is_file() else None
+
+
+def file_sha256(path: Path) -> str:
     status = path.stat()
     return _digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 

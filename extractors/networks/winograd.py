@@ -1,7 +1,8 @@
 """3×3 convolutions with a quarter of the multiplications (Lavin & Gray, CVPR 2016), in plain ONNX operators.
 
-The maps are cut into overlapping 6×6 tiles. In the transformed domain, each of a tile's 36 positions needs one
-matrix product over the channels, and the products transform back to 4×4 outputs. It is exact but for rounding.
+The maps are cut into overlapping 6×6 tiles. In the transformed domain, each of a tile's 36 positions needs
+one matrix product over the channels, and the products transform back to 4×4 outputs. It is exact but for
+rounding.
 """
 
 import numpy as np

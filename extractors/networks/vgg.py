@@ -1,0 +1,49 @@
+"""VGG networks (Simonyan & Zisserman, ICLR 2015) with torchvision's weights."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from .backbone import Backbone
+from .layers import Layers
+from .weights import Weights
+
+
+@dataclass(frozen=True)
+class _Vgg(Backbone):
+    version = 1
+    convs: ClassVar[tuple[int, int, int, int, int]]
+    """Convolutions before each pooling."""
+
+    def features(self, net: Layers) -> str:
+        maps = net.stem(net.filters("features.0"))
+        index = 2  # the weights are numbered over all layers, with ReLUs and poolings
+        for count in (self.convs[0] - 1, *self.convs[1:]):
+            for _ in range(count):
+                maps = net.conv(net.relu(maps), net.filters(f"features.{index}"))
+                index += 2
+            maps = net.pool("MaxPool", maps, 2, 2)  # ahead of the ReLU, which then has a quarter of the work
+            index += 1
+        return net.average(net.relu(maps))
+
+
+@dataclass(frozen=True)
+class Vgg16(_Vgg):
+    """VGG-16 trained on ImageNet: the mean of its last maps."""
+
+    name = "vgg16"
+    convs = (2, 2, 3, 3, 3)
+    weights = Weights(
+        "timm/vgg16.tv_in1k",
+        "BSD-3-Clause",
+        revision="b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
+        sha256="57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
+    )
+
+
+@dataclass(frozen=True)
+class Vgg19(_Vgg):
+    """VGG-19 trained on ImageNet: the mean of its last maps."""
+
+    name = "vgg19"
+    convs = (2, 2, 4, 4, 4)
+    weights = Weights("timm/vgg19.tv_in1k", "BSD-3-Clause")

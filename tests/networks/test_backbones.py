@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from featurekit.extractors.networks import winograd
+from featurekit.extractors.networks.graph import Graph
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from networks.references import (
+    BACKBONES,
+    PINNED,
+    assert_same_features,
+    install,
+    pictures,
+    random_tensors,
+    reference_features,
+)
+from scipy.signal import correlate
+
+from featurekit.plugin import FeaturekitError, open_session
+from featurekit.registry import extractor_class
+
+
+def on_the_cpu(network, images):
+    session = open_session(network.build("cpu"), "cpu")
+    return [session.run(None, {"image": image[None]})[0][0] for image in images]
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+def test_architecture_matches_its_reference_with_random_weights(name, folder, monkeypatch):
+    tensors, images = random_tensors(name), pictures(2, 53)
+    network = install(name, tensors, folder, monkeypatch)(size=53)
+    assert_same_features(on_the_cpu(network, images), reference_features(name, tensors, images))
+
+
+@pytest.mark.parametrize("name", ["resnet18", "dinov2"])
+def test_the_graph_for_a_gpu_takes_a_batch(name, folder, monkeypatch):
+    tensors, images = random_tensors(name), pictures(3, 42)
+    model = install(name, tensors, folder, monkeypatch)(size=42).build("cuda")
+    (rows,) = open_session(model, "cpu").run(None, {"image": images})
+    assert_same_features(rows, reference_features(name, tensors, images))
+
+
+@pytest.mark.weights
+@pytest.mark.parametrize("name", PINNED)
+def test_pretrained_network_matches_its_reference(name):
+    pytest.importorskip("torch")
+    network, images = extractor_class(name)(size=112), pictures(2, 112)
+    try:
+        tensors = network.weights.load()
+    except FeaturekitError as error:
+        if "cannot download" not in str(error):
+            raise
+        pytest.skip(str(error))
+    assert_same_features(on_the_cpu(network, images), reference_features(name, tensors, images))
+
+
+@settings(max_examples=20, derandomize=True, deadline=None)
+@given(side=st.integers(1, 19), count=st.integers(1, 3))
+def test_winograd_is_a_padded_correlation(side, count):
+    rng = np.random.default_rng(side)
+    image, bias = rng.integers(0, 256, (side, side), np.uint8), rng.normal(size=count)
+    kernel = rng.normal(size=(count, 1, 3, 3))
+    graph = Graph(side, batch=1)
+    maps = winograd.convolve(graph, graph.grey_levels(), side, kernel, bias)
+    (values,) = open_session(graph.finish(graph.add("Flatten", maps)), "cpu").run(
+        None, {"image": image[None]}
+    )
+    padded = np.pad(image.astype(float), 1)
+    expected = [correlate(padded, one[0], "valid") + shift for one, shift in zip(kernel, bias, strict=True)]
+    np.testing.assert_allclose(values[0], np.ravel(expected), atol=0.02)
