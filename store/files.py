@@ -1,0 +1,46 @@
+"""Write files so that a reader, or a crash, finds all of one or none of it."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+TEMPORARY = ".tmp"
+
+
+class StoreError(Exception):
+    """The store cannot do what was asked. The message names the cause, then the remedy."""
+
+
+class DamagedError(StoreError):
+    """A segment does not match its checksums."""
+
+
+@contextmanager
+def publishing(path: Path) -> Iterator[Path]:
+    """Give a temporary path to fill, which then becomes `path` in one step."""
+    draft = path.with_name(f".{secrets.token_hex(8)}{TEMPORARY}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            _sync(draft, os.O_RDWR)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+        if os.name == "posix":
+            _sync(path.parent, os.O_RDONLY)
+    except OSError as error:
+        raise StoreError(
+            f"cannot write {path}: {error.strerror or error}; free some space or choose a writable place, "
+            "then run again (finished work is kept)"
+        ) from error
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

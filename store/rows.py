@@ -1,0 +1,163 @@
+"""Rows addressed by key: fixed-size arrays, or ragged ones whose first axis varies."""
+
+import time
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .files import StoreError
+from .segment import Segment, open_segment
+from .shelf import Shelf, discard
+
+SEGMENT_BYTES = 32 << 20
+SEGMENT_SECONDS = 10.0
+"""The most work that a killed writer loses."""
+
+
+@dataclass
+class Index:
+    keys: set[str] = field(default_factory=set)
+    failures: dict[str, str] = field(default_factory=dict)
+    """Why each key that was tried has no row."""
+    provenance: list[dict[str, Any]] = field(default_factory=list)
+    """The distinct circumstances in which the rows were made."""
+
+
+class RowWriter:
+    """Buffers rows, and publishes them as segments: now and then, and on any exit from the `with` block."""
+
+    def __init__(
+        self, shelf: Shelf, about: Mapping[str, Any], provenance: Mapping[str, Any], *, ragged: bool = False
+    ) -> None:
+        self._shelf = shelf
+        self._header = {"about": about, "provenance": provenance}
+        self._ragged = ragged
+        self._reset()
+
+    def _reset(self) -> None:
+        self._rows: dict[str, NDArray[Any]] = {}
+        self._failures: dict[str, str] = {}
+        self._bytes = 0
+        self._since = time.monotonic()
+
+    def add(self, key: str, row: NDArray[Any]) -> None:
+        self._rows[key] = row
+        self._bytes += row.nbytes
+        if self._bytes >= SEGMENT_BYTES or time.monotonic() - self._since >= SEGMENT_SECONDS:
+            self.flush()
+
+    def fail(self, key: str, reason: str) -> None:
+        self._failures[key] = reason
+
+    def flush(self) -> None:
+        if self._rows or self._failures:
+            rows = list(self._rows.values())
+            contents = {**self._header, "keys": np.array(list(self._rows), "S64"), "failures": self._failures}
+            if self._ragged:
+                contents["offsets"] = np.cumsum([0, *map(len, rows)], dtype=np.int64)
+            contents["values"] = np.concatenate(rows) if self._ragged and rows else np.array(rows)
+            self._shelf.add(contents)
+        self._reset()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.flush()
+
+
+def _keys(segment: Segment) -> list[str]:
+    return [key.decode() for key in segment["keys"].tolist()]
+
+
+def _values(segment: Segment) -> Any:
+    """One array of all rows or, if they are ragged, a list of arrays."""
+    values = segment["values"]
+    return np.split(values, segment["offsets"][1:-1]) if "offsets" in list(segment) else values
+
+
+def _opened(paths: list[Path]) -> Iterator[Segment]:
+    for path in paths:
+        with open_segment(path) as segment:
+            yield segment
+
+
+class RowSet(Shelf):
+    """Where two segments hold one key, the older one is served."""
+
+    def about(self) -> dict[str, Any]:
+        """The description that the rows were written with; empty if there are none."""
+        return dict((self.get("about") or {}).get("about", {}))
+
+    def index(self, among: Container[str] | None = None) -> Index:
+        """What is here. `among` limits the provenance to that of those keys."""
+
+        def reader(paths: list[Path]) -> Index:
+            index = Index()
+            for segment in _opened(paths):
+                keys = set(_keys(segment)) - index.keys
+                index.keys |= keys
+                index.failures |= segment["failures"]
+                provenance = segment["provenance"]
+                if provenance not in index.provenance and any(among is None or key in among for key in keys):
+                    index.provenance.append(provenance)
+            index.failures = {key: why for key, why in index.failures.items() if key not in index.keys}
+            return index
+
+        return self.read(reader)
+
+    def take(self, keys: Sequence[str]) -> Any:
+        """The rows of `keys`, in that order: one array or, if they are ragged, a list of arrays."""
+        return self.read(lambda paths: self._take(paths, keys))
+
+    def _take(self, paths: list[Path], keys: Sequence[str]) -> Any:
+        wanted: dict[str, list[int]] = {}
+        for position, key in enumerate(keys):
+            wanted.setdefault(key, []).append(position)
+        taken: Any = []
+        for segment in _opened(paths):
+            pairs = [(row, at) for row, key in enumerate(_keys(segment)) for at in wanted.pop(key, ())]
+            if not pairs:
+                continue
+            values = _values(segment)
+            if isinstance(values, list):
+                taken = taken or [None] * len(keys)
+                for row, position in pairs:
+                    taken[position] = values[row]
+            else:
+                if not len(taken):
+                    taken = np.empty((len(keys), *values.shape[1:]), values.dtype)
+                rows, positions = map(list, zip(*pairs, strict=True))
+                taken[positions] = values if rows == list(range(len(values))) else values[rows]
+        if wanted:
+            raise StoreError(f"{self.folder} lacks {len(wanted)} of the rows asked for; extract them again")
+        return taken
+
+    def fewest_segments(self) -> int:
+        """How many segments `compact` would leave, at most, if it dropped no row."""
+        return self.size() // SEGMENT_BYTES + max(1, len(self.index().provenance))
+
+    def compact(self, paths: list[Path], keep: Container[str]) -> None:
+        """Merge the segments `paths`, leaving out every key not in `keep`. Readers miss nothing meanwhile."""
+        writers: dict[str, RowWriter] = {}
+        seen: set[str] = set()
+        for segment in _opened(
+            [path for path in paths if path.exists()]
+        ):  # another tidy-up may have been here
+            provenance, values = segment["provenance"], _values(segment)
+            fresh = RowWriter(self, segment["about"], provenance, ragged=isinstance(values, list))
+            writer = writers.setdefault(repr(provenance), fresh)
+            for key, row in zip(_keys(segment), values, strict=False):
+                if key in keep and key not in seen:
+                    seen.add(key)
+                    writer.add(key, row.copy())
+            for key, reason in segment["failures"].items():
+                if key in keep:
+                    writer.fail(key, reason)
+        for writer in writers.values():
+            writer.flush()
+        discard(paths)

@@ -1,0 +1,77 @@
+"""A folder of segments that other processes may add to, or tidy, at any moment."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from .segment import GONE, open_segment, write_segment
+
+T = TypeVar("T")
+_ATTEMPTS = 20
+
+
+def discard(paths: Iterable[Path]) -> None:
+    for path in paths:
+        with suppress(PermissionError):  # Windows keeps a file that is open; a later tidy-up takes it
+            path.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Holds either the segments of a `RowSet`, or one record that `put` replaces whole."""
+
+    folder: Path
+
+    def segments(self) -> list[Path]:
+        """Oldest first. One listing can miss both a file and its replacement, so two must agree."""
+        listed = self._list()
+        while (again := self._list()) != listed:
+            listed = again
+        return listed
+
+    def _list(self) -> list[Path]:
+        return sorted(self.folder.glob("[0-9]*-*.h5"))
+
+    def add(self, contents: Mapping[str, Any]) -> Path:
+        """Publish a segment whose name sorts last, even if a clock was set back."""
+        stamp = max([time.time_ns(), *(int(path.name.split("-")[0]) + 1 for path in self._list()[-1:])])
+        path = self.folder / f"{stamp:020d}-{secrets.token_hex(4)}.h5"
+        write_segment(path, contents)
+        return path
+
+    def read(self, reader: Callable[[list[Path]], T]) -> T:
+        """Run `reader` on the segments, and again whenever one of them is replaced under it."""
+        for _ in range(_ATTEMPTS):
+            try:
+                return reader(self.segments())
+            except OSError as error:
+                if error.errno not in GONE:
+                    raise
+        return reader(self.segments())
+
+    def put(self, contents: Mapping[str, Any]) -> None:
+        newest = self.add(contents)
+        discard(path for path in self.segments() if path < newest)
+
+    def get(self, *names: str) -> dict[str, Any] | None:
+        """The named parts (by default all) of the newest segment, if there is one."""
+
+        def newest(paths: list[Path]) -> dict[str, Any] | None:
+            if not paths:
+                return None
+            with open_segment(paths[-1]) as segment:
+                return {name: segment[name] for name in names or segment}
+
+        return self.read(newest)
+
+    def size(self) -> int:
+        return self.read(lambda paths: sum(path.stat().st_size for path in paths))
+
+    def clear(self) -> None:
+        discard(self.segments())
+        with suppress(OSError):
+            self.folder.rmdir()
