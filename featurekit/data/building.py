@@ -1,0 +1,142 @@
+"""Build a `Dataset` from a folder as it is now."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from ..errors import FeaturekitError
+from ..hashing import digest, file_key
+from ..store import Archive
+from .dataset import Dataset, Options
+from .folders import list_folder, stamp
+from .groups import link_groups, near_copies
+from .images import DECODER_VERSION
+from .labels import ROLES, Annotations, annotate
+from .masks import is_mask, match_masks
+from .survey import read_headers, survey
+from .tables import TABLE_SUFFIXES
+from .text import some
+
+
+@dataclass(frozen=True)
+class Scan:
+    """The files of a dataset and their stamps. Making one reads no image."""
+
+    root: Path
+    options: Options
+    images: dict[str, str]
+    masks: dict[str, str]
+    others: list[str]
+
+    @property
+    def snapshot(self) -> str:
+        """One hash for the files and the options, and one for the table, which may have gone."""
+        table = Path(self.options.labels or "")
+        contents = stamp(table.stat()) if table.is_file() else ""
+        return f"{digest(self.images, self.masks, asdict(self.options), DECODER_VERSION)}/{contents}"
+
+
+def scan(archive: Archive, root: Path, options: Options, previous: Dataset | None) -> Scan:
+    mask_root = Path(options.masks or root)
+    skip = [archive.root] if mask_root == root else [archive.root, mask_root]
+    listing = list_folder(root, skip=skip, known=previous.stamps if previous else ())
+    masks = {path: mark for path, mark in listing.images.items() if is_mask(path)}
+    images = {path: mark for path, mark in listing.images.items() if path not in masks}
+    if mask_root != root:
+        masks = list_folder(mask_root, skip=[root, archive.root]).images
+    return Scan(root, options, images, masks, listing.others)
+
+
+def build(
+    archive: Archive, name: str, found: Scan, previous: Dataset | None, jobs: int | None, *, progress: bool
+) -> Dataset:
+    """Nothing that `previous` or the store already knows of a file is worked out again."""
+    if not found.images:
+        raise FeaturekitError(
+            f"{found.root} holds no PNG, JPEG, TIFF, BMP, WebP or DICOM image; check the folder"
+        )
+    snapshot = found.snapshot
+    notes = annotate(list(found.images), found.options)
+    known = previous.stamps if previous else {}
+    stamps = found.images | {f"mask:{path}": mark for path, mark in found.masks.items()}
+    file_keys = {
+        path: known[path][1] for path, mark in stamps.items() if path in known and known[path][0] == mark
+    }
+
+    archive.create()
+    readable, unreadable = survey(archive, found.root, notes.ids, file_keys, jobs, progress=progress)
+    file_keys |= readable
+    notes.keep([row for row, image in enumerate(notes.ids) if image in readable])
+    _add_headers(notes, read_headers(archive, [readable[image] for image in notes.ids]))
+    if not notes.ids:
+        reasons = [f"{image}: {why}" for image, why in (unreadable or notes.left_out).items()]
+        raise FeaturekitError(f"no image of {found.root} can be used ({some(reasons, 2)})")
+
+    keys = [readable[image] for image in notes.ids]
+    mask_of = match_masks(found.images, found.masks)
+    if found.options.masks and not mask_of:
+        raise FeaturekitError(
+            f"{found.options.masks} has no mask for any image; name x.png's mask x.png or x_mask.png"
+        )
+    masks = [mask_of.get(image, "") for image in notes.ids]
+    for mask in masks:
+        if mask and f"mask:{mask}" not in file_keys:
+            file_keys[f"mask:{mask}"] = file_key(Path(found.options.masks or found.root, mask))
+
+    same_images = previous is not None and set(previous.keys) == set(keys)
+    copies = previous.copies if previous and same_images else near_copies(archive, keys, jobs)
+    columns = notes.columns
+    patients = [
+        columns["patient"],
+        *(columns.pop(name) for name in ("name:patient", "file:patient") if name in columns),
+    ]
+    return Dataset(
+        name=name,
+        root=str(found.root),
+        options=found.options,
+        snapshot=snapshot,
+        ids=notes.ids,
+        keys=keys,
+        labels=columns["label"],
+        splits=columns["split"],
+        patients=columns["patient"],
+        sources=columns["source"],
+        groups=link_groups(keys, copies, patients),
+        masks=masks,
+        mask_keys=[file_keys.get(f"mask:{mask}", "") for mask in masks],
+        columns={column: values for column, values in columns.items() if column not in ROLES},
+        copies=copies,
+        stamps={path: (stamps[path], key) for path, key in file_keys.items()},
+        left_out=notes.left_out | _not_images(found),
+        unreadable=unreadable,
+        unmatched_rows=notes.unmatched_rows,
+        origins=notes.origins,
+    )
+
+
+def _add_headers(notes: Annotations, headers: dict[str, list[str]]) -> None:
+    """Keep the headers as columns, let them fill blanks, and apply the conditions that waited for them."""
+    notes.columns |= {f"file:{name}": values for name, values in headers.items()}
+    for role, fact in (("patient", "patient"), ("source", "institution")):
+        if any(headers.get(fact, ())):
+            notes.columns[role] = [
+                own or read for own, read in zip(notes.columns[role], headers[fact], strict=True)
+            ]
+            notes.origins.setdefault(role, "DICOM headers")
+    verdicts = []
+    for condition in notes.pending:
+        columns = headers | notes.columns
+        if (name := condition.find(columns)) is None:
+            known = [column for column in columns if ":" not in column]
+            raise FeaturekitError(f"{condition}: there is no such column; the columns are {some(known, 15)}")
+        verdicts.append(condition.test(columns[name]))
+    if verdicts:
+        notes.select([all(row) for row in zip(*verdicts, strict=True)], "not selected by --where")
+
+
+def _not_images(found: Scan) -> dict[str, str]:
+    unused_table = "not an image" if found.options.labels else "a table that was not given with --labels"
+    return {
+        path: unused_table if TABLE_SUFFIXES & set(Path(path.lower()).suffixes) else "not an image"
+        for path in found.others
+        if str(found.root / path) != found.options.labels
+    }

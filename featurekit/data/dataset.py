@@ -1,0 +1,106 @@
+"""A dataset: what `add` understood of a folder."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any, Self
+
+MAIN = "main"
+
+
+@dataclass(frozen=True)
+class Options:
+    """How a folder is read. Paths are absolute."""
+
+    labels: str | None = None
+    masks: str | None = None
+    file_column: str | None = None
+    label_column: str | None = None
+    group_column: str | None = None
+    source_column: str | None = None
+    group_pattern: str | None = None
+    where: list[str] = field(default_factory=list)
+    map: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, repr=False)
+class Dataset:
+    """The lists from `ids` to `mask_keys` have one entry for each usable image. A blank is unknown."""
+
+    name: str
+    root: str
+    options: Options
+    snapshot: str
+    """Changes whenever an image, a mask or the table does."""
+    ids: list[str]
+    """Paths relative to `root`, with forward slashes."""
+    keys: list[str]
+    """SHA-256 of each file's bytes."""
+    labels: list[str]
+    splits: list[str]
+    """`train`, `val` or `test`."""
+    patients: list[str]
+    sources: list[str]
+    groups: list[int]
+    """Images of one patient, and copies, share a group."""
+    masks: list[str]
+    """Relative to the masks folder, if one was given, or else to `root`."""
+    mask_keys: list[str]
+    columns: dict[str, list[str]]
+    """The table's other columns, and what the files' headers say, as `file:width` and the like."""
+    copies: list[tuple[str, str, float]]
+    """Near copies: two keys and their likeness."""
+    stamps: dict[str, tuple[str, str]]
+    """Each file's stamp and key, so that an unchanged file is not read again."""
+    left_out: dict[str, str]
+    """Files left out on purpose, and why."""
+    unreadable: dict[str, str]
+    unmatched_rows: list[str]
+    """Rows of the table that name no file."""
+    origins: dict[str, str]
+    """Where the labels, patients and sources came from."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return f"Dataset({self.name!r}, {len(self)} images, {self.class_counts()})"
+
+    def path(self, row: int) -> Path:
+        return Path(self.root, self.ids[row])
+
+    def mask_path(self, row: int) -> Path | None:
+        return Path(self.options.masks or self.root, self.masks[row]) if self.masks[row] else None
+
+    def class_counts(self) -> dict[str, int]:
+        return dict(sorted(Counter(filter(None, self.labels)).items()))
+
+    def summary(self) -> dict[str, Any]:
+        """What was understood, in a form that JSON can hold."""
+        return {
+            "name": self.name,
+            "folder": self.root,
+            "images": len(self),
+            "classes": self.class_counts(),
+            "unlabelled": self.labels.count(""),
+            "splits": dict(Counter(filter(None, self.splits))),
+            "patients": len(set(filter(None, self.patients))),
+            "without_patient": self.patients.count(""),
+            "sources": dict(Counter(filter(None, self.sources)).most_common()),
+            "groups": len(set(self.groups)),
+            "exact_copies": len(self) - len(set(self.keys)),
+            "near_copies": len(self.copies),
+            "masks": sum(map(bool, self.masks)),
+            "origins": self.origins,
+            "left_out": self.left_out,
+            "unreadable": self.unreadable,
+            "rows_without_files": self.unmatched_rows,
+        }
+
+    def to_record(self) -> dict[str, Any]:
+        record = {item.name: getattr(self, item.name) for item in fields(self)}
+        return {"dataset": record | {"options": asdict(self.options)}}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        return cls(**record["dataset"] | {"options": Options(**record["dataset"]["options"])})

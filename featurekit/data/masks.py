@@ -1,0 +1,60 @@
+"""Tell masks from images, and pair each image with its mask."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..errors import FeaturekitError
+from .folders import is_mask_folder, list_folder, split_suffix, telling_folders
+from .text import fold
+
+_MASK_ENDING = re.compile(r"[_-]mask$")
+
+
+def _stem(path: str) -> str:
+    return fold(split_suffix(path.rpartition("/")[2])[0])
+
+
+def is_mask(path: str) -> bool:
+    """True for a relative path in a masks folder, or named like `x_mask.png`."""
+    return bool(_MASK_ENDING.search(_stem(path))) or any(map(is_mask_folder, path.split("/")[:-1]))
+
+
+def match_masks(images: Iterable[str], masks: Iterable[str]) -> dict[str, str]:
+    """Each image's mask: the one with its stem in the same class folder, or else the only one with its stem.
+
+    An image that two masks fit gets neither, unless just one of them says "lung".
+    """
+    images_by_stem, masks_by_stem = defaultdict(list), defaultdict(list)
+    for image in images:
+        images_by_stem[_stem(image)].append(image)
+    for mask in masks:
+        masks_by_stem[_MASK_ENDING.sub("", _stem(mask))].append(mask)
+    matched = {}
+    for stem, namesakes in images_by_stem.items():
+        for image in namesakes:
+            fitting = [mask for mask in masks_by_stem[stem] if _place(mask) == _place(image)]
+            if not fitting and len(namesakes) == 1:
+                fitting = [mask for mask in masks_by_stem[stem] if not (_place(mask) and _place(image))]
+            if len(fitting) > 1:
+                fitting = [mask for mask in fitting if "lung" in mask.lower()]
+            if len(fitting) == 1:
+                matched[image] = fitting[0]
+    return matched
+
+
+def _place(path: str) -> list[str]:
+    return [fold(name) for name in telling_folders(path)]
+
+
+def pair_masks(images: Path, masks: Path) -> list[tuple[Path, Path]]:
+    """The files of the images in one folder that have a mask in the other."""
+    found = [path for path in list_folder(images).images if not is_mask(path)]
+    candidates = [path for path in list_folder(masks).images if masks != images or is_mask(path)]
+    matched = match_masks(found, candidates)
+    if not matched:
+        raise FeaturekitError(
+            f"no image in {images} has a mask in {masks}; name x.png's mask x.png or x_mask.png"
+        )
+    return [(images / image, masks / mask) for image, mask in sorted(matched.items())]

@@ -1,0 +1,67 @@
+"""`--where COLUMN=A,B` selects images, and `--map OLD=NEW` renames or merges classes."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from ..errors import FeaturekitError, SpecError
+from .text import fold, some, squash, tidy, unify
+
+
+def _sides(flag: str, text: str, form: str) -> tuple[str, str]:
+    left, equals, right = text.partition("=")
+    if not equals or not left.strip():
+        raise SpecError(f"cannot read {flag} '{text}'; write {flag} {form}")
+    return tidy(left), tidy(right)
+
+
+def _absent(flag: str, value: str, present: Sequence[str]) -> FeaturekitError:
+    commonest = [f"'{text}'" for text, _ in Counter(present).most_common()]
+    return FeaturekitError(f"{flag}: nothing has the value '{value}'; the values are {some(commonest, 8)}")
+
+
+def map_labels(labels: Sequence[str], rules: Sequence[str]) -> list[str]:
+    """Apply every rule at once, so that `a=b` and `b=a` swap two classes. A blank NEW unlabels."""
+    present = set(map(fold, set(labels)))
+    renamed = {}
+    for old, new in (_sides("--map", rule, "OLD=NEW") for rule in rules):
+        if fold(old) not in present:
+            raise _absent("--map", old, labels)
+        renamed[fold(old)] = new
+    spelling = {fold(new): new for new in renamed.values()} | renamed
+    meaning = {label: spelling.get(fold(label), label) for label in set(labels)}
+    return unify([meaning[label] for label in labels])
+
+
+@dataclass(frozen=True)
+class Condition:
+    column: str
+    text: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(*_sides("--where", text, "COLUMN=A,B"))
+
+    def __str__(self) -> str:
+        return f"--where {self.column}={self.text}"
+
+    def find(self, columns: Iterable[str]) -> str | None:
+        return next((name for name in columns if squash(name) == squash(self.column)), None)
+
+    def test(self, *readings: Sequence[str]) -> list[bool]:
+        """True for each row that has a wanted value in any reading, such as its label before or after --map."""
+        folded = {value: fold(value) for values in readings for value in set(values)}
+        present = set(folded.values())
+        # A value may itself hold a comma.
+        listed = (
+            [self.text]
+            if fold(self.text) in present
+            else next(csv.reader([self.text], skipinitialspace=True))
+        )
+        for value in listed or [""]:
+            if fold(value) not in present:
+                raise _absent(str(self), value, readings[0])
+        wanted = set(map(fold, listed))
+        return [any(folded[value] in wanted for value in row) for row in zip(*readings, strict=True)]

@@ -1,0 +1,146 @@
+"""Read a table as people save one: CSV, TSV or xlsx, perhaps compressed, with a title above the header."""
+
+import csv
+import gzip
+import io
+import zipfile
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from ..errors import FeaturekitError
+from .text import some, squash, tidy
+
+MAX_TABLE_BYTES = 512 << 20
+_HEADER_WITHIN = 50
+_WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
+TABLE_SUFFIXES = {".csv", ".tsv", *_WORKBOOKS}
+
+Rows = Iterator[tuple[int, list[str]]]
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: dict[str, list[str]]
+    """Text, always, so that an id such as `09258248` or `3e461592` is kept as written."""
+    lines: list[int]
+    """Where each row is in the file."""
+
+    def find(self, name: str) -> str | None:
+        """The column of that name, whatever its case and spacing."""
+        return next((column for column in self.columns if squash(column) == squash(name)), None)
+
+
+def read_table(path: Path, expected: Collection[str]) -> Table:
+    """Read the rows under the header, which is the early row that has the most `expected` names."""
+    wanted = {squash(name) for name in expected}
+    try:
+        best: tuple[tuple[int, int], int, list[str], Rows] | None = None
+        for rows in _readings(path):
+            early = list(islice(rows, _HEADER_WITHIN))
+            for at, (line, cells) in enumerate(early):
+                merit = (len(wanted & set(map(squash, cells))), sum(map(bool, cells)))
+                if merit[0] and (best is None or merit > best[0]):
+                    best = (merit, line, cells, _chain(early[at + 1 :], rows))
+        if best is None:
+            raise FeaturekitError(
+                f"{path} has no header row that names a column such as {some(expected, 3)}; "
+                "add one, or name the column of file names with --file-column"
+            )
+        return _collect(path, best[2], best[3])
+    except (OSError, EOFError, csv.Error, zipfile.BadZipFile) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise FeaturekitError(f"cannot read the table {path}: {reason}; check the file") from error
+
+
+def _chain(first: list[tuple[int, list[str]]], rest: Rows) -> Rows:
+    yield from first
+    yield from rest
+
+
+def _readings(path: Path) -> Iterator[Rows]:
+    """The ways to see the file as rows: each sheet of a workbook, or each delimiter of a text."""
+    if path.suffix.lower() in _WORKBOOKS:
+        from python_calamine import CalamineError, CalamineWorkbook
+
+        try:
+            book = CalamineWorkbook.from_filelike(io.BytesIO(_read_bytes(path)))
+            sheets = [
+                book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names
+            ]
+        except CalamineError as error:
+            raise OSError(str(error)) from error
+        for sheet in sheets:
+            yield ((line, [_cell_text(cell) for cell in row]) for line, row in enumerate(sheet, 1))
+    else:
+        text = from_bytes(_read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+        if text is None:
+            raise OSError("it is not UTF-8, UTF-16 or Latin-1 text")
+        for delimiter in ",;\t|":
+            yield _text_rows(str(text), delimiter)
+
+
+def _read_bytes(path: Path) -> bytes:
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            names = [
+                name for name in archive.namelist() if not name.startswith("__MACOSX") and name[-1] != "/"
+            ]
+            if len(names) != 1:
+                raise OSError(f"it holds {len(names)} files, not one")
+            data = archive.open(names[0]).read(MAX_TABLE_BYTES + 1)
+    else:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            data = file.read(MAX_TABLE_BYTES + 1)
+    if len(data) > MAX_TABLE_BYTES:
+        raise OSError(f"it is past the limit of {MAX_TABLE_BYTES >> 20} MB")
+    return data
+
+
+def _cell_text(cell: object) -> str:
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else tidy(str(cell))
+
+
+def _text_rows(text: str, delimiter: str) -> Rows:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    line = 1
+    for cells in reader:
+        # An unclosed quote swallows the rows below it, which then show up inside one cell.
+        if reader.line_num > line and any(
+            cell.count(delimiter) and text.endswith(cell) for cell in cells[-1:]
+        ):
+            cells = [_UNCLOSED]
+        yield line, [tidy(cell) for cell in cells]
+        line = reader.line_num + 1
+
+
+_UNCLOSED = "\0"
+
+
+def _collect(path: Path, header: list[str], rows: Rows) -> Table:
+    named: dict[str, int] = {}
+    for position, name in enumerate(header):
+        if squash(name) and squash(name) in map(squash, named):
+            raise FeaturekitError(f"{path} has two columns named '{name}'; rename or remove one")
+        if squash(name):
+            named[name] = position
+    table = Table(path, {name: [] for name in named}, [])
+    for line, cells in rows:
+        if cells == [_UNCLOSED]:
+            raise FeaturekitError(
+                f"{path}, line {line}: a quotation mark is never closed; close or remove it"
+            )
+        if any(cells[len(header) :]):
+            raise FeaturekitError(
+                f"{path}, line {line}: {len(cells)} cells under {len(header)} columns; "
+                "put quotes around a value that holds the separator"
+            )
+        if any(cells) and cells != header:
+            table.lines.append(line)
+            for name, position in named.items():
+                table.columns[name].append(cells[position] if position < len(cells) else "")
+    return table
