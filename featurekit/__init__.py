@@ -1,10 +1,60 @@
-"""A feature store and classical-ML bench for chest X-rays."""
+"""A feature store and classical-ML bench for chest X-rays. It is a research tool, not a medical device."""
 
 import os
 import pkgutil
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 # ONNX Runtime reads this as it is imported; its Python switch comes too late for the first event.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+if TYPE_CHECKING:
+    from .api import bench, encoder, extract, extractor, open, segment
+    from .errors import FeaturekitError, FeaturekitWarning
+    from .evaluation.result import BenchResult
+    from .features import Features
+    from .phantoms import write_phantoms
+    from .store import StoreError
+    from .workspace import Store
+
+# Each name is imported when it is first used, so that `featurekit --help` stays instant.
+_HOMES = {
+    "api": ("bench", "encoder", "extract", "extractor", "open", "segment"),
+    "errors": ("FeaturekitError", "FeaturekitWarning"),
+    "evaluation.result": ("BenchResult",),
+    "features": ("Features",),
+    "phantoms": ("write_phantoms",),
+    "store": ("StoreError",),
+    "workspace": ("Store",),
+}
+__all__ = [
+    "BenchResult",
+    "FeaturekitError",
+    "FeaturekitWarning",
+    "Features",
+    "Store",
+    "StoreError",
+    "bench",
+    "encoder",
+    "extract",
+    "extractor",
+    "open",
+    "segment",
+    "write_phantoms",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f".{module}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

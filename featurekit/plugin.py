@@ -77,6 +77,8 @@ class Encoder(ABC):
     """
 
     version: ClassVar[int]
+    learns: ClassVar[bool] = True
+    """False if `fit` learns nothing, so that one encoding serves every fold."""
 
     @abstractmethod
     def fit(self, descriptors: Sequence[Array], seed: int) -> EncoderState:

@@ -58,7 +58,6 @@ def segmenter(name: str) -> Segmenter:
         return cast(Segmenter, _entries(SEGMENTERS)[name].load()())
     if not Path(name).is_file():
         raise SpecError(
-            f"unknown mask '{name}'; use {', '.join(segmenter_names())}, provided, "
-            "or the path of a trained segmenter"
+            f"unknown mask '{name}'; use {', '.join(segmenter_names())}, provided, or the path of a trained segmenter"
         )
     return cast(Segmenter, _entries(SEGMENTERS)[_FROM_FILE].load()(Path(name)))

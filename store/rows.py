@@ -145,9 +145,7 @@ class RowSet(Shelf):
         """Merge the segments `paths`, leaving out every key not in `keep`. Readers miss nothing meanwhile."""
         writers: dict[str, RowWriter] = {}
         seen: set[str] = set()
-        for segment in _opened(
-            [path for path in paths if path.exists()]
-        ):  # another tidy-up may have been here
+        for segment in _opened([path for path in paths if path.exists()]):  # another tidy-up may have been here
             provenance, values = segment["provenance"], _values(segment)
             fresh = RowWriter(self, segment["about"], provenance, ragged=isinstance(values, list))
             writer = writers.setdefault(repr(provenance), fresh)

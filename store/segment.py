@@ -99,10 +99,6 @@ def _reporting_damage(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, KeyError, ValueError, RuntimeError, TypeError) as error:
-        if getattr(
-            error, "errno", None
-        ):  # the system's complaint, such as no permission: the file may be fine
+        if getattr(error, "errno", None):  # the system's complaint, such as no permission: the file may be fine
             raise
-        raise DamagedError(
-            f"{path} is damaged; run `featurekit verify --repair`, then extract again"
-        ) from error
+        raise DamagedError(f"{path} is damaged; run `featurekit verify --repair`, then extract again") from error

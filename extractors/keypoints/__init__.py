@@ -1,0 +1,1 @@
+"""SIFT and BRISK descriptors, and the encoders that make one vector of them."""

@@ -1,0 +1,88 @@
+"""The command line. A command's module imports nothing heavy until the command runs."""
+
+import io
+import os
+import sys
+import warnings
+from importlib import import_module
+from typing import Any, NoReturn
+
+import click
+
+from ..errors import FeaturekitError, SpecError
+from .common import FAILED, USAGE
+
+COMMANDS = (
+    "demo",
+    "add",
+    "extract",
+    "bench",
+    "segment",
+    "train",
+    "list",
+    "info",
+    "export",
+    "verify",
+    "gc",
+    "doctor",
+)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        found = vars(import_module(f".{cmd_name}", __name__)).values()
+        return next(command for command in found if isinstance(command, click.Command) and command.name == cmd_name)
+
+    def main(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Turn every error into a line or two, and an exit code."""
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+            warnings.filterwarnings("ignore", module=r"joblib\.")  # it remarks on tasks that an error cut short
+            try:
+                kwargs["standalone_mode"] = False
+                sys.exit(super().main(*args, **kwargs))
+            except click.exceptions.NoArgsIsHelpError as error:
+                error.show()
+                sys.exit(USAGE)
+            except click.ClickException as error:
+                context = getattr(error, "ctx", None)
+                hint = f"\nSee `{context.command_path} --help`." if context else ""
+                _stop(error.format_message() + hint, error.exit_code)
+            except click.Abort:
+                _stop("interrupted; finished work is kept, so run the command again to go on", FAILED)
+            except Exception as error:
+                if os.environ.get("FEATUREKIT_DEBUG"):
+                    raise
+                _stop(_explain(error), USAGE if isinstance(error, SpecError) else FAILED)
+
+
+def _explain(error: Exception) -> str:
+    from ..display import printable
+    from ..store import StoreError
+
+    if isinstance(error, FeaturekitError | StoreError):
+        return printable(error)
+    if isinstance(error, OSError) and error.filename:
+        return printable(f"{error.filename}: {error.strerror}")
+    return f"{type(error).__name__}: {printable(error)}\nSet FEATUREKIT_DEBUG=1 to see where it arose."
+
+
+def _stop(message: str, code: int) -> NoReturn:
+    click.echo(f"Error: {message}", err=True)
+    sys.exit(code)
+
+
+@click.group("featurekit", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="featurekit")
+def main() -> None:
+    """A feature store and classical-ML bench for chest X-rays. Start with `featurekit demo`.
+
+    It is a research tool, not a medical device.
+    """

@@ -51,16 +51,12 @@ def build(
 ) -> Dataset:
     """Nothing that `previous` or the store already knows of a file is worked out again."""
     if not found.images:
-        raise FeaturekitError(
-            f"{found.root} holds no PNG, JPEG, TIFF, BMP, WebP or DICOM image; check the folder"
-        )
+        raise FeaturekitError(f"{found.root} holds no PNG, JPEG, TIFF, BMP, WebP or DICOM image; check the folder")
     snapshot = found.snapshot
     notes = annotate(list(found.images), found.options)
     known = previous.stamps if previous else {}
     stamps = found.images | {f"mask:{path}": mark for path, mark in found.masks.items()}
-    file_keys = {
-        path: known[path][1] for path, mark in stamps.items() if path in known and known[path][0] == mark
-    }
+    file_keys = {path: known[path][1] for path, mark in stamps.items() if path in known and known[path][0] == mark}
 
     archive.create()
     readable, unreadable = survey(archive, found.root, notes.ids, file_keys, jobs, progress=progress)
@@ -74,9 +70,7 @@ def build(
     keys = [readable[image] for image in notes.ids]
     mask_of = match_masks(found.images, found.masks)
     if found.options.masks and not mask_of:
-        raise FeaturekitError(
-            f"{found.options.masks} has no mask for any image; name x.png's mask x.png or x_mask.png"
-        )
+        raise FeaturekitError(f"{found.options.masks} has no mask for any image; name x.png's mask x.png or x_mask.png")
     masks = [mask_of.get(image, "") for image in notes.ids]
     for mask in masks:
         if mask and f"mask:{mask}" not in file_keys:
@@ -118,9 +112,7 @@ def _add_headers(notes: Annotations, headers: dict[str, list[str]]) -> None:
     notes.columns |= {f"file:{name}": values for name, values in headers.items()}
     for role, fact in (("patient", "patient"), ("source", "institution")):
         if any(headers.get(fact, ())):
-            notes.columns[role] = [
-                own or read for own, read in zip(notes.columns[role], headers[fact], strict=True)
-            ]
+            notes.columns[role] = [own or read for own, read in zip(notes.columns[role], headers[fact], strict=True)]
             notes.origins.setdefault(role, "DICOM headers")
     verdicts = []
     for condition in notes.pending:

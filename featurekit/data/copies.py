@@ -102,9 +102,7 @@ def _describe(chest: Array, thumbnails: Array) -> tuple[Array, Array, Array]:
         detail = _band(thumbnail, 1, 2)
         poses.append(pose)
         for signatures, view in ((aligned, pose), (plain, _CENTRED)):
-            signatures.append(
-                cv2.resize(_inner(detail, view), (16, 16), interpolation=cv2.INTER_AREA).ravel()
-            )
+            signatures.append(cv2.resize(_inner(detail, view), (16, 16), interpolation=cv2.INTER_AREA).ravel())
     return np.array(poses), np.array(aligned), np.array(plain)
 
 
@@ -119,8 +117,7 @@ def _nearest(signatures: Array, split: int, start: int) -> set[tuple[int, int]]:
         best = match.argmax(axis=1)
         close = match[rows, best] > _MIN_SIGNATURE_MATCH
         found.update(
-            (min(pair), max(pair))
-            for pair in zip((rows + start)[close].tolist(), best[close].tolist(), strict=True)
+            (min(pair), max(pair)) for pair in zip((rows + start)[close].tolist(), best[close].tolist(), strict=True)
         )
         match[rows, best] = -1
     return found
@@ -132,8 +129,7 @@ def _confirm(thumbnails: Array, pairs: Sequence[tuple[tuple[int, int], list[Arra
         target = _inner(_band(thumbnails[first], 0.8, 3), _CENTRED)
         other = _band(thumbnails[second], 0.8, 3)
         likeness = max(
-            _agreement(thumbnails[first], thumbnails[second], _align(target, other, start, 8))
-            for start in starts
+            _agreement(thumbnails[first], thumbnails[second], _align(target, other, start, 8)) for start in starts
         )
         if likeness >= MIN_LIKENESS:
             copies.append(Copy(first, second, round(likeness, 3)))

@@ -79,6 +79,4 @@ def _facts(file: Any) -> dict[str, str]:
 @lru_cache(maxsize=4096)
 def _pseudonym(patient: str) -> str:
     """The same on every machine, so that cohorts can be compared, and slow, so that guessing ids is costly."""
-    return (
-        "dicom-" + hashlib.pbkdf2_hmac("sha256", patient.encode(), b"featurekit", _PSEUDONYM_ROUNDS, 8).hex()
-    )
+    return "dicom-" + hashlib.pbkdf2_hmac("sha256", patient.encode(), b"featurekit", _PSEUDONYM_ROUNDS, 8).hex()

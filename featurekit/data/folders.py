@@ -82,9 +82,7 @@ def is_mask_folder(name: str) -> bool:
 def telling_folders(path: str) -> tuple[str, ...]:
     """The folders of a relative path, less those that only say "images" or "masks"."""
     return tuple(
-        name
-        for name in path.split("/")[:-1]
-        if name.lower() not in _IMAGE_FOLDERS and not is_mask_folder(name)
+        name for name in path.split("/")[:-1] if name.lower() not in _IMAGE_FOLDERS and not is_mask_folder(name)
     )
 
 

@@ -51,9 +51,7 @@ class Annotations:
 def annotate(ids: list[str], options: Options) -> Annotations:
     """One row for each of `ids` that the table and the conditions keep."""
     labels, splits = read_layout(ids)
-    notes = Annotations(
-        ids, {"label": labels, "patient": [""] * len(ids), "source": [""] * len(ids), "split": splits}
-    )
+    notes = Annotations(ids, {"label": labels, "patient": [""] * len(ids), "source": [""] * len(ids), "split": splits})
     if any(labels):
         notes.origins["label"] = "folders"
     aliases = _join_table(notes, options) if options.labels else {}
@@ -118,9 +116,7 @@ def _join_table(notes: Annotations, options: Options) -> dict[str, str]:
 
 def _named_column(table: Table, name: str) -> str:
     if (column := table.find(name)) is None:
-        raise FeaturekitError(
-            f"{table.path} has no column '{name}'; its columns are {some(table.columns, 12)}"
-        )
+        raise FeaturekitError(f"{table.path} has no column '{name}'; its columns are {some(table.columns, 12)}")
     return column
 
 
@@ -135,9 +131,7 @@ def _role_column(table: Table, role: str, given: str | None) -> str | None:
     if role == "split":
         found = [name for name in found if any(squash(value) in SPLITS for value in set(table.columns[name]))]
     if role == "label" and len(found) > 1 and squash(found[0]) != "label":
-        raise FeaturekitError(
-            f"{table.path}: {' or '.join(found)} could be the label; choose with --label-column"
-        )
+        raise FeaturekitError(f"{table.path}: {' or '.join(found)} could be the label; choose with --label-column")
     return found[0] if found else None
 
 
@@ -194,17 +188,11 @@ def _apply_pattern(notes: Annotations, pattern: str) -> None:
         expression = re.compile(pattern)
     except re.error as error:
         raise SpecError(f"--group-pattern '{pattern}' is no regular expression: {error}") from None
-    matches = [
-        expression.search(image if "/" in pattern else image.rpartition("/")[2]) for image in notes.ids
-    ]
+    matches = [expression.search(image if "/" in pattern else image.rpartition("/")[2]) for image in notes.ids]
     if not any(matches):
-        raise FeaturekitError(
-            f"--group-pattern '{pattern}' matches no name, such as {some(notes.ids, 2)}; correct it"
-        )
+        raise FeaturekitError(f"--group-pattern '{pattern}' matches no name, such as {some(notes.ids, 2)}; correct it")
     found = [next(filter(None, match.groups()), match[0]) if match else "" for match in matches]
     stated = notes.columns["patient"]
-    notes.columns["patient"] = [
-        new if is_placeholder(old) else old for old, new in zip(stated, found, strict=True)
-    ]
+    notes.columns["patient"] = [new if is_placeholder(old) else old for old, new in zip(stated, found, strict=True)]
     notes.columns["name:patient"] = found
     notes.origins["patient"] = " and ".join(filter(None, [notes.origins.get("patient"), "file names"]))

@@ -60,9 +60,7 @@ def current(
     found = scan(archive, root, previous.options, previous)
     snapshot = found.snapshot
     # With its table gone, a snapshot is the start of the recorded one.
-    unchanged = snapshot == previous.snapshot or (
-        snapshot.endswith("/") and previous.snapshot.startswith(snapshot)
-    )
+    unchanged = snapshot == previous.snapshot or (snapshot.endswith("/") and previous.snapshot.startswith(snapshot))
     worth_retrying = save and previous.unreadable and snapshot == previous.snapshot
     if not found.images or (unchanged and not worth_retrying):
         return previous
@@ -99,12 +97,7 @@ def add(
             )
         options = _follow_move(previous, root)
     found = scan(archive, root, replace(options, **given), previous)
-    if (
-        previous
-        and previous.root == str(root)
-        and previous.snapshot == found.snapshot
-        and not previous.unreadable
-    ):
+    if previous and previous.root == str(root) and previous.snapshot == found.snapshot and not previous.unreadable:
         return previous
     dataset = build(archive, name, found, previous, jobs, progress=progress)
     archive.shelf(KIND, name).put(dataset.to_record())

@@ -54,7 +54,5 @@ def pair_masks(images: Path, masks: Path) -> list[tuple[Path, Path]]:
     candidates = [path for path in list_folder(masks).images if masks != images or is_mask(path)]
     matched = match_masks(found, candidates)
     if not matched:
-        raise FeaturekitError(
-            f"no image in {images} has a mask in {masks}; name x.png's mask x.png or x_mask.png"
-        )
+        raise FeaturekitError(f"no image in {images} has a mask in {masks}; name x.png's mask x.png or x_mask.png")
     return [(images / image, masks / mask) for image, mask in sorted(matched.items())]

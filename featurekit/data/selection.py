@@ -55,11 +55,7 @@ class Condition:
         folded = {value: fold(value) for values in readings for value in set(values)}
         present = set(folded.values())
         # A value may itself hold a comma.
-        listed = (
-            [self.text]
-            if fold(self.text) in present
-            else next(csv.reader([self.text], skipinitialspace=True))
-        )
+        listed = [self.text] if fold(self.text) in present else next(csv.reader([self.text], skipinitialspace=True))
         for value in listed or [""]:
             if fold(value) not in present:
                 raise _absent(str(self), value, readings[0])

@@ -90,7 +90,4 @@ def survey(
 def read_headers(archive: Archive, keys: Sequence[str]) -> dict[str, list[str]]:
     """What the headers say, as columns."""
     facts = [json.loads(row.tobytes()) for row in header_rows(archive).take(keys)]
-    return {
-        name: [fact.get(name, "") for fact in facts]
-        for name in sorted({name for fact in facts for name in fact})
-    }
+    return {name: [fact.get(name, "") for fact in facts] for name in sorted({name for fact in facts for name in fact})}

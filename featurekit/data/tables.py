@@ -69,9 +69,7 @@ def _readings(path: Path) -> Iterator[Rows]:
 
         try:
             book = CalamineWorkbook.from_filelike(io.BytesIO(_read_bytes(path)))
-            sheets = [
-                book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names
-            ]
+            sheets = [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
         except CalamineError as error:
             raise OSError(str(error)) from error
         for sheet in sheets:
@@ -87,9 +85,7 @@ def _readings(path: Path) -> Iterator[Rows]:
 def _read_bytes(path: Path) -> bytes:
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
-            names = [
-                name for name in archive.namelist() if not name.startswith("__MACOSX") and name[-1] != "/"
-            ]
+            names = [name for name in archive.namelist() if not name.startswith("__MACOSX") and name[-1] != "/"]
             if len(names) != 1:
                 raise OSError(f"it holds {len(names)} files, not one")
             data = archive.open(names[0]).read(MAX_TABLE_BYTES + 1)
@@ -110,9 +106,7 @@ def _text_rows(text: str, delimiter: str) -> Rows:
     line = 1
     for cells in reader:
         # An unclosed quote swallows the rows below it, which then show up inside one cell.
-        if reader.line_num > line and any(
-            cell.count(delimiter) and text.endswith(cell) for cell in cells[-1:]
-        ):
+        if reader.line_num > line and any(cell.count(delimiter) and text.endswith(cell) for cell in cells[-1:]):
             cells = [_UNCLOSED]
         yield line, [tidy(cell) for cell in cells]
         line = reader.line_num + 1
@@ -131,9 +125,7 @@ def _collect(path: Path, header: list[str], rows: Rows) -> Table:
     table = Table(path, {name: [] for name in named}, [])
     for line, cells in rows:
         if cells == [_UNCLOSED]:
-            raise FeaturekitError(
-                f"{path}, line {line}: a quotation mark is never closed; close or remove it"
-            )
+            raise FeaturekitError(f"{path}, line {line}: a quotation mark is never closed; close or remove it")
         if any(cells[len(header) :]):
             raise FeaturekitError(
                 f"{path}, line {line}: {len(cells)} cells under {len(header)} columns; "

@@ -1,0 +1,1 @@
+"""Splits, classifiers, the grid, and scores that selection has not flattered."""

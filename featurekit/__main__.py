@@ -1,0 +1,5 @@
+"""`python -m featurekit`."""
+
+from .commands import main
+
+main()

@@ -1,0 +1,196 @@
+"""The feature sets of a store: their versions, their row keys, and finding one by its spec."""
+
+import dataclasses
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from . import registry
+from .data.dataset import Dataset
+from .data.images import DECODER_VERSION
+from .data.text import some
+from .errors import FeaturekitError, FeaturekitWarning, SpecError
+from .hashing import digest, file_key
+from .plugin import Encoder, Extractor, Segmenter
+from .spec import PROVIDED, format_spec, parse, split_pin
+from .store import Archive, RowSet
+
+FEATURES, SPECS, CODEBOOKS, MASKS = "features", "specs", "codebooks", "masks"
+VERSION_LENGTH = 16
+
+
+def mask_version(segmenter: Segmenter) -> str:
+    return digest(segmenter.version, segmenter.size, segmenter.fingerprint(), DECODER_VERSION)[:VERSION_LENGTH]
+
+
+def _settings(extractor: Extractor) -> dict[str, Any]:
+    values = {field.name: getattr(extractor, field.name) for field in dataclasses.fields(extractor)}
+    return {key: file_key(value) if isinstance(value, Path) else value for key, value in values.items()}
+
+
+def version_of(extractor: Extractor) -> str:
+    """A hash of everything that shapes the stored rows. Files count by their contents, not their names."""
+    settings = {key: value for key, value in _settings(extractor).items() if key not in extractor.encoder_keys}
+    if extractor.mask not in (None, PROVIDED):
+        settings["mask"] = mask_version(registry.segmenter(str(extractor.mask)))
+    parts = (extractor.name, extractor.version, DECODER_VERSION, settings, extractor.fingerprint())
+    return digest(*parts)[:VERSION_LENGTH]
+
+
+def row_keys(dataset: Dataset, *, provided: bool) -> list[str]:
+    """A row's key is its image's, joined with its mask's where the dataset's own masks are used."""
+    if not provided:
+        return dataset.keys
+    return [digest(*pair) for pair in zip(dataset.keys, dataset.mask_keys, strict=True)]
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How the images of a dataset stand in a feature set. Each holds row numbers."""
+
+    present: list[int]
+    failed: dict[int, str]
+    missing: list[int]
+    provenance: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    name: str
+    spec: str
+    version: str
+    """Of the stored rows. It leaves out the encoding."""
+    rows: RowSet
+    provided: bool
+    extractor: Extractor | None
+    """Only a pinned set of vectors has none: what made it may be gone."""
+    codebook: str | None = None
+    """The codebook that a pin names."""
+
+    @property
+    def encoder(self) -> Encoder | None:
+        return self.extractor.encoder() if self.extractor else None
+
+    @property
+    def identity(self) -> str:
+        """The version together with the encoder's version and parameters."""
+        if self.extractor is None or (encoder := self.encoder) is None:
+            return self.version
+        settings = _settings(self.extractor)
+        encoding = {key: settings[key] for key in self.extractor.encoder_keys}
+        return digest(self.version, encoder.version, encoding)[:VERSION_LENGTH]
+
+    def keys(self, dataset: Dataset) -> list[str]:
+        return row_keys(dataset, provided=self.provided)
+
+    def coverage(self, dataset: Dataset) -> Coverage:
+        keys = self.keys(dataset)
+        index = self.rows.index(set(keys))
+        absent = [row for row, key in enumerate(keys) if key not in index.keys]
+        return Coverage(
+            [row for row, key in enumerate(keys) if key in index.keys],
+            {row: index.failures[keys[row]] for row in absent if keys[row] in index.failures},
+            [row for row in absent if keys[row] not in index.failures],
+            index.provenance,
+        )
+
+    def usable_rows(self, dataset: Dataset) -> list[int]:
+        """The images that have a row. Images that failed are left out; images never tried are an error."""
+        coverage = self.coverage(dataset)
+        if coverage.missing:
+            which = "new, changed or not yet extracted" if coverage.present else "not extracted"
+            raise FeaturekitError(
+                f"{self.spec}: {len(coverage.missing)} of the {len(dataset)} images of '{dataset.name}' are {which} "
+                f"({some((dataset.ids[row] for row in coverage.missing), 2)}); "
+                f"run `featurekit extract -e {split_pin(self.spec)[0]}`"
+            )
+        if coverage.failed:
+            row, reason = next(iter(coverage.failed.items()))
+            message = f"{self.spec} failed on {len(coverage.failed)} images, such as {dataset.ids[row]}: {reason}"
+            if not coverage.present:
+                raise FeaturekitError(message)
+            warnings.warn(f"{message}. They are left out.", FeaturekitWarning, stacklevel=2)
+        if len(coverage.provenance) > 1:
+            first, *others = coverage.provenance
+            differing = sorted({key for other in others for key in first | other if first.get(key) != other.get(key)})
+            mixture = "; ".join(
+                f"{key} {' and '.join(sorted({str(made.get(key)) for made in coverage.provenance}))}"
+                for key in differing
+            )
+            warnings.warn(f"{self.spec} mixes rows made with {mixture}", FeaturekitWarning, stacklevel=2)
+        return coverage.present
+
+    def take(self, dataset: Dataset, rows: list[int]) -> Any:
+        keys = self.keys(dataset)
+        return self.rows.take([keys[row] for row in rows])
+
+
+def feature_set(archive: Archive, extractor: Extractor) -> FeatureSet:
+    """Where an extractor's rows are, or will be."""
+    version = version_of(extractor)
+    rows = archive.rows(FEATURES, f"{extractor.name}-{version}")
+    return FeatureSet(extractor.name, format_spec(extractor), version, rows, extractor.mask == PROVIDED, extractor)
+
+
+def register(archive: Archive, found: FeatureSet) -> None:
+    """Remember that a spec was asked for. Several encodings can share one set of rows."""
+    shelf = archive.shelf(SPECS, f"{found.name}-{found.identity}")
+    record = {"spec": found.spec, "version": found.version}
+    if shelf.get() != record:
+        shelf.put(record)
+
+
+def resolve(archive: Archive, spec: str) -> FeatureSet:
+    """The current version of one spec, or the version that it pins."""
+    plain, pin = split_pin(spec)
+    if pin is None:
+        return feature_set(archive, parse(plain))
+    name = plain.partition(":")[0].strip().lower()
+    matches = [
+        (kind, full)
+        for kind in (FEATURES, CODEBOOKS)
+        for full in archive.names(kind)
+        if full.startswith(f"{name}-{pin}")
+    ]
+    if len(matches) != 1:
+        problem = "several versions begin so" if matches else "the store has no such version"
+        raise FeaturekitError(f"{spec}: {problem}; `featurekit info` lists the versions")
+    kind, full = matches[0]
+    about = archive.rows(kind, full).about()
+    rows = archive.rows(FEATURES, f"{name}-{about['version']}")
+    stated = format_spec(parse(plain)) if ":" in plain else about["spec"]
+    if stated != about["spec"] and (kind == CODEBOOKS or version_of(parse(stated)) != about["version"]):
+        raise SpecError(f"{spec}: that version is {about['spec']}; leave out the keys or the version")
+    extractor = parse(stated) if about["ragged"] else None
+    pinned = f"{stated}@{full.rpartition('-')[2]}"
+    return FeatureSet(
+        name,
+        pinned,
+        about["version"],
+        rows,
+        about["provided"],
+        extractor,
+        full if kind == CODEBOOKS else None,
+    )
+
+
+def stored_sets(archive: Archive) -> tuple[list[FeatureSet], list[FeatureSet]]:
+    """The sets that today's code and files would make again, and the outdated ones, which only a pin reaches."""
+    current: dict[str, FeatureSet] = {}
+    for name in archive.names(SPECS):
+        record = archive.shelf(SPECS, name).get() or {}
+        try:
+            found = resolve(archive, record["spec"])
+        except (FeaturekitError, KeyError):  # its plugin or its file is gone
+            continue
+        if found.version == record["version"]:
+            current[found.identity] = found
+    live = {found.rows for found in current.values()}
+    outdated = []
+    for name in archive.names(FEATURES):
+        rows = archive.rows(FEATURES, name)
+        if rows not in live and (about := rows.about()):
+            spec = f"{about['spec']}@{about['version']}"
+            outdated.append(FeatureSet(name.rpartition("-")[0], spec, about["version"], rows, about["provided"], None))
+    return sorted(current.values(), key=lambda found: found.spec), outdated

@@ -1,0 +1,70 @@
+"""`featurekit bench`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import featurekit as fk
+
+from .common import dataset_option, emit, exit_partial, jobs_option, json_option, seed_option, store_option
+
+_CSV = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.option("--grid", metavar="all|FILE", help="Everything stored (the default), or a TOML file's grid.")
+@click.option("-f", "--features", metavar="SPEC", multiple=True, help="Such as resnet50+brisk. Repeat it for more.")
+@click.option(
+    "-c",
+    "--classifier",
+    "classifiers",
+    metavar="NAME",
+    multiple=True,
+    help="Such as svm-rbf. Repeat it for more.",
+)
+@click.option("--folds", type=int, default=5, show_default=True, help="Of the cross-validation.")
+@click.option("--repeats", type=int, default=1, show_default=True, help="Deal the folds this many times.")
+@click.option("--holdout", type=float, metavar="SHARE", help="Score on one held-out share, such as 0.2, not on folds.")
+@click.option("--by-source", is_flag=True, help="Leave out one source at a time.")
+@click.option("--external", metavar="NAME", help="Score the winner on this other dataset.")
+@click.option("--pca", type=int, metavar="N", help="Keep N principal components of each feature set.")
+@click.option("--control/--no-control", default=True, help="Score an 8×8 thumbnail too.  [default: control]")
+@click.option(
+    "--by",
+    "columns",
+    metavar="COLUMN",
+    multiple=True,
+    help="Also score the winner by source, view or any column.",
+)
+@click.option("--metrics", is_flag=True, help="Also print every metric of the winner.")
+@click.option("--predictions", type=_CSV, help="Write the winner's predictions to this CSV file.")
+@click.option("--export-folds", type=_CSV, help="Write each image's folds to this CSV file.")
+@dataset_option
+@store_option
+@seed_option
+@jobs_option
+@json_option
+def bench(
+    columns: tuple[str, ...],
+    metrics: bool,
+    predictions: Path | None,
+    export_folds: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Run classifiers over stored features, and rank them."""
+    from ..display import frame_table, write_csv
+
+    result = fk.bench(**options)
+    extras = {f"by {column}": result.scores_by(column) for column in columns} | (
+        {"metrics": result.metrics()} if metrics else {}
+    )
+    if predictions:
+        write_csv(result.predictions(), predictions)
+    if export_folds:
+        write_csv(result.folds(), export_folds)
+    data = result.to_dict() | {title: frame.to_dict("records") for title, frame in extras.items()}
+    texts = [str(result), *(f"The winner, {title}:\n{frame_table(frame)}" for title, frame in extras.items())]
+    emit(data, "\n\n".join(texts), as_json=as_json)
+    exit_partial(complete=result.complete)

@@ -1,0 +1,67 @@
+"""Options and output that mean the same on every command."""
+
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+FAILED, USAGE, PARTIAL = 1, 2, 3
+_EXAMPLES = 5
+
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+store_option = click.option(
+    "--store",
+    type=click.Path(path_type=Path),
+    help="The store.  [default: FEATUREKIT_STORE, or ./featurekit-store]",
+)
+dataset_option = click.option("--dataset", metavar="NAME", help="A dataset of the store.  [default: main]")
+jobs_option = click.option("-j", "--jobs", type=int, help="Cores to use.  [default: all]")
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True, help="Of every random choice."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+device_option = click.option(
+    "--device",
+    type=click.Choice(["auto", "cpu", "cuda"]),
+    default="auto",
+    show_default=True,
+    help="Where networks run; cuda fails rather than fall back.",
+)
+
+
+def emit(data: object, text: str, *, as_json: bool) -> None:
+    """Print the result to stdout."""
+    click.echo(json.dumps(_finite(data), indent=2, default=str) if as_json else text)
+
+
+def _finite(data: Any) -> Any:
+    """JSON has no NaN."""
+    if isinstance(data, dict):
+        return {key: _finite(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_finite(value) for value in data]
+    return None if isinstance(data, float) and not math.isfinite(data) else data
+
+
+def by_reason(title: str, reasons: Mapping[str, str]) -> list[str]:
+    """A line for each reason, with a count and the first few files."""
+    from ..data.text import some
+    from ..display import printable
+
+    files: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        files.setdefault(reason, []).append(name)
+    lines = [
+        printable(f"{title} ({len(names)}): {some(names, _EXAMPLES)}: {reason}") for reason, names in files.items()
+    ]
+    return lines if len(lines) <= 20 else [*lines[:20], f"{title}: more reasons are in the output of --json"]
+
+
+def exit_partial(*, complete: bool) -> None:
+    if not complete:
+        raise SystemExit(PARTIAL)

@@ -1,0 +1,38 @@
+"""`featurekit demo`"""
+
+from pathlib import Path
+
+import click
+
+import featurekit as fk
+
+from . import add, extract
+from .common import emit, exit_partial, jobs_option, json_option, seed_option
+
+_NOTICE = "These images are synthetic phantoms. Their scores say nothing about any real disease."
+
+
+@click.command()
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="featurekit-demo",
+    show_default=True,
+    help="Folder for the images and the store.",
+)
+@click.option("--per-class", type=click.IntRange(10, 100_000), default=60, show_default=True, help="Images to draw.")
+@seed_option
+@jobs_option
+@json_option
+def demo(output: Path, per_class: int, seed: int, jobs: int | None, as_json: bool) -> None:
+    """Do the whole job on generated phantoms, with no download."""
+    click.echo(f"Drawing chest phantoms in {output}", err=True)
+    labels = fk.write_phantoms(output / "phantoms", per_class, seed=seed)
+    store = fk.open(output / "store")
+    dataset = store.add(labels.parent, labels=labels, replace=True, jobs=jobs).summary()
+    extraction = fk.extract(None, ["lbp:grid=4", "brisk"], store=store, jobs=jobs)
+    result = fk.bench(store, seed=seed, jobs=jobs)
+    text = "\n\n".join([add.describe(dataset), extract.describe(extraction), str(result), _NOTICE])
+    emit(result.to_dict() | {"synthetic": True}, text, as_json=as_json)
+    exit_partial(complete=result.complete)

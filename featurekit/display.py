@@ -1,0 +1,71 @@
+"""Tables for terminals and spreadsheets, in which users' text stays text."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tabulate import tabulate
+
+from .data.text import some
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, which a file name may hold and a terminal would obey."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, style: str = "simple") -> str:
+    """Plain text, or with `style="html"` an escaped HTML table."""
+    cells = [["" if cell is None else printable(cell) for cell in row] for row in rows]
+    return str(tabulate(cells, [printable(name) for name in header], tablefmt=style, disable_numparse=bool(cells)))
+
+
+def frame_table(frame: "pd.DataFrame") -> str:
+    rows = (
+        [f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row] for row in frame.itertuples(index=False)
+    )
+    return table(list(frame.columns), rows)
+
+
+def counts_text(counts: Mapping[str, int]) -> str:
+    return some((f"{name} {count}" for name, count in counts.items()), 12)
+
+
+def size_text(size: int) -> str:
+    return f"{size / 1e6:.1f} MB" if size >= 1e5 else f"{size / 1e3:.0f} kB"
+
+
+def inert(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return "'" + printable(text) if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else printable(text)
+
+
+def csv_bytes(frame: "pd.DataFrame") -> bytes:
+    """The frame's columns as UTF-8 CSV, with the mark by which Excel knows the encoding."""
+    import pyarrow as pa
+    import pyarrow.csv
+
+    columns = [
+        column.map(lambda text: inert(str(text)), na_action="ignore") if column.dtype.kind in "OUT" else column
+        for _, column in frame.items()
+    ]
+    arrow = pa.table([pa.array(column) for column in columns], names=[inert(str(name)) for name in frame.columns])
+    sink = pa.BufferOutputStream()
+    sink.write(b"\xef\xbb\xbf")
+    pyarrow.csv.write_csv(arrow, sink)
+    return bytes(sink.getvalue())
+
+
+def write_csv(frame: "pd.DataFrame", path: Path) -> None:
+    from .store import publishing
+
+    with publishing(path) as draft:
+        draft.write_bytes(csv_bytes(frame))

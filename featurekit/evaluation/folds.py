@@ -1,0 +1,83 @@
+"""One fold's data. Every scale and projection is learned from its training rows alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..plugin import Array
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Standardise a block, perhaps project it, and bring its total variance to 1."""
+
+    mean: Array
+    factor: Array
+    axes: Array | None
+    mass: float
+    """The mean sum of a training row, by which the chi² kernel scales the block."""
+
+    @classmethod
+    def fit(cls, train: Array, components: int | None = None) -> Self:
+        mean = train.mean(axis=0, dtype=np.float64).astype(np.float32)
+        centred = train - mean
+        spread = np.sqrt(np.einsum("ij,ij->j", centred, centred, dtype=np.float64) / len(train))
+        varies = spread > np.maximum(1e-6 * np.abs(mean), 1e-30)  # less is float32 rounding
+        factor = np.divide(varies.sum() ** -0.5 if varies.any() else 0, spread, out=np.zeros_like(spread), where=varies)
+        axes = None
+        if components and varies.any():
+            from sklearn.utils.extmath import randomized_svd
+
+            scaled = centred * factor.astype(np.float32)
+            _, strengths, directions = randomized_svd(scaled, min(components, *scaled.shape), random_state=0)
+            axes = (directions.T * (np.sqrt(len(train)) / np.linalg.norm(strengths))).astype(np.float32)
+        return cls(mean, factor.astype(np.float32), axes, float(mean.sum(dtype=np.float64)))
+
+    def apply(self, values: Array) -> Array:
+        scaled = (values - self.mean) * self.factor
+        return np.asarray(scaled if self.axes is None else scaled @ self.axes)
+
+
+def join_scaled(scalings: Sequence[Scaling], blocks: Sequence[Array]) -> Array:
+    """Rows whose mean squared length is 1 on the training data, to which every block adds the same."""
+    joined = np.hstack([scaling.apply(block) for scaling, block in zip(scalings, blocks, strict=True)])
+    joined *= len(blocks) ** -0.5
+    return joined
+
+
+def join_unsigned(scalings: Sequence[Scaling], blocks: Sequence[Array]) -> Array:
+    """The blocks as they are, but with equal mass."""
+    return np.hstack([block / np.float32(scaling.mass or 1) for scaling, block in zip(scalings, blocks, strict=True)])
+
+
+class Fold:
+    def __init__(
+        self,
+        train: Sequence[Array],
+        test: Sequence[Array],
+        y: Array,
+        seed: int,
+        components: Sequence[int | None] = (),
+    ) -> None:
+        """`train` and `test` hold a matrix for each block. `y` numbers the classes of the training rows from 0."""
+        self.blocks = (train, test)
+        self.y = y
+        self.seed = seed
+        self.scalings = list(map(Scaling.fit, train, components or [None] * len(train)))
+        self.train = join_scaled(self.scalings, train)
+        self.test = join_scaled(self.scalings, test)
+        self.kernels: dict[str, tuple[Array, Array]] = {}
+        """Matrices that several classifiers share."""
+
+    @property
+    def weights(self) -> Array:
+        """Row weights under which every class counts the same."""
+        counts = np.bincount(self.y)
+        return np.asarray((len(self.y) / len(counts) / counts)[self.y])
+
+    @property
+    def is_unsigned(self) -> bool:
+        projected = any(scaling.axes is not None for scaling in self.scalings)
+        return not projected and all(block.min(initial=0) >= 0 for side in self.blocks for block in side)

@@ -1,0 +1,141 @@
+"""Make a plan in which no group is ever on both sides of a split."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..data.dataset import Dataset
+from ..data.groups import near_copies
+from ..data.text import fold, some
+from ..errors import FeaturekitError, SpecError
+from ..plugin import Array
+from ..store import Archive
+from .plan import TEST_SPLIT, Plan, Scheme, Split, as_column
+from .splits import deal
+
+_REMEDY = "leave it out with --where, or merge it with --map, in `featurekit add`"
+
+
+def make_plan(
+    archive: Archive,
+    dataset: Dataset,
+    scheme: Scheme,
+    external: Dataset | None = None,
+    *,
+    jobs: int | None = None,
+) -> Plan:
+    """The folds depend on the dataset and the scheme alone, never on the features or the external cohort."""
+    training = [row for row in range(len(dataset)) if dataset.labels[row] and dataset.splits[row] != "test"]
+    classes = sorted({dataset.labels[row] for row in training})
+    if len(classes) < 2:
+        state = f"only the class '{classes[0]}'" if classes else "no labelled training images"
+        raise FeaturekitError(
+            f"'{dataset.name}' has {state}; put the images in a folder for each class, "
+            "or add a table with --labels (and --label-column)"
+        )
+    if external and external.name == dataset.name:
+        raise SpecError(f"'{dataset.name}' cannot be its own external cohort; add another with --name")
+    members = [dataset, external] if external else [dataset]
+    plan = Plan(scheme, classes, [member.name for member in members], _table(members, classes), [])
+    plan = plan.without(plan.table.pop("unlabelled"), "no label")
+    plan = plan.without(plan.y < 0, "a class that the training data lacks")
+    plan = _without_shared(archive, plan, jobs)
+    if external and external.name not in plan.tests:
+        reasons = some(f"{len(ids)} with {reason}" for reason, ids in plan.left_out.items())
+        raise FeaturekitError(
+            f"no image of '{external.name}' is left to score (left out: {reasons}); it needs its own patients "
+            f"and the classes {some(classes)} (see --map)"
+        )
+    return checked(replace(plan, splits=_splits(plan)))
+
+
+def _table(members: Sequence[Dataset], classes: list[str]) -> dict[str, Array]:
+    number = {fold(name): position for position, name in enumerate(classes)}
+    columns: dict[str, list[Any]] = {}
+    extra = list(dict.fromkeys(name for member in members for name in member.columns))
+    offset = 0
+    for member in members:
+        blank = [""] * len(member)
+        own_split = [TEST_SPLIT if split == "test" else "" for split in member.splits]
+        code = {label: number.get(fold(label), -1) for label in set(member.labels)}
+        values: dict[str, Sequence[Any]] = {
+            "dataset": [member.name] * len(member),
+            "row": range(len(member)),
+            "id": member.ids,
+            "key": member.keys,
+            "y": [code[label] for label in member.labels],
+            "unlabelled": [not label for label in member.labels],
+            "group": [group + offset for group in member.groups],
+            "part": own_split if member is members[0] else [member.name] * len(member),
+            "patient": member.patients,
+            "source": member.sources,
+        }
+        values |= {f"table:{name}" if name in values else name: member.columns.get(name, blank) for name in extra}
+        order = sorted(range(len(member)), key=lambda row: (member.keys[row], member.labels[row]))
+        for name, column in values.items():
+            columns.setdefault(name, []).extend(column[row] for row in order)
+        offset += max(member.groups) + 1
+    return {name: as_column(column) for name, column in columns.items()}
+
+
+def _without_shared(archive: Archive, plan: Plan, jobs: int | None) -> Plan:
+    """Leave out each group of the test data that has a patient or a picture in the training data."""
+    table, (train, test) = plan.table, plan.final
+    if not len(test):
+        return plan
+    pictures = set(table["key"][train])
+    if len(plan.datasets) > 1:
+        cohort = table["key"][table["dataset"] == plan.datasets[1]]
+        pictures |= {copy for _, copy, _ in near_copies(archive, pictures, jobs, others=cohort)}
+    patients = {fold(patient) for patient in table["patient"][train] if patient}
+    linked = [row for row in test if table["key"][row] in pictures or fold(table["patient"][row]) in patients]
+    shared = np.isin(plan.groups, plan.groups[[*train, *linked]]) & (table["part"] != "")
+    return plan.without(shared, "a patient or a copy in the training data")
+
+
+def _splits(plan: Plan) -> list[Split]:
+    scheme, rows = plan.scheme, plan.final.train
+    y, groups = plan.y[rows], plan.groups[rows]
+    if scheme.by_source:
+        sources = plan.table["source"][rows]
+        if "" in sources or len(set(sources)) < 2:
+            raise FeaturekitError(
+                "leaving out sources needs two or more, and one for every image; add them with --source-column"
+            )
+        sides = [sources == source for source in sorted(set(sources))]
+        return [Split(rows[~np.isin(groups, groups[side])], rows[side]) for side in sides]
+
+    needed = 2 if scheme.holdout else scheme.folds
+    for number, name in enumerate(plan.classes):
+        if (count := len(set(groups[y == number]))) < needed:
+            raise FeaturekitError(
+                f"the class '{name}' has {count} independent images or patients, too few for {scheme}; "
+                f"{'use fewer --folds, ' * (count > 1)}{_REMEDY}"
+            )
+    shares = [scheme.holdout, 1 - scheme.holdout] if scheme.holdout else [1 / scheme.folds] * scheme.folds
+    splits = []
+    for repeat in range(scheme.repeats):
+        parts: Array = deal(y, groups, shares, (scheme.seed, repeat))
+        splits += [
+            Split(rows[parts != part], rows[parts == part]) for part in range(1 if scheme.holdout else scheme.folds)
+        ]
+    return [split for split in splits if len(split.test)]
+
+
+def checked(plan: Plan) -> Plan:
+    """Make sure that every split can learn every class, and that every class is scored on two groups or more."""
+    for split in plan.splits:
+        for number in sorted(set(range(len(plan.classes))) - set(plan.y[split.train])):
+            if plan.scheme.by_source:
+                raise FeaturekitError(
+                    f"the class '{plan.classes[number]}' comes only from '{plan.table['source'][split.test[0]]}', "
+                    "so leaving that source out leaves nothing to learn it from; add another source of it"
+                )
+            raise FeaturekitError(f"a fold has no '{plan.classes[number]}' image to train on; {_REMEDY}")
+    scored = plan.scored
+    for number, name in enumerate(plan.classes):
+        if len(set(plan.groups[scored[plan.y[scored] == number]])) < 2:
+            raise FeaturekitError(f"the class '{name}' has too few images for {plan.scheme}; {_REMEDY}")
+    return plan

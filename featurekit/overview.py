@@ -1,0 +1,113 @@
+"""Describe what a store holds, and what is installed, in forms that JSON can hold."""
+
+import dataclasses
+import inspect
+from contextlib import suppress
+from typing import Any
+
+from . import registry
+from .catalogue import FeatureSet, resolve, stored_sets
+from .data import library
+from .data.dataset import Dataset
+from .display import counts_text, printable, size_text, table
+from .errors import FeaturekitError
+from .evaluation.runs import run_names
+from .plugin import Extractor
+from .spec import PROVIDED, format_value, split_joined
+from .store import FORMAT, Archive
+
+
+def contents(archive: Archive, spec: str | None = None) -> dict[str, Any]:
+    datasets = [library.current(archive, name) for name in library.require_names(archive)]
+    current, outdated = stored_sets(archive)
+    shown = [resolve(archive, part) for part in split_joined(spec)] if spec else current + outdated
+    live = {found.rows for found in current}
+    return {
+        "store": str(archive.root),
+        "format": FORMAT,
+        "datasets": [dataset.summary() for dataset in datasets],
+        "features": [_describe_set(found, datasets) | {"current": found.rows in live} for found in shown],
+        "runs": len(run_names(archive)),
+    }
+
+
+def _describe_set(found: FeatureSet, datasets: list[Dataset]) -> dict[str, Any]:
+    index = found.rows.index()
+    coverages = [(dataset, found.coverage(dataset)) for dataset in datasets]
+    names = encoder.columns() if (encoder := found.encoder) else found.rows.about().get("columns")
+    return {
+        "spec": found.spec,
+        "version": found.version,
+        "columns": len(names or found.rows.take([min(index.keys)])[0]) if index.keys else 0,
+        "rows": {dataset.name: len(coverage.present) for dataset, coverage in coverages},
+        "failed": {
+            dataset.name: {dataset.ids[row]: why for row, why in coverage.failed.items()}
+            for dataset, coverage in coverages
+        },
+        "bytes": found.rows.size(),
+        "provenance": index.provenance,
+    }
+
+
+def overview(info: dict[str, Any], style: str) -> list[str]:
+    """A title and two tables, from `contents`."""
+    sizes = {dataset["name"]: dataset["images"] for dataset in info["datasets"]}
+    datasets = [
+        [
+            dataset["name"],
+            dataset["images"],
+            dataset["groups"],
+            counts_text(dataset["classes"]),
+            dataset["folder"],
+        ]
+        for dataset in info["datasets"]
+    ]
+    features = [
+        [
+            found["spec"],
+            found["version"] + ("" if found["current"] else " (outdated)"),
+            found["columns"],
+            *(f"{found['rows'][name]}/{size}" for name, size in sizes.items()),
+            size_text(found["bytes"]),
+        ]
+        for found in info["features"]
+    ]
+    return [
+        printable(f"Store {info['store']}: format {info['format']}, saved bench runs: {info['runs']}"),
+        table(["dataset", "images", "groups", "classes", "folder"], datasets, style=style),
+        table(
+            ["features", "version", "columns", *(f"rows in {name}" for name in sizes), "size"],
+            features,
+            style=style,
+        ),
+    ]
+
+
+def offerings() -> dict[str, Any]:
+    """The installed extractors, groups, masks and classifiers."""
+    from .evaluation.classifiers import CLASSIFIERS
+
+    extractors = [_describe_extractor(registry.extractor_class(name)) for name in registry.extractor_names()]
+    return {
+        "extractors": sorted(extractors, key=lambda found: found["family"]),
+        "groups": {group: registry.group_members(group) for group in registry.GROUPS},
+        "masks": [*registry.segmenter_names(), PROVIDED],
+        "classifiers": {name: classifier.grid for name, classifier in CLASSIFIERS.items()},
+    }
+
+
+def _describe_extractor(cls: type[Extractor]) -> dict[str, Any]:
+    defaults = {field.name: format_value(field.default) for field in dataclasses.fields(cls)}
+    common = {field.name for field in dataclasses.fields(Extractor)}
+    columns = None
+    with suppress(FeaturekitError):  # it needs a key, such as a path, before it has a size
+        extractor = cls()
+        columns = (extractor.encoder() or extractor).columns()
+    return {
+        "name": cls.name,
+        "family": cls.family,
+        "columns": columns and len(columns),
+        "size": defaults["size"],
+        "keys": {key: value for key, value in defaults.items() if key not in common},
+        "summary": (inspect.getdoc(cls) or "").partition("\n")[0],
+    }

@@ -1,0 +1,116 @@
+"""Write a mask file for each image of a folder, and a contact sheet to check them by eye."""
+
+import io
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image as Pillow
+from PIL import ImageDraw
+
+from . import registry
+from .data.folders import list_folder, split_suffix
+from .data.images import decode, read_bytes
+from .data.masks import is_mask
+from .data.prepare import prepare, resize_mask
+from .display import printable
+from .errors import FeaturekitError, ImageError
+from .parallel import progress_bar, run_tasks
+from .plugin import Array, Image, Mask, Segmenter
+from .store import publishing
+
+SHEET = "contact-sheet.jpg"
+_TILES, _ACROSS, _TILE = 60, 10, 192
+_GREEN, _RED = (40, 230, 120), (255, 70, 60)
+
+
+@dataclass
+class Segmentation:
+    written: int = 0
+    doubtful: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+    sheet: str | None = None
+
+
+class _Done(NamedTuple):
+    tile: Array | None
+    remark: str | None
+    """A doubt about the mask or, where there is no tile, the reason for the failure."""
+
+
+def segment(
+    folder: Path, output: Path, model: str, *, overwrite: bool, jobs: int | None, progress: bool
+) -> Segmentation:
+    segmenter = registry.segmenter(model)
+    if output.resolve() == folder.resolve():
+        raise FeaturekitError(f"masks in {output} would replace the images; choose another output folder")
+    ids = [image for image in list_folder(folder, skip=[output]).images if not is_mask(image)]
+    if not ids:
+        raise FeaturekitError(f"{folder} holds no image; check the folder")
+    stems = Counter(split_suffix(image)[0] for image in ids)
+    result = Segmentation(
+        failed={image: "another image has its stem; rename one" for image in ids if stems[split_suffix(image)[0]] > 1}
+    )
+    ids = [image for image in ids if image not in result.failed]
+
+    sampled = {ids[row] for row in np.linspace(0, len(ids) - 1, min(_TILES, len(ids))).astype(int)}
+    doubted: list[tuple[str, Array]] = []
+    plain = []
+    with progress_bar("segmenting", len(ids), "image", show=progress) as bar:
+        work = partial(_segment_file, segmenter, folder, output, overwrite)
+        for image, (tile, remark) in zip(ids, run_tasks(work, ids, jobs), strict=True):
+            bar.update()
+            if tile is None:
+                result.failed[image] = str(remark)
+                continue
+            result.written += 1
+            if remark:
+                result.doubtful[image] = remark
+                doubted += [(image, tile)] if len(doubted) < _TILES else []
+            elif image in sampled:
+                plain.append((image, tile))
+    if result.written:
+        with publishing(output / SHEET) as draft:
+            draft.write_bytes(_contact_sheet((doubted + plain)[:_TILES]))
+        result.sheet = str(output / SHEET)
+    return result
+
+
+def _segment_file(segmenter: Segmenter, folder: Path, output: Path, overwrite: bool, image: str) -> _Done:
+    try:
+        pixels = decode(read_bytes(folder / image)).pixels
+    except ImageError as error:
+        return _Done(None, str(error))
+    prepared = prepare(pixels, segmenter.size)
+    mask = segmenter(prepared)
+    data = cv2.imencode(".png", resize_mask(mask, pixels.shape).view(np.uint8) * np.uint8(255))[1].tobytes()
+    target = output / f"{split_suffix(image)[0]}.png"
+    if not target.exists() or (overwrite and target.read_bytes() != data):
+        with publishing(target) as draft:
+            draft.write_bytes(data)
+    elif target.read_bytes() != data:
+        return _Done(None, f"{target} exists and differs; choose another output folder, or --overwrite")
+    doubt = segmenter.doubt(mask)
+    return _Done(_overlay(prepared, mask, _RED if doubt else _GREEN), doubt)
+
+
+def _overlay(image: Image, mask: Mask, colour: tuple[int, int, int]) -> Array:
+    tile = prepare(image, _TILE, colour=True)
+    outlines = cv2.findContours(resize_mask(mask, tile.shape).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return cv2.drawContours(tile, outlines, -1, colour, 1, cv2.LINE_AA)
+
+
+def _contact_sheet(tiles: list[tuple[str, Array]]) -> bytes:
+    across, height = min(_ACROSS, len(tiles)), _TILE + 14
+    sheet = Pillow.new("RGB", (across * _TILE, -(-len(tiles) // across) * height))
+    for number, (name, tile) in enumerate(tiles):
+        left, top = number % across * _TILE, number // across * height
+        sheet.paste(Pillow.fromarray(tile), (left, top))
+        ImageDraw.Draw(sheet).text((left + 2, top + _TILE), printable(name)[-32:], "white")
+    picture = io.BytesIO()
+    sheet.save(picture, "JPEG", quality=90, subsampling=0)
+    return picture.getvalue()

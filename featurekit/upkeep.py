@@ -1,0 +1,108 @@
+"""Check a store against its checksums, and free the space that nothing needs."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .catalogue import CODEBOOKS, FEATURES, MASKS, SPECS, row_keys, stored_sets
+from .data import library, survey
+from .evaluation.runs import CELLS, RUNS, run_names
+from .store import Archive, RowSet, Shelf
+
+
+@dataclass(frozen=True)
+class Verification:
+    segments: int
+    damaged: list[str]
+    """Relative to the store."""
+    repaired: bool
+
+
+def verify(archive: Archive, *, repair: bool) -> Verification:
+    """Repair sets each damaged segment aside, so that `extract`, `bench` or `add` makes its contents again."""
+    segments = archive.segments()
+    damaged = [path for path in segments if not archive.is_sound(path)]
+    for path in damaged if repair else ():
+        archive.set_aside(path)
+    return Verification(len(segments), [path.relative_to(archive.root).as_posix() for path in damaged], repair)
+
+
+@dataclass
+class Collection:
+    """What `gc` removed or, in a dry run, would remove."""
+
+    dry_run: bool
+    rows: int = 0
+    """Of images that no dataset or saved run has."""
+    merged_segments: int = 0
+    outdated_sets: list[str] = field(default_factory=list)
+    runs: int = 0
+    cells: int = 0
+    leftovers: int = 0
+    freed_bytes: int = 0
+    """An estimate, in a dry run."""
+
+
+def collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool) -> Collection:
+    library.require_names(archive)
+    report = Collection(dry_run)
+    # Segments are listed before the datasets are read, so rows that another process adds meanwhile are safe.
+    row_sets = [archive.rows(kind, name) for kind in (FEATURES, MASKS, survey.KIND) for name in archive.names(kind)]
+    listed = {rows: rows.segments() for rows in row_sets}
+    cells = archive.names(CELLS)
+    runs = run_names(archive)
+    dropped_runs, runs = (runs[:-1], runs[-1:]) if old_runs else ([], runs)
+
+    keys: set[str] = set()
+    for saved in library.all_recorded(archive):
+        for dataset in (saved, library.current(archive, saved.name)):
+            keys.update(dataset.keys, row_keys(dataset, provided=True))
+    needs = [record["needs"] for name in runs if (record := archive.shelf(RUNS, name).get("needs"))]
+    keys.update(key for need in needs for key in need["rows"])
+
+    doomed: list[Shelf] = [archive.shelf(RUNS, name) for name in dropped_runs]
+    report.runs = len(dropped_runs)
+    if old_runs:
+        unused = set(cells).difference(*(need["cells"] for need in needs))
+        doomed += [archive.shelf(CELLS, name) for name in unused]
+        report.cells = len(unused)
+    if outdated:
+        in_runs = {version for need in needs for version in need["versions"]}
+        stale = [found for found in stored_sets(archive)[1] if found.version not in in_runs and found.rows in listed]
+        report.outdated_sets = [found.spec for found in stale]
+        doomed += [found.rows for found in stale] + _dependants(archive, {found.version for found in stale})
+    for shelf in doomed:
+        report.freed_bytes += shelf.size()
+        if not dry_run:
+            shelf.clear()
+
+    for rows, segments in listed.items():
+        if rows not in doomed:
+            _compact(rows, segments, keys, report)
+    for path in archive.leftovers():
+        report.leftovers += 1
+        report.freed_bytes += path.stat().st_size
+        if not dry_run:
+            path.unlink(missing_ok=True)
+    return report
+
+
+def _dependants(archive: Archive, versions: set[str]) -> list[Shelf]:
+    """The codebooks and specs that stand on these versions."""
+    books = [archive.rows(CODEBOOKS, name) for name in archive.names(CODEBOOKS)]
+    specs = [archive.shelf(SPECS, name) for name in archive.names(SPECS)]
+    found: list[Shelf] = [book for book in books if book.about().get("version") in versions]
+    return found + [spec for spec in specs if (spec.get() or {}).get("version") in versions]
+
+
+def _compact(rows: RowSet, segments: list[Path], keep: set[str], report: Collection) -> None:
+    stored, before = rows.index().keys, rows.size()
+    unused = len(stored - keep)
+    if not unused and len(segments) <= rows.fewest_segments():
+        return
+    report.rows += unused
+    report.merged_segments += len(segments)
+    if report.dry_run:
+        report.freed_bytes += before * unused // max(1, len(stored))
+    else:
+        rows.compact(segments, keep)
+        report.freed_bytes += max(0, before - rows.size())

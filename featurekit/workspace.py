@@ -1,0 +1,124 @@
+"""`Store`: what `fk.open` gives."""
+
+import os
+from collections.abc import Mapping, Sequence
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from . import exporting, upkeep
+from .data import library
+from .data.dataset import Dataset
+from .features import Descriptors, Features, load_descriptors, load_features
+from .overview import contents, overview
+from .store import Archive
+
+if TYPE_CHECKING:
+    from .evaluation.result import BenchResult
+
+PathLike: TypeAlias = str | os.PathLike[str]
+DEFAULT_STORE = "featurekit-store"
+
+
+class Store:
+    """A store of datasets, features and bench runs. Its directory is made when something is first added."""
+
+    def __init__(self, path: PathLike | None = None) -> None:
+        self.path = Path(path or os.environ.get("FEATUREKIT_STORE") or DEFAULT_STORE).expanduser().resolve()
+        self.archive = Archive(self.path)
+
+    def add(
+        self,
+        folder: PathLike,
+        *,
+        name: str | None = None,
+        labels: PathLike | None = None,
+        masks: PathLike | None = None,
+        file_column: str | None = None,
+        label_column: str | None = None,
+        group_column: str | None = None,
+        source_column: str | None = None,
+        group_pattern: str | None = None,
+        where: str | Sequence[str] | None = None,
+        map: str | Sequence[str] | Mapping[str, str] | None = None,
+        replace: bool = False,
+        jobs: int | None = None,
+        progress: bool = True,
+    ) -> Dataset:
+        """Add a folder of images as a dataset, or bring it up to date with the options that it had.
+
+        `where` takes `"COLUMN=A,B"` conditions, and `map` takes `"OLD=NEW"` rules or a dictionary.
+        """
+        rules = [f"{old}={new}" for old, new in map.items()] if isinstance(map, Mapping) else map
+        given = {
+            "labels": labels and str(Path(labels).expanduser().resolve()),
+            "masks": masks and str(Path(masks).expanduser().resolve()),
+            "file_column": file_column,
+            "label_column": label_column,
+            "group_column": group_column,
+            "source_column": source_column,
+            "group_pattern": group_pattern,
+            "where": as_list(where),
+            "map": as_list(rules),
+        }
+        given = {option: value for option, value in given.items() if value}
+        return library.add(self.archive, Path(folder), name, given, jobs, replacing=replace, progress=progress)
+
+    @property
+    def datasets(self) -> list[str]:
+        return library.dataset_names(self.archive)
+
+    def dataset(self, name: str | None = None) -> Dataset:
+        """A dataset (by default `main`), as its folder is now."""
+        return library.current(self.archive, name)
+
+    def load(self, spec: str, dataset: str | None = None) -> Features:
+        """The features that a spec names, such as `lbp`, `resnet50+brisk` or `lbp@3f2a91c4`."""
+        return load_features(self.archive, spec, dataset)
+
+    def descriptors(self, spec: str, dataset: str | None = None) -> Descriptors:
+        """The raw descriptors of `sift` or `brisk`, for `fk.encoder` in your own cross-validation."""
+        return load_descriptors(self.archive, spec, dataset)
+
+    def export(self, spec: str, path: PathLike, dataset: str | None = None) -> Features:
+        """Write features to a `.csv`, `.parquet`, `.npz` or `.h5` file."""
+        return exporting.export(lambda: self.load(spec, dataset), Path(path))
+
+    def last_run(self) -> "BenchResult":
+        """The result of the latest bench."""
+        from .evaluation.saving import load_result
+
+        return load_result(self.archive)
+
+    def verify(self, *, repair: bool = False) -> upkeep.Verification:
+        """Check every byte. `repair` drops what is damaged, so that it is computed again."""
+        if not self.archive.exists():
+            library.require_names(self.archive)
+        return upkeep.verify(self.archive, repair=repair)
+
+    def gc(self, *, dry_run: bool = False, outdated: bool = False, old_runs: bool = False) -> upkeep.Collection:
+        """Merge segments, and drop the rows of images that no dataset or saved run has.
+
+        `outdated` also drops feature versions that today's code would not make and no saved run used.
+        `old_runs` also drops every bench run but the latest, and their cached cells.
+        """
+        return upkeep.collect(self.archive, dry_run=dry_run, outdated=outdated, old_runs=old_runs)
+
+    def info(self, spec: str | None = None) -> dict[str, Any]:
+        """What the store holds, or holds of one spec, in a form that JSON can hold."""
+        return contents(self.archive, spec)
+
+    def __repr__(self) -> str:
+        return f"Store({str(self.path)!r})"
+
+    def _repr_html_(self) -> str:
+        title, *tables = overview(self.info(), "html") if self.datasets else [f"{self.path} is empty."]
+        return f"<p>{escape(title)}</p>" + "".join(tables)
+
+
+def as_store(store: "Store | PathLike | None") -> Store:
+    return store if isinstance(store, Store) else Store(store)
+
+
+def as_list(items: str | Sequence[Any] | None) -> list[Any]:
+    return [items] if isinstance(items, str) else list(items or ())
