@@ -1,9 +1,13 @@
 import os
+import shutil
+import warnings
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
-import featurekit  # noqa: F401  (turns telemetry off before any test imports ONNX Runtime)
+import featurekit as fk  # this turns telemetry off before any test imports ONNX Runtime
+from featurekit.commands import main
 
 
 @pytest.fixture(scope="session")
@@ -13,3 +17,37 @@ def shared():
     if not folder or not Path(folder).is_dir():
         pytest.skip("FEATUREKIT_TEST_DATA is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def phantoms(tmp_path_factory):
+    """A folder of 60 small phantoms in three classes, with `labels.csv`. Do not change it."""
+    return fk.write_phantoms(tmp_path_factory.mktemp("phantoms"), 20, size=128).parent
+
+
+@pytest.fixture(scope="session")
+def _filled(phantoms, tmp_path_factory):
+    store = fk.open(tmp_path_factory.mktemp("filled") / "store")
+    store.add(phantoms, labels=phantoms / "labels.csv")
+    fk.extract(None, ["lbp:size=64,grid=2", "brisk:size=128,words=16"], store=store)
+    return store.path
+
+
+@pytest.fixture
+def store(_filled, tmp_path):
+    """A store of this test's own, with `phantoms` as `main`, `lbp:size=64,grid=2` and `brisk:size=128,words=16`."""
+    return fk.open(shutil.copytree(_filled, tmp_path / "store"))
+
+
+@pytest.fixture
+def cli():
+    """Run the command line in this process, and check its exit code."""
+
+    def run(*arguments, code=0):
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", fk.FeaturekitWarning)
+            result = CliRunner().invoke(main, list(map(str, arguments)))
+        assert result.exit_code == code, result.output
+        return result
+
+    return run

@@ -10,6 +10,7 @@ import numpy as np
 
 from featurekit.plugin import Array, Encoder, Extractor, Image, Mask, require
 
+from .codebooks import Bits, Directions, Space
 from .encoders import BagOfWords, GroupMeans, Vlad
 
 _ENCODERS = {"bovw": (BagOfWords, 128), "vlad": (Vlad, 32), "group-means": (GroupMeans, 128)}
@@ -27,7 +28,8 @@ class Keypoints(Extractor):
     encoder_keys = ("encoding", "words")
     width: ClassVar[int]
     """Bytes in a descriptor."""
-    binary: ClassVar[bool]
+    dimensions: ClassVar[int]
+    space: ClassVar[Space]
 
     encoding: Literal["bovw", "vlad", "group-means"] = "bovw"
     words: int | None = None
@@ -58,7 +60,7 @@ class Keypoints(Extractor):
 
     def encoder(self) -> Encoder:
         cls, words = _ENCODERS[self.encoding]
-        return cls(self.words or words, self.width, self.binary)
+        return cls(self.words or words, self.space, self.dimensions)
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,8 @@ class Sift(Keypoints):
     name = "sift"
     version = 1
     width = 128
-    binary = False
+    dimensions = 128
+    space = Directions()
 
     threshold: float = 0.015
     """Least contrast of a keypoint. OpenCV's 0.04 finds about 100 on a radiograph, and this about 400."""
@@ -88,7 +91,8 @@ class Brisk(Keypoints):
     name = "brisk"
     version = 1
     width = 64
-    binary = True
+    dimensions = 512
+    space = Bits()
 
     threshold: int = 12
     """Least corner contrast, in grey levels. OpenCV's 30 finds about 30 on a radiograph, and this about 450."""

@@ -9,9 +9,10 @@ import numpy as np
 from ...plugin import Array
 from ..folds import Fold
 from .base import Classifier, Params, Scored, Staged
+from .perceptron import Adam, Network
 
 _SOFTMAX_ITERATIONS = 1000
-_STEPS_PER_EPOCH = 12
+_STEPS_PER_EPOCH, _LEAST_BATCH, _MOST_BATCH = 12, 32, 256
 
 
 @dataclass(frozen=True)
@@ -48,22 +49,19 @@ class Perceptron(Staged):
         """Columns of variance 1 on average, which the weights' first values assume."""
         return np.asarray(rows * np.float32(np.sqrt(rows.shape[1])))
 
-    def epochs(self, fold: Fold, params: Params) -> Iterator[Any]:
-        """The network after each epoch."""
-        from sklearn.neural_network import MLPClassifier
-
-        network = MLPClassifier(
-            self.layers,
-            alpha=params["alpha"],
-            learning_rate_init=params["rate"],
-            batch_size=min(len(fold.y), max(8, min(256, -(-len(fold.y) // _STEPS_PER_EPOCH)))),
-            random_state=np.random.RandomState(fold.seed),  # one stream, so that each epoch has its own order
-        )
-        rows, weights, classes = self.inputs(fold.train), fold.weights.astype(np.float32), np.unique(fold.y)
+    def epochs(self, fold: Fold, params: Params) -> Iterator[Network]:
+        """The same network, after each epoch."""
+        random = np.random.default_rng(fold.seed)
+        rows, weights = self.inputs(fold.train), fold.weights
+        network = Network.random([rows.shape[1], *self.layers, fold.y.max() + 1], random)
+        adam = Adam(network, params["rate"], params["alpha"])
+        batches = max(min(_STEPS_PER_EPOCH, -(-len(rows) // _LEAST_BATCH)), len(rows) // _MOST_BATCH)
         for _ in range(params["epochs"]):
-            yield network.partial_fit(rows, fold.y, sample_weight=weights, classes=classes)
+            for batch in np.array_split(random.permutation(len(rows)), batches):
+                adam.step(rows[batch], fold.y[batch], weights[batch])
+            yield network
 
     def stages(self, fold: Fold, params: Params, stops: list[int]) -> Iterator[Array]:
         for epoch, network in enumerate(self.epochs(fold, params | {"epochs": stops[-1]}), 1):
             if epoch in stops:
-                yield network.predict_proba(self.inputs(fold.test))
+                yield network.probabilities(self.inputs(fold.test))

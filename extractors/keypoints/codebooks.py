@@ -1,0 +1,128 @@
+"""k-means over descriptors, and finding each descriptor's nearest centre."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from featurekit.plugin import Array, EncoderState, kernel
+
+_ITERATIONS = 15
+_LEVELS = 32
+
+
+class Space(ABC):
+    """How descriptors are compared."""
+
+    @abstractmethod
+    def points(self, descriptors: Array) -> Array:
+        """The descriptors as points whose Euclidean distance has meaning."""
+
+    @abstractmethod
+    def codebook(self, centres: Array) -> EncoderState:
+        """`centres`, and whatever else `nearest` needs."""
+
+    @abstractmethod
+    def nearest(self, descriptors: Array, codebook: EncoderState) -> Array:
+        """Ties go to the lowest index."""
+
+    def kmeans(self, descriptors: Array, count: int, seed: int) -> EncoderState:
+        """Lloyd's algorithm over the distinct descriptors, from a seeded sample of them.
+
+        With no more of them than `count`, each is a centre. Their order does not matter.
+        """
+        rows = np.ascontiguousarray(descriptors).view(f"V{descriptors.shape[1] * descriptors.itemsize}")
+        descriptors = descriptors[np.unique(rows.ravel(), return_index=True)[1]]
+        points = self.points(descriptors)
+        codebook = self.codebook(points[np.random.default_rng(seed).permutation(len(points))[:count]])
+        for _ in range(_ITERATIONS if len(points) > count else 0):
+            nearest = self.nearest(descriptors, codebook)
+            sizes = np.bincount(nearest, minlength=count)[:, None]
+            means = np.where(sizes, member_sums(points, nearest, count) / np.maximum(sizes, 1), codebook["centres"])
+            codebook, before = self.codebook(means), codebook
+            if np.array_equal(codebook["centres"], before["centres"]):
+                break
+        return codebook
+
+
+@kernel
+def member_sums(points: Array, nearest: Array, count: int) -> Array:
+    sums = np.zeros((count, points.shape[1]), np.float32)
+    for row in range(len(points)):
+        total, point = sums[nearest[row]], points[row]
+        for axis in range(len(point)):
+            total[axis] += point[axis]
+    return sums
+
+
+class Directions(Space):
+    """Descriptors at unit length."""
+
+    def points(self, descriptors: Array) -> Array:
+        points = descriptors.astype(np.float32)
+        points /= np.maximum(np.sqrt(np.einsum("ij,ij->i", points, points)), 1e-12)[:, None]
+        return points
+
+    def codebook(self, centres: Array) -> EncoderState:
+        return {"centres": centres.astype(np.float32)}
+
+    def nearest(self, descriptors: Array, codebook: EncoderState) -> Array:
+        centres = codebook["centres"]
+        closeness = self.points(descriptors) @ centres.T
+        closeness -= 0.5 * np.einsum("ij,ij->i", centres, centres)
+        return np.asarray(closeness.argmax(axis=1))
+
+
+class Bits(Space):
+    """Packed bits as zeros and ones, whose squared distance is Hamming's.
+
+    Centres are rounded to 32nds. A distance is then a sum of small whole numbers, looked up four bits at a
+    time: exact on every machine, and several times quicker than a matrix product.
+    """
+
+    def points(self, descriptors: Array) -> Array:
+        return np.unpackbits(descriptors, axis=1)
+
+    def codebook(self, centres: Array) -> EncoderState:
+        levels = np.round(centres * np.float32(_LEVELS)).astype(np.int16)
+        return {
+            "centres": levels / np.float32(_LEVELS),
+            "table": _nibble_table(np.ascontiguousarray(levels.T)),
+            "lengths": np.einsum("ij,ij->i", levels, levels, dtype=np.int32),
+        }
+
+    def nearest(self, descriptors: Array, codebook: EncoderState) -> Array:
+        return _nearest_bits(np.ascontiguousarray(descriptors), codebook["table"], codebook["lengths"])
+
+
+@kernel
+def _nibble_table(levels: Array) -> Array:
+    """For each group of four bits and each of its 16 values, the dot product with every centre."""
+    table = np.zeros((len(levels) // 4, 16, levels.shape[1]), np.int16)
+    for nibble in range(len(table)):
+        for bit in range(4):
+            for lower in range(1 << bit):
+                for word in range(levels.shape[1]):
+                    table[nibble, (1 << bit) + lower, word] = (
+                        table[nibble, lower, word] + levels[4 * nibble + 3 - bit, word]
+                    )
+    return table
+
+
+@kernel
+def _nearest_bits(descriptors: Array, table: Array, lengths: Array) -> Array:
+    nearest = np.empty(len(descriptors), np.intp)
+    dots = np.empty(len(lengths), np.int16)
+    for row in range(len(descriptors)):
+        dots[:] = 0
+        for at in range(0, descriptors.shape[1], 2):
+            first, second = descriptors[row, at], descriptors[row, at + 1]
+            a, b = table[2 * at, first >> 4], table[2 * at + 1, first & 15]
+            c, d = table[2 * at + 2, second >> 4], table[2 * at + 3, second & 15]
+            for word in range(len(dots)):
+                dots[word] += a[word] + b[word] + c[word] + d[word]
+        least = 1 << 30
+        for word in range(len(dots)):
+            distance = lengths[word] - 2 * _LEVELS * dots[word]
+            if distance < least:
+                least, nearest[row] = distance, word
+    return nearest
