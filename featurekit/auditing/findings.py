@@ -1,0 +1,98 @@
+"""What an audit found."""
+
+import textwrap
+from dataclasses import asdict, dataclass, field
+from html import escape
+from typing import Any, Literal, TypeAlias
+
+from ..display import printable
+from ..evaluation.bootstrap import Estimate
+
+Severity: TypeAlias = Literal["problem", "caution", "ok"]
+SEVERITIES: tuple[Severity, ...] = ("problem", "caution", "ok")
+_EXAMPLES = 3
+_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two images that belong together. `first` is in the audited dataset, and `second` is in `dataset`."""
+
+    first: str
+    second: str
+    dataset: str
+    labels: tuple[str, str]
+    link: Literal["exact", "near", "patient"]
+    likeness: float | None = None
+    """Of near copies, from 0.8 to 1."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The texts hold users' file names, labels and values as they are: escape them for display."""
+
+    kind: str
+    """Stable, for programs. The manual lists the kinds."""
+    severity: Severity
+    title: str
+    text: str
+    advice: str = ""
+    estimate: Estimate | None = None
+    """A control's balanced accuracy."""
+    chance: float | None = None
+    subject: str = ""
+    """The column or the other dataset, for a kind that can come more than once."""
+    pairs: list[Pair] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, repr=False)
+class Audit:
+    dataset: str
+    images: int
+    findings: list[Finding]
+    """Problems first, then cautions, then what is in order."""
+
+    def summary(self) -> str:
+        problems, cautions, passed = (sum(each.severity == level for each in self.findings) for level in SEVERITIES)
+        return (
+            f"Audit of '{self.dataset}' ({counted(self.images, 'image')}): {counted(problems, 'problem')}, "
+            f"{counted(cautions, 'caution')}, {counted(passed, 'check')} passed."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def _details(self, finding: Finding) -> list[str]:
+        names = [
+            f"{pair.first} and {pair.second}" + (f" of '{pair.dataset}'" if pair.dataset != self.dataset else "")
+            for pair in finding.pairs
+        ] or finding.files
+        lines = [finding.text, *names[:_EXAMPLES]]
+        lines += [f"and {len(names) - _EXAMPLES} more"] if len(names) > _EXAMPLES else []
+        lines += [f"What to do: {finding.advice}"] if finding.advice else []
+        return [printable(line) for line in lines]
+
+    def __str__(self) -> str:
+        indent = " " * 9
+        wrapper = textwrap.TextWrapper(_WIDTH, indent, indent, break_long_words=False, break_on_hyphens=False)
+        blocks = [
+            "\n".join([f"{each.severity.upper():9}{printable(each.title)}", *map(wrapper.fill, self._details(each))])
+            for each in self.findings
+        ]
+        return "\n\n".join([*blocks, printable(self.summary())])
+
+    def __repr__(self) -> str:
+        return f"<{printable(self.summary())}>"
+
+    def _repr_html_(self) -> str:
+        entries = (
+            f"<dt><b>{each.severity.capitalize()}: {escape(printable(each.title))}</b></dt>"
+            f"<dd>{'<br>'.join(map(escape, self._details(each)))}</dd>"
+            for each in self.findings
+        )
+        return f"<p>{escape(printable(self.summary()))}</p><dl>{''.join(entries)}</dl>"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
