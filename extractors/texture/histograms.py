@@ -14,6 +14,7 @@ from .base import Texture
 MAX_GRID = 32
 MAX_LENGTH = 2**17
 EVERY_BYTE = np.arange(256)
+_LANES = 8
 
 
 def rotated(codes: Array, steps: int) -> Array:
@@ -25,8 +26,9 @@ def rotated(codes: Array, steps: int) -> Array:
 def _tally(codes: Array, mask: Mask | None, bins: Array, counts: Array) -> None:
     height, width = codes.shape
     grid = len(counts)
-    # Neighbouring codes are often equal. With four tallies an increment does not wait for the last one.
-    tallies = np.empty((len(bins), 4), np.uint32)
+    # Neighbouring codes are often equal. With a tally for each lane an increment does not wait for the
+    # last one, and the padding keeps the tallies out of each other's cache sets.
+    tallies = np.empty((_LANES, len(bins) + 8), np.uint32)
     for i in range(grid):
         for j in range(grid):
             tallies[:] = 0
@@ -35,15 +37,17 @@ def _tally(codes: Array, mask: Mask | None, bins: Array, counts: Array) -> None:
                 row = codes[r, left:right]
                 if mask is not None:
                     inside = mask[r, left:right]
-                for quad in range(len(row) // 4):
-                    for lane in range(4):
-                        c = np.uint64(4 * quad + lane)
-                        tallies[row[c], lane] += 1 if mask is None else inside[c]
-                for rest in range(len(row) // 4 * 4, len(row)):
-                    tallies[row[rest], 0] += 1 if mask is None else inside[rest]
+                for run in range(len(row) // _LANES):
+                    for lane in range(_LANES):
+                        c = np.uint64(_LANES * run + lane)
+                        tallies[lane, row[c]] += 1 if mask is None else inside[c]
+                for rest in range(len(row) // _LANES * _LANES, len(row)):
+                    tallies[0, row[rest]] += 1 if mask is None else inside[rest]
             for code in range(len(bins)):
-                four = tallies[code, 0] + tallies[code, 1] + tallies[code, 2] + tallies[code, 3]
-                counts[i, j, bins[code]] += four
+                total = 0
+                for lane in range(_LANES):
+                    total += tallies[lane, code]
+                counts[i, j, bins[code]] += total
 
 
 def count_codes(codes: Array, mask: Mask | None, bins: Array = EVERY_BYTE, grid: int = 1) -> Array:
