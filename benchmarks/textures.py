@@ -125,14 +125,10 @@ def files_to_store(paths, peer_images):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path, help="class folders of PNG radiographs")
-    parser.add_argument(
-        "--only", nargs="+", choices=list(PEERS), default=list(PEERS), help="descriptors to time"
-    )
+    parser.add_argument("--only", nargs="+", choices=list(PEERS), default=list(PEERS), help="descriptors to time")
     parser.add_argument("--files", action="store_true", help="time `featurekit extract -e textures` instead")
     parser.add_argument("--images", type=int, help="use only this many images")
-    parser.add_argument(
-        "--peer-images", type=int, default=12, help="images for the script, which takes seconds each"
-    )
+    parser.add_argument("--peer-images", type=int, default=12, help="images for the script, which takes seconds each")
     arguments = parser.parse_args()
     paths = sorted(arguments.folder.glob("*/*.png"))
     if not paths:

@@ -49,6 +49,4 @@ def learn(window: int) -> dict[str, Array]:
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    np.savez(
-        sys.argv[1], **{key: filters for side in range(3, 18, 2) for key, filters in learn(side).items()}
-    )
+    np.savez(sys.argv[1], **{key: filters for side in range(3, 18, 2) for key, filters in learn(side).items()})

@@ -25,8 +25,7 @@ def _bank() -> FilterBank:
     along, across = x * np.cos(angles) + y * np.sin(angles), y * np.cos(angles) - x * np.sin(angles)
     kernels = np.array(
         [
-            np.exp(-(along**2 + (across / _ASPECT) ** 2) / (2 * sigma**2))
-            * wave(2 * np.pi * along / wavelength)
+            np.exp(-(along**2 + (across / _ASPECT) ** 2) / (2 * sigma**2)) * wave(2 * np.pi * along / wavelength)
             for sigma, wavelength in _SIGMAS_AND_WAVELENGTHS
             for wave in (np.cos, np.sin)
         ]

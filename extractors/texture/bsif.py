@@ -48,8 +48,7 @@ def _read_filters(path: Path) -> Array:
             filters = np.asarray(loadmat(str(path))[_MAT_VARIABLE])
     except Exception as error:  # the two readers raise many kinds
         raise SpecError(
-            f"filters={path} cannot be read ({error}); "
-            f"give a .npy array, or a MATLAB 5 file with {_MAT_VARIABLE}"
+            f"filters={path} cannot be read ({error}); give a .npy array, or a MATLAB 5 file with {_MAT_VARIABLE}"
         ) from error
     shape = filters.shape
     require(

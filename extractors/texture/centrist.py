@@ -98,9 +98,7 @@ class Centrist(CodeHistogram):
         super().__post_init__()
         self.require_between("components", 1, 254)
         require(not self.pyramid or self.grid == 1, "pyramid=true has its own blocks; leave grid out")
-        require(
-            self.pyramid or self.components == Centrist.components, "components needs pyramid=true; add it"
-        )
+        require(self.pyramid or self.components == Centrist.components, "components needs pyramid=true; add it")
 
     def smallest_side(self) -> int:
         return 3 * _SPLITS[0] if self.pyramid else 3

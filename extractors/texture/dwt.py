@@ -15,9 +15,7 @@ _MARGIN = _TAPS - 2
 
 
 @kernel
-def _analyse(
-    image: Array, rows: Array, columns: Array, taps: tuple[tuple[float, ...], ...], bands: Array
-) -> None:
+def _analyse(image: Array, rows: Array, columns: Array, taps: tuple[tuple[float, ...], ...], bands: Array) -> None:
     """Filter and halve down, then across. `rows` and `columns` index the mirrored image."""
     _, _, height, width = bands.shape
     line, even, odd = np.empty(image.shape[1]), np.empty(width + _MARGIN // 2), np.empty(width + _MARGIN // 2)
@@ -47,9 +45,7 @@ def sub_bands(image: Array) -> Array:
     import pywt
 
     wavelet = pywt.Wavelet("sym4")
-    rows, columns = (
-        np.pad(np.arange(n, dtype=np.uint64), (_MARGIN, _TAPS - 1), "symmetric") for n in image.shape
-    )
+    rows, columns = (np.pad(np.arange(n, dtype=np.uint64), (_MARGIN, _TAPS - 1), "symmetric") for n in image.shape)
     shape = [(side + _TAPS - 1) // 2 for side in image.shape]
     bands = np.empty((2, 2, *shape))
     _analyse(image, rows, columns, (tuple(wavelet.dec_lo), tuple(wavelet.dec_hi)), bands)

@@ -96,10 +96,7 @@ class CodeHistogram(Texture):
     def describe(self, image: Image, mask: Mask | None) -> Vector:
         bins = self.bins()
         counts = np.array(
-            [
-                count_codes(codes, crop_mask(mask, codes.shape), bins, self.grid)
-                for codes in self.codes(image, mask)
-            ]
+            [count_codes(codes, crop_mask(mask, codes.shape), bins, self.grid) for codes in self.codes(image, mask)]
         )
         shares: Vector = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
         return shares.ravel()

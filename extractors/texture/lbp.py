@@ -38,12 +38,7 @@ def _circle_codes(image: Image, radius: int, codes: Array) -> None:
         north, south = image[middle - radius, radius:], image[y, radius:]
         for c in range(width):
             level = centre[c]
-            out[c] = (
-                (east[c] >= level)
-                | (north[c] >= level) << 2
-                | (west[c] >= level) << 4
-                | (south[c] >= level) << 6
-            )
+            out[c] = (east[c] >= level) | (north[c] >= level) << 2 | (west[c] >= level) << 4 | (south[c] >= level) << 6
         up, higher = (middle - near) % span, (middle - near - 1) % span
         down, lower = (middle + near) % span, (middle + near + 1) % span
         for c in range(width):

@@ -14,11 +14,7 @@ def _compare(values: Array, least: Array, width: int, weights: Array, codes: Arr
     north_west, north, north_east, west, _, east, south_west, south, south_east = weights
     for c in range(len(bottom) - 2):
         level = centre[c]
-        code = (
-            (top[c] >= level) * north_west
-            | (top[c + 1] >= level) * north
-            | (top[c + 2] >= level) * north_east
-        )
+        code = (top[c] >= level) * north_west | (top[c + 1] >= level) * north | (top[c + 2] >= level) * north_east
         code |= (middle[c] >= level) * west | (middle[c + 2] >= level) * east
         code |= (bottom[c] >= level) * south_west | (bottom[c + 1] >= level) * south
         codes[c] = code | (bottom[c + 2] >= level) * south_east

@@ -32,9 +32,7 @@ class Qlrbp(CodeHistogram):
     def codes(self, image: Image, mask: Mask | None) -> Iterator[Array]:
         counted = image if mask is None else image[mask]
         if (counted == counted[..., :1]).all():
-            raise ImageError(
-                "it is grey, and qlrbp gives all grey levels one phase, so it sees no texture; use lbp"
-            )
+            raise ImageError("it is grey, and qlrbp gives all grey levels one phase, so it sees no texture; use lbp")
         channels = np.moveaxis(image, 2, 0).astype(np.float64, order="C")
         total = channels.sum(axis=0)
         for channel in channels:

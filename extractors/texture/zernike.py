@@ -26,9 +26,7 @@ def _polynomials(degree: int) -> Array:
             # (x + iy)^m (x² + y²)^rings, by rising power of y.
             term = reduce(np.convolve, [np.array([1, 1j])] * m + [np.array([1, 0, 1])] * rings, np.ones(1))
             i = np.arange(power + 1)
-            coefficients[i, power - i] = (
-                (-1) ** k * comb(n - k, k) * comb(power, rings) * (n + 1) / np.pi * term
-            )
+            coefficients[i, power - i] = (-1) ** k * comb(n - k, k) * comb(power, rings) * (n + 1) / np.pi * term
     return table
 
 
@@ -60,9 +58,7 @@ class Zernike(Texture):
         # Every polynomial is a sum of terms yⁱ xʲ, whose moments take only two matrix products.
         powers_y, powers_x = (np.vander(axis, self.degree + 1, increasing=True) for axis in (y, x))
         moments = powers_y.T @ mass @ powers_x
-        return np.asarray(
-            np.abs((_polynomials(self.degree) * moments).sum(axis=(1, 2))) / max(moments[0, 0], 1)
-        )
+        return np.asarray(np.abs((_polynomials(self.degree) * moments).sum(axis=(1, 2))) / max(moments[0, 0], 1))
 
     def columns(self) -> list[str]:
         return [f"n{n}_m{m}" for n, m in _orders(self.degree)]

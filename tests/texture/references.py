@@ -57,16 +57,12 @@ def lbp(image, mask=None, radius=2, grid=7):
 
 def lbp_skimage(image):
     """The same classes as `lbp` in another order, with no tolerance for ties."""
-    return histogram(
-        inner(local_binary_pattern(image, 8, 2, "nri_uniform"), border=2).astype(int), 59, grid=7
-    )
+    return histogram(inner(local_binary_pattern(image, 8, 2, "nri_uniform"), border=2).astype(int), 59, grid=7)
 
 
 def centrist(image, mask=None, grid=1):
     reading_order = sorted(RING)
-    return histogram(
-        pack(inner(image, *step) >= inner(image) for step in reading_order[::-1]), 256, mask, grid
-    )
+    return histogram(pack(inner(image, *step) >= inner(image) for step in reading_order[::-1]), 256, mask, grid)
 
 
 def fdlbp(image, mask=None, grid=1):
@@ -95,9 +91,7 @@ def qlrbp(image, mask=None, grid=1):
     for axis in np.eye(3):
         phase = np.arctan2(np.abs(np.cross(image.astype(float), axis)).sum(axis=2), -(image @ axis))
         phase[~image.any(axis=2)] = np.pi / 2
-        parts.append(
-            histogram(pack(inner(phase, *step) - inner(phase) >= -1e-9 for step in RING), 256, mask, grid)
-        )
+        parts.append(histogram(pack(inner(phase, *step) - inner(phase) >= -1e-9 for step in RING), 256, mask, grid))
     return np.concatenate(parts)
 
 
@@ -261,12 +255,8 @@ def pool252(image, mask=None):
 def haralick(image, mask=None, distance=1):
     """With a mask, the pixels inside it must not be black: mahotas can leave out only those."""
     image = image if mask is None else image * mask
-    return mahotas.features.haralick(
-        image, ignore_zeros=mask is not None, return_mean=True, distance=distance
-    )
+    return mahotas.features.haralick(image, ignore_zeros=mask is not None, return_mean=True, distance=distance)
 
 
 def zernike(image, mask=None, degree=8):
-    return mahotas.features.zernike_moments(
-        image if mask is None else image * mask, min(image.shape) / 2, degree
-    )
+    return mahotas.features.zernike_moments(image if mask is None else image * mask, min(image.shape) / 2, degree)

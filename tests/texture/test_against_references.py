@@ -48,9 +48,7 @@ def test_random_shapes(name):
         assert_agrees(name, {}, rng.integers(0, 256, rng.integers(8, 40, 2), np.uint8))
 
 
-@pytest.mark.parametrize(
-    "name", ["lbp", "fdlbp", "lpq", "bsif", "centrist", "pool252", "phog", "haralick", "zernike"]
-)
+@pytest.mark.parametrize("name", ["lbp", "fdlbp", "lpq", "bsif", "centrist", "pool252", "phog", "haralick", "zernike"])
 def test_a_real_radiograph(name, shared):
     path = min((shared / "data" / "radiography3").glob("*/*.png"))
     assert_agrees(name, {}, prepare(read_image(path), 160))
@@ -79,9 +77,7 @@ def test_zernike_at_its_highest_degree():
     assert_allclose(ours, references.zernike(picture(), degree=20), rtol=0, atol=1e-7)
 
 
-@pytest.mark.parametrize(
-    "keys", [{}, {"bins": 20, "angle": 180, "levels": 2}, {"bins": 1, "levels": 0}], ids=str
-)
+@pytest.mark.parametrize("keys", [{}, {"bins": 20, "angle": 180, "levels": 2}, {"bins": 1, "levels": 0}], ids=str)
 def test_phog(keys):
     assert_agrees("phog", keys, picture())
 
@@ -108,6 +104,4 @@ def test_statistics_of_values_on_bin_edges(span):
 @pytest.mark.parametrize("size", [1, 2, 3, 11, 100])
 def test_quantile(size):
     values = np.random.default_rng(size).normal(size=size)
-    assert_allclose(
-        [quantile(values, share) for share in (0, 0.5, 0.7, 1)], np.quantile(values, [0, 0.5, 0.7, 1])
-    )
+    assert_allclose([quantile(values, share) for share in (0, 0.5, 0.7, 1)], np.quantile(values, [0, 0.5, 0.7, 1]))

@@ -109,9 +109,7 @@ def test_the_pool_and_its_parts_share_their_work(monkeypatch):
     calls, sub_bands = [], dwt.sub_bands
     monkeypatch.setattr(dwt, "sub_bands", lambda image: calls.append(image) or sub_bands(image))
     image = picture(99)
-    assert_array_equal(
-        make("pool252")(image, None), np.concatenate([make(part)(image, None) for part in PARTS])
-    )
+    assert_array_equal(make("pool252")(image, None), np.concatenate([make(part)(image, None) for part in PARTS]))
     assert len(calls) == 2
 
 

@@ -58,6 +58,6 @@ def test_a_third_party_extractor_fills_a_store(site, tmp_path):
 
 def test_the_docs_show_the_example_as_it_is(pytestconfig):
     source = (pytestconfig.rootpath / "examples" / "plugin" / "featurekit_bands.py").read_text("utf-8")
-    assert source[source.index("from dataclasses") :] in (
-        pytestconfig.rootpath / "docs" / "plugins.md"
-    ).read_text("utf-8")
+    assert source[source.index("from dataclasses") :] in (pytestconfig.rootpath / "docs" / "plugins.md").read_text(
+        "utf-8"
+    )
