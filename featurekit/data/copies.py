@@ -1,28 +1,39 @@
 """Find near copies: one exposure saved twice, after re-encoding, resizing, cropping or a change of contrast.
 
 Every thumbnail is aligned to the average chest, which undoes crops, and boiled down to a short signature.
-Only each image's few nearest signatures are then compared in full.
+Only each image's few nearest signatures are then compared in full. Each step works on a stack of images at once.
+
+A pose is a 3×3 affine map from the inner square of one image into another, in sides from the centre.
 """
 
-from collections.abc import Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from ..parallel import batched, run_tasks
-from ..plugin import Array, Image
+from ..parallel import run_tasks
+from ..plugin import Array
 
+SEARCH_VERSION = 1
+"""Raise it when the same thumbnails could give other pairs: the audit caches by it."""
 SIDE = 64
 """Of a thumbnail."""
 MIN_LIKENESS = 0.8
+_HALF = SIDE // 2
 _MARGIN = 8
 _INNER = SIDE - 2 * _MARGIN
+_SIGNATURE_SIDE = 16
 _NEIGHBOURS = 3
 _MIN_SIGNATURE_MATCH = 0.6
-_CHUNK = 128
-_CENTRED = np.array([[1, 0, _MARGIN], [0, 1, _MARGIN], [0, 0, 1]], np.float32)
+_MIN_ROUGH_MATCH = 0.8
+_DAMPING = 0.6
+"""Whole steps overshoot, as a chest has sharper edges than the average one."""
+_MAX_DRIFT = 0.45
+_CHUNK = 64
+_ROWS, _COLUMNS = 512, 2048
+"""The tile of signature matches that is in memory at a time."""
+_STILL = np.eye(3, dtype=np.float32)
 _WINDOW = np.sqrt(np.outer(np.hanning(_INNER), np.hanning(_INNER))).astype(np.float32)
 _CYCLES = np.hypot(np.fft.fftfreq(_INNER)[:, None], np.fft.rfftfreq(_INNER))
 _DETAIL = (_CYCLES > 0.1) & (_CYCLES < 0.35)
@@ -39,108 +50,164 @@ def find_copies(thumbnails: Array, jobs: int | None, *, split: int = 0) -> list[
     """Near copies among `(n, SIDE, SIDE)` thumbnails; with `split`, only pairs across that position."""
     if len(thumbnails) < 2:
         return []
-    sample = thumbnails[:: max(1, len(thumbnails) // 500)]
-    chest: Any = np.mean([_outline(thumbnail) for thumbnail in sample], axis=0, dtype=np.float32)
-    starts = range(0, len(thumbnails), _CHUNK)
-    described = run_tasks(partial(_describe, chest), (thumbnails[at : at + _CHUNK] for at in starts), jobs)
-    poses, aligned, plain = (np.concatenate(part) for part in zip(*described, strict=True))
+    chest = _inner(_outlines(thumbnails[:: max(1, len(thumbnails) // 200)])).mean(axis=0, keepdims=True)
+    stacks = (thumbnails[at : at + _CHUNK] for at in range(0, len(thumbnails), _CHUNK))
+    poses, aligned, plain = map(np.concatenate, zip(*run_tasks(partial(_describe, chest), stacks, jobs), strict=True))
 
     # Alignment can go astray on an odd image, so the signatures of unaligned thumbnails get a say too.
-    starting_poses: dict[tuple[int, int], list[Array]] = {}
-    for signatures, is_aligned in ((aligned, True), (plain, False)):
-        # Take away what all chests share, but little of it in a set so small that the mean is the images.
-        signatures -= signatures.mean(axis=0) * (len(signatures) / (len(signatures) + 20))
-        signatures /= np.linalg.norm(signatures, axis=1, keepdims=True) + 1e-6
-        for found in run_tasks(partial(_nearest, signatures, split), starts, jobs):
-            for first, second in found:
-                pose = poses[second] @ np.linalg.pinv(poses[first]) if is_aligned else np.eye(3)
-                starting_poses.setdefault((first, second), []).append(pose @ _CENTRED)
-
-    chunks = batched(sorted(starting_poses.items()), _CHUNK)
-    return [copy for found in run_tasks(partial(_confirm, thumbnails), chunks, jobs) for copy in found]
+    moved, unmoved = (_candidates(signatures, split, jobs) for signatures in (aligned, plain))
+    pairs = np.concatenate([moved, unmoved])
+    starts = np.concatenate([poses[moved[:, 1]] @ np.linalg.inv(poses[moved[:, 0]]), _still(len(unmoved))])
+    tasks = ((pairs[at : at + _CHUNK], starts[at : at + _CHUNK]) for at in range(0, len(pairs), _CHUNK))
+    found = sorted(copy for copies in run_tasks(partial(_confirm, thumbnails), tasks, jobs) for copy in copies)
+    return list({copy[:2]: copy for copy in found}.values())
 
 
-def _band(thumbnail: Image, fine: float, coarse: float) -> Array:
+@cache
+def _blur_matrix(sigma: float, side: int, size: int) -> Array:
+    kernel = cv2.getGaussianKernel(2 * int(4 * sigma) + 1, sigma)
+    matrix = cv2.sepFilter2D(np.eye(side, dtype=np.float32), -1, np.ones(1), kernel)
+    return cv2.resize(matrix, (side, size), interpolation=cv2.INTER_AREA)
+
+
+def _blurred(images: Array, sigma: float, size: int) -> Array:
+    """Blur and shrink to `size`. On such small images, two matrix products beat a filter."""
+    side = images.shape[-1]
+    matrix = _blur_matrix(sigma, side, size)
+    return np.asarray(matrix @ (images.reshape(-1, side) @ matrix.T).reshape(-1, side, size))
+
+
+def _band(thumbnails: Array, fine: float, coarse: float, size: int) -> Array:
     """Detail between two scales, at even contrast, so that gamma and burnt-in text count for little."""
-    levels = thumbnail.astype(np.float32)
-    detail = cv2.GaussianBlur(levels, (0, 0), fine) - cv2.GaussianBlur(levels, (0, 0), coarse)
-    return np.asarray(detail / (np.sqrt(cv2.blur(detail * detail, (13, 13)).clip(0)) + 1))
+    levels = thumbnails.astype(np.float32)
+    detail = _blurred(levels, fine, size) - _blurred(levels, coarse, size)
+    return np.asarray(detail / (np.sqrt(_blurred(detail * detail, size / 16, size)) + 1))
 
 
-def _outline(thumbnail: Image) -> Array:
-    """The shape of the chest, at half size."""
-    levels = cv2.resize(thumbnail, (SIDE // 2,) * 2, interpolation=cv2.INTER_AREA)
-    levels = cv2.equalizeHist(levels).astype(np.float32)
-    return np.asarray(cv2.GaussianBlur(levels, (0, 0), 1) - cv2.GaussianBlur(levels, (0, 0), 3))
+def _outlines(thumbnails: Array) -> Array:
+    """The shapes of the chests, at half size."""
+    levels = np.array([cv2.equalizeHist(thumbnail) for thumbnail in thumbnails], np.float32)
+    return np.asarray(_blurred(levels, 2, _HALF) - _blurred(levels, 6, _HALF))
 
 
-def _align(target: Array, image: Array, start: Array, steps: int) -> Array:
-    """The affine map from `target` into `image`, refined from `start`, or `start` if that diverges."""
-    pose = start.astype(np.float32)
-    try:
-        stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, steps, 1e-4)
-        pose[:2] = cv2.findTransformECC(target, image, pose[:2].copy(), cv2.MOTION_AFFINE, stop, None, 1)[1]  # type: ignore[call-overload]
-    except cv2.error:
-        return start
-    return pose if np.abs(pose[:2, :2] - np.eye(2)).max() < 0.7 else start
+def _inner(images: Array) -> Array:
+    margin = images.shape[-1] * _MARGIN // SIDE
+    return images[:, margin:-margin, margin:-margin]
 
 
-def _inner(image: Array, pose: Array, method: int = cv2.INTER_LINEAR) -> Array:
-    flags = method | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(image, pose[:2], (_INNER, _INNER), flags=flags, borderMode=cv2.BORDER_REFLECT)
+def _still(count: int) -> Array:
+    return np.tile(_STILL, (count, 1, 1))
+
+
+@cache
+def _points(size: int) -> Array:
+    """The `(x, y, 1)` of each pixel of an inner square."""
+    steps = (np.arange(size) + 0.5 - size / 2) * (_INNER / SIDE / size)
+    return np.array([np.tile(steps, size), np.repeat(steps, size), np.ones(size * size)], np.float32)
+
+
+def _view(images: Array, poses: Array, method: int = cv2.INTER_LINEAR) -> Array:
+    """Each image's inner square under its pose. The stack is sampled as one tall picture."""
+    count, side = images.shape[:2]
+    size = side * _INNER // SIDE
+    across, down = ((poses[:, axis] * side @ _points(size) + (side - 1) / 2).clip(1, side - 2) for axis in (0, 1))
+    down += np.arange(0, count * side, side, dtype=np.float32)[:, None]
+    return cv2.remap(images.reshape(-1, side), across, down, method).reshape(count, size, size)
+
+
+def _unit(images: Array) -> Array:
+    """Rows whose dot products are correlations."""
+    rows = images.reshape(len(images), -1)
+    rows = rows - rows.mean(axis=1, keepdims=True)
+    return np.asarray(rows / (np.sqrt(np.vecdot(rows, rows))[:, None] + 1e-6))
+
+
+def _align(targets: Array, images: Array, poses: Array, steps: int) -> Array:
+    """Refine the poses under which `images` look like `targets`, of which there may be just one.
+
+    Each step writes a view as its target times a gain, plus the target's slopes times a small motion, and undoes
+    that motion: inverse compositional Lucas-Kanade alignment.
+    """
+    size = targets.shape[-1]
+    target = _unit(targets)
+    down, across = np.gradient(target.reshape(-1, size, size), 1 / images.shape[-1], axis=(1, 2))
+    slopes = np.stack([across, down], axis=1).reshape(len(target), 2, 1, -1) * _points(size)
+    basis = np.concatenate([slopes.reshape(len(target), 6, -1), target[:, None]], axis=1)
+    inverse = np.linalg.inv(basis @ basis.mT + 1e-3 * np.eye(7, dtype=np.float32))
+    step = _still(len(images))
+    for _ in range(steps):
+        fit = inverse @ (basis @ _unit(_view(images, poses))[:, :, None])
+        motion = (fit[:, :6] / fit[:, 6:].clip(0.3)).reshape(-1, 2, 3)
+        step[:, :2] = _STILL[:2] - _DAMPING * motion.clip(-0.2, 0.2)
+        moved = poses @ step
+        poses = np.where(np.abs(moved - _STILL).max(axis=(1, 2), keepdims=True) < _MAX_DRIFT, moved, poses)
+    return poses
 
 
 def _describe(chest: Array, thumbnails: Array) -> tuple[Array, Array, Array]:
-    half, double = np.diag([0.5, 0.5, 1]), np.diag([2, 2, 1])
-    margin = _MARGIN // 2
-    target = chest[margin:-margin, margin:-margin].copy()
-    poses: list[Array] = []
-    aligned: list[Array] = []
-    plain: list[Array] = []
-    for thumbnail in thumbnails:
-        pose = double @ _align(target, _outline(thumbnail), half @ _CENTRED @ double, 25) @ half
-        detail = _band(thumbnail, 1, 2)
-        poses.append(pose)
-        for signatures, view in ((aligned, pose), (plain, _CENTRED)):
-            signatures.append(cv2.resize(_inner(detail, view), (16, 16), interpolation=cv2.INTER_AREA).ravel())
-    return np.array(poses), np.array(aligned), np.array(plain)
+    """Each thumbnail's pose against the average chest, and its signatures with and without that pose."""
+    poses = _align(chest, _outlines(thumbnails), _still(len(thumbnails)), 10)
+    detail = _band(thumbnails, 1, 2, _HALF)
+    aligned, plain = (
+        _blurred(views, 0, _SIGNATURE_SIDE).reshape(len(views), -1) for views in (_view(detail, poses), _inner(detail))
+    )
+    return poses, aligned, plain
 
 
-def _nearest(signatures: Array, split: int, start: int) -> set[tuple[int, int]]:
-    match = signatures[start : start + _CHUNK] @ signatures.T
-    rows = np.arange(len(match))
-    match[rows, rows + start] = -1
-    if split:
-        match[rows + start < split, :split] = match[rows + start >= split, split:] = -1
-    found: set[tuple[int, int]] = set()
-    for _ in range(_NEIGHBOURS):
-        best = match.argmax(axis=1)
-        close = match[rows, best] > _MIN_SIGNATURE_MATCH
-        found.update(
-            (min(pair), max(pair)) for pair in zip((rows + start)[close].tolist(), best[close].tolist(), strict=True)
-        )
-        match[rows, best] = -1
-    return found
+def _candidates(signatures: Array, split: int, jobs: int | None) -> Array:
+    """`(pairs, 2)` positions: each image with its nearest few, if they are near at all."""
+    count = len(signatures)
+    # Take away what all chests share, but little of it in a set so small that the mean is the images.
+    signatures -= signatures.mean(axis=0) * (count / (count + 20))
+    signatures /= np.sqrt(np.vecdot(signatures, signatures))[:, None] + 1e-6
+    sides = [(range(split), range(split, count)), (range(split, count), range(split or count))]
+    tasks = ((rows[at : at + _ROWS], columns) for rows, columns in sides for at in range(0, len(rows), _ROWS))
+    pairs = np.concatenate(list(run_tasks(partial(_nearest, signatures), tasks, jobs)))
+    return np.asarray(np.unique(np.sort(pairs, axis=1), axis=0))
 
 
-def _confirm(thumbnails: Array, pairs: Sequence[tuple[tuple[int, int], list[Array]]]) -> list[Copy]:
-    copies = []
-    for (first, second), starts in pairs:
-        target = _inner(_band(thumbnails[first], 0.8, 3), _CENTRED)
-        other = _band(thumbnails[second], 0.8, 3)
-        likeness = max(
-            _agreement(thumbnails[first], thumbnails[second], _align(target, other, start, 8)) for start in starts
-        )
-        if likeness >= MIN_LIKENESS:
-            copies.append(Copy(first, second, round(likeness, 3)))
-    return copies
+def _nearest(signatures: Array, task: tuple[range, range]) -> Array:
+    rows, columns = task
+    positions = np.array(rows)
+    best = np.full((len(rows), _NEIGHBOURS), _MIN_SIGNATURE_MATCH, np.float32)
+    partners = np.full(best.shape, -1)
+    for start in columns[::_COLUMNS]:
+        match = signatures[rows.start : rows.stop] @ signatures[start : min(start + _COLUMNS, columns.stop)].T
+        itself = np.flatnonzero((positions >= start) & (positions < start + match.shape[1]))
+        match[itself, positions[itself] - start] = -1
+        # A row stays open while its best match in this tile displaces its worst partner so far.
+        open_rows = np.flatnonzero(match.max(axis=1) > best.min(axis=1))
+        while len(open_rows):
+            column, worst = match[open_rows].argmax(axis=1), best[open_rows].argmin(axis=1)
+            better = match[open_rows, column] > best[open_rows, worst]
+            open_rows, column, worst = open_rows[better], column[better], worst[better]
+            best[open_rows, worst], partners[open_rows, worst] = match[open_rows, column], start + column
+            match[open_rows, column] = -1
+    return np.column_stack([positions.repeat(_NEIGHBOURS), partners.ravel()])[partners.ravel() >= 0]
 
 
-def _agreement(first: Image, second: Image, pose: Array) -> float:
+def _confirm(thumbnails: Array, task: tuple[Array, Array]) -> list[Copy]:
+    """Align each pair at half size and, only if it then looks alike, at full size."""
+    pairs, poses = task
+    first, second = (_band(thumbnails[side], 1, 2, _HALF) for side in pairs.T)
+    poses = _align(_inner(first), second, poses, 6)
+    alike = np.vecdot(_unit(_inner(first)), _unit(_view(second, poses))) > _MIN_ROUGH_MATCH
+    if not alike.any():
+        return []
+    pairs = pairs[alike]
+    first, second = (_band(thumbnails[side], 0.8, 3, SIDE) for side in pairs.T)
+    poses = _align(_inner(first), second, poses[alike], 2)
+    first, second = thumbnails[pairs.T].astype(np.float32)
+    likenesses = _agreement(_inner(first), _view(second, poses, cv2.INTER_CUBIC)).tolist()
+    return [
+        Copy(pair[0], pair[1], round(likeness, 3))
+        for pair, likeness in zip(pairs.tolist(), likenesses, strict=True)
+        if likeness >= MIN_LIKENESS
+    ]
+
+
+def _agreement(first: Array, second: Array) -> Array:
     """Every frequency counts alike, so a strong pattern that two different images share counts for little."""
-    spectra = []
-    for thumbnail, view in ((first, _CENTRED), (second, pose)):
-        inner = _inner(thumbnail.astype(np.float32), view, cv2.INTER_CUBIC)
-        spectra.append(np.fft.rfft2((inner - cv2.blur(inner, (5, 5))) * _WINDOW)[_DETAIL])
+    spectra = [np.fft.rfft2((views - _blurred(views, 1.5, _INNER)) * _WINDOW)[:, _DETAIL] for views in (first, second)]
     product = spectra[0] * spectra[1].conj()
-    return float(np.mean(product.real / (np.abs(product) + 1e-3)))
+    return np.asarray(np.mean(product.real / (np.abs(product) + 1e-3), axis=1))
