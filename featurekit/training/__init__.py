@@ -1,0 +1,1 @@
+"""Train networks. Nothing outside this package imports torch."""

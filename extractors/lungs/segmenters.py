@@ -1,0 +1,73 @@
+"""The two shipped lung segmenters, and any that `featurekit train segmenter` makes."""
+
+import hashlib
+import threading
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from featurekit.plugin import FeaturekitError, Image, Mask, Segmenter, first_line, open_session
+
+from .shapes import clean, doubt
+
+_HERE = Path(__file__).parent
+
+
+class TrainedSegmenter(Segmenter):
+    """An ONNX model from a `(1, 1, 256, 256)` image in [-1, 1] to a map that is positive in the lungs.
+
+    The map may be smaller than the image: it is interpolated before it is thresholded.
+    """
+
+    version = 1
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._session: Any = None
+        self._opening = threading.Lock()
+
+    def __call__(self, image: Image) -> Mask:
+        session = self._open()
+        levels = image[None, None] * np.float32(2 / 255) - np.float32(1)
+        scores = session.run(None, {session.get_inputs()[0].name: levels})[0]
+        return clean(cv2.resize(scores[0, 0], (self.size, self.size), interpolation=cv2.INTER_LINEAR) > 0)
+
+    def fingerprint(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def doubt(self, mask: Mask) -> str | None:
+        return doubt(mask)
+
+    def _open(self) -> Any:
+        with self._opening:
+            if self._session is None:
+                self._session = self._load()
+        return self._session
+
+    def _load(self) -> Any:
+        remedy = "use the segmenter.onnx that `featurekit train segmenter` writes"
+        try:
+            session = open_session(self.path, "cpu")
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise FeaturekitError(f"{self.path} does not load ({first_line(error)}); {remedy}") from error
+        inputs, output = [port.shape for port in session.get_inputs()], session.get_outputs()[0].shape
+        if [shape[1:] for shape in inputs] != [[1, self.size, self.size]] or len(output) != 4 or output[1] != 1:
+            raise FeaturekitError(f"{self.path} is not a segmenter: it maps {inputs} to {output}; {remedy}")
+        return session
+
+
+class Lungs(TrainedSegmenter):
+    """Both lungs, with the area behind the heart."""
+
+    def __init__(self) -> None:
+        super().__init__(_HERE / "lungs.onnx")
+
+
+class LungFields(TrainedSegmenter):
+    """Both lungs, without the area behind the heart."""
+
+    def __init__(self) -> None:
+        super().__init__(_HERE / "lung-fields.onnx")

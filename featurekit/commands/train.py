@@ -1,0 +1,149 @@
+"""`featurekit train`: networks trained with torch."""
+
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import fmean
+
+import click
+
+from ..errors import FeaturekitError
+from ..plugin import Device
+from ..training.sizes import SIZES
+from .common import FILE, FOLDER, device_option, emit, json_option, seed_option
+
+_EXTRA = ("torch", "matplotlib", "onnxscript")
+_SHARE = click.FloatRange(0, 0.5)
+
+
+@click.group()
+def train() -> None:
+    """Train a network. Needs the `train` extra."""
+
+
+def _require_extra() -> None:
+    if missing := [name for name in _EXTRA if find_spec(name) is None]:
+        raise FeaturekitError(f'training needs {", ".join(missing)}; run pip install "featurekit[train]"')
+
+
+def _for_each(values: tuple[float, ...], count: int, option: str) -> tuple[float, ...]:
+    if len(values) not in (1, count):
+        raise click.UsageError(f"{option} is given {len(values)} times; give it once, or once for each IMAGES MASKS")
+    return values * (count // len(values))
+
+
+def _conditions(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> list[tuple[str, str]]:
+    for text in texts:
+        if "=" not in text:
+            raise click.BadParameter(f"'{text}' has no '='; write COLUMN=VALUE")
+    return [text.partition("=")[::2] for text in texts]
+
+
+@train.command()
+@click.argument(
+    "folders",
+    metavar="IMAGES MASKS [IMAGES MASKS]...",
+    nargs=-1,
+    required=True,
+    type=FOLDER,
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="segmenter",
+    show_default=True,
+    help="Folder for the model, checkpoint and curves.",
+)
+@click.option("--size", type=click.Choice(list(SIZES)), default="compact", show_default=True, help="Of the network.")
+@click.option("--steps", type=click.IntRange(1), help="Batches to train on.  [default: by size]")
+@click.option("--batch", type=click.IntRange(1), help="Images in a batch.  [default: by size]")
+@click.option("--table", "tables", multiple=True, type=FILE, help="A table with each image's file and patient.")
+@click.option("--file-column", default="file", show_default=True, help="The tables' column of image files.")
+@click.option("--group-column", default="patient_id", show_default=True, help="The tables' column of patients.")
+@click.option("--exclude", metavar="COLUMN=VALUE", multiple=True, callback=_conditions, help="Leave out these rows.")
+@click.option(
+    "--weight",
+    "weights",
+    multiple=True,
+    type=click.FloatRange(1e-3, 1e3),
+    default=[1.0],
+    show_default=True,
+    help="How often to draw from each IMAGES, in order.",
+)
+@click.option(
+    "--distrust",
+    multiple=True,
+    type=_SHARE,
+    default=[0.0],
+    show_default=True,
+    help="Share of each MASKS, in order, to set aside as badly drawn.",
+)
+@click.option(
+    "--validation",
+    type=click.FloatRange(0, 0.5, min_open=True),
+    default=0.05,
+    show_default=True,
+    help="Share of patients for the curves.",
+)
+@click.option("--test", type=_SHARE, default=0.15, show_default=True, help="Share of patients scored only at the end.")
+@click.option("--checkpoint-every", type=click.IntRange(1), default=500, show_default=True, help="In steps.")
+@click.option("--resume", is_flag=True, help="Go on from the checkpoint in the output folder.")
+@device_option
+@seed_option
+@json_option
+def segmenter(
+    folders: tuple[Path, ...],
+    output: Path,
+    size: str,
+    steps: int | None,
+    batch: int | None,
+    tables: tuple[Path, ...],
+    file_column: str,
+    group_column: str,
+    exclude: list[tuple[str, str]],
+    weights: tuple[float, ...],
+    distrust: tuple[float, ...],
+    validation: float,
+    test: float,
+    checkpoint_every: int,
+    resume: bool,
+    device: Device,
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Train pix2pix on images and their masks, and export it for `mask=PATH`."""
+    count, odd = divmod(len(folders), 2)
+    if odd:
+        raise click.UsageError(f"{folders[-1]} has no folder of masks; give folders in pairs, IMAGES MASKS")
+    shares = _for_each(weights, count, "--weight"), _for_each(distrust, count, "--distrust")
+    _require_extra()
+    from .. import registry
+    from ..display import table
+    from ..training.loop import Run, torch_device
+    from ..training.pairs import ROLES, Source, read_pairs, score, split_pairs
+    from ..training.segmenter import train_segmenter
+
+    chosen = replace(SIZES[size], batch=batch or SIZES[size].batch)
+    run = Run(output, steps or chosen.steps, checkpoint_every, seed, torch_device(device), resume, progress=True)
+    sources = list(map(Source, folders[::2], folders[1::2], *shares))
+    pairs = read_pairs(sources, tables, file_column=file_column, group_column=group_column, exclude=exclude)
+    roles = split_pairs(pairs, validation=validation, test=test, seed=seed)
+    counts = ", ".join(f"{(roles == role).sum()} {name}" for role, name in enumerate(ROLES))
+    click.echo(f"{counts}; {run.steps} steps on {run.device}", err=True)
+    model = train_segmenter(pairs, roles, chosen, run)
+
+    trained = registry.segmenter(str(model))
+    rows = [
+        {
+            "masks": str(source.masks),
+            "split": name,
+            "images": len(members),
+            "dice": fmean(score(trained, pair) for pair in members),
+        }
+        for source in sources
+        for role, name in enumerate(ROLES)
+        if (members := [pair for pair, at in zip(pairs, roles, strict=True) if pair.source == source and at == role])
+    ]
+    text = table(list(rows[0]), (list({**row, "dice": f"{row['dice']:.4f}"}.values()) for row in rows))
+    emit({"model": model, "scores": rows}, f"{text}\nUse it with --mask {model}", as_json=as_json)

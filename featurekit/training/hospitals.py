@@ -1,0 +1,95 @@
+"""Make a batch of radiographs look as if other hospitals took them, of sicker patients.
+
+Images and masks are `(batch, 1, side, side)` in [0, 1].
+"""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .augment import affine, blur, chance, clouds, coordinates, sample, spread, uniform
+
+
+def vary(pairs: Tensor, sheets: Tensor, side: int) -> tuple[Tensor, Tensor]:
+    """Images and masks of `side` pixels, from `pairs` of those two channels and a draw of `clutter` each."""
+    x, y = affine(pairs, degrees=22, zoom=1.5, stretch=1.35, shift=0.15, flip=0.25)
+    bend = uniform(pairs, 0, 0.04)
+    x, y = x + bend * clouds(pairs, 0.12), y + bend * clouds(pairs, 0.12)
+    on_film = torch.maximum(x.abs(), y.abs()) <= 1
+    layers = torch.cat((sample(pairs, x, y), on_film, sheets), 1)
+    images, masks, on_film, hardware, lettering = functional.avg_pool2d(layers, x.shape[-1] // side).split(1, 1)
+    masks = masks * on_film
+
+    images = _cloud_over(images, masks)
+    images = images + (1.1 - images) * hardware * chance(images, 0.4) * uniform(images, 0.3, 1)
+    images = _acquire(_develop(_stretch(images)))
+    # Beyond the film, half of the images keep their smeared edge, so that a border is not always there.
+    shown = _frame(images) * torch.maximum(on_film, chance(images, 0.5))
+    images = torch.lerp(uniform(images, -1.5, 1.3).clamp(0, 1), _fade(images), shown)
+    images = torch.lerp(images, chance(images, 0.8), lettering * chance(images, 0.5))
+    images = torch.lerp(images, 1 - images, chance(images, 0.03))
+    return _stretch(images), masks * shown
+
+
+def _stretch(images: Tensor) -> Tensor:
+    low, high = images.amin((2, 3), keepdim=True), images.amax((2, 3), keepdim=True)
+    return (images - low) / (high - low).clamp_min(1e-3)
+
+
+def _cloud_over(images: Tensor, masks: Tensor) -> Tensor:
+    """Raise air towards the level of soft tissue, in patches or up to a white-out.
+
+    The opacity ends well beyond the lungs, so that its own edge does not give the mask away.
+    """
+    near = (3 * blur(masks, 0.06)).clamp(max=1)
+    around = near * (1 - masks) + 1e-3
+    tissue = blur(images * around, 0.1) / blur(around, 0.1) + uniform(images, -0.02, 0.12)
+    x, y = coordinates(images)
+    lean = x * spread(images, 4) + y * uniform(images, -1, 2) + uniform(images, -1.5, 2)
+    density = torch.sigmoid((clouds(images, uniform(images, 0.03, 0.12)) + lean) * uniform(images, 1, 3))
+    mottle = 1 + clouds(images, uniform(images, 0.005, 0.02)) * uniform(images, 0, 0.25)
+    air = (tissue - blur(images, uniform(images, 0.002, 0.015))).relu()
+    return images + air * near * density * mottle * uniform(images, 0.4, 1.1) * chance(images, 0.55)
+
+
+def _develop(images: Tensor) -> Tensor:
+    """Another maker's processing: equalising, tone curve, uneven exposure, local contrast, clipping."""
+    ranked = images[..., ::8, ::8].flatten(1).sort().values
+    even = torch.searchsorted(ranked, images.flatten(1).contiguous()).view_as(images) / ranked.shape[1]
+    images = torch.lerp(images, even, chance(images, 0.3) * uniform(images))
+    images = images.clamp(0, 1) ** (spread(images, 1.1) + 0.15).exp()
+    for waves in (2, 3):
+        images = images + spread(images, 0.6) * torch.sin(waves * math.pi * images) / (waves * math.pi)
+    images = images + clouds(images, 0.2) * spread(images, 0.12)
+    reach = uniform(images, 0.02, 0.12)
+    detail = images - blur(images, reach)
+    local = 0.5 + 0.2 * detail / (blur(detail.square(), reach).sqrt() + 0.03)
+    images = torch.lerp(images, local, chance(images, 0.35) * uniform(images, 0, 0.7))
+    black, white = uniform(images, -0.4, 0.25).relu(), 1 - uniform(images, -0.4, 0.15).relu()
+    return _stretch(_stretch(images).clamp(black, white))
+
+
+def _acquire(images: Tensor) -> Tensor:
+    """Blur or sharpen, and add grain."""
+    soft = blur(images, uniform(images, 0.003, 0.012))
+    images = torch.lerp(images, soft, chance(images, 0.4) * uniform(images, -1.2, 1))
+    return images + torch.randn_like(images) * chance(images, 0.4) * spread(images, 0.05)
+
+
+def _fade(images: Tensor) -> Tensor:
+    """Leave the chest only part of the range, as a bright marker or a black border does."""
+    low, high = uniform(images, -0.6, 0.35).relu(), 1 - uniform(images, -0.6, 0.4).relu()
+    return low + images.clamp(0, 1) * (high - low)
+
+
+def _frame(images: Tensor) -> Tensor:
+    """1 inside a collimator or padding, whose four edges are each there or not."""
+    x, y = coordinates(images)
+    tilt, framed = spread(images, 0.25) * chance(images, 0.3), chance(images, 0.35)
+    x, y = x + tilt * y, y - tilt * x
+    inside = torch.ones_like(images)
+    for outward, depth in ((x, 0.3), (-x, 0.3), (y, 0.5), (-y, 0.2)):
+        inside = inside * (outward < 2 - framed * chance(images, 0.6) * uniform(images, 1, 1 + depth))
+    return inside

@@ -1,0 +1,166 @@
+"""Read images with their masks, split them by patient, and score a segmenter on them. No torch here."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from ..data import copies
+from ..data.groups import link_groups
+from ..data.images import read_image
+from ..data.masks import pair_masks
+from ..data.matching import FileIndex
+from ..data.prepare import binarise, prepare, resize_mask
+from ..data.tables import Table, read_table
+from ..data.text import fold, is_placeholder, some
+from ..errors import FeaturekitError, ImageError
+from ..hashing import digest, file_key
+from ..plugin import Array, Image, Mask, Segmenter
+
+TRAIN, VALIDATION, TEST = range(3)
+ROLES = ("train", "validation", "test")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A folder of images, and the folder of their masks."""
+
+    images: Path
+    masks: Path
+    weight: float = 1
+    """How often it is drawn from, relative to the other sources."""
+    distrust: float = 0
+    """The share of its masks that may be badly drawn."""
+
+
+@dataclass(frozen=True)
+class Pair:
+    path: Path
+    source: Source
+    key: str
+    """The start of the image file's SHA-256."""
+    patient: str
+    image: Image
+    """As a segmenter sees it."""
+    mask: Mask
+    """At the size it was drawn."""
+
+
+def read_pairs(
+    sources: Sequence[Source],
+    tables: Sequence[Path] = (),
+    *,
+    file_column: str = "file",
+    group_column: str = "patient_id",
+    exclude: Sequence[tuple[str, str]] = (),
+) -> list[Pair]:
+    """Read the sources, but for the images whose row has an excluded `(column, value)`.
+
+    An image with no known patient counts as a patient of its own.
+    """
+    files = [(source, *paths) for source in sources for paths in pair_masks(source.images, source.masks)]
+    patients, excluded = _read_tables(tables, [path for _, path, _ in files], file_column, group_column, exclude)
+    pairs = []
+    for source, path, mask_path in files:
+        if tables and path not in patients:
+            raise FeaturekitError(f"{path} is in no table; add its row, or give its table with --table")
+        if path not in excluded:
+            key, patient = file_key(path)[:12], patients.get(path, "")
+            patient = key if is_placeholder(patient) else fold(patient)
+            pairs.append(Pair(path, source, key, patient, *_read(path, mask_path)))
+    if not pairs:
+        raise FeaturekitError("--exclude leaves no image; exclude fewer")
+    return pairs
+
+
+def _read(path: Path, mask_path: Path) -> tuple[Image, Mask]:
+    try:
+        pixels = read_image(path)
+        return prepare(pixels, Segmenter.size), binarise(read_image(mask_path), pixels.shape)
+    except ImageError as error:
+        raise FeaturekitError(f"cannot train on {path} with {mask_path}: {error}") from error
+
+
+def _read_tables(
+    tables: Sequence[Path],
+    images: Sequence[Path],
+    file_column: str,
+    group_column: str,
+    exclude: Sequence[tuple[str, str]],
+) -> tuple[dict[Path, str], set[Path]]:
+    """Each image's patient, and the images to leave out."""
+    by_name = {image.absolute().as_posix(): image for image in images}
+    index = FileIndex(list(by_name))
+    patients: dict[Path, str] = {}
+    excluded: dict[tuple[str, str], set[Path]] = {condition: set() for condition in exclude}
+    for path in tables:
+        table = read_table(path, [file_column, group_column])
+        files = _column(table, file_column, "--file-column")
+        groups = _column(table, group_column, "--group-column")
+        for row, names in enumerate(index.match(files)):
+            # Two sources may use the same file names; a table then speaks for the one beside it.
+            beside = [name for name in names if Path(name).is_relative_to(path.absolute().parent)]
+            for image in (by_name[name] for name in beside or names):
+                patients[image] = groups[row]
+                for name, value in exclude:
+                    if (column := table.find(name)) and fold(table.columns[column][row]) == fold(value):
+                        excluded[name, value].add(image)
+    for (name, value), matched in excluded.items():
+        if not matched:
+            raise FeaturekitError(f"--exclude {name}={value} matches no image; check it against your --table")
+    return patients, set().union(*excluded.values())
+
+
+def _column(table: Table, name: str, option: str) -> list[str]:
+    column = table.find(name)
+    if column is None:
+        raise FeaturekitError(f"{table.path} has no column '{name}'; give {option} one of {some(table.columns)}")
+    return table.columns[column]
+
+
+def split_pairs(pairs: Sequence[Pair], *, validation: float, test: float, seed: int) -> Array:
+    """Each pair's role. A share of every source's patients is held out, with all copies of their images.
+
+    A source's draw does not depend on the others, so runs that share it hold out the same patients.
+    """
+    drawn: defaultdict[str, int] = defaultdict(int)
+    for source in {pair.source for pair in pairs}:
+        patients = sorted({pair.patient for pair in pairs if pair.source == source}, key=partial(digest, seed))
+        tested, validated = (math.ceil(share * len(patients)) for share in (test, validation))
+        for rank, patient in enumerate(patients[: tested + validated]):
+            drawn[patient] = max(drawn[patient], TEST if rank < tested else VALIDATION)
+
+    keys = [pair.key for pair in pairs]
+    found = copies.find_copies(np.array([prepare(pair.image, copies.SIDE) for pair in pairs]), None)
+    links = [(keys[first], keys[second], likeness) for first, second, likeness in found]
+    groups = link_groups(keys, links, [[pair.patient for pair in pairs]])
+    by_group = np.full(len(pairs), TRAIN)
+    np.maximum.at(by_group, groups, [drawn[pair.patient] for pair in pairs])
+    roles: Array = by_group[groups]
+    if TRAIN not in roles or VALIDATION not in roles:
+        raise FeaturekitError(
+            f"{len(set(groups))} distinct patients are too few to train and validate; "
+            "add images, or change --validation and --test"
+        )
+    return roles
+
+
+def keys_by_role(model: Path) -> dict[str, set[str]]:
+    """The keys of the images that a trained segmenter lists under each of `ROLES`."""
+    return {note.key: set(note.value.split()) for note in onnx.load(model).metadata_props}
+
+
+def dice(found: Mask, drawn: Mask) -> float:
+    """Twice the overlap over the summed areas; 1 when both are empty."""
+    total = np.count_nonzero(found) + np.count_nonzero(drawn)
+    return float(2 * np.count_nonzero(found & drawn) / total) if total else 1.0
+
+
+def score(segmenter: Segmenter, pair: Pair) -> float:
+    """Dice at the drawn mask's own size."""
+    return dice(resize_mask(segmenter(pair.image), pair.mask.shape), pair.mask)

@@ -1,0 +1,61 @@
+"""The generator and discriminator of pix2pix (Isola, Zhu, Zhou & Efros, CVPR 2017).
+
+The generator stops before its tanh, so that a loss can use the logits and a mask is where they are positive.
+"""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+
+def _norm(channels: int) -> nn.Module:
+    """What batch normalisation does at the paper's batch size of 1, whatever the batch."""
+    return nn.InstanceNorm2d(channels, affine=True)
+
+
+def _initialise(network: nn.Module) -> None:
+    for name, parameter in network.named_parameters():
+        if name.endswith("bias"):
+            nn.init.zeros_(parameter)
+        else:
+            nn.init.normal_(parameter, mean=float(parameter.ndim == 1), std=0.02)
+
+
+class PaperUNet(nn.Module):
+    """Eight levels, from 256×256 down to one pixel and back."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        widths = (64, 128, 256, 512, 512, 512, 512, 512)
+        self.down = nn.ModuleList([nn.Conv2d(1, widths[0], 4, 2, 1, bias=False)])
+        self.up = nn.ModuleList([nn.Sequential(nn.ReLU(), nn.ConvTranspose2d(2 * widths[0], 1, 4, 2, 1))])
+        for level, (outer, inner) in enumerate(pairwise(widths), start=2):
+            innermost = level == len(widths)
+            down = nn.Conv2d(outer, inner, 4, 2, 1, bias=False)
+            up = nn.ConvTranspose2d(inner if innermost else 2 * inner, outer, 4, 2, 1, bias=False)
+            self.down.append(nn.Sequential(nn.LeakyReLU(0.2), down, nn.Identity() if innermost else _norm(inner)))
+            self.up.insert(0, nn.Sequential(nn.ReLU(), up, _norm(outer), nn.Dropout(0.5 if level >= 6 else 0)))
+        _initialise(self)
+
+    def forward(self, x: Tensor) -> Tensor:
+        skips = []
+        for down in self.down:
+            x = down(x)
+            skips.append(x)
+        skips.pop()
+        for up in self.up:
+            x = torch.cat((up(x), skips.pop()), 1) if skips else up(x)
+        return x
+
+
+class PatchGan(nn.Sequential):
+    """One logit for each 70×70 patch of an image joined with its mask: is the mask real?"""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(nn.Conv2d(2, width, 4, 2, 1), nn.LeakyReLU(0.2))
+        for stride in (2, 2, 1):
+            self.extend([nn.Conv2d(width, 2 * width, 4, stride, 1, bias=False), _norm(2 * width), nn.LeakyReLU(0.2)])
+            width *= 2
+        self.append(nn.Conv2d(width, 1, 4, 1, 1))
+        _initialise(self)
