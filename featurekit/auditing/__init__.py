@@ -1,8 +1,20 @@
 """The audit: copies, leaks, and how well the label is told by what cannot be disease."""
 
+from collections.abc import Iterator
+
 from ..data import library
+from ..data.dataset import Dataset
+from ..errors import FeaturekitError
+from ..evaluation.plan import Scheme
+from ..evaluation.planning import make_plan
+from ..parallel import job_count
+from ..plugin import require
+from ..store import Archive
 from ..workspace import PathLike, Store, as_store
-from .findings import Audit, Finding, Pair
+from . import copies, metadata
+from .findings import SEVERITIES, Audit, Finding, Pair
+from .pictures import pictures
+from .scoring import Scorer, training_sample
 
 __all__ = ["Audit", "Finding", "Pair", "audit"]
 
@@ -21,5 +33,30 @@ def audit(
 
     It is compared with `external` or, by default, with every other dataset of the store.
     """
-    audited = library.current(as_store(store).archive, dataset, jobs, progress=progress)
-    return Audit(audited.name, len(audited), [])
+    scheme = Scheme(folds, seed=seed)
+    jobs = job_count(jobs)
+    archive = as_store(store).archive
+    audited = library.current(archive, dataset, jobs, progress=progress)
+    require(external != audited.name, f"'{external}' cannot be compared with itself; name another dataset")
+    names = [external] if external else [name for name in library.dataset_names(archive) if name != audited.name]
+    others = [library.current(archive, name, jobs, progress=progress) for name in names]
+    findings = [
+        *metadata.sources(audited),
+        *_controls(archive, audited, scheme, jobs, progress=progress),
+        *copies.within(audited),
+        *(finding for other in others for finding in copies.between(archive, audited, other, jobs)),
+    ]
+    return Audit(audited.name, len(audited), sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity)))
+
+
+def _controls(archive: Archive, dataset: Dataset, scheme: Scheme, jobs: int, *, progress: bool) -> Iterator[Finding]:
+    try:
+        plan = training_sample(make_plan(archive, dataset, scheme, jobs=jobs))
+    except FeaturekitError as error:
+        yield Finding(
+            "not-checked", "caution", "No control was scored", f"Folds cannot be made: {error}.", subject="folds"
+        )
+        return
+    scorer = Scorer(archive, plan, jobs, progress)
+    yield from pictures(scorer, dataset)
+    yield from metadata.metadata(scorer, dataset)

@@ -68,6 +68,7 @@ class Audit:
             f"{pair.first} and {pair.second}" + (f" of '{pair.dataset}'" if pair.dataset != self.dataset else "")
             for pair in finding.pairs
         ] or finding.files
+        names = names if finding.severity != "ok" else []
         lines = [finding.text, *names[:_EXAMPLES]]
         lines += [f"and {len(names) - _EXAMPLES} more"] if len(names) > _EXAMPLES else []
         lines += [f"What to do: {finding.advice}"] if finding.advice else []

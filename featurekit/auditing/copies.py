@@ -1,0 +1,205 @@
+"""Copies and shared patients: within a dataset, across its splits, and with other datasets."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
+from typing import Literal, NamedTuple
+
+from ..data.copies import SEARCH_VERSION
+from ..data.dataset import Dataset
+from ..data.groups import near_copies
+from ..data.images import DECODER_VERSION
+from ..data.text import fold
+from ..evaluation.runs import CELLS
+from ..hashing import digest
+from ..store import Archive
+from .findings import Finding, Pair, Severity, counted
+
+SAME_EXPOSURE = 0.9
+"""Near copies that are less alike may be two exposures of one chest."""
+_ANCHORS = 10
+"""A larger cluster is listed through this many of its images, and not as every pair."""
+
+
+class _Link(NamedTuple):
+    first: int
+    second: int
+    kind: Literal["exact", "near", "patient"]
+    likeness: float | None = None
+
+    @property
+    def is_sure(self) -> bool:
+        return self.likeness is None or self.likeness >= SAME_EXPOSURE
+
+
+def within(dataset: Dataset) -> Iterator[Finding]:
+    rows = _rows_by(dataset.keys)
+    exact = [
+        _Link(first, second, "exact")
+        for same in rows.values()
+        for at, first in enumerate(same[:_ANCHORS])
+        for second in same[at + 1 :]
+    ]
+    near = _near_links(dataset.copies, rows, rows)
+    advice = "Folds keep them together, but they count more than once: remove the spares before you publish."
+    if exact:
+        text = f"{counted(len(dataset) - len(rows), 'file')} of {len(dataset)} repeat another byte for byte."
+        yield Finding(
+            "exact-copies", "caution", "Some files are exact copies", text, advice, pairs=_pairs(exact, dataset)
+        )
+    else:
+        yield Finding("exact-copies", "ok", "No exact copies", "No two files hold the same bytes.")
+
+    sure = sum(link.is_sure for link in near)
+    unsure = f" Look-alikes, which may be one patient and are kept in one fold: {counted(len(near) - sure, 'pair')}."
+    unsure *= len(near) > sure
+    pairs = _pairs(near, dataset)
+    if sure:
+        text = f"In {counted(sure, 'pair')}, one exposure was saved twice: re-encoded, resized or cropped."
+        yield Finding("near-copies", "caution", "Some images are near copies", text + unsure, advice, pairs=pairs)
+    else:
+        yield Finding("near-copies", "ok", "No near copies", f"No exposure was found twice.{unsure}", pairs=pairs)
+
+    yield from _conflicts(exact + near, dataset, dataset)
+    if len(set(filter(None, dataset.splits))) > 1:
+        yield _split_copies(dataset, exact + near)
+        yield _split_patients(dataset)
+
+
+def between(archive: Archive, dataset: Dataset, other: Dataset, jobs: int | None) -> Iterator[Finding]:
+    ours, theirs = _rows_by(dataset.keys), _rows_by(other.keys)
+    links = [_Link(*rows, "exact") for key in ours if key in theirs for rows in _across(ours[key], theirs[key])]
+    links += _near_links(_cached_near_copies(archive, dataset, other, jobs), ours, theirs)
+    name = other.name
+    remedy = f"`bench --external {name}` leaves them out of its score; do the same in any other analysis."
+    if links:
+        yield Finding(
+            "shared-images",
+            "problem" if any(link.is_sure for link in links) else "caution",
+            f"Some images are also in '{name}'",
+            f"'{dataset.name}' holds a copy of {len({link.second for link in links})} of the "
+            f"{counted(len(other), 'image')} of '{name}', so that cohort is not wholly outside.",
+            remedy,
+            subject=name,
+            pairs=_pairs(links, dataset, other),
+        )
+    else:
+        text = f"None of its {counted(len(other), 'image')} has a copy in '{dataset.name}'."
+        yield Finding("shared-images", "ok", f"No image is also in '{name}'", text, subject=name)
+    yield from _conflicts(links, dataset, other)
+
+    ours, theirs = (_rows_by(map(fold, each.patients)) for each in (dataset, other))
+    if shared := [_Link(rows[0], theirs[patient][0], "patient") for patient, rows in ours.items() if patient in theirs]:
+        yield Finding(
+            "shared-patients",
+            "caution",
+            f"Some patients are also in '{name}'",
+            f"Both datasets have {counted(len(shared), 'patient id')}.",
+            f"{remedy} If the ids agree only by chance, give each dataset's ids a prefix.",
+            subject=name,
+            pairs=_pairs(shared, dataset, other),
+        )
+
+
+def _cached_near_copies(
+    archive: Archive, dataset: Dataset, other: Dataset, jobs: int | None
+) -> list[tuple[str, str, float]]:
+    key = digest("copies", SEARCH_VERSION, DECODER_VERSION, sorted(dataset.keys), sorted(other.keys))
+    shelf = archive.shelf(CELLS, key[:32])
+    if (record := shelf.get()) is None:
+        shelf.put(record := {"copies": near_copies(archive, dataset.keys, jobs, others=other.keys)})
+    return list(record["copies"])
+
+
+def _rows_by(values: Iterable[str]) -> dict[str, list[int]]:
+    """The rows of each value but the blank."""
+    rows: dict[str, list[int]] = {}
+    for row, value in enumerate(values):
+        if value:
+            rows.setdefault(value, []).append(row)
+    return rows
+
+
+def _across(firsts: list[int], seconds: list[int]) -> Iterator[tuple[int, int]]:
+    return ((first, second) for at, first in enumerate(firsts) for second in seconds[: None if at < _ANCHORS else 1])
+
+
+def _near_links(
+    copies: Iterable[tuple[str, str, float]], firsts: dict[str, list[int]], seconds: dict[str, list[int]]
+) -> list[_Link]:
+    """The most alike first."""
+    return [
+        _Link(*rows, "near", likeness)
+        for first, second, likeness in sorted(copies, key=lambda copy: -copy[2])
+        for rows in _across(firsts[first], seconds[second])
+    ]
+
+
+def _pairs(links: Sequence[_Link], dataset: Dataset, other: Dataset | None = None) -> list[Pair]:
+    other = other or dataset
+    return [
+        Pair(dataset.ids[first], other.ids[second], other.name, (dataset.labels[first], other.labels[second]), *rest)
+        for first, second, *rest in links
+    ]
+
+
+def _conflicts(links: Sequence[_Link], dataset: Dataset, other: Dataset) -> Iterator[Finding]:
+    sure = _pairs([link for link in links if link.is_sure], dataset, other)
+    if pairs := [pair for pair in sure if all(pair.labels) and len(set(map(fold, pair.labels))) > 1]:
+        outside = other is not dataset
+        yield Finding(
+            "label-conflicts",
+            "problem",
+            "Copies have different labels" + f" in '{other.name}'" * outside,
+            f"In {counted(len(pairs), 'pair')}, one picture has two labels, such as '{pairs[0].labels[0]}' and "
+            f"'{pairs[0].labels[1]}'.",
+            "Correct the labels, or remove both images.",
+            subject=other.name * outside,
+            pairs=pairs,
+        )
+
+
+def _straddling(dataset: Dataset, links: Iterable[_Link]) -> tuple[list[_Link], Severity]:
+    """The links that join two splits. It is a problem if one of these is the test split."""
+    sides = [(link, {dataset.splits[link.first], dataset.splits[link.second]}) for link in links]
+    found = [(link, splits) for link, splits in sides if len(splits - {""}) == 2 or splits == {"", "test"}]
+    into_test = any("test" in splits for _, splits in found)
+    return [link for link, _ in found], "problem" if into_test else "caution" if found else "ok"
+
+
+_SPLIT_ADVICE = (
+    "`bench` leaves such test images out, and deals `train` and `val` afresh. Elsewhere, scores on these splits "
+    "are too high: move each patient and all their copies to one split."
+)
+
+
+def _split_copies(dataset: Dataset, copies: Sequence[_Link]) -> Finding:
+    links, severity = _straddling(dataset, copies)
+    if not links:
+        return Finding("split-copies", "ok", "No copy is in two splits", "Every copy is in the split of its original.")
+    text = f"The dataset's own splits divide {counted(len(links), 'pair')} of copies."
+    return Finding(
+        "split-copies", severity, "Copies are in two splits", text, _SPLIT_ADVICE, pairs=_pairs(links, dataset)
+    )
+
+
+def _split_patients(dataset: Dataset) -> Finding:
+    visits = (
+        _Link(first, second, "patient")
+        for rows in _rows_by(map(fold, dataset.patients)).values()
+        for first, second in combinations({dataset.splits[row]: row for row in rows}.values(), 2)
+    )
+    links, severity = _straddling(dataset, visits)
+    if links:
+        count = len({fold(dataset.patients[link.first]) for link in links})
+        text = f"The dataset's own splits divide the images of {counted(count, 'patient')}."
+        return Finding(
+            "split-patients", severity, "Patients are in two splits", text, _SPLIT_ADVICE, pairs=_pairs(links, dataset)
+        )
+    unknown = dataset.patients.count("")
+    return Finding(
+        "split-patients",
+        "ok",
+        "No known patient is in two splits",
+        f"The patient is known for {len(dataset) - unknown} of {counted(len(dataset), 'image')}.",
+        "To check the rest, add patients with --group-column or --group-pattern." * bool(unknown),
+    )

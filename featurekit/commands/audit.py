@@ -1,0 +1,30 @@
+"""`featurekit audit`"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import featurekit as fk
+
+from .common import dataset_option, emit, jobs_option, json_option, seed_option, store_option
+
+if TYPE_CHECKING:
+    from ..auditing import Audit
+
+
+@click.command()
+@click.option("--external", metavar="NAME", help="Compare with this dataset alone.  [default: with every other]")
+@click.option("--folds", type=int, default=5, show_default=True, help="Of the controls' cross-validation.")
+@dataset_option
+@store_option
+@seed_option
+@jobs_option
+@json_option
+def audit(as_json: bool, **options: Any) -> None:
+    """Look for copies, leaks and shortcuts."""
+    result = fk.audit(**options)
+    emit(result.to_dict(), describe(result), as_json=as_json)
+
+
+def describe(audit: "Audit") -> str:
+    return str(audit)
