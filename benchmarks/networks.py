@@ -22,19 +22,10 @@ from timing import compare
 from torchvision import transforms
 
 import featurekit as fk
-from featurekit.registry import extractor_class
+from featurekit.extractors.networks.backbone import Backbone
+from featurekit.registry import extractor_class, extractor_names
 
-NAMES = [
-    "resnet18",
-    "resnet50",
-    "resnet101",
-    "vgg16",
-    "vgg19",
-    "densenet169",
-    "densenet201",
-    "xception",
-    "dinov2",
-]
+NAMES = [name for name in extractor_names() if issubclass(extractor_class(name), Backbone)]
 
 
 class Files(torch.utils.data.Dataset):
@@ -77,18 +68,12 @@ def pretrained(network):
 def peer(network, paths, device, jobs):
     """Batches of 32 with PyTorch's defaults, up to the same layer. Workers decode for a GPU."""
     model = pretrained(network).eval().to(device)
-    loader = torch.utils.data.DataLoader(
-        Files(paths, network), 32, num_workers=jobs if device == "cuda" else 0
-    )
+    loader = torch.utils.data.DataLoader(Files(paths, network), 32, num_workers=jobs if device == "cuda" else 0)
     rows = []
     with torch.inference_mode():
         for batch in loader:
             batch = batch.to(device)
-            row = (
-                model(batch).pooler_output
-                if network.name == "dinov2"
-                else model.forward_features(batch).mean((2, 3))
-            )
+            row = model(batch).pooler_output if network.name == "dinov2" else model.forward_features(batch).mean((2, 3))
             rows.append(row.cpu().numpy())
     return np.concatenate(rows)
 
@@ -119,13 +104,15 @@ def measure(name, paths, scratch, options):
         use_random_weights(network, scratch / "weights")
     network.start(options.device)
 
+    extracting = []
+
     def ours():
         store = Path(tempfile.mkdtemp(dir=scratch), "store")
-        fk.extract(
-            paths[0].parent, [name], store=store, jobs=options.jobs, device=options.device, progress=False
-        )
+        how = {"jobs": options.jobs, "device": options.device, "progress": False}
+        extracting.append(fk.extract(paths[0].parent, [name], store=store, **how).seconds)
 
     compare(label, ours, lambda: peer(network, paths, options.device, options.jobs), rounds=options.rounds)
+    print(f"{'  without adding the folder':<36} {min(extracting) * 1e3:12.2f} ms")
 
 
 def main():
@@ -145,9 +132,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         images = Path(scratch, "images")
         images.mkdir()
-        paths = [
-            Path(shutil.copy(path, images / f"{index}{path.suffix}")) for index, path in enumerate(chosen)
-        ]
+        paths = [Path(shutil.copy(path, images / f"{index}{path.suffix}")) for index, path in enumerate(chosen)]
         for name in options.names:
             measure(name, paths, Path(scratch), options)
 

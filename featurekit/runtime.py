@@ -115,8 +115,7 @@ def _convolve_on_cuda() -> None:
     with redirect_stdout(io.StringIO()):  # it prints what it cannot find
         onnxruntime.preload_dlls()
     model = onnx.parser.parse_model(
-        '<ir_version: 9, opset_import: ["": 17]>'
-        "probe (float[1,1,3,3] x) => (float[1,1,1,1] y) {y = Conv(x, x)}"
+        '<ir_version: 9, opset_import: ["": 17]>probe (float[1,1,3,3] x) => (float[1,1,1,1] y) {y = Conv(x, x)}'
     )
     _session(model.SerializeToString(), cuda=True).run(None, {"x": np.ones((1, 1, 3, 3), np.float32)})
 

@@ -28,7 +28,7 @@ from .cache import cached_graph
 from .graph import INPUT
 
 MIN_SIZE = 32
-_BUILDER_VERSION = 1
+_BUILDER_VERSION = 2
 """Raise it when the same weights would give another graph."""
 
 

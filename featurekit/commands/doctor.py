@@ -1,19 +1,20 @@
 """`featurekit doctor`"""
 
-import json
 from typing import Any
 
 import click
 
+from .common import FAILED, emit, json_option
+
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@json_option
 def doctor(as_json: bool) -> None:
     """Say which device networks would run on, and how to fix what is wrong."""
     report = _examine()
-    click.echo(json.dumps(report, indent=2) if as_json else _describe(report))
+    emit(report, _describe(report), as_json=as_json)
     if report["problems"]:
-        raise SystemExit(1)
+        raise SystemExit(FAILED)
 
 
 def _examine() -> dict[str, Any]:

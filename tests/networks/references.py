@@ -38,9 +38,7 @@ def skeleton(name):
             return transformers.Dinov2Model(config).eval()
     timm = pytest.importorskip("timm")
     with torch.device("meta"):
-        model = timm.create_model(
-            extractor_class(name).weights.repository.removeprefix("timm/"), num_classes=0
-        )
+        model = timm.create_model(extractor_class(name).weights.repository.removeprefix("timm/"), num_classes=0)
     model.pre_logits = None  # VGG's dense layers
     return model.eval()
 

@@ -61,9 +61,7 @@ def test_winograd_is_a_padded_correlation(side, count):
     kernel = rng.normal(size=(count, 1, 3, 3))
     graph = Graph(side, batch=1)
     maps = winograd.convolve(graph, graph.grey_levels(), side, kernel, bias)
-    (values,) = open_session(graph.finish(graph.add("Flatten", maps)), "cpu").run(
-        None, {"image": image[None]}
-    )
+    (values,) = open_session(graph.finish(graph.add("Flatten", maps)), "cpu").run(None, {"image": image[None]})
     padded = np.pad(image.astype(float), 1)
     expected = [correlate(padded, one[0], "valid") + shift for one, shift in zip(kernel, bias, strict=True)]
     np.testing.assert_allclose(values[0], np.ravel(expected), atol=0.02)

@@ -19,9 +19,7 @@ def machine(monkeypatch):
         monkeypatch.setattr(runtime, "find_gpu", lambda: gpu)
         monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: list(providers))
         monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: print("cannot find libcudnn"))
-        monkeypatch.setattr(
-            onnxruntime, "InferenceSession", lambda model, options, *_, **__: session(model, options)
-        )
+        monkeypatch.setattr(onnxruntime, "InferenceSession", lambda model, options, *_, **__: session(model, options))
         runtime.cuda_problem.cache_clear()
 
     yield pretend

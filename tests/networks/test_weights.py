@@ -1,6 +1,7 @@
 import hashlib
 import os
 from datetime import UTC, datetime
+from pathlib import Path
 from types import SimpleNamespace
 
 import huggingface_hub
@@ -74,3 +75,10 @@ def test_a_local_file_that_is_not_the_network_is_named(folder):
     save(path, 1)
     with pytest.raises(FeaturekitError, match=r"has no tensor 'features.0.weight'"):
         extractor_class("vgg19")().start("cpu")
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+def test_the_docs_give_each_networks_weights_and_licence(name):
+    weights = extractor_class(name).weights
+    page = (Path(__file__).parents[2] / "docs" / "networks.md").read_text(encoding="utf-8")
+    assert f"| `{name}` | `{weights.repository}` | {weights.licence} |" in page
