@@ -11,6 +11,7 @@ from ..data.text import unify
 from ..display import printable, table
 from ..errors import SpecError
 from ..plugin import Array
+from ..reporting.notebook import Plots
 from .bootstrap import Contest, Estimate, Resamples
 from .calibration import cross_calibrated, fit_sharpness, softmax
 from .classifiers import Params
@@ -50,7 +51,7 @@ def _frame(rows: Any) -> "pd.DataFrame":
 
 
 @dataclass(repr=False)
-class BenchResult:
+class BenchResult(Plots):
     """Methods with an `on` argument describe the winner on `validation`, on the `test split` or on the
     external cohort, by its name. The default is what the headline is scored on."""
 

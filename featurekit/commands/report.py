@@ -1,0 +1,42 @@
+"""`featurekit report`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import featurekit as fk
+
+from .common import emit, jobs_option, json_option, store_option
+
+
+@click.command()
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="report.html",
+    show_default=True,
+    help="The HTML file to write.",
+)
+@click.option(
+    "--export",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Also write every table (CSV, Markdown, LaTeX) and figure to this folder.",
+)
+@click.option(
+    "--figures", type=click.Choice(["svg", "png"]), default="svg", show_default=True, help="Of exported figures."
+)
+@click.option("--audit/--no-audit", default=True, help="Look for copies and shortcuts.  [default: audit]")
+@click.option("--images/--no-images", default=True, help="Show the radiographs of mistakes.  [default: images]")
+@click.option("--note", default="", metavar="TEXT", help="Show this at the top.")
+@store_option
+@jobs_option
+@json_option
+def report(export: Path | None, as_json: bool, **options: Any) -> None:
+    """Describe the last bench in one self-contained HTML file."""
+    from ..display import printable
+
+    path = fk.report(export=export, **options)
+    text = f"Wrote {path}" + (f", and its tables and figures in {export}" if export else "")
+    emit({"report": path, "export": export}, printable(text), as_json=as_json)

@@ -1,0 +1,155 @@
+"""A matplotlib figure in which users' text stays text, whatever its script. It never touches pyplot."""
+
+import io
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
+
+import matplotlib.style
+from matplotlib import font_manager
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..errors import FeaturekitWarning
+from .text import short
+
+BLUE, ORANGE, GREY, INK = "#0072b2", "#d55e00", "#8a939e", "#1c2530"
+_COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5e3c99", "#7f5f3f", "#333333", "#9bb52b")
+_BUNDLED_FONT = "DejaVu Sans"
+_STYLE = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "featurekit",
+    "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", _BUNDLED_FONT],
+    "font.size": 9,
+    "text.color": INK,
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#e6e9ed",
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "legend.frameon": False,
+    "savefig.bbox": "tight",
+    "savefig.pad_inches": 0.05,
+    "savefig.dpi": 200,
+}
+
+
+def colour(number: int) -> str:
+    return _COLOURS[number % len(_COLOURS)]
+
+
+@cache
+def _characters(path: str) -> frozenset[str]:
+    with suppress(OSError, RuntimeError):  # matplotlib's list may name a font that has since gone
+        return frozenset(map(chr, font_manager.get_font(path).get_charmap()))
+    return frozenset()
+
+
+def _fonts_for(texts: Iterable[str]) -> tuple[list[str], set[str]]:
+    """Installed fonts that between them draw the texts, and the characters that none has."""
+    families = ["sans-serif", _BUNDLED_FONT]
+    missing = set("".join(texts)) - {"\n"} - _characters(font_manager.findfont(_BUNDLED_FONT))
+    for font in font_manager.fontManager.ttflist if missing else ():
+        regular = font.weight == 400 and font.style == "normal" and not font.name.startswith("Last Resort")
+        if missing and regular and missing & _characters(font.fname):
+            families.append(font.name)
+            missing -= _characters(font.fname)
+    return families, missing
+
+
+class Chart(Figure):
+    """The axes have a fixed size, and the saved picture grows to hold their labels."""
+
+    families: Sequence[str] = ("sans-serif",)
+    undrawable: str = ""
+
+    @contextmanager
+    def styled(self) -> Iterator[None]:
+        style: Any = ["default", _STYLE | {"font.family": list(self.families)}]
+        with matplotlib.style.context(style), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+            yield
+
+    def draw(self, renderer: Any) -> None:
+        with warnings.catch_warnings():  # a notebook's own backend draws without `savefig`
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            super().draw(renderer)
+
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        with self.styled():
+            super().savefig(*args, **kwargs)
+
+    def picture(self, kind: str) -> bytes:
+        """The same bytes every time. An SVG leaves text to its viewer's fonts; a PNG needs them here."""
+        if kind == "png" and self.undrawable:
+            warnings.warn(
+                f"no installed font draws '{short(self.undrawable)}'; install one, or export figures as SVG",
+                FeaturekitWarning,
+                stacklevel=2,
+            )
+        buffer = io.BytesIO()
+        self.savefig(buffer, format=kind, metadata={"Date": None} if kind == "svg" else None)
+        return buffer.getvalue()
+
+    def _repr_svg_(self) -> str:
+        return self.picture("svg").decode()
+
+
+@contextmanager
+def drawing(width: float, height: float, title: str, labels: Iterable[str] = ()) -> Iterator[tuple[Chart, Axes]]:
+    """Axes of this size in inches. `labels` are the user's texts that will be drawn."""
+    families, missing = _fonts_for([title, *labels])
+    chart = Chart((width, height), facecolor="white")
+    chart.families, chart.undrawable = families, "".join(sorted(missing))
+    with chart.styled():
+        axes = chart.add_axes((0, 0, 1, 1))
+        axes.set_title(short(title, 48), y=1.01)
+        yield chart, axes
+
+
+def legend(axes: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) -> None:
+    """A legend under the axes. Texts are set afterwards, since matplotlib may drop one that begins with `_`."""
+    height = axes.figure.bbox.height / axes.figure.dpi
+    made = axes.legend(
+        [handle for handle, _ in entries],
+        ["-"] * len(entries),
+        loc="upper left",
+        bbox_to_anchor=(0, -0.55 / height),
+        borderaxespad=0,
+        borderpad=0,
+        **options,
+    )
+    for text, (_, label) in zip(made.get_texts(), entries, strict=True):
+        text.set_text(label)
+
+
+def shaded_grid(axes: Axes, values: Any, columns: Sequence[str], rows: Sequence[str], low: float) -> None:
+    """Cells that darken from `low` to 1, with the first row on top. NaN is grey."""
+    colours = matplotlib.colormaps["Blues"].with_extremes(bad="#eceef1")
+    axes.pcolormesh(values, cmap=colours, vmin=low, vmax=1, edgecolors="white", linewidth=1)
+    axes.invert_yaxis()
+    room = axes.figure.bbox.width / axes.figure.dpi / len(columns)
+    slanted: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+    fits = max(map(len, columns)) * 0.06 < room and "".join(columns).isascii()
+    axes.set_xticks([number + 0.5 for number in range(len(columns))], columns, **({} if fits else slanted))
+    axes.set_yticks([number + 0.5 for number in range(len(rows))], rows)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+
+
+def cell_text(axes: Axes, row: int, column: int, text: str, shade: float, **options: Any) -> None:
+    """Write in a cell of `shaded_grid` whose `shade` runs from 0 to 1."""
+    ink = "white" if shade > 0.62 else INK
+    axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink, in_layout=False, **options)

@@ -1,0 +1,58 @@
+"""The winner's most confident mistakes, and their pictures."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ..data.images import decode, read_bytes
+from ..data.prepare import prepare
+from ..errors import ImageError
+from ..hashing import bytes_key
+from .study import Study
+
+MOST = 12
+_SIDE = 256
+
+
+class Mistake(NamedTuple):
+    position: int
+    name: str
+    """The file's or, where names identify patients, the start of its SHA-256."""
+    label: str
+    predicted: str
+    probability: float
+
+
+def confident_mistakes(study: Study, on: str) -> list[Mistake]:
+    """The surest first. An image that repeated folds score again comes once."""
+    plan, (rows, predicted, probabilities) = study.plan, study.result.predicted(on)
+    confidence = probabilities.max(axis=1)
+    found: dict[int, Mistake] = {}
+    wrong = np.flatnonzero(predicted != plan.y[rows])
+    for at in wrong[np.argsort(-confidence[wrong], kind="stable")]:
+        row = int(rows[at])
+        name = f"sha256:{plan.table['key'][row][:10]}" if study.names_identify else plan.table["id"][row]
+        classes = plan.classes[plan.y[row]], plan.classes[predicted[at]]
+        found.setdefault(row, Mistake(row, name, *classes, float(confidence[at])))
+        if len(found) == MOST:
+            break
+    return list(found.values())
+
+
+def thumbnail(study: Study, position: int) -> bytes | None:
+    """A small JPEG with none of the file's metadata, unless the file has gone or changed."""
+    table = study.plan.table
+    dataset, key = study.datasets[table["dataset"][position]], table["key"][position]
+    if key not in dataset.keys:
+        return None
+    try:
+        data = read_bytes(dataset.path(dataset.keys.index(key)))
+    except ImageError:
+        return None
+    if bytes_key(data) != key:
+        return None
+    image = prepare(decode(data).pixels, 0)
+    size = [max(1, round(side * _SIDE / max(image.shape))) for side in reversed(image.shape)]
+    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    return bytes(cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes())

@@ -1,0 +1,81 @@
+"""Everything that a report describes: a bench run, its datasets and their audit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .. import auditing
+from ..data import library
+from ..data.dataset import Dataset
+from ..data.text import fold
+from ..evaluation.plan import Plan
+from ..evaluation.result import BenchResult
+from ..plugin import Array, require
+from ..store import Archive
+from ..workspace import Store
+
+
+@dataclass(frozen=True)
+class Study:
+    archive: Archive
+    result: BenchResult
+    datasets: dict[str, Dataset]
+    """As their folders are now."""
+    audit: auditing.Audit | None
+    jobs: int | None
+
+    @property
+    def plan(self) -> Plan:
+        return self.result.plan
+
+    def part(self, on: str) -> Array:
+        """The plan's positions of a kind of test data or, for validation, of all the training data."""
+        return np.flatnonzero(self.plan.table["part"] == (on if on in self.plan.tests else ""))
+
+    @cached_property
+    def changed(self) -> bool:
+        """True if images or labels have come, gone or changed since the bench."""
+        table = self.plan.table
+        now = {
+            (name, key, fold(label))
+            for name, dataset in self.datasets.items()
+            for key, label in zip(dataset.keys, dataset.labels, strict=True)
+        }
+        then = set(zip(table["dataset"], table["key"], map(fold, self.plan.column("label")), strict=True))
+        count = len(self.plan.y) + sum(map(len, self.plan.left_out.values()))
+        return not then <= now or count != sum(map(len, self.datasets.values()))
+
+    @cached_property
+    def names_identify(self) -> bool:
+        """True if a file's name may hold a patient's id or name. The report then names no file."""
+        datasets = {each.name: each for each in library.all_recorded(self.archive)} | self.datasets
+        return any(map(_names_identify, datasets.values()))
+
+
+def _names_identify(dataset: Dataset) -> bool:
+    """A DICOM file's own id and name are not kept, so its name cannot be checked against them."""
+    if dataset.options.group_pattern or "DICOM" in dataset.columns.get("file:format", ()):
+        return True
+    named = zip(dataset.ids, dataset.patients, strict=True)
+    return any(patient and fold(patient) in fold(name) for name, patient in named)
+
+
+def load_study(store: Store, audit: "auditing.Audit | bool", jobs: int | None, *, progress: bool) -> Study:
+    library.require_names(store.archive)
+    result = store.last_run()
+    main, *external = result.plan.datasets
+    datasets = {name: library.current(store.archive, name, jobs, progress=progress) for name in (main, *external)}
+    if audit is True:
+        audit = auditing.audit(
+            store,
+            dataset=main,
+            external=external[0] if external else None,
+            folds=result.plan.scheme.folds,
+            seed=result.plan.scheme.seed,
+            jobs=jobs,
+            progress=progress,
+        )
+    if audit:
+        require(audit.dataset == main, f"the audit is of '{audit.dataset}' but the bench of '{main}'; audit '{main}'")
+    return Study(store.archive, result, datasets, audit or None, jobs)

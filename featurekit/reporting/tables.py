@@ -1,0 +1,133 @@
+"""What the report's tables hold."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..auditing import Audit
+from ..data.text import some, unify
+from ..errors import FeaturekitError, SpecError
+from ..evaluation.bootstrap import Estimate
+from ..evaluation.grid import OK
+from ..evaluation.result import BenchResult
+from .feature_map import benched_set
+from .study import Study
+from .table import Table, Value
+from .text import part_title, without_folders
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_VALUES = 40
+_SUBGROUPS = {
+    "source": ("source",),
+    "view": ("view", "view position", "projection"),
+    "sex": ("sex", "gender", "patient sex", "patient gender"),
+}
+
+
+def _estimate(row: dict[Any, Any]) -> Estimate:
+    return Estimate(row["score"], row["low"], row["high"])
+
+
+def data(study: Study) -> Table:
+    plan = study.plan
+    rows: list[list[Value]] = []
+    for on in study.result.scores:
+        part = study.part(on)
+        title = part_title(plan, on) if on in plan.tests else f"Training data of “{plan.datasets[0]}”"
+        counts = np.bincount(plan.y[part], minlength=len(plan.classes)).tolist()
+        rows.append([title, len(part), len(set(plan.groups[part])), *counts])
+    return Table(["Data", "Images", "Groups", *plan.classes], rows)
+
+
+def left_out(study: Study) -> Table:
+    """By reason: files that `add` did not take, then images that the bench did not use."""
+    rows: list[list[Value]] = []
+    for name, dataset in study.datasets.items():
+        reasons = dataset.left_out | {file: f"unreadable: {why}" for file, why in dataset.unreadable.items()}
+        files: dict[str, list[str]] = {}
+        for file, reason in reasons.items():
+            files.setdefault(without_folders(reason), []).append(file)
+        rows += [[f"Adding “{name}”", reason, len(names), some(names, 2)] for reason, names in files.items()]
+        if dataset.unmatched_rows:
+            rows.append([f"Adding “{name}”", "a row of the table with no file", len(dataset.unmatched_rows), ""])
+    rows += [["Bench", without_folders(why), len(ids), some(ids, 2)] for why, ids in study.plan.left_out.items()]
+    width = 3 if study.names_identify else 4
+    return Table(["Step", "Reason", "Count", "Such as"][:width], [row[:width] for row in rows])
+
+
+def leaderboard(result: BenchResult) -> Table:
+    rows: list[list[Value]] = []
+    for number, row in enumerate(result.to_dict()["leaderboard"], 1):
+        scored = row["score"] is not None
+        remark = "" if row["status"] == OK else f"{row['status']}: {row['note']}"
+        rows.append(
+            [
+                str(number) if scored else "",
+                without_folders(row["features"]),
+                without_folders(row["classifier"]),
+                _estimate(row) if scored else None,
+                row["uncorrected"],
+                "" if not scored else "best" if number == 1 else "tied" if row["tied"] else "behind",
+                without_folders("; ".join(filter(None, [row["params"], remark]))),
+            ]
+        )
+    return Table(["#", "Features", "Classifier", "Balanced accuracy", "Uncorrected", "Paired test", "Setting"], rows)
+
+
+def metrics(classes: list[str], frame: "pd.DataFrame") -> Table:
+    """A row for each metric of `BenchResult.metrics`, which gives the average first, then any classes."""
+    found: dict[str, list[Value]] = {}
+    for row in frame.to_dict("records"):
+        found.setdefault(row["metric"], []).append(_estimate(row))
+    rows = [
+        [name[0].upper() + name[1:], *values, *[None] * (len(classes) + 1 - len(values))]
+        for name, values in found.items()
+    ]
+    return Table(["Metric", "Overall", *classes], rows)
+
+
+def subgroup_columns(study: Study) -> Iterator[tuple[str, str, int]]:
+    """Source, view and sex where they are known: the name, its column, and how many values it has."""
+    for name, spellings in _SUBGROUPS.items():
+        for column in spellings:
+            with suppress(SpecError):
+                if values := set(unify(study.plan.column(column).tolist())) - {""}:
+                    yield name, column, len(values)
+                    break
+
+
+def scores_by(study: Study, name: str, column: str) -> Table:
+    rows: list[list[Value]] = []
+    for on in study.result.scores:
+        if any(unify(study.plan.column(column)[study.part(on)].tolist())):
+            rows += [
+                [part_title(study.plan, on), row["value"] or "unknown", row["classes"], row["images"], _estimate(row)]
+                for row in study.result.scores_by(column, on).to_dict("records")
+            ]
+    return Table(["Scored on", name.capitalize(), "Classes", "Images", "Balanced accuracy"], rows)
+
+
+def findings(audit: Audit) -> Table:
+    rows: list[list[Value]] = [
+        [each.severity, each.title, each.estimate, each.chance, without_folders(each.text), each.advice]
+        for each in audit.findings
+    ]
+    return Table(["Severity", "Finding", "Balanced accuracy", "Chance", "Details", "What to do"], rows)
+
+
+def versions(study: Study) -> Table:
+    """The libraries of the bench, and each feature set with the libraries that made its rows."""
+    about = study.result.about
+    rows: list[list[Value]] = [[name, version, ""] for name, version in about["libraries"].items()]
+    for spec, version in about["sets"].items():
+        made = []
+        with suppress(FeaturekitError):
+            found = benched_set(study.archive, study.result, spec)
+            made = found.rows.index({key for each in study.datasets.values() for key in found.keys(each)}).provenance
+        facts = dict.fromkeys(f"{key} {value}" for each in made for key, value in each.items())
+        rows.append([without_folders(spec), version, ", ".join(facts)])
+    return Table(["Library or features", "Version", "Made with"], rows)

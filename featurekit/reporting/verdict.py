@@ -1,0 +1,161 @@
+"""The headline beside chance, the controls and any test data, and what that comes to in plain words."""
+
+import math
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from ..auditing.findings import SEVERITIES, Severity, counted
+from ..evaluation.bootstrap import Estimate
+from ..evaluation.grid import FAILED
+from ..evaluation.plan import TEST_SPLIT
+from ..evaluation.result import VALIDATION
+from .study import Study
+from .text import listed, part_title
+
+_THUMBNAIL = "8×8 thumbnail"
+_CONTROLS = {
+    "thumbnail": _THUMBNAIL,
+    "border": "Image border",
+    "outside-lungs": "Outside the lungs",
+    "mask-shape": "Outline of the lungs",
+    "source": "Source",
+    "file-property": "File {}",
+    "column": "Column {}",
+}
+_WIDE_INTERVAL = 0.2
+
+
+class Score(NamedTuple):
+    name: str
+    kind: Literal["winner", "control"]
+    estimate: Estimate
+    chance: float
+    severity: Severity = "ok"
+    """Of a control."""
+
+
+class Point(NamedTuple):
+    severity: Severity
+    claim: str
+    detail: str
+
+
+def _present(study: Study, on: str) -> list[str]:
+    return [study.plan.classes[number] for number in sorted(set(study.plan.y[study.part(on)]))]
+
+
+def winner_scores(study: Study) -> dict[str, Score]:
+    """Chance is what always giving one answer scores, which is more where the data lacks a class."""
+    return {
+        on: Score(part_title(study.plan, on), "winner", found, 1 / len(_present(study, on)))
+        for on, found in study.result.scores.items()
+    }
+
+
+def controls(study: Study) -> list[Score]:
+    """The audit's, as it graded them, and the bench's thumbnail, strongest first."""
+    found = {}
+    for each in study.audit.findings if study.audit else ():
+        if each.estimate and each.chance:
+            name = _CONTROLS[each.kind].format(each.subject) if each.kind in _CONTROLS else each.title
+            found[name] = Score(name, "control", each.estimate, each.chance, each.severity)
+    if own := study.result.control:
+        chance = 1 / len(study.plan.classes)
+        graded = found[_THUMBNAIL].severity if _THUMBNAIL in found else "caution" if own.low > chance else "ok"
+        found[_THUMBNAIL] = Score(_THUMBNAIL, "control", own, chance, graded)
+    return sorted(found.values(), key=lambda score: -score.estimate.score)
+
+
+def _beats_chance(score: Score) -> bool:
+    return score.estimate.low > score.chance
+
+
+def _against_chance(score: Score, where: str) -> Iterator[Point]:
+    found = score.estimate
+    if math.isnan(found.low):
+        yield Point("problem", f"There is too little data to judge the score {where}.", "It has no interval.")
+    elif not _beats_chance(score):
+        yield Point(
+            "problem",
+            f"The winner is not shown to beat chance {where}.",
+            f"It scores {found}, and always giving one answer scores {score.chance:.3f}.",
+        )
+    elif found.high - found.low > _WIDE_INTERVAL:
+        yield Point(
+            "caution",
+            f"The score {where} is imprecise.",
+            f"Its interval runs from {found.low:.3f} to {found.high:.3f}; more patients would narrow it.",
+        )
+
+
+def _on_test_data(study: Study, on: str, score: Score, validation: Score) -> Iterator[Point]:
+    where = "on the test split" if on == TEST_SPLIT else "on the external cohort"
+    present = _present(study, on)
+    if absent := [name for name in study.plan.classes if name not in present]:
+        meaning = (
+            "Its score is that one class's sensitivity, and cannot show that classes are told apart."
+            if len(present) == 1
+            else f"Its score averages the other {len(present)} classes, so it does not compare with the rest."
+        )
+        yield Point("caution", f"{score.name} has no image of {listed(f'“{name}”' for name in absent)}.", meaning)
+    if len(present) == 1:
+        return
+    both = f"{validation.estimate.score:.3f} in validation to {score.estimate.score:.3f}"
+    if score.estimate.high < validation.estimate.low:
+        yield Point(
+            "problem",
+            f"The score does not hold {where}.",
+            f"It falls from {both}, and the intervals do not overlap. Report both figures.",
+        )
+    elif _beats_chance(score):
+        yield Point("ok", f"No clear fall {where}.", f"The score goes from {both}, on images that had no say in it.")
+    yield from _against_chance(score, where)
+
+
+def _against_controls(found: list[Score], validation: Score) -> Point:
+    if not found:
+        return Point("caution", "No control was scored.", "Nothing here shows that the score comes from disease.")
+    worst = min(found, key=lambda score: SEVERITIES.index(score.severity))
+    lead, own = (score.estimate.score - score.chance for score in (validation, worst))
+    figure = f"“{worst.name}”, scores {worst.estimate.score:.3f}"
+    if worst.severity == "ok":
+        coarse = worst.name == _THUMBNAIL and _beats_chance(worst)
+        reason = ", which large opacities can explain" if coarse else ""
+        return Point("ok", "No control points to a shortcut.", f"The strongest, {figure}{reason}.")
+    reach = "as much as the winner or more" if own >= lead else f"{own / lead:.0%} of the winner's lead over chance"
+    if worst.severity == "problem":
+        claim = "The label can be told without looking at disease."
+        advice = "The validation score is no proof that disease is what the winner sees."
+    else:
+        claim, advice = "Part of the score may be a shortcut.", "That, and not chance, is the score to beat."
+    return Point(worst.severity, claim, f"One control, {figure}: {reach}. {advice}")
+
+
+def _from_audit(study: Study) -> Point:
+    if study.audit is None:
+        return Point("caution", "The data was not audited.", "Copies and most shortcuts were not looked for.")
+    for severity in SEVERITIES[:2]:
+        if titles := [each.title for each in study.audit.findings if each.severity == severity]:
+            return Point(severity, f"The audit raises {counted(len(titles), severity)}.", f"{'. '.join(titles)}.")
+    return Point("ok", "The audit passed every check.", "It cannot rule out every shortcut.")
+
+
+def points(study: Study) -> list[Point]:
+    """The gravest first."""
+    scores = winner_scores(study)
+    validation = scores.pop(VALIDATION)
+    found = []
+    if study.changed:
+        detail = "The scores describe the data as it was; run the bench again."
+        found.append(Point("problem", "Images or labels have changed since this bench.", detail))
+    found += _against_chance(validation, "in validation")
+    for on, score in reversed(scores.items()):
+        found += _on_test_data(study, on, score, validation)
+    found.append(_against_controls(controls(study), validation))
+    found.append(_from_audit(study))
+    if len(study.plan.datasets) == 1 and not study.plan.scheme.by_source:
+        detail = "Scores often fall on images from another hospital. Add some, and bench with --external."
+        found.append(Point("caution", "No external cohort was tested.", detail))
+    if failed := sum(cell.status == FAILED for cell in study.result.cells):
+        found.append(Point("caution", f"{counted(failed, 'cell')} of the grid failed.", "The leaderboard says why."))
+    return sorted(found, key=lambda point: SEVERITIES.index(point.severity))
