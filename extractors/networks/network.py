@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -60,8 +61,8 @@ class Network(Extractor):
         return np.asarray(self._runner.run([image], [mask])[0])
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leave out the session, which can be neither pickled nor copied."""
-        return {key: value for key, value in vars(self).items() if key != "_runner"}
+        """Leave out the sessions, which can be neither pickled nor copied."""
+        return {key: value for key, value in vars(self).items() if key not in ("_runner", "_unpooled")}
 
     @cached_property
     def _runner(self) -> Runner:
@@ -82,14 +83,35 @@ class BuiltNetwork(Network):
         """The ONNX model. The one for the CPU need only take one image at a time."""
 
     def open(self, device: Device) -> tuple[Infer, int]:
-        recipe = (_BUILDER_VERSION, self.version, self.fingerprint(), self.size, device)
-        model = cached_graph(self.name, recipe, lambda: self.build(device))
+        model = self._graph(device)
         try:
             session = open_session(model, device)
         except Exception as error:  # ONNX Runtime's errors share no base class
             what, fix = (self.name, "check its weights") if isinstance(model, bytes) else (model, "delete it")
             raise FeaturekitError(f"{what} does not load ({first_line(error)}); {fix}") from error
         return lambda images: session.run(None, {INPUT: images})[0], usual_batch(device)
+
+    def feature_map(self, image: Image, mask: Mask | None) -> Array | None:
+        if self._unpooled is None:
+            return None
+        return np.asarray(self._unpooled.run(None, {INPUT: self._seen(image, mask)[None]})[0][0])
+
+    def _graph(self, device: Device) -> Path | bytes:
+        recipe = (_BUILDER_VERSION, self.version, self.fingerprint(), self.size, device)
+        return cached_graph(self.name, recipe, lambda: self.build(device))
+
+    @cached_property
+    def _unpooled(self) -> Any:
+        """A session that stops short of the last averaging, for a network that ends in one."""
+        import onnx
+
+        built = self._graph("cpu")
+        model = onnx.load_from_string(built if isinstance(built, bytes) else built.read_bytes())
+        last = model.graph.node[-2:]
+        if [node.op_type for node in last] != ["GlobalAveragePool", "Flatten"]:
+            return None
+        model.graph.output[0].CopyFrom(onnx.ValueInfoProto(name=last[0].input[0]))
+        return open_session(model.SerializeToString(), "cpu")
 
 
 def usual_batch(device: Device) -> int:

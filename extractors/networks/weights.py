@@ -69,7 +69,7 @@ class Weights:
         except Exception as error:  # the hub's client raises those of its HTTP library too
             reason = str(error) if isinstance(error, FeaturekitError) else type(error).__name__
             raise FeaturekitError(
-                f"cannot download the weights {self.repository} ({reason}).\nFetch {self._url()}, "
+                f"cannot download the weights {self.repository} ({reason}); fetch {self._url()}, "
                 f"save it as FOLDER/{self._name}.safetensors, and set {FOLDER_VARIABLE}=FOLDER"
             ) from error
 

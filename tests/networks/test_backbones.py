@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from featurekit.extractors.networks import winograd
-from featurekit.extractors.networks.graph import Graph
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from networks.references import (
@@ -15,6 +13,8 @@ from networks.references import (
 )
 from scipy.signal import correlate
 
+from featurekit.extractors.networks import winograd
+from featurekit.extractors.networks.graph import Graph
 from featurekit.plugin import FeaturekitError, open_session
 from featurekit.registry import extractor_class
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from featurekit.extractors.networks.batches import Batches
 from networks.references import BACKBONES, assert_same_features, install, pictures, random_tensors
 from networks.tiny import Tiny, save_tiny
 
 from featurekit import runtime
+from featurekit.extractors.networks.batches import Batches
 from featurekit.plugin import open_session
 
 pytestmark = pytest.mark.gpu

@@ -3,12 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from featurekit.extractors.networks.batches import Batches
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from networks.references import pictures
 from networks.tiny import Tiny, save_tiny
 
+from featurekit.extractors.networks.batches import Batches
 from featurekit.plugin import FeaturekitError, FeaturekitWarning, ImageError, SpecError
 
 IMAGES = pictures(6, 32)

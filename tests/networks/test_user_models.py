@@ -1,11 +1,11 @@
 import numpy as np
 import onnx
 import pytest
+from networks.references import assert_same_features, pictures
+
 from featurekit.extractors.networks import timm_model
 from featurekit.extractors.networks.timm_model import TimmModel
 from featurekit.extractors.networks.user_onnx import UserOnnx
-from networks.references import assert_same_features, pictures
-
 from featurekit.plugin import FeaturekitError, SpecError
 
 IMAGES = pictures(3, 32)

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import huggingface_hub
 import numpy as np
 import pytest
-from featurekit.extractors.networks.weights import Weights
 from networks.references import BACKBONES
 from safetensors.numpy import save_file
 
+from featurekit.extractors.networks.weights import Weights
 from featurekit.plugin import FeaturekitError
 from featurekit.registry import extractor_class
 

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from safetensors.numpy import save_file
+
 from featurekit.extractors.networks.backbone import Backbone
 from featurekit.extractors.networks.weights import Weights
-from safetensors.numpy import save_file
 
 
 @dataclass(frozen=True)
