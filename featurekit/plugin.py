@@ -140,6 +140,10 @@ class Extractor(ABC):
         """The step that makes a vector of descriptors, for an extractor that gives descriptors."""
         return None
 
+    def feature_map(self, image: Image, mask: Mask | None) -> Array | None:
+        """The `(width, rows, columns)` maps whose means are the vector, if it is made so. Grad-CAM uses them."""
+        return None
+
     def fingerprint(self) -> str:
         """Identify whatever shapes the output beyond code and fields, such as weights. Keep it offline."""
         return ""

@@ -1,6 +1,5 @@
 """Extractors and encoders on plain arrays, and as scikit-learn transformers."""
 
-import os
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
@@ -8,19 +7,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
-from . import registry
-from .data.images import as_pixels, read_image
-from .data.prepare import binarise, prepare, select_region
+from .data.prepare import prepare
 from .encoding import encode_in_parallel
 from .errors import SpecError
-from .extraction.worker import as_row
+from .extraction.direct import DirectExtractor, pixels_of
 from .parallel import batched, run_tasks, single_threaded
-from .plugin import Array, Device, Encoder, EncoderState, Extractor, Image, Mask, Runner, Segmenter
-from .spec import PROVIDED, parse
-
-
-def _pixels(image: Any) -> Array:
-    return read_image(os.fspath(image)) if isinstance(image, str | os.PathLike) else as_pixels(image)
+from .plugin import Array, Device, Encoder, EncoderState
+from .spec import parse
 
 
 def encoder_of(spec: str) -> Encoder:
@@ -79,12 +72,12 @@ class ImageExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Iterable[Any], y: object = None) -> Self:
         """Learn the codebook of a keypoint extractor. The others have nothing to learn."""
-        if self._started()[0].encoder():
+        if self._started().extractor.encoder():
             self.fit_transform(X)
         return self
 
     def fit_transform(self, X: Iterable[Any], y: object = None) -> Array:
-        if not self._started()[0].encoder():
+        if not self._started().extractor.encoder():
             return self.transform(X)
         descriptors = self._all_rows(X)
         self.encoder_ = DescriptorEncoder(self.spec, self.seed, self.jobs).fit(descriptors)
@@ -93,10 +86,10 @@ class ImageExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: Iterable[Any]) -> Array:
         """`(images, columns)` float32, from arrays or paths."""
         rows = self._all_rows(X)
-        return self._encoding().transform(rows) if self._started()[0].encoder() else np.array(rows)
+        return self._encoding().transform(rows) if self._started().extractor.encoder() else np.array(rows)
 
     def get_feature_names_out(self, input_features: object = None) -> Array:
-        extractor = self._started()[0]
+        extractor = self._started().extractor
         if extractor.encoder():
             return self._encoding().get_feature_names_out()
         columns = extractor.columns() or range(len(extractor(prepare(np.eye(64), extractor.size or 64), None)))
@@ -112,34 +105,17 @@ class ImageExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _encoding(self) -> DescriptorEncoder:
         return getattr(self, "encoder_", None) or DescriptorEncoder(self.spec, self.seed, self.jobs)
 
-    def _started(self) -> tuple[Extractor, Runner, Segmenter | None]:
+    def _started(self) -> DirectExtractor:
         settings = (self.spec, self.device)
         if vars(self).get("_running", (None,))[0] != settings:
-            extractor = parse(self.spec)
-            segmenter = registry.segmenter(extractor.mask) if extractor.mask and extractor.mask != PROVIDED else None
-            self._running = (settings, (extractor, extractor.start(self.device), segmenter))
+            self._running = (settings, DirectExtractor(parse(self.spec), self.device))
         return self._running[1]
 
     def _all_rows(self, images: Iterable[Any]) -> list[Array]:
-        chunks = batched(list(images), max(4, self._started()[1].batch))
+        chunks = batched(list(images), max(4, self._started().runner.batch))
         done = run_tasks(lambda chunk: self._rows(chunk, [None] * len(chunk)), chunks, self.jobs)
         return [row for rows in done for row in rows]
 
     def _rows(self, images: Sequence[Any], masks: Sequence[Any]) -> list[Array]:
-        extractor, runner, _ = self._started()
-        prepared, regions = zip(*map(self._inputs, images, masks), strict=True)
-        return [as_row(extractor, row) for row in runner.run(prepared, regions)]
-
-    def _inputs(self, image: Any, mask: Any) -> tuple[Image, Mask | None]:
-        extractor, _, segmenter = self._started()
-        pixels = _pixels(image)
-        prepared = prepare(pixels, extractor.size, extractor.contrast, colour=extractor.colour)
-        if mask is not None:
-            whole = binarise(_pixels(mask), pixels.shape)
-        elif segmenter:
-            whole = segmenter(prepare(pixels, segmenter.size))
-        elif extractor.mask:
-            raise SpecError(f"{self.spec} needs the image's own mask; give it as the second argument")
-        else:
-            return prepared, None
-        return prepared, select_region(whole, prepared.shape, extractor.region)
+        direct = self._started()
+        return direct.rows([direct.view(pixels_of(image), mask) for image, mask in zip(images, masks, strict=True)])

@@ -55,6 +55,20 @@ def chi2_distances(first: Array, second: Array) -> Array:
     return _chi2(first, second, first is second)
 
 
+def chi2_base(fold: Fold) -> tuple[Array, Array, float]:
+    """The training rows as the chi² kernel sees them, their distances over the mean distance, and that mean."""
+    if not fold.is_unsigned:
+        raise NotApplicableError("chi² needs features that are never negative")
+    train = join_unsigned(fold.scalings, fold.blocks[0])
+    distances = chi2_distances(train, train)
+    typical = float(distances.mean()) or 1.0
+    return train, distances / typical, typical
+
+
+def squared_lengths(rows: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
+
+
 def class_scores(decisions: Array, classes: int) -> Array:
     """From one-against-one decisions, each class's worst margin, with libsvm's choice on top."""
     if classes == 2:
@@ -101,12 +115,8 @@ class Svm(Classifier):
     def _bases(self, fold: Fold) -> tuple[Array, Array]:
         """Training rows against themselves, and test rows against training rows."""
         if self.kernel == "chi2":
-            if not fold.is_unsigned:
-                raise NotApplicableError("chi² needs features that are never negative")
-            train, test = (join_unsigned(fold.scalings, side) for side in fold.blocks)
-            inner = chi2_distances(train, train)
-            typical = inner.mean() or 1
-            return inner / typical, chi2_distances(test, train) / typical
+            train, inner, typical = chi2_base(fold)
+            return inner, chi2_distances(join_unsigned(fold.scalings, fold.blocks[1]), train) / typical
         if "gram" not in fold.kernels:
             train = fold.train.astype(np.float64)
             fold.kernels["gram"] = (train @ train.T, fold.test.astype(np.float64) @ train.T)
@@ -114,9 +124,7 @@ class Svm(Classifier):
 
     def sweep(self, fold: Fold) -> Iterator[Scored]:
         inner, outer = self._bases(fold)
-        train_norms, test_norms = (
-            np.einsum("ij,ij->i", side, side, dtype=np.float64) for side in (fold.train, fold.test)
-        )
+        train_norms, test_norms = squared_lengths(fold.train), squared_lengths(fold.test)
         for shape in combinations({key: values for key, values in self.grid.items() if key != "C"}):
             gamma = shape.get("gamma", 1)
             train = apply_kernel(self.kernel, gamma, inner, train_norms, train_norms)

@@ -1,0 +1,68 @@
+"""`featurekit predict`"""
+
+import csv
+import io
+from pathlib import Path
+from typing import Any
+
+import click
+
+import featurekit as fk
+
+from .common import FAILED, FILE, FOLDER, by_reason, device_option, emit, exit_partial, jobs_option, json_option
+
+
+@click.command()
+@click.argument("model", type=FILE)
+@click.argument("images", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the CSV here, not to stdout."
+)
+@click.option(
+    "--explain",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write a heat map of each image to this folder.",
+)
+@click.option("--masks", type=FOLDER, help="The images' own masks, for a model with mask=provided.")
+@device_option
+@jobs_option
+@json_option
+def predict(model: Path, images: tuple[Path, ...], output: Path | None, as_json: bool, **options: Any) -> None:
+    """Give a class and calibrated probabilities for IMAGES, which are files or folders. It needs no store."""
+    from ..data.text import some
+    from ..display import printable
+    from ..store import publishing
+
+    if output and output.exists() and any(map(output.samefile, (model, *images))):
+        raise click.UsageError(f"the CSV would replace {printable(output)}; choose another --output")
+    loaded = fk.load_model(model)
+    rows = loaded.records(images, **options)
+    failed = {row["id"]: row["note"] for row in rows if row["predicted"] is None}
+    unusual = [row["id"] for row in rows if row["unusual"]]
+    for line in by_reason("Failed", failed):
+        click.echo(line, err=True)
+    if unusual:
+        click.echo(printable(f"Unlike the training images ({len(unusual)} of {len(rows)}): {some(unusual)}"), err=True)
+    if output:
+        with publishing(output) as draft:
+            draft.write_bytes(_csv(rows).encode("utf-8-sig"))  # by this mark Excel knows the encoding
+    if output or as_json:
+        text = f"Wrote {len(rows) - len(failed)} predictions to {printable(output)}."
+        emit({"model": loaded.to_dict(), "predictions": rows}, text, as_json=as_json)
+    else:
+        click.echo(_csv(rows).encode(), nl=False)
+    if len(failed) == len(rows):
+        raise SystemExit(FAILED)
+    exit_partial(complete=not failed)
+
+
+def _csv(rows: list[dict[str, Any]]) -> str:
+    """Not `display.csv_bytes`: importing pandas takes longer than predicting an image."""
+    from ..display import inert
+
+    text = io.StringIO()
+    lines = [list(rows[0]), *(list(row.values()) for row in rows)]
+    csv.writer(text, lineterminator="\n").writerows(
+        [inert(cell) if isinstance(cell, str) else cell for cell in line] for line in lines
+    )
+    return text.getvalue()

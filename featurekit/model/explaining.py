@@ -1,0 +1,80 @@
+"""One image's heat map, and its picture."""
+
+import io
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..data.prepare import prepare, resize_mask
+from ..display import printable
+from ..plugin import Array, Mask
+
+_SIDE, _LINE, _MARGIN = 448, 24, 10
+_OUTLINE, _ALARM = (80, 220, 255), (255, 190, 70)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """`heat` and `lungs` are squares that span the whole image. A notebook shows the picture."""
+
+    label: str
+    probability: float
+    unusual: bool
+    method: str
+    heat: Array
+    """The evidence for `label`; evidence against it is zero."""
+    lungs: Mask
+    pixels: Array
+
+    @property
+    def lung_share(self) -> float | None:
+        """The share of the heat that falls inside the lungs; `None` if there is no heat."""
+        return float(self.heat[self.lungs].sum() / self.heat.sum()) if self.heat.any() else None
+
+    @property
+    def lung_area(self) -> float:
+        """The share of the image that the lungs cover, which heat spread evenly would reach."""
+        return float(self.lungs.mean())
+
+    def png(self) -> bytes:
+        """The image beside its heat map, with the lungs' outline and a caption."""
+        from PIL import Image, ImageDraw, ImageFont
+
+        panels = np.hstack(self._panels())
+        lines = self._caption()
+        picture = Image.new("RGB", (2 * _SIDE, len(panels) + len(lines) * _LINE + 2 * _MARGIN))
+        picture.paste(Image.fromarray(panels), (_SIDE - panels.shape[1] // 2, 0))
+        draw, font = ImageDraw.Draw(picture), ImageFont.load_default(16)
+        for number, line in enumerate(lines):
+            draw.text((_MARGIN, len(panels) + _MARGIN + number * _LINE), line, _ALARM if number > 1 else "white", font)
+        data = io.BytesIO()
+        picture.save(data, "PNG", compress_level=1)
+        return data.getvalue()
+
+    def _repr_png_(self) -> bytes:
+        return self.png()
+
+    def __repr__(self) -> str:
+        return f"Explanation({' '.join(self._caption())})"
+
+    def _caption(self) -> list[str]:
+        where = (
+            "No region speaks for this class."
+            if self.lung_share is None
+            else f"{self.lung_share:.0%} of the heat is in the lungs, which cover {self.lung_area:.0%} of the image."
+        )
+        lines = [f"{printable(self.label)}: probability {self.probability:.2f}. Heat map by {self.method}.", where]
+        return lines + ["This image is unlike the training images."] * self.unusual
+
+    def _panels(self) -> tuple[Array, Array]:
+        height, width = (max(1, round(length * _SIDE / max(self.pixels.shape[:2]))) for length in self.pixels.shape[:2])
+        method = cv2.INTER_AREA if height < len(self.pixels) else cv2.INTER_CUBIC
+        grey = cv2.resize(prepare(self.pixels, 0), (width, height), interpolation=method)
+        plain = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+        heat = cv2.resize(self.heat / (self.heat.max() or 1), (width, height))
+        colours = cv2.applyColorMap(cv2.convertScaleAbs(heat, alpha=160, beta=95), cv2.COLORMAP_INFERNO)[..., ::-1]
+        overlay = (plain + 0.7 * heat[..., None] * (colours.astype(np.float32) - plain)).astype(np.uint8)
+        lungs = resize_mask(self.lungs, grey.shape).view(np.uint8)
+        outlines = cv2.findContours(lungs, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+        return plain, cv2.drawContours(overlay, outlines, -1, _OUTLINE, 1, cv2.LINE_AA)

@@ -1,0 +1,161 @@
+"""Fit a row of the last bench on all of its dataset."""
+
+import warnings
+from collections import Counter
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..catalogue import FeatureSet, feature_set, resolve
+from ..data import library
+from ..data.dataset import Dataset
+from ..data.survey import thumbnail_rows
+from ..data.text import fold, some
+from ..encoding import encode_in_parallel
+from ..errors import FeaturekitError, FeaturekitWarning, SpecError
+from ..evaluation.calibration import fit_sharpness
+from ..evaluation.classifiers import CLASSIFIERS
+from ..evaluation.folds import Fold
+from ..evaluation.runs import RUNS, run_names
+from ..parallel import single_threaded
+from ..plugin import Array, EncoderState
+from ..spec import parse, split_joined, split_pin
+from ..store import Archive
+from ..workspace import PathLike, Store, as_store
+from .learning import learn
+from .model import Model
+from .novelty import Novelty
+from .parts import Part
+
+if TYPE_CHECKING:
+    from ..evaluation.plan import Plan
+    from ..evaluation.ranking import Standing
+    from ..evaluation.result import BenchResult
+
+_AGAIN = "run `featurekit extract` and `featurekit bench` again"
+
+
+def fit(
+    store: Store | PathLike | None = None,
+    *,
+    features: str | None = None,
+    classifier: str | None = None,
+    jobs: int | None = None,
+) -> Model:
+    """Fit the last bench's winner, with its best hyperparameters, on all the labelled images of its dataset.
+
+    `features` and `classifier` choose the best leaderboard row that has them. An external cohort is never used.
+    """
+    store = as_store(store)
+    archive, result = store.archive, store.last_run()
+    plan, standing = result.plan, _choose(archive, result, features, classifier)
+    dataset = library.current(archive, plan.datasets[0], jobs)
+    own = np.flatnonzero(plan.table["dataset"] == dataset.name)
+    rows, y = _rows_now(plan, own, dataset), plan.y[own]
+    specs = result.about["fusions"][standing.cell.features]
+    sets = [_unchanged(archive, spec, result.about["sets"][spec], dataset, rows) for spec in specs]
+
+    codebooks, blocks = zip(*(_block(found, dataset, rows, plan.scheme.seed, jobs) for found in sets), strict=True)
+    thumbnails = thumbnail_rows(archive).take(plan.table["key"][own].tolist())
+    training = Fold(blocks, [block[:0] for block in blocks], y, plan.scheme.seed, [result.about["pca"]] * len(sets))
+    from sklearn.exceptions import ConvergenceWarning  # ahead of the limit on threads, so that it covers SciPy's
+
+    with single_threaded(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the bench has reported it, and the line below does
+        scorer = learn(CLASSIFIERS[standing.cell.classifier], training, standing.params)
+    if standing.cell.note:
+        warnings.warn(f"in the bench, this classifier {standing.cell.note}", FeaturekitWarning, stacklevel=2)
+    extractors = [found.extractor for found in sets if found.extractor]
+    return Model(
+        plan.classes,
+        list(map(Part.pack, extractors, codebooks, training.scalings)),
+        scorer,
+        fit_sharpness(np.asarray(standing.cell.scores)[standing.candidate], plan.y[plan.scored]),
+        Novelty.fit(blocks, thumbnails, plan.groups[own], jobs),
+        thumbnails.mean(axis=0).round().astype(np.uint8),
+        _about(result, standing, y),
+    )
+
+
+def _choose(archive: Archive, result: "BenchResult", features: str | None, classifier: str | None) -> "Standing":
+    def wanted(specs: list[str], name: str) -> bool:
+        return (chosen is None or chosen == set(specs)) and (
+            not classifier or classifier.strip().lower() == name.lower()
+        )
+
+    chosen = {resolve(archive, spec).spec for spec in split_joined(features)} if features else None
+    fusions = result.about["fusions"]
+    found = next((row for row in result.standings if wanted(fusions[row.cell.features], row.cell.classifier)), None)
+    if found is None:
+        scored = dict.fromkeys(row.cell.classifier for row in result.standings)
+        raise SpecError(
+            f"the last bench has no score for {' on '.join(filter(None, [classifier, features]))}; "
+            f"bench it first, or choose from {some(fusions, 8)} and {some(scored, 11)}"
+        )
+    if found.cell.classifier not in CLASSIFIERS:
+        raise FeaturekitError(
+            f"{found.cell.classifier} is your own classifier, which only a pickle could hold; "
+            "choose a built-in one with classifier= or -c"
+        )
+    return found
+
+
+def _rows_now(plan: "Plan", own: Array, dataset: Dataset) -> list[int]:
+    """Where the bench's images are in the dataset today. Their names may have changed, but nothing else."""
+    today: dict[tuple[str, str], list[int]] = {}
+    for row in reversed(range(len(dataset))):
+        today.setdefault((dataset.keys[row], fold(dataset.labels[row])), []).append(row)
+    rows, changed = [], []
+    for at in own:
+        if same := today.get((plan.table["key"][at], fold(plan.classes[plan.y[at]]))):
+            rows.append(same.pop())
+        else:
+            changed.append(plan.table["id"][at])
+    passed_over = {image for reason, ids in plan.left_out.items() if reason != "no label" for image in ids}
+    unused = [dataset.ids[row] for (_, label), left in today.items() if label for row in left]
+    if changed := sorted({*changed, *(image for image in unused if image not in passed_over)}):
+        raise FeaturekitError(
+            f"'{dataset.name}' has changed since the last bench: {len(changed)} images are new, gone, edited or "
+            f"relabelled ({some(changed, 2)}); {_AGAIN}"
+        )
+    return rows
+
+
+def _unchanged(archive: Archive, spec: str, benched: str, dataset: Dataset, rows: list[int]) -> FeatureSet:
+    """A pin does not help here: the model has to make the same features of new images."""
+    found = feature_set(archive, parse(split_pin(spec)[0]))
+    if found.version != benched:
+        raise FeaturekitError(
+            f"{spec} has changed: the last bench used version {benched}, and today's is {found.version}; {_AGAIN}"
+        )
+    if found.provided:
+        run = archive.shelf(RUNS, run_names(archive)[-1]).get("needs") or {}
+        used, keys = set(run["needs"]["rows"]), found.keys(dataset)
+        if changed := [dataset.ids[row] for row in rows if keys[row] not in used]:
+            raise FeaturekitError(f"the masks of {some(changed, 2)} have changed since the last bench; {_AGAIN}")
+    return found
+
+
+def _block(
+    found: FeatureSet, dataset: Dataset, rows: list[int], seed: int, jobs: int | None
+) -> tuple[EncoderState, Array]:
+    values = found.take(dataset, rows)
+    if (encoder := found.encoder) is None:
+        return {}, values
+    with single_threaded():
+        codebook = encoder.fit(values, seed)
+    return codebook, encode_in_parallel(encoder, codebook, values, jobs)
+
+
+def _about(result: "BenchResult", standing: "Standing", y: Array) -> dict[str, Any]:
+    """The winner takes the bench's scores, which are corrected for choosing it and include any test data."""
+    scores = result.scores if standing is result.winner else {"validation": standing.corrected}
+    counts = Counter(y.tolist())
+    return {
+        "classifier": standing.cell.classifier,
+        "params": standing.params,
+        "images": [counts[number] for number in range(len(result.plan.classes))],
+        "scores": [{"on": name, **vars(found)} for name, found in scores.items()],
+        "featurekit": version("featurekit"),
+    }

@@ -1,0 +1,175 @@
+"""Run a model on images: a row of results for each, and perhaps a heat map."""
+
+import weakref
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .. import registry
+from ..data.copies import SIDE
+from ..data.prepare import prepare
+from ..errors import ImageError
+from ..evaluation.calibration import softmax
+from ..extraction.direct import DirectExtractor, View
+from ..parallel import batched, progress_bar, run_tasks
+from ..plugin import Array, Device, Segmenter, require
+from ..runtime import resolve_device
+from ..spec import PROVIDED
+from ..store import publishing
+from .explaining import Explanation
+from .heat import blank, grad_cam, occlusion
+from .scorers import Trees
+from .sources import Source
+
+if TYPE_CHECKING:
+    from .model import Model
+
+Row: TypeAlias = dict[str, Any]
+_Task: TypeAlias = tuple[Source, Path | None]
+"""An image, and where its heat map goes."""
+
+
+class _Seen(NamedTuple):
+    """One image. `views` and `blocks` have an entry for each part of the model."""
+
+    pixels: Array
+    views: Sequence[View]
+    blocks: Sequence[Array]
+
+
+class Predictor:
+    """A model whose extractors are started on one device."""
+
+    def __init__(self, model: "Model", device: Device) -> None:
+        require(device in ("auto", "cpu", "cuda"), f"device={device} is not allowed; use auto, cpu or cuda")
+        if device == "cuda":
+            resolve_device(device)  # fail even if no network has to run
+        self._model: Model = weakref.proxy(model)  # so that dropping the model frees its networks and files at once
+        self._extractors = [DirectExtractor(part.extractor, device) for part in model.parts]
+
+    def rows(self, sources: Sequence[Source], folder: Path | None, jobs: int | None, *, progress: bool) -> list[Row]:
+        """Heat maps go to `folder`, if there is one."""
+        counts = Counter(source.name.casefold() for source in sources)
+        names = [
+            source.name if counts[source.name.casefold()] == 1 else f"{source.name}.{number}"
+            for number, source in enumerate(sources, 1)
+        ]
+        tasks = [(source, folder and folder / f"{name}.heat.png") for source, name in zip(sources, names, strict=True)]
+        chunks = batched(tasks, max(direct.runner.batch for direct in self._extractors))
+        rows: list[Row] = []
+        results = run_tasks(self._chunk, chunks, 1 if len(tasks) == 1 else jobs)
+        with closing(results), progress_bar("predicting", len(tasks), "image", show=progress) as bar:
+            for done in results:
+                rows += done
+                bar.update(len(done))
+        return rows
+
+    def explain(self, source: Source, label: int | None) -> Explanation:
+        try:
+            return self._explanation(self._look([source])[0], label)
+        except ImageError as error:
+            raise ImageError(f"{source.id}: {error}") from error
+
+    def _chunk(self, tasks: Sequence[_Task]) -> list[Row]:
+        try:
+            return list(map(self._row, tasks, self._look([source for source, _ in tasks])))
+        except ImageError as error:
+            if len(tasks) > 1:
+                return [row for task in tasks for row in self._chunk([task])]
+            return [self._empty(*tasks[0]) | {"note": str(error)}]
+
+    def _look(self, sources: Sequence[Source]) -> list[_Seen]:
+        images = [source.pixels() for source in sources]
+        views = [list(map(partial(_view, direct), images, sources)) for direct in self._extractors]
+        blocks = self._blocks(views)
+        return [
+            _Seen(pixels, [each[at] for each in views], [block[at : at + 1] for block in blocks])
+            for at, pixels in enumerate(images)
+        ]
+
+    def _blocks(self, views: Sequence[Sequence[View]]) -> list[Array]:
+        steps = zip(self._model.parts, self._extractors, views, strict=True)
+        return [part.vectors(direct.rows(each)) for part, direct, each in steps]
+
+    def _empty(self, source: Source, target: Path | None) -> Row:
+        names = ["predicted", *(f"p_{name}" for name in self._model.classes), "novelty", "unusual"]
+        return {"id": source.id} | dict.fromkeys(names + ["lung_share", "lung_area", "heat_map"] * bool(target))
+
+    def _row(self, task: _Task, seen: _Seen) -> Row:
+        """Each image is scored alone, since the last digits of a matrix product depend on its neighbours."""
+        model, (source, target) = self._model, task
+        probabilities = self._probabilities(seen)
+        novelty = self._novelty(seen)
+        row = self._empty(source, target) | {
+            "predicted": model.classes[probabilities.argmax()],
+            **{f"p_{name}": float(value) for name, value in zip(model.classes, probabilities, strict=True)},
+            "novelty": novelty,
+            "unusual": novelty > 1,
+            "note": next((f"doubtful mask: {view.doubt}" for view in seen.views if view.doubt), None),
+        }
+        if target:
+            found = self._explanation(seen, None)
+            with publishing(target) as draft:
+                draft.write_bytes(found.png())
+            row |= {"lung_share": found.lung_share, "lung_area": found.lung_area, "heat_map": str(target)}
+        return row
+
+    def _probabilities(self, seen: _Seen) -> Array:
+        return np.asarray(softmax(self._model.scores(seen.blocks), self._model.sharpness)[0])
+
+    def _novelty(self, seen: _Seen) -> float:
+        scalings = [part.scaling for part in self._model.parts]
+        return self._model.novelty(prepare(seen.pixels, SIDE), scalings, seen.blocks)
+
+    @cached_property
+    def _lungs(self) -> Segmenter:
+        return registry.segmenter("lungs")
+
+    def _maps(self, views: Sequence[View]) -> list[Array]:
+        """Each part's feature map, or none at all: a network's alone would hide what the other parts look at."""
+        if isinstance(self._model.scorer, Trees):  # they have no slope
+            return []
+        maps = []
+        for part, view in zip(self._model.parts, views, strict=True):
+            if (found := part.extractor.feature_map(view.image, view.mask)) is None:
+                return []
+            maps.append(found)
+        return maps
+
+    def _explanation(self, seen: _Seen, label: int | None) -> Explanation:
+        model, probabilities = self._model, self._probabilities(seen)
+        label = int(probabilities.argmax()) if label is None else label
+
+        def odds(blocks: Sequence[Array]) -> Array:
+            scores = model.scores(blocks) * model.sharpness
+            return np.asarray(scores[:, label] - np.logaddexp.reduce(np.delete(scores, label, axis=1), axis=1))
+
+        side, blanks = self._lungs.size, [blank(view, model.average) for view in seen.views]
+        if maps := self._maps(seen.views):
+            centres = [part.scaling.mean for part in model.parts]
+            method, heat = "Grad-CAM", grad_cam(odds, maps, self._maps(blanks), centres, side)
+        else:
+            method, heat = "occlusion", occlusion(lambda views: odds(self._blocks(views)), seen.views, blanks, side)
+        lungs = self._lungs(prepare(seen.pixels, side))
+        return Explanation(
+            model.classes[label],
+            float(probabilities[label]),
+            self._novelty(seen) > 1,
+            method,
+            heat,
+            lungs,
+            seen.pixels,
+        )
+
+
+def _view(direct: DirectExtractor, pixels: Array, source: Source) -> View:
+    if direct.extractor.mask != PROVIDED:
+        return direct.view(pixels)
+    if source.mask is None:
+        raise ImageError("it has no mask of its own; name x.png's mask x.png or x_mask.png")
+    return direct.view(pixels, source.mask)

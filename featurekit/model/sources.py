@@ -1,0 +1,76 @@
+"""What `predict` was given, as a list of images, each with its mask where the model needs one."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data.folders import list_folder
+from ..data.images import as_pixels, decode, read_bytes
+from ..data.masks import is_mask, match_masks
+from ..errors import FeaturekitError, SpecError
+from ..plugin import Array
+
+
+@dataclass(frozen=True)
+class Source:
+    id: str
+    name: str
+    """A relative path, which finds its mask and names its heat map."""
+    image: Any
+    mask: Any = None
+
+    def pixels(self) -> Array:
+        return decode(read_bytes(self.image)).pixels if isinstance(self.image, Path) else as_pixels(self.image)
+
+
+def gather(images: Any, masks: Any = None, skip: Sequence[Path] = ()) -> list[Source]:
+    """`images` is a folder, a file, an array or a list of them. `masks` is a folder, or has one for each image."""
+    mask_folder = Path(masks).expanduser() if _is_path(masks) and Path(masks).expanduser().is_dir() else None
+    skip = [*skip, mask_folder] if mask_folder else skip
+    given = _several(images)
+    sources = []
+    for number, item in enumerate(given):
+        if not _is_path(item):
+            sources.append(Source(str(number), str(number), item))
+        elif (path := Path(item).expanduser()).is_dir():
+            listing = list_folder(path, skip=[other for other in skip if other.resolve() != path.resolve()])
+            if not (names := [name for name in listing.images if not is_mask(name)]):
+                raise FeaturekitError(f"{path} holds no image; check the folder")
+            sources += [
+                Source(name if len(given) == 1 else (path / name).as_posix(), name, path / name) for name in names
+            ]
+        else:
+            sources.append(Source(path.as_posix(), path.name, path))
+    if not sources:
+        raise SpecError("no image is given; give a folder, files or arrays")
+    if masks is None:
+        return sources
+    found = _in_folder(sources, mask_folder) if mask_folder else _several(masks)
+    if len(found) != len(sources):
+        raise SpecError(f"{len(sources)} images came with {len(found)} masks; give a folder, or one for each")
+    return [replace(source, mask=mask) for source, mask in zip(sources, found, strict=True)]
+
+
+def _is_path(item: Any) -> bool:
+    return isinstance(item, str | os.PathLike)
+
+
+def _several(items: Any) -> list[Any]:
+    """An array whose last axis could be colour is one image, and any other of three axes is a stack."""
+    if isinstance(items, np.ndarray):
+        return [items] if items.ndim in (0, 2) or (items.ndim == 3 and items.shape[2] <= 4) else list(items)
+    return [items] if _is_path(items) or not hasattr(items, "__iter__") else list(items)
+
+
+def _in_folder(sources: Sequence[Source], folder: Path) -> list[Path | None]:
+    images = {source.image.resolve() for source in sources if isinstance(source.image, Path)}
+    candidates = [name for name in list_folder(folder).images if (folder / name).resolve() not in images]
+    names = [source.name for source in sources]
+    matched = match_masks(names, candidates)
+    repeated = {name for name, count in Counter(names).items() if count > 1}  # one mask cannot serve both
+    return [folder / matched[name] if name in matched and name not in repeated else None for name in names]

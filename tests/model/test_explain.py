@@ -1,0 +1,131 @@
+import csv
+import io
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+from networks.tiny import Tiny, save_tiny
+
+import featurekit as fk
+from featurekit.errors import SpecError
+from featurekit.extraction.direct import View
+from featurekit.model.heat import blank, grad_cam
+from featurekit.phantoms import draw_phantom
+from featurekit.registry import extractor_class
+
+
+def write_classes(folder, images):
+    for label, pictures in images.items():
+        (folder / label).mkdir(parents=True)
+        for number, picture in enumerate(pictures):
+            cv2.imwrite(folder / label / f"{number}.png", picture)
+    return folder
+
+
+def chests(label, seed, count):
+    return [draw_phantom(label, (seed, number), size=128, severity=2.5) for number in range(count)]
+
+
+@pytest.fixture(scope="module")
+def opacities(tmp_path_factory):
+    labels = enumerate(["clear", "consolidation"])
+    images = {label: [chest.image for chest in chests(label, seed, 30)] for seed, label in labels}
+    return write_classes(tmp_path_factory.mktemp("opacities"), images)
+
+
+def assert_heat_on_the_opacity(model, method, images, least):
+    """The opacity and its rim cover about a twentieth of an image."""
+    peaks, gains = [], []
+    for chest in chests("consolidation", 9, images):
+        found = model.explain(chest.image, label="consolidation")
+        assert found.method == method
+        heat = cv2.resize(found.heat, chest.opacity.shape)
+        peaks.append(cv2.dilate(chest.opacity.view(np.uint8), np.ones((9, 9))).flat[heat.argmax()])
+        gains.append(heat[chest.opacity].mean() / heat.mean())
+    assert sum(peaks) >= least
+    assert np.median(gains) > 4
+
+
+@pytest.mark.parametrize("features", ["lbp:size=64,grid=4", "pixels:size=16"])
+def test_occlusion_falls_on_the_planted_opacity(fitted, opacities, features):
+    assert_heat_on_the_opacity(fitted(opacities, features), "occlusion", images=8, least=6)
+
+
+@pytest.mark.weights
+def test_grad_cam_falls_on_the_planted_opacity(fitted, opacities):
+    try:
+        extractor_class("resnet18").weights.path()
+    except fk.FeaturekitError as error:
+        pytest.skip(str(error))
+    # Its maps are 7×7, and this model misses about one opacity in four.
+    assert_heat_on_the_opacity(fitted(opacities, "resnet18", "svm-rbf"), "Grad-CAM", images=20, least=11)
+
+
+def test_a_fusion_with_other_features_and_trees_are_explained_by_occlusion(opacities, fitted, monkeypatch):
+    def feature_map(self, image, mask):
+        return self(image, mask)[:, None, None]
+
+    monkeypatch.setattr(extractor_class("pixels"), "feature_map", feature_map)
+    image = draw_phantom("clear", 0, size=64).image
+    assert fitted(opacities, "pixels:size=4").explain(image).method == "Grad-CAM"
+    assert fitted(opacities, "pixels:size=4+lbp:size=16,grid=1").explain(image).method == "occlusion"
+    assert fitted(opacities, "pixels:size=4", {"rf": {"trees": 3}}).explain(image).method == "occlusion"
+
+
+def test_a_shortcut_s_heat_is_outside_the_lungs(fitted, tmp_path):
+    plain, marked = ([chest.image for chest in chests("clear", seed, 13)] for seed in (0, 1))
+    marked = [cv2.putText(image, "AP", (3, 14), 0, 0.45, 255) for image in marked]
+    model = fitted(write_classes(tmp_path / "marks", {"plain": plain, "marked": marked[1:]}), "pixels:size=16")
+    found = model.explain(marked[0])
+    assert found.label == "marked"
+    assert max(np.unravel_index(found.heat.argmax(), found.heat.shape)) < len(found.heat) / 5
+    assert found.lung_share < found.lung_area
+
+
+def test_grad_cam_is_the_gradient_times_the_maps():
+    random = np.random.default_rng(0)
+    maps, blanks = random.random((2, 2, 5, 4, 4))
+    weights = random.standard_normal((2, 5))
+
+    def odds(blocks):
+        return sum(block**2 @ weight for block, weight in zip(blocks, weights, strict=True))
+
+    centres = random.random((2, 5))
+    gradients = (maps.mean(axis=(2, 3)) + centres) * weights  # the mean of 2wx, from the centres to the image
+    expected = np.maximum(np.einsum("pc,pchw->hw", gradients, maps - blanks), 0)
+    np.testing.assert_allclose(grad_cam(odds, list(maps), list(blanks), list(centres), 4), expected, atol=1e-5)
+
+
+def test_a_network_s_vector_is_the_mean_of_its_feature_map(tmp_path, monkeypatch):
+    monkeypatch.setenv("FEATUREKIT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("FEATUREKIT_WEIGHTS", str(tmp_path))
+    save_tiny(tmp_path)
+    network, chest = Tiny(), draw_phantom("clear", 0, size=32)
+    maps = network.feature_map(chest.image, chest.lungs)
+    assert maps.shape == (64, 32, 32)
+    np.testing.assert_allclose(maps.mean(axis=(1, 2)), network(chest.image, chest.lungs), rtol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (9, 30), (12, 12, 3)])
+def test_a_blank_has_the_image_s_shape(shape):
+    image = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    assert blank(View(image, None), np.zeros((64, 64), np.uint8)).image.shape == shape
+
+
+def test_the_command_writes_a_picture_for_each_image(fitted, opacities, few, cli, tmp_path):
+    model = fitted(opacities, "pixels:size=16")
+    namesake = shutil.copytree(few, tmp_path / "other") / "clear.png"
+    arguments = ["predict", model.save(tmp_path / "m.fkm"), few, namesake, "--explain", few / "heat"]
+    for _ in range(2):  # the second run does not take the pictures for radiographs
+        rows = list(csv.DictReader(io.StringIO(cli(*arguments).stdout)))
+        assert len(rows) == 4
+    assert sorted(row["heat_map"] for row in rows) == sorted(map(str, (few / "heat").iterdir()))
+    found = model.explain(namesake)
+    assert float(rows[3]["lung_share"]) == found.lung_share
+    assert 0.15 < float(rows[3]["lung_area"]) < 0.6
+    assert cv2.imread(rows[3]["heat_map"]).shape[1] > 800
+    with pytest.raises(SpecError, match="no class 'covid'"):
+        model.explain(namesake, label="covid")
+    with pytest.raises(SpecError, match="explain takes one image"):
+        model.explain(few)

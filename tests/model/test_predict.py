@@ -1,0 +1,105 @@
+import csv
+import io
+import json
+import shutil
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import featurekit as fk
+from featurekit.errors import SpecError
+from featurekit.evaluation.folds import Scaling
+from featurekit.model.novelty import Novelty
+from featurekit.phantoms import CLASSES, draw_phantom
+
+
+def test_every_kind_of_input_gives_the_same_rows(model, few):
+    files = sorted(few.iterdir())
+    arrays = [cv2.imread(path, cv2.IMREAD_GRAYSCALE) for path in files]
+    expected = model.predict(few, jobs=2)
+    assert list(expected["id"]) == [path.name for path in files]
+    assert list(expected["predicted"]) == list(CLASSES)
+    np.testing.assert_allclose(expected.filter(like="p_").sum(axis=1), 1)
+    for several in (files, arrays, np.stack(arrays), map(Image.fromarray, arrays)):
+        assert model.predict(several, jobs=1).drop(columns="id").equals(expected.drop(columns="id"))
+    for one in (files[0], str(files[0]), arrays[0], np.dstack([arrays[0]] * 3), Image.fromarray(arrays[0])):
+        assert model.predict(one).drop(columns="id").equals(expected.drop(columns="id")[:1])
+
+
+def test_bad_arguments(model, few, tmp_path):
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(fk.FeaturekitError, match="empty holds no image"):
+        model.predict(tmp_path / "empty")
+    with pytest.raises(SpecError, match="no image is given"):
+        model.predict([])
+    with pytest.raises(SpecError, match="does not use mask=provided"):
+        model.predict(few, masks=few)
+    with pytest.raises(SpecError, match="device=gpu is not allowed"):
+        model.predict(few, device="gpu")
+    with pytest.warns(fk.FeaturekitWarning, match="1 images failed .*NaN"):
+        assert model.predict(np.full((9, 9), np.nan))["predicted"].isna().all()
+
+
+def test_the_command_prints_the_model_s_rows_and_reports_failures(model, saved, few, cli, tmp_path):
+    expected = model.predict(few).filter(like="p_")
+    (few / "torn.png").write_bytes((few / "clear.png").read_bytes()[:200])
+    result = cli("predict", saved, few, code=3)
+    assert "torn.png: it is a truncated" in result.stderr
+    printed = pd.read_csv(io.StringIO(result.stdout))
+    np.testing.assert_allclose(printed.filter(like="p_")[:3], expected, rtol=1e-12)
+    assert printed["predicted"].isna().tolist() == [False, False, False, True]
+
+    cli("predict", saved, few, "-o", tmp_path / "out.csv", code=3)
+    assert (tmp_path / "out.csv").read_text("utf-8-sig") == result.stdout
+    rows = json.loads(cli("predict", saved, few / "clear.png", "--json").stdout)["predictions"]
+    assert rows[0]["p_clear"] == expected["p_clear"][0]
+    cli("predict", saved, few / "torn.png", code=1)
+    assert "would replace" in cli("predict", saved, few, "-o", saved, code=2).stderr
+
+
+def test_a_file_name_is_no_formula(saved, few, cli):
+    shutil.copy(few / "clear.png", few / "=SUM(1,2).png")
+    assert next(csv.DictReader(io.StringIO(cli("predict", saved, few).stdout)))["id"] == "'=SUM(1,2).png"
+
+
+def test_predict_imports_no_heavy_library(saved, few, tmp_path):
+    script = (
+        "import atexit, sys; from featurekit.commands import main; "
+        "atexit.register(lambda: print({'sklearn', 'pandas', 'xgboost', 'torch', 'matplotlib'} & set(sys.modules)));"
+        "main()"
+    )
+    command = [sys.executable, "-c", script, "predict", saved, few / "clear.png"]
+    lines = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert lines[1].split(",")[1] == "clear"
+    assert lines[2] == "set()"
+    assert not (tmp_path / "featurekit-store").exists()
+
+
+def test_odd_pictures_are_flagged_and_new_chests_are_not(model, saved, cli, tmp_path):
+    chests = [draw_phantom(CLASSES[number % 3], (5, number), size=128).image for number in range(21)]
+    assert model.predict(chests)["unusual"].sum() <= 2
+    odd = {
+        "noise": np.random.default_rng(0).integers(0, 256, (128, 128), np.uint8),
+        "blank": np.zeros((128, 128), np.uint8),
+        "inverted": 255 - chests[0],
+        "turned": np.rot90(chests[0]),
+        "lettering": cv2.putText(np.zeros((128, 128), np.uint8), "L", (30, 100), 0, 4, 255, 8),
+    }
+    for name, image in odd.items():
+        cv2.imwrite(tmp_path / f"{name}.png", image)
+    assert "Unlike the training images (5 of 5)" in cli("predict", saved, tmp_path).stderr
+
+
+def test_about_one_ordinary_image_in_a_hundred_is_flagged():
+    random = np.random.default_rng(0)
+    block = random.exponential(size=(2500, 40)).astype(np.float32)
+    thumbnails = (np.arange(16) * 8 + random.integers(0, 99, (2500, 16, 16))).astype(np.uint8)
+    novelty = Novelty.fit([block[:1000]], thumbnails[:1000], np.arange(1000), 1)
+    scalings = [Scaling.fit(block[:1000])]
+    flagged = [novelty(thumbnails[row], scalings, [block[row : row + 1]]) > 1 for row in range(1000, 2500)]
+    assert 0.003 < np.mean(flagged) < 0.02
