@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .data import library
-from .data.text import some
+from .display import by_reason
 from .errors import FeaturekitWarning
 from .extraction import engine
 from .plugin import Device, require
@@ -53,11 +53,10 @@ def extract(
         names = [dataset] if dataset else library.require_names(store.archive)
         datasets = [library.current(store.archive, name, jobs, save=True, progress=progress) for name in names]
     result = engine.extract(store.archive, datasets, chosen, jobs=jobs, device=device, progress=progress)
-    problems = {"could not be read": result.unreadable, "have a doubtful mask": result.doubtful_masks}
-    for what, reasons in (problems | {f"failed in {found.spec}": found.failed for found in result.sets}).items():
-        if reasons:
-            examples = some((f"{image}: {why}" for image, why in reasons.items()), 3)
-            warnings.warn(f"{len(reasons)} images {what} ({examples})", FeaturekitWarning, stacklevel=2)
+    problems = {"Unreadable": result.unreadable, "With a doubtful mask": result.doubtful_masks}
+    for what, reasons in (problems | {f"Failed in {found.spec}": found.failed for found in result.sets}).items():
+        for line in by_reason(what, reasons):
+            warnings.warn(line, FeaturekitWarning, stacklevel=2)
     return result
 
 

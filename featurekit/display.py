@@ -5,8 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tabulate import tabulate
-
 from .data.text import some
 
 if TYPE_CHECKING:
@@ -24,6 +22,8 @@ def printable(text: object) -> str:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, style: str = "simple") -> str:
     """Plain text, or with `style="html"` an escaped HTML table."""
+    from tabulate import tabulate
+
     cells = [["" if cell is None else printable(cell) for cell in row] for row in rows]
     return str(tabulate(cells, [printable(name) for name in header], tablefmt=style, disable_numparse=bool(cells)))
 
@@ -69,3 +69,12 @@ def write_csv(frame: "pd.DataFrame", path: Path) -> None:
 
     with publishing(path) as draft:
         draft.write_bytes(csv_bytes(frame))
+
+
+def by_reason(title: str, reasons: Mapping[str, str]) -> list[str]:
+    """A line for each reason, with a count and the first few files."""
+    files: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        files.setdefault(reason, []).append(name)
+    lines = [printable(f"{title} ({len(names)}): {some(names)}: {reason}") for reason, names in files.items()]
+    return lines if len(lines) <= 10 else [*lines[:10], f"{title} ({len(reasons)} in all): --json lists the rest"]

@@ -19,16 +19,8 @@ _PIN = re.compile(r"(.*)@([0-9a-f]{4,64})")
 
 
 def split_joined(spec: str) -> list[str]:
-    """The parts of `a+b`. A plus inside a value, as in a path, stays unless an extractor's name follows."""
-    parts: list[str] = []
-    for piece in spec.split("+"):
-        name = re.split("[:@]", piece)[0].strip().lower()
-        in_value = parts and "=" in parts[-1] and re.search(r"[./\\]", name)
-        if in_value and name not in registry.extractor_names():
-            parts[-1] += "+" + piece
-        else:
-            parts.append(piece)
-    return [part.strip() for part in parts]
+    """The parts of `a+b`. A plus inside a path stays, since no bare name follows it."""
+    return [part.strip() for part in re.split(r"\+(?=\s*[\w-]+\s*(?:[:@+]|$))", spec)]
 
 
 def split_pin(spec: str) -> tuple[str, str | None]:

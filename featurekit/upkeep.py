@@ -23,6 +23,9 @@ def verify(archive: Archive, *, repair: bool) -> Verification:
     damaged = [path for path in segments if not archive.is_sound(path)]
     for path in damaged if repair else ():
         archive.set_aside(path)
+    if repair and any(path.parent.parent.name == survey.KIND for path in damaged):
+        for dataset in library.all_recorded(archive):
+            survey.survey(archive, Path(dataset.root), dataset.ids, {}, None, progress=False)
     return Verification(len(segments), [path.relative_to(archive.root).as_posix() for path in damaged], repair)
 
 

@@ -8,7 +8,9 @@ import click
 
 import featurekit as fk
 
-from .common import FILE, FOLDER, by_reason, emit, exit_partial, jobs_option, json_option, store_option
+from ..data.text import some
+from ..display import by_reason, counts_text, printable
+from .common import FILE, FOLDER, emit, exit_partial, jobs_option, json_option, store_option
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -47,9 +49,6 @@ def add(folder: Path, store: Path | None, as_json: bool, **options: Any) -> None
 
 
 def describe(summary: dict[str, Any]) -> str:
-    from ..data.text import some
-    from ..display import counts_text, printable
-
     def origin(role: str) -> str:
         return f" (from {summary['origins'][role]})" if role in summary["origins"] else ""
 

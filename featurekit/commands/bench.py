@@ -7,6 +7,7 @@ import click
 
 import featurekit as fk
 
+from ..display import frame_table, write_csv
 from .common import dataset_option, emit, exit_partial, jobs_option, json_option, seed_option, store_option
 
 _CSV = click.Path(dir_okay=False, path_type=Path)
@@ -54,8 +55,6 @@ def bench(
     **options: Any,
 ) -> None:
     """Run classifiers over stored features, and rank them."""
-    from ..display import frame_table, write_csv
-
     result = fk.bench(**options)
     extras = {f"by {column}": result.scores_by(column) for column in columns} | (
         {"metrics": result.metrics()} if metrics else {}

@@ -2,14 +2,14 @@
 
 import json
 import math
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import click
 
+from ..display import by_reason as by_reason
+
 FAILED, USAGE, PARTIAL = 1, 2, 3
-_EXAMPLES = 5
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -46,20 +46,6 @@ def _finite(data: Any) -> Any:
     if isinstance(data, list | tuple):
         return [_finite(value) for value in data]
     return None if isinstance(data, float) and not math.isfinite(data) else data
-
-
-def by_reason(title: str, reasons: Mapping[str, str]) -> list[str]:
-    """A line for each reason, with a count and the first few files."""
-    from ..data.text import some
-    from ..display import printable
-
-    files: dict[str, list[str]] = {}
-    for name, reason in reasons.items():
-        files.setdefault(reason, []).append(name)
-    lines = [
-        printable(f"{title} ({len(names)}): {some(names, _EXAMPLES)}: {reason}") for reason, names in files.items()
-    ]
-    return lines if len(lines) <= 20 else [*lines[:20], f"{title}: more reasons are in the output of --json"]
 
 
 def exit_partial(*, complete: bool) -> None:

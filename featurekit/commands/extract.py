@@ -7,6 +7,7 @@ import click
 
 import featurekit as fk
 
+from ..display import table
 from .common import FAILED, FOLDER, device_option, emit, exit_partial, jobs_option, json_option, store_option
 
 if TYPE_CHECKING:
@@ -40,8 +41,6 @@ def extract(folder: Path | None, extractors: tuple[str, ...], as_json: bool, **o
 
 
 def describe(result: "Extraction") -> str:
-    from ..display import table
-
     rows = [
         [found.spec, found.version, found.computed, found.cached, len(found.failed), found.device]
         for found in result.sets

@@ -6,6 +6,7 @@ import click
 
 import featurekit as fk
 
+from ..display import size_text
 from .common import emit, json_option, store_option
 
 
@@ -17,8 +18,6 @@ from .common import emit, json_option, store_option
 @json_option
 def gc(store: Path | None, as_json: bool, **options: bool) -> None:
     """Free the space that no dataset or saved run needs."""
-    from ..display import size_text
-
     report = fk.open(store).gc(**options)
     text = (
         f"{'Would free about' if report.dry_run else 'Freed'} {size_text(report.freed_bytes)}: {report.rows} unused rows, "

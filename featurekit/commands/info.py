@@ -6,7 +6,8 @@ import click
 
 import featurekit as fk
 
-from .common import by_reason, emit, json_option, store_option
+from ..display import by_reason, printable
+from .common import emit, json_option, store_option
 
 
 @click.command()
@@ -15,7 +16,6 @@ from .common import by_reason, emit, json_option, store_option
 @json_option
 def info(spec: str | None, store: Path | None, as_json: bool) -> None:
     """Show what the store holds or, given a SPEC, all about those features."""
-    from ..display import printable
     from ..overview import overview
 
     data = fk.open(store).info(spec)

@@ -2,6 +2,7 @@
 
 import click
 
+from ..display import table
 from .common import emit, json_option
 
 
@@ -9,7 +10,6 @@ from .common import emit, json_option
 @json_option
 def list_(as_json: bool) -> None:
     """List the extractors, with their keys and sizes, and the classifiers."""
-    from ..display import table
     from ..overview import offerings
 
     data = offerings()

@@ -7,7 +7,8 @@ import click
 
 import featurekit as fk
 
-from .common import FAILED, FOLDER, by_reason, emit, exit_partial, jobs_option, json_option
+from ..display import by_reason
+from .common import FAILED, FOLDER, emit, exit_partial, jobs_option, json_option
 
 
 @click.command()

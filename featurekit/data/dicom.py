@@ -20,21 +20,13 @@ _PSEUDONYM_ROUNDS = 10_000
 
 
 def decode_dicom(data: bytes) -> Decoded:
-    # pydicom's warnings and errors quote header values, which may be a name or a birth date.
-    warnings.filterwarnings("ignore", module=r"pydicom\.")
-    try:
-        file = pydicom.dcmread(io.BytesIO(data), force=True)
-        if "PixelData" not in file:
-            raise ImageError("it is a DICOM file with no image, or is truncated; replace or remove it")
-        check_header(file.Columns, file.Rows, int(file.get("NumberOfFrames") or 1))
-        _require_decoder(file)
-        return Decoded(as_pixels(_pixels(file)), _facts(file))
-    except ImageError:
-        raise
-    except Exception as error:
-        raise ImageError(
-            f"it is a truncated, corrupt or unsupported DICOM file ({type(error).__name__}); replace or remove it"
-        ) from None
+    warnings.filterwarnings("ignore", module=r"pydicom\.")  # they quote header values, such as a name
+    file = pydicom.dcmread(io.BytesIO(data), force=True)
+    if "PixelData" not in file:
+        raise ImageError("it is a DICOM file with no image, or is truncated; replace or remove it")
+    check_header(file.Columns, file.Rows, int(file.get("NumberOfFrames") or 1))
+    _require_decoder(file)
+    return Decoded(as_pixels(_pixels(file)), _facts(file))
 
 
 def _require_decoder(file: Any) -> None:

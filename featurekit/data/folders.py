@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import FeaturekitError
-from .images import SIGNATURE_BYTES, looks_like_image
+from .images import SIGNATURE_BYTES, image_format
 from .text import squash
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".jpe", ".tif", ".tiff", ".bmp", ".webp", ".dcm", ".dicom"}
@@ -70,7 +70,7 @@ def _walk(folder: str, prefix: str, barred: set[str]) -> Iterator[tuple[str, os.
 def _has_image_content(entry: os.DirEntry[str]) -> bool:
     try:
         with Path(entry).open("rb") as file:
-            return looks_like_image(file.read(SIGNATURE_BYTES))
+            return image_format(file.read(SIGNATURE_BYTES)) is not None
     except OSError:
         return False
 
@@ -98,8 +98,6 @@ def read_layout(ids: Sequence[str]) -> tuple[list[str], list[str]]:
     while len({names[:1] for names in folders.values()}) == 1 and all(
         len(names) > 1 and squash(names[0]) not in SPLITS for names in folders.values()
     ):
-        if all(squash(names[1]) in SPLITS and len(names) == 2 for names in folders.values()):
-            break
         folders = {parent: names[1:] for parent, names in folders.items()}
     meaning = {parent: _class_and_split(names) for parent, names in folders.items()}
     return [meaning[parent][0] for parent in parents], [meaning[parent][1] for parent in parents]

@@ -15,7 +15,7 @@ def near_copies(
 ) -> list[tuple[str, str, float]]:
     """Pairs of near copies among `keys` or, given `others`, between the two."""
     own = sorted(set(keys))
-    both = own + sorted(set(others or ()) - set(own))
+    both = own + sorted(set(() if others is None else others) - set(own))
     if others is not None and len(both) == len(own):
         return []
     found = find_copies(thumbnail_rows(archive).take(both), jobs, split=0 if others is None else len(own))

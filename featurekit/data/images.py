@@ -1,28 +1,40 @@
 """Decode an image file, told by its content, at full depth and the right way up."""
 
 import io
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPImagePlugin
+from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 from PIL.ImageFile import ImageFile
 
 from ..errors import ImageError
 from ..plugin import Array
 
 DECODER_VERSION = 1
-"""Part of every feature version. Raise it when this module, `dicom` or `prepare` changes any pixel."""
+"""Part of every feature version. Raise it when this module, `dicom`, `tiff` or `prepare` changes any pixel."""
 MAX_PIXELS = 100_000_000
 SIGNATURE_BYTES = 132
 
-_HEADERS: dict[type[ImageFile], tuple[bytes, ...]] = {
-    PngImagePlugin.PngImageFile: (b"\x89PNG",),
-    JpegImagePlugin.JpegImageFile: (b"\xff\xd8\xff",),
-    TiffImagePlugin.TiffImageFile: (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+_SIGNATURES = {
+    "DICOM": rb"(?s).{128}DICM|[\x02\x08]\0.\0",  # old files begin with an element of group 2 or 8
+    "PNG": rb"\x89PNG",
+    "JPEG": rb"\xff\xd8\xff",
+    "TIFF": rb"II[*+]\0|MM\0[*+]",
+    "BMP": rb"(?s)BM.{13}\0\0\0",
+    "WEBP": rb"(?s)RIFF....WEBP",
 }
+_HEADERS: dict[str, type[ImageFile]] = {
+    "PNG": PngImagePlugin.PngImageFile,
+    "JPEG": JpegImagePlugin.JpegImageFile,
+    "BMP": BmpImagePlugin.BmpImageFile,
+    "WEBP": WebPImagePlugin.WebPImageFile,
+}
+
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_FATAL)  # a bad file is reported by name instead
 
 
 @dataclass(frozen=True)
@@ -33,22 +45,9 @@ class Decoded:
     """What the header says: `format`, `mode` and, for DICOM, `patient`, `view` and `institution`."""
 
 
-def _header_class(start: bytes) -> type[ImageFile] | None:
-    if start[:4] == b"RIFF" and start[8:12] == b"WEBP":
-        return WebPImagePlugin.WebPImageFile
-    if start[:2] == b"BM" and start[15:18] == b"\0\0\0":
-        return BmpImagePlugin.BmpImageFile
-    return next((cls for cls, signatures in _HEADERS.items() if start.startswith(signatures)), None)
-
-
-def _is_dicom(start: bytes) -> bool:
-    """Old files have no preamble, and begin with an element of group 2 or 8."""
-    return start[128:132] == b"DICM" or (start[:2] in (b"\x02\0", b"\x08\0") and start[3:4] == b"\0")
-
-
-def looks_like_image(start: bytes) -> bool:
-    """Judge a file by its first `SIGNATURE_BYTES`."""
-    return _is_dicom(start) or _header_class(start) is not None
+def image_format(start: bytes) -> str | None:
+    """Tell a file's format from its first `SIGNATURE_BYTES`."""
+    return next((name for name, signature in _SIGNATURES.items() if re.match(signature, start)), None)
 
 
 def check_header(width: int, height: int, frames: int) -> None:
@@ -59,31 +58,35 @@ def check_header(width: int, height: int, frames: int) -> None:
 
 
 def decode(data: bytes) -> Decoded:
-    header_class = _header_class(data)
-    if data[128:132] == b"DICM" or (header_class is None and _is_dicom(data)):
-        from .dicom import decode_dicom
-
-        return decode_dicom(data)
-    if header_class is None:
+    kind = image_format(data[:SIGNATURE_BYTES])
+    if kind is None:
         problem = "not a PNG, JPEG, TIFF, BMP, WebP or DICOM image" if data else "empty"
         raise ImageError(f"it is {problem}; replace or remove it")
-    corrupt = ImageError("it is truncated or corrupt; replace or remove it")
     try:
-        header: Any = header_class(io.BytesIO(data))
-        frames = getattr(header, "n_frames", 1)
-    except Exception as error:
-        raise corrupt from error
-    check_header(header.width, header.height, frames)
-    try:
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-    except cv2.error as error:
-        raise corrupt from error
-    if pixels is None:
-        raise corrupt
-    pixels = as_pixels(pixels)
-    if pixels.ndim == 3:
-        pixels = cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
-    return Decoded(pixels, {"format": header.format, "mode": header.mode})
+        if kind == "DICOM":
+            from .dicom import decode_dicom
+
+            return decode_dicom(data)
+        if kind == "TIFF":
+            from .tiff import decode_tiff
+
+            return decode_tiff(data)
+        return _decode_plain(data, kind)
+    except (ImageError, ImportError, MemoryError):
+        raise
+    except Exception:  # a decoder's own message may quote the header, and so the patient's name
+        raise ImageError(f"it is a truncated, corrupt or unsupported {kind} file; replace or remove it") from None
+
+
+def _decode_plain(data: bytes, kind: str) -> Decoded:
+    """Pillow reads the header. OpenCV reads the pixels, since it keeps 16-bit colour and applies EXIF rotation."""
+    header = _HEADERS[kind](io.BytesIO(data))
+    check_header(header.width, header.height, getattr(header, "n_frames", 1))
+    decoded = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+    if decoded is None:
+        raise EOFError
+    pixels = decoded if decoded.ndim == 2 else cv2.cvtColor(decoded, cv2.COLOR_BGR2RGB)
+    return Decoded(pixels, {"format": kind, "mode": header.mode})
 
 
 def as_pixels(array: Any) -> Array:

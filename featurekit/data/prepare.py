@@ -21,15 +21,14 @@ def prepare(pixels: Array, size: int, contrast: Contrast = "minmax", *, colour: 
         pixels = to_grey(pixels)
     elif pixels.ndim == 2:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
-    levels: Array = pixels.astype(np.float32)
+    # Dividing by the range first gives the very same numbers for any exact rescaling of the levels.
+    black, white = (0.0, _white(pixels)) if contrast == "none" else _range(pixels)
+    levels: Array = np.subtract(pixels, black, dtype=np.float32)
+    levels /= (white - black) or 1
     if size:
         levels = cv2.resize(levels, (size, size), interpolation=cv2.INTER_AREA)
-    if contrast == "none":
-        low, high = 0.0, _white(pixels)
-    else:
-        low, high = cv2.minMaxLoc(levels.reshape(len(levels), -1))[:2]
-    # Resizing leaves rounding noise on a flat image, which a stretch would blow up into a texture.
-    if high - low <= 1e-5 * abs(high):
+    low, high = (0.0, 1.0) if contrast == "none" else _range(levels)
+    if high - low < 1e-5:  # flat but for rounding, which a stretch would blow up into a texture
         return np.zeros(levels.shape, np.uint8)
     levels -= low
     image: Array = cv2.convertScaleAbs(levels, alpha=255 / (high - low))
@@ -37,6 +36,10 @@ def prepare(pixels: Array, size: int, contrast: Contrast = "minmax", *, colour: 
         even = cv2.equalizeHist if contrast == "equalize" else cv2.createCLAHE(2.0, (8, 8)).apply
         image = cv2.merge([even(channel) for channel in cv2.split(image)])
     return image
+
+
+def _range(pixels: Array) -> tuple[float, float]:
+    return float(pixels.min()), float(pixels.max())
 
 
 def _white(pixels: Array) -> float:

@@ -6,20 +6,25 @@ import io
 import zipfile
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from charset_normalizer import from_bytes
 
 from ..errors import FeaturekitError
 from .text import some, squash, tidy
 
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
+
 MAX_TABLE_BYTES = 512 << 20
 _HEADER_WITHIN = 50
-_WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
+_WORKBOOKS = {".xlsx", ".xlsm", ".xls"}
 TABLE_SUFFIXES = {".csv", ".tsv", *_WORKBOOKS}
 
-Rows = Iterator[tuple[int, list[str]]]
+Rows = Iterator[tuple[int, list[str] | None]]
+"""Each row's line and cells; no cells where its quotation marks are broken."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +48,9 @@ def read_table(path: Path, expected: Collection[str]) -> Table:
         for rows in _readings(path):
             early = list(islice(rows, _HEADER_WITHIN))
             for at, (line, cells) in enumerate(early):
-                merit = (len(wanted & set(map(squash, cells))), sum(map(bool, cells)))
-                if merit[0] and (best is None or merit > best[0]):
-                    best = (merit, line, cells, _chain(early[at + 1 :], rows))
+                merit = (len(wanted & set(map(squash, cells or ()))), sum(map(bool, cells or ())))
+                if cells and merit[0] and (best is None or merit > best[0]):
+                    best = (merit, line, cells, chain(early[at + 1 :], rows))
         if best is None:
             raise FeaturekitError(
                 f"{path} has no header row that names a column such as {some(expected, 3)}; "
@@ -57,11 +62,6 @@ def read_table(path: Path, expected: Collection[str]) -> Table:
         raise FeaturekitError(f"cannot read the table {path}: {reason}; check the file") from error
 
 
-def _chain(first: list[tuple[int, list[str]]], rest: Rows) -> Rows:
-    yield from first
-    yield from rest
-
-
 def _readings(path: Path) -> Iterator[Rows]:
     """The ways to see the file as rows: each sheet of a workbook, or each delimiter of a text."""
     if path.suffix.lower() in _WORKBOOKS:
@@ -69,11 +69,10 @@ def _readings(path: Path) -> Iterator[Rows]:
 
         try:
             book = CalamineWorkbook.from_filelike(io.BytesIO(_read_bytes(path)))
-            sheets = [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in book.sheet_names]
         except CalamineError as error:
             raise OSError(str(error)) from error
-        for sheet in sheets:
-            yield ((line, [_cell_text(cell) for cell in row]) for line, row in enumerate(sheet, 1))
+        yield from map(_sheet_rows, sheets)
     else:
         text = from_bytes(_read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
         if text is None:
@@ -97,22 +96,35 @@ def _read_bytes(path: Path) -> bytes:
     return data
 
 
-def _cell_text(cell: object) -> str:
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else tidy(str(cell))
+def _sheet_rows(sheet: "CalamineSheet") -> Rows:
+    rows = sheet.to_python(skip_empty_area=False)
+    # A cell merged downwards, such as one patient beside several files, holds for each of its rows.
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+        for row in rows[top + 1 : bottom + 1]:
+            row[column : column + 1] = rows[top][column : column + 1]
+    for line, row in enumerate(rows, 1):
+        yield (
+            line,
+            [str(int(cell)) if isinstance(cell, float) and cell.is_integer() else tidy(str(cell)) for cell in row],
+        )
 
 
 def _text_rows(text: str, delimiter: str) -> Rows:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    line = 1
+    lines = list(io.StringIO(text, newline=""))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    done = 0
     for cells in reader:
-        # An unclosed quote swallows the rows below it, which then show up inside one cell.
-        if reader.line_num > line and any(cell.count(delimiter) and text.endswith(cell) for cell in cells[-1:]):
-            cells = [_UNCLOSED]
-        yield line, [tidy(cell) for cell in cells]
-        line = reader.line_num + 1
+        # A row may span lines, but so does one whose stray quotation mark has swallowed the rows below it.
+        sound = reader.line_num == done + 1 or _is_well_quoted(lines[done : reader.line_num], delimiter)
+        yield done + 1, [tidy(cell) for cell in cells] if sound else None
+        done = reader.line_num
 
 
-_UNCLOSED = "\0"
+def _is_well_quoted(lines: list[str], delimiter: str) -> bool:
+    try:
+        return bool(list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)))
+    except csv.Error:
+        return False
 
 
 def _collect(path: Path, header: list[str], rows: Rows) -> Table:
@@ -124,7 +136,7 @@ def _collect(path: Path, header: list[str], rows: Rows) -> Table:
             named[name] = position
     table = Table(path, {name: [] for name in named}, [])
     for line, cells in rows:
-        if cells == [_UNCLOSED]:
+        if cells is None:
             raise FeaturekitError(f"{path}, line {line}: a quotation mark is never closed; close or remove it")
         if any(cells[len(header) :]):
             raise FeaturekitError(

@@ -13,7 +13,7 @@ _DRAWS_AT_ONCE = 50
 
 
 def _ratio(top: Array, bottom: Array, otherwise: float = np.nan) -> Array:
-    return np.asarray(np.divide(top, bottom, out=np.full(top.shape, otherwise), where=bottom > 0))
+    return np.asarray(np.divide(top, bottom, out=np.full(top.shape, otherwise, float), where=bottom > 0))
 
 
 def _auc(scores: Array, positive: Array, weights: Array) -> Array:
