@@ -9,10 +9,13 @@ import numpy as np
 from ..data.text import fold
 from ..plugin import Array
 
+VERSION = 1
+"""Part of each column's cache key. Raise it when `as_features` changes."""
 _CATEGORIES = 64
 _CIRCUMSTANCE = re.compile(
     r"(site|hospital|institution|cent(er|re)|source|repo|collection|dataset|location|country|scanner|device|machine"
-    r"|vendor|manufacturer|modality|view|projection|position|portable|spacing|width|height|date|year|sex|gender|age)s?"
+    r"|vendor|manufacturer|modality|view|projection|position|portable|spacing|width|height|date|year|sex|gender|age"
+    r"|batch|station|protocol|detector|ward|department)s?"
 )
 _DIAGNOSIS = re.compile(r"(label|class|target|finding|diagnos[ie]s|disease|pathology|category|subtype|icd\d*)(e?s)?")
 _NUMBER = re.compile(r"[+-]?(\d{1,18}([.,]\d*)?|[.,]\d+)(e[+-]?1?\d)?")

@@ -42,7 +42,7 @@ def within(dataset: Dataset) -> Iterator[Finding]:
     near = _near_links(dataset.copies, rows, rows)
     advice = "Folds keep them together, but they count more than once: remove the spares before you publish."
     if exact:
-        text = f"{counted(len(dataset) - len(rows), 'file')} of {len(dataset)} repeat another byte for byte."
+        text = f"Files that repeat another byte for byte: {len(dataset) - len(rows)} of {len(dataset)}."
         yield Finding(
             "exact-copies", "caution", "Some files are exact copies", text, advice, pairs=_pairs(exact, dataset)
         )
@@ -137,8 +137,8 @@ def _near_links(
 def _pairs(links: Sequence[_Link], dataset: Dataset, other: Dataset | None = None) -> list[Pair]:
     other = other or dataset
     return [
-        Pair(dataset.ids[first], other.ids[second], other.name, (dataset.labels[first], other.labels[second]), *rest)
-        for first, second, *rest in links
+        Pair(dataset.ids[one], other.ids[two], other.name, (dataset.labels[one], other.labels[two]), kind, likeness)
+        for one, two, kind, likeness in links
     ]
 
 

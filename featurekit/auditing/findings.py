@@ -57,7 +57,7 @@ class Audit:
         problems, cautions, passed = (sum(each.severity == level for each in self.findings) for level in SEVERITIES)
         return (
             f"Audit of '{self.dataset}' ({counted(self.images, 'image')}): {counted(problems, 'problem')}, "
-            f"{counted(cautions, 'caution')}, {counted(passed, 'check')} passed."
+            f"{counted(cautions, 'caution')}, {passed} without concern."
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -10,12 +10,17 @@ from ..data.text import fold, is_missing, some
 from ..evaluation.blocks import Block
 from ..evaluation.bootstrap import Estimate
 from ..hashing import digest
-from .columns import as_features, is_circumstance, is_id, is_label
+from .columns import VERSION, as_features, is_circumstance, is_id, is_label
 from .findings import Finding
 from .scoring import Scorer
 from .tree import TREE
 
 _PROPERTIES = {"size": ("file:width", "file:height"), "mode": ("file:mode",), "format": ("file:format",)}
+_WORDING = {
+    "size": "A file's size in pixels alone",
+    "mode": "Whether a file is grey, RGB or another mode",
+    "format": "Whether a file is PNG, JPEG or another format",
+}
 _STRAYS = 0.01
 """A source still belongs to one class if it gives no more than this share of any other."""
 _MORE_SOURCES = (
@@ -78,7 +83,9 @@ def _varies(values: Sequence[str]) -> bool:
 
 def _score(scorer: Scorer, *columns: list[str]) -> Estimate:
     keys = scorer.plan.table["key"].tolist()
-    block = Block("column", digest("column", columns), keys, lambda: np.hstack(list(map(as_features, columns))))
+    block = Block(
+        "column", digest("column", VERSION, columns), keys, lambda: np.hstack(list(map(as_features, columns)))
+    )
     return scorer.score(block, [TREE])
 
 
@@ -91,7 +98,7 @@ def _properties(scorer: Scorer, properties: dict[str, list[list[str]]]) -> Itera
             "file-property",
             grades[name],
             f"The file's {name} tells the label",
-            f"The {'colour mode' if name == 'mode' else name} of the file alone gives {scorer.figure(scores[name])}. "
+            f"{_WORDING[name]} gives {scorer.figure(scores[name])}. "
             "The classes were saved in different ways, which leaves traces in the pixels.",
             "Converting the files hides this sign but not its cause: get all classes through one pipeline.",
             scores[name],
@@ -127,8 +134,8 @@ def _columns(scorer: Scorer, columns: dict[str, list[str]]) -> Iterator[Finding]
             "column",
             severity if is_circumstance(name) else "caution",
             f"The column '{name}' tells the label",
-            f"It alone gives {scorer.figure(estimate)}. If it shows in the image, a model can use it for the disease.",
-            "Unless it follows from the disease, balance the classes on it, or score each of its values with --by.",
+            f"It alone gives {scorer.figure(estimate)}. If it shows in the image, a model can learn it instead.",
+            "Unless it follows from the disease, balance the classes on it, or score each value with `bench --by`.",
             estimate,
             scorer.chance,
             name,

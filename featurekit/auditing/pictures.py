@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from ..data.dataset import Dataset
-from ..errors import FeaturekitError
 from ..evaluation.blocks import Block, cheapest_control, thumbnail_block
 from ..evaluation.bootstrap import Estimate
 from ..evaluation.classifiers import CLASSIFIERS
+from ..plugin import Array
 from . import views
-from .findings import Finding
+from .findings import Finding, counted
 from .lungs import find_lungs
 from .scoring import Scorer
 from .tree import TREE
@@ -26,34 +26,36 @@ _REMEDY = (
 def pictures(scorer: Scorer, dataset: Dataset) -> Iterator[Finding]:
     block = thumbnail_block(scorer.archive, scorer.plan, f"border-{views.VERSION}", views.border)
     surroundings = [_surroundings(scorer, block, "border", "The border", "The image's rim and corners alone")]
-    try:
-        masked, outside, shape = _lung_blocks(scorer, dataset)
-    except FeaturekitError as error:
+    lungs, version = find_lungs(scorer, dataset)
+    unread = np.array([key not in lungs for key in scorer.plan.table["key"]])
+    if unread.any():
         yield Finding(
-            "not-checked", "caution", "The controls that need lung masks were not run", f"{error}.", subject="lungs"
+            "not-checked",
+            "caution",
+            "The controls that need lung masks were not run",
+            f"No mask could be made for {counted(int(unread.sum()), 'image')}, since the files are out of reach.",
+            "Run `featurekit add` on the folder as it is now, and audit again.",
+            subject="lungs",
+            files=scorer.plan.table["id"][unread].tolist(),
         )
     else:
+        outside, shape = _lung_blocks(scorer, lungs, version)
         seen = "With the lungs and all between them blanked, the images"
-        surroundings.append(_surroundings(masked, outside, "outside-lungs", "What lies outside the lungs", seen))
-        yield _shape(masked, masked.score(shape, [_SVM]))
+        surroundings.append(_surroundings(scorer, outside, "outside-lungs", "What lies outside the lungs", seen))
+        yield _shape(scorer, scorer.score(shape, [_SVM]))
     yield from surroundings
     suspect = any(finding.severity != "ok" for finding in surroundings)
     yield _thumbnail(scorer, scorer.score(cheapest_control(scorer.archive, scorer.plan), [_SVM]), suspect=suspect)
 
 
-def _lung_blocks(scorer: Scorer, dataset: Dataset) -> tuple[Scorer, Block, Block]:
-    """The scorer of the images that have a mask, what lies outside their lungs, and their masks' shapes."""
-    lungs, version = find_lungs(scorer, dataset)
-    unread = np.array([key not in lungs for key in scorer.plan.table["key"]])
-    if unread.mean() > 0.5:
-        raise FeaturekitError(f"Most images of {dataset.root} cannot be read; run `featurekit add` on their new place")
-    scorer = scorer.without(unread, "no lung mask")
+def _lung_blocks(scorer: Scorer, lungs: dict[str, Array], version: str) -> tuple[Block, Block]:
+    """What lies outside the lungs, and the masks' shapes."""
     keys = scorer.plan.table["key"].tolist()
     stack = np.array([lungs[key] for key in keys])
     name = f"outside-lungs-{views.VERSION}-{version}"
     outside = thumbnail_block(scorer.archive, scorer.plan, name, lambda small: views.outside(small, stack))
     name = f"mask-shape-{views.VERSION}-{version}"
-    return scorer, outside, Block(name, name, keys, lambda: views.shape(stack).reshape(len(keys), -1))
+    return outside, Block(name, name, keys, lambda: views.shape(stack).reshape(len(keys), -1))
 
 
 def _surroundings(scorer: Scorer, block: Block, kind: str, name: str, seen: str) -> Finding:
@@ -94,5 +96,7 @@ def _thumbnail(scorer: Scorer, estimate: Estimate, *, suspect: bool) -> Finding:
     if suspect:
         text += " It shows no fine sign of disease, and as the surroundings tell the label too, it may be reading them."
         return replace(finding, severity="caution", title="An 8×8 thumbnail tells the label", text=text)
-    text += " The surroundings do not tell the label, so it may be seeing large opacities, which is no shortcut."
+    text += (
+        " The surroundings are not seen to tell the label, so it may be seeing large opacities, which is no shortcut."
+    )
     return replace(finding, title="An 8×8 thumbnail sees a coarse difference", text=text)

@@ -1,9 +1,8 @@
 """Score a control on the bench's own folds, and judge it against chance."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Self
 
 import numpy as np
 
@@ -14,12 +13,14 @@ from ..evaluation.grid import run_grid
 from ..evaluation.plan import Plan
 from ..evaluation.planning import checked
 from ..evaluation.ranking import rank
-from ..plugin import Array
 from ..store import Archive
 from .findings import Severity
 
 MAX_IMAGES = 4000
 """A kernel's cost grows with the square of the images, and a shortcut that matters shows in this many."""
+_FEWEST = 20
+"""Images of a class in a sample, however many classes there are."""
+_UNSAMPLED = "no place in the sample"
 _CAUTION, _PROBLEM = 0.1, 0.3
 """Shares of the way from chance to a perfect score."""
 
@@ -34,9 +35,6 @@ class Scorer:
     @property
     def chance(self) -> float:
         return 1 / len(self.plan.classes)
-
-    def without(self, dropped: Array, reason: str) -> Self:
-        return replace(self, plan=checked(self.plan.without(dropped, reason)))
 
     def score(self, block: Block, classifiers: Sequence[Classifier]) -> Estimate:
         """Corrected for the choice among the classifiers and their settings."""
@@ -54,7 +52,8 @@ class Scorer:
         return "problem" if excess >= _PROBLEM * (1 - self.chance) else "caution"
 
     def figure(self, estimate: Estimate) -> str:
-        return f"a balanced accuracy of {estimate}, where chance is {self.chance:.3f}"
+        sample = f" on a sample of {len(self.plan.y)} images" * (_UNSAMPLED in self.plan.left_out)
+        return f"a balanced accuracy of {estimate}{sample}, where chance is {self.chance:.3f}"
 
 
 def training_sample(plan: Plan) -> Plan:
@@ -65,5 +64,5 @@ def training_sample(plan: Plan) -> Plan:
     order = np.random.default_rng(plan.scheme.seed).permutation(len(plan.y))
     dropped = np.zeros(len(order), bool)
     for number in range(len(plan.classes)):
-        dropped[order[plan.y[order] == number][max(MAX_IMAGES // len(plan.classes), 20) :]] = True
-    return checked(plan.without(dropped, "no place in the sample"))
+        dropped[order[plan.y[order] == number][max(MAX_IMAGES // len(plan.classes), _FEWEST) :]] = True
+    return checked(plan.without(dropped, _UNSAMPLED))

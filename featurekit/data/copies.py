@@ -130,8 +130,8 @@ def _align(targets: Array, images: Array, poses: Array, steps: int) -> Array:
     """
     size = targets.shape[-1]
     target = _unit(targets)
-    down, across = np.gradient(target.reshape(-1, size, size), 1 / images.shape[-1], axis=(1, 2))
-    slopes = np.stack([across, down], axis=1).reshape(len(target), 2, 1, -1) * _points(size)
+    gradients = np.gradient(target.reshape(-1, size, size), 1 / images.shape[-1], axis=(2, 1))
+    slopes = np.stack(gradients, axis=1).reshape(len(target), 2, 1, -1) * _points(size)
     basis = np.concatenate([slopes.reshape(len(target), 6, -1), target[:, None]], axis=1)
     inverse = np.linalg.inv(basis @ basis.mT + 1e-3 * np.eye(7, dtype=np.float32))
     step = _still(len(images))

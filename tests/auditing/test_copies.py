@@ -1,0 +1,116 @@
+import csv
+import shutil
+
+import cv2
+import pytest
+
+import featurekit as fk
+from featurekit.auditing import copies
+
+ORIGINAL = "clear/patient0000_0.png"
+
+
+def save_near_copy(source, target):
+    target.parent.mkdir(parents=True, exist_ok=True)
+    cv2.imwrite(str(target), cv2.imread(str(source))[4:-2, 3:-5], [cv2.IMWRITE_JPEG_QUALITY, 90])
+
+
+def ends(finding):
+    return {frozenset([pair.first, pair.second]) for pair in finding.pairs}
+
+
+def test_copies_and_their_conflicting_labels(folder, audit_of):
+    for name in ("clear/again.png", "consolidation/wrong.png"):
+        shutil.copy(folder / ORIGINAL, folder / name)
+    save_near_copy(folder / "clear/patient0003_0.png", folder / "clear/cropped.jpg")
+    found = audit_of(folder)
+    assert (found["exact-copies"].severity, len(ends(found["exact-copies"]))) == ("caution", 3)
+    assert "2 of 63" in found["exact-copies"].text
+    assert found["near-copies"].severity == "caution"
+    closest = found["near-copies"].pairs[0]
+    assert {closest.first, closest.second} == {"clear/patient0003_0.png", "clear/cropped.jpg"}
+    assert found["label-conflicts"].severity == "problem"
+    assert ends(found["label-conflicts"]) == {
+        frozenset([name, "consolidation/wrong.png"]) for name in (ORIGINAL, "clear/again.png")
+    }
+
+
+@pytest.mark.parametrize(("split", "severity"), [("test", "problem"), ("val", "caution")])
+def test_patients_and_copies_across_splits(folder, audit_of, split, severity):
+    shutil.copy(folder / ORIGINAL, folder / "clear/again.png")
+    header, *rows = (folder / "labels.csv").read_text().splitlines()
+    rows = [f"{row},{split if 'patient0003_1' in row else 'train'}" for row in rows]
+    (folder / "labels.csv").write_text("\n".join([f"{header},split", *rows, f"clear/again.png,clear,,{split}"]))
+    found = audit_of(folder, labels=folder / "labels.csv")
+    assert found["split-copies"].severity == found["split-patients"].severity == severity
+    assert frozenset([ORIGINAL, "clear/again.png"]) in ends(found["split-copies"])
+    assert ends(found["split-patients"]) == {frozenset(f"clear/patient0003_{visit}.png" for visit in (0, 1))}
+
+
+def test_sound_splits_are_said_to_be_so(folder, audit_of):
+    header, *rows = (folder / "labels.csv").read_text().splitlines()
+    rows = [f"{row},{'test' if number % 20 < 4 else 'train'}" for number, row in enumerate(rows)]
+    (folder / "labels.csv").write_text("\n".join([f"{header},split", *rows]))
+    found = audit_of(folder, labels=folder / "labels.csv")
+    assert found["split-copies"].severity == found["split-patients"].severity == "ok"
+
+
+def test_every_other_dataset_is_compared_unless_one_is_named(phantoms, warm, tmp_path, monkeypatch):
+    apart = fk.write_phantoms(tmp_path / "apart", 2, size=128, seed=1)
+    warm.add(apart.parent, labels=apart, name="apart")
+    near = tmp_path / "near"
+    save_near_copy(phantoms / ORIGINAL, near / "covid/a.jpg")
+    shutil.copy(phantoms / "clear/patient0003_0.png", near / "covid/b.png")
+    (near / "t.csv").write_text("file,label,patient\na.jpg,covid,Phantom-0-6\nb.png,Clear,\n")
+    warm.add(near, labels=near / "t.csv", name="near")
+
+    found = {(each.kind, each.subject): each for each in fk.audit(warm, jobs=1).findings}
+    assert found["shared-images", "apart"].severity == "ok"
+    assert found["shared-images", "near"].severity == "problem"
+    assert [(pair.first, pair.second, pair.link) for pair in found["shared-images", "near"].pairs[:2]] == [
+        ("clear/patient0003_0.png", "covid/b.png", "exact"),
+        (ORIGINAL, "covid/a.jpg", "near"),
+    ]
+    assert [pair.labels for pair in found["label-conflicts", "near"].pairs] == [("clear", "covid")]
+    assert [pair.first for pair in found["shared-patients", "near"].pairs] == ["clear/patient0006_0.png"]
+
+    monkeypatch.delattr(copies, "near_copies")  # the comparison is cached
+    assert {each.subject for each in fk.audit(warm, external="apart", jobs=1).findings} == {"", "apart"}
+
+
+@pytest.mark.parametrize(("home", "reason"), [(".", "no labelled"), ("rare", "too few")])
+def test_data_that_allows_no_folds_still_gets_its_copies(phantoms, tmp_path, audit_of, home, reason):
+    root = tmp_path / "few"
+    (root / home).mkdir(parents=True)
+    for name in ("a.png", "b.png"):
+        shutil.copy(phantoms / ORIGINAL, root / home / name)
+    if home != ".":
+        shutil.copytree(phantoms / "consolidation", root / "common")
+    found = audit_of(root)
+    assert reason in found["not-checked/folds"].text
+    assert len(found["exact-copies"].pairs) == 1
+
+
+def test_a_huge_cluster_names_every_file_but_not_every_pair(phantoms, tmp_path, audit_of):
+    (tmp_path / "same").mkdir()
+    for number in range(60):
+        shutil.copy(phantoms / ORIGINAL, tmp_path / f"same/{number}.png")
+    pairs = ends(audit_of(tmp_path / "same")["exact-copies"])
+    assert len(set().union(*pairs)) == 60
+    assert len(pairs) < 600
+
+
+def test_the_listed_copies_of_real_radiographs_are_found(shared, tmp_path):
+    store = fk.open(tmp_path / "store")
+    main, other = (store.add(shared / "data" / name, name=name, jobs=1) for name in ("radiography3", "external3"))
+    found = {each.kind: ends(each) for each in [*copies.within(main), *copies.between(store.archive, main, other, 1)]}
+    listed = {}
+    for row in csv.DictReader((shared / "data/duplicates.csv").read_text().splitlines()):
+        listed.setdefault((row["kind"], row["set_a"], row["set_b"]), set()).add(
+            frozenset([row["file_a"], row["file_b"]])
+        )
+    near, related = (listed[kind, main.name, main.name] for kind in ("near", "related"))
+    assert found["exact-copies"] == listed["exact", main.name, main.name]
+    assert len(found["near-copies"] & near) >= 0.9 * len(near)
+    assert len(found["near-copies"] - near - related) <= 3
+    assert found["shared-images"] == listed["near", other.name, main.name]

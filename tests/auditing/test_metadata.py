@@ -1,0 +1,85 @@
+import cv2
+import numpy as np
+import pandas as pd
+import pytest
+
+from featurekit.auditing.columns import as_features, is_id, is_label
+
+
+@pytest.fixture
+def with_columns(phantoms, tmp_path, audit_of):
+    def run(**columns):
+        pd.read_csv(phantoms / "labels.csv").assign(**columns).to_csv(tmp_path / "table.csv", index=False)
+        return audit_of(phantoms, labels=tmp_path / "table.csv")
+
+    return run
+
+
+def concerns(found):
+    return {name: finding.severity for name, finding in found.items() if finding.severity != "ok"}
+
+
+def test_noise_ids_and_the_label_again_raise_no_concern(with_columns):
+    random = np.random.default_rng(0)
+    found = with_columns(
+        **{f"noise{number}": random.integers(2 + number, size=30).repeat(2) for number in range(20)},
+        serial=range(60),
+        accession=[f"A{row // 2}" for row in range(60)],
+        code=np.repeat([7, 8, 9], 20),
+        clear=np.repeat([1, 0, 0], 20),
+        note=lambda table: table["label"] + random.choice([", mild", ", severe"], 60),
+        site=["north", "north", "south", "south"] * 15,
+    )
+    assert concerns(found) == {}
+    assert (
+        "Taken for the label in other words: code, clear, note. Taken for ids: serial, accession."
+        in found["column"].text
+    )
+    assert found["source"].estimate.score < 0.5
+
+
+def test_telling_columns_are_named_and_graded(with_columns):
+    random = np.random.default_rng(0)
+    found = with_columns(
+        scanner=np.repeat(["a", "b", "c"], 20),
+        age=np.repeat([5, 60, 60], 20) + random.integers(5, size=60),
+        fever=np.repeat([36.5, 38.5, 40.5], 20) + random.random(60).round(3),
+        sex=random.choice(["f", "m"], 30).repeat(2),
+    )
+    assert concerns(found) == {"column/scanner": "problem", "column/age": "problem", "column/fever": "caution"}
+    assert found["column/scanner"].estimate.score == 1
+    assert found["column"].text == "No better than luck: sex."
+
+
+def test_a_class_with_its_own_sources_is_named(with_columns):
+    found = with_columns(source=["a"] * 10 + ["b"] * 10 + ["c"] * 40)
+    assert concerns(found) == {"own-sources": "problem", "source": "problem"}
+    assert "'clear' comes from a, b" in found["own-sources"].text
+    assert "consolidation" not in found["own-sources"].text
+    assert found["source"].estimate.score == pytest.approx(2 / 3, abs=0.1)
+
+
+def test_a_blank_source_is_not_another_source(with_columns):
+    assert with_columns(source=["a"] * 20 + [""] * 40)["own-sources"].severity == "ok"
+
+
+def test_a_class_saved_in_colour_is_found(folder, audit_of):
+    for path in folder.glob("clear/*"):
+        cv2.imwrite(str(path), cv2.imread(str(path), cv2.IMREAD_COLOR))
+    found = audit_of(folder, labels=folder / "labels.csv")
+    assert found["file-property/mode"].severity == "problem"
+    assert "file-property/size" not in found
+
+
+def test_numbers_keep_their_order_and_other_values_are_categories():
+    features = as_features(["10", "9,5", "", "90+", "1e999"])
+    assert features[:, 0].tolist() == [1, 0, -1, -1, -1]
+    np.testing.assert_array_equal(features[:, 1:], np.eye(5)[:, 2:])
+
+
+def test_a_rare_value_is_no_id_and_a_site_is_never_the_label():
+    assert not is_id(["x"] + [""] * 9, range(10))
+    labels = ["covid", "covid", "normal", "normal"]
+    assert not is_label("HospitalName", ["covid ward", "covid ward", "normal ward", "normal ward"], labels)
+    assert is_label("Finding Labels", ["a", "b", "c", "c"], labels)
+    assert not is_label("stage", ["1", "2", "1", "2"], labels)
