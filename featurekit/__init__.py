@@ -13,20 +13,28 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
     from .api import bench, encoder, extract, extractor, open, segment
+    from .auditing import audit
     from .errors import FeaturekitError, FeaturekitWarning
     from .evaluation.result import BenchResult
     from .features import Features
+    from .model import fit, load_model
     from .phantoms import write_phantoms
+    from .reporting import report
+    from .running import run
     from .store import StoreError
     from .workspace import Store
 
 # Each name is imported when it is first used, so that `featurekit --help` stays instant.
 _HOMES = {
     "api": ("bench", "encoder", "extract", "extractor", "open", "segment"),
+    "auditing": ("audit",),
     "errors": ("FeaturekitError", "FeaturekitWarning"),
     "evaluation.result": ("BenchResult",),
     "features": ("Features",),
+    "model": ("fit", "load_model"),
     "phantoms": ("write_phantoms",),
+    "reporting": ("report",),
+    "running": ("run",),
     "store": ("StoreError",),
     "workspace": ("Store",),
 }
@@ -37,11 +45,16 @@ __all__ = [
     "Features",
     "Store",
     "StoreError",
+    "audit",
     "bench",
     "encoder",
     "extract",
     "extractor",
+    "fit",
+    "load_model",
     "open",
+    "report",
+    "run",
     "segment",
     "write_phantoms",
 ]

@@ -9,14 +9,20 @@ from typing import Any, NoReturn
 
 import click
 
+from ..display import printable
 from ..errors import FeaturekitError, SpecError
 from .common import FAILED, USAGE
 
 COMMANDS = (
     "demo",
+    "run",
     "add",
     "extract",
     "bench",
+    "audit",
+    "report",
+    "fit",
+    "predict",
     "segment",
     "train",
     "list",
@@ -64,7 +70,6 @@ class _Commands(click.Group):
 
 
 def _explain(error: Exception) -> str:
-    from ..display import printable
     from ..store import StoreError
 
     if isinstance(error, FeaturekitError | StoreError):

@@ -6,7 +6,7 @@ import click
 
 import featurekit as fk
 
-from . import add, extract
+from . import run
 from .common import emit, exit_partial, jobs_option, json_option, seed_option
 
 _NOTICE = "These images are synthetic phantoms. Their scores say nothing about any real disease."
@@ -19,7 +19,7 @@ _NOTICE = "These images are synthetic phantoms. Their scores say nothing about a
     type=click.Path(file_okay=False, path_type=Path),
     default="featurekit-demo",
     show_default=True,
-    help="Folder for the images and the store.",
+    help="Folder for the images, the store and the report.",
 )
 @click.option("--per-class", type=click.IntRange(10, 100_000), default=60, show_default=True, help="Images to draw.")
 @seed_option
@@ -29,10 +29,15 @@ def demo(output: Path, per_class: int, seed: int, jobs: int | None, as_json: boo
     """Do the whole job on generated phantoms, with no download."""
     click.echo(f"Drawing chest phantoms in {output}", err=True)
     labels = fk.write_phantoms(output / "phantoms", per_class, seed=seed)
-    store = fk.open(output / "store")
-    dataset = store.add(labels.parent, labels=labels, replace=True, jobs=jobs).summary()
-    extraction = fk.extract(None, ["lbp:grid=4", "brisk"], store=store, jobs=jobs)
-    result = fk.bench(store, seed=seed, jobs=jobs)
-    text = "\n\n".join([add.describe(dataset), extract.describe(extraction), str(result), _NOTICE])
-    emit(result.to_dict() | {"synthetic": True}, text, as_json=as_json)
+    result = fk.run(
+        labels.parent,
+        labels=labels,
+        store=output / "store",
+        extractors=["lbp:grid=4", "brisk"],
+        output=output / "report.html",
+        note=_NOTICE,
+        seed=seed,
+        jobs=jobs,
+    )
+    emit(result.to_dict() | {"synthetic": True}, f"{run.describe(result)}\n{_NOTICE}", as_json=as_json)
     exit_partial(complete=result.complete)

@@ -13,6 +13,10 @@ from .common import FAILED, FOLDER, device_option, emit, exit_partial, jobs_opti
 if TYPE_CHECKING:
     from ..extraction.engine import Extraction
 
+mask_option = click.option(
+    "--mask", metavar="MASK", help="Short for mask=MASK on each: lungs, lung-fields, provided or a path."
+)
+
 
 @click.command()
 @click.argument("folder", type=FOLDER, required=False)
@@ -25,7 +29,7 @@ if TYPE_CHECKING:
     required=True,
     help="Such as lbp:radius=1,grid=4, or a group: textures, keypoints, all. Repeat it for more.",
 )
-@click.option("--mask", metavar="MASK", help="Short for mask=MASK on each: lungs, lung-fields, provided or a path.")
+@mask_option
 @click.option("--dataset", metavar="NAME", help="Only this dataset.  [default: all of them]")
 @device_option
 @store_option

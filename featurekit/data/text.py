@@ -7,11 +7,12 @@ from collections.abc import Iterable, Sequence
 
 _MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"}
 _PLACEHOLDERS = _MISSING | {"none", "unknown", "anon", "anonymous", "anonymized", "anonymised"}
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 
 def tidy(text: str) -> str:
     """One Unicode form, single spaces, and nothing invisible."""
-    return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "").split())
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
 
 
 def fold(text: str) -> str:

@@ -34,7 +34,7 @@ def _levels(samples: Array, page: Any) -> Array:
         return np.asarray(page.colormap.T[samples if samples.ndim == 2 else samples[..., 0]])
     if kind == "SEPARATED":  # CMYK
         paper = np.float32(2**page.bitspersample - 1)
-        return np.asarray((paper - samples[..., :3]) * (paper - samples[..., 3:4]) / paper)
+        return np.asarray(np.round((paper - samples[..., :3]) * (paper - samples[..., 3:4]) / paper), samples.dtype)
     if kind == "MINISWHITE":
         return np.asarray(
             np.float32(2**page.bitspersample - 1 if samples.dtype.kind == "u" else samples.max()) - samples

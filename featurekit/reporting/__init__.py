@@ -10,6 +10,12 @@ if TYPE_CHECKING:
     from ..auditing import Audit
 
 
+def report_path(output: PathLike) -> Path:
+    path = Path(output).expanduser()
+    require(path.suffix.lower() in (".html", ".htm"), f"{path} cannot be the report; give a name that ends in .html")
+    return path
+
+
 def report(
     store: Store | PathLike | None = None,
     output: PathLike = "report.html",
@@ -32,10 +38,9 @@ def report(
     from .page import Page
     from .study import load_study
 
-    path = Path(output).expanduser()
+    path = report_path(output)
     folder = None if export is None else Path(export).expanduser()
     require(figures in ("svg", "png"), f"figures={figures} is not allowed; use svg or png")
-    require(path.suffix.lower() in (".html", ".htm"), f"{path} cannot be the report; give a name that ends in .html")
     require(not (folder and folder.is_file()), f"{folder} is a file; give a folder to export to")
     page = Page(load_study(as_store(store), audit, jobs, progress=progress))
     write(path, page.html(note=note, images=images).encode())

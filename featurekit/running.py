@@ -1,0 +1,71 @@
+"""The whole job in one call: add, extract, bench, audit and report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from . import api
+from .auditing import Audit, audit
+from .data.dataset import Dataset
+from .evaluation.classifiers import choose
+from .evaluation.plan import Scheme
+from .evaluation.planning import make_plan
+from .evaluation.result import BenchResult
+from .extraction.engine import Extraction
+from .plugin import Device
+from .reporting import report, report_path
+from .workspace import PathLike, Store, as_list, as_store
+
+EXTRACTORS = ("lbp", "pool252", "brisk", "resnet50")
+
+
+@dataclass(frozen=True)
+class Run:
+    dataset: Dataset
+    extraction: Extraction
+    bench: BenchResult
+    audit: Audit
+    report: Path
+
+    @property
+    def complete(self) -> bool:
+        return self.extraction.complete and self.bench.complete
+
+    def to_dict(self) -> dict[str, Any]:
+        steps = {name: getattr(self, name).to_dict() for name in ("extraction", "bench", "audit")}
+        return {"dataset": self.dataset.summary(), **steps, "report": str(self.report)}
+
+
+def run(
+    folder: PathLike,
+    *,
+    store: Store | PathLike | None = None,
+    extractors: str | Sequence[str] = (),
+    classifiers: str | Sequence[Any] = (),
+    mask: str | None = None,
+    output: PathLike = "report.html",
+    note: str = "",
+    folds: int = 5,
+    seed: int = 0,
+    device: Device = "auto",
+    jobs: int | None = None,
+    progress: bool = True,
+    **reading: Any,
+) -> Run:
+    """Take a folder of images to a report. `reading` holds options of `Store.add`, such as `labels`.
+
+    The default extractors are `lbp`, `pool252`, `brisk` and `resnet50`. The bench takes all that is stored.
+    """
+    store = as_store(store)
+    shared: dict[str, Any] = {"jobs": jobs, "progress": progress}
+    # Whatever would stop a later step is found before the long extraction.
+    chosen, scheme, output = choose(as_list(classifiers)), Scheme(folds, seed=seed), report_path(output)
+    dataset = store.add(folder, **reading, **shared)
+    make_plan(store.archive, dataset, scheme, jobs=jobs)
+
+    specs = extractors or EXTRACTORS
+    extraction = api.extract(None, specs, store=store, dataset=dataset.name, mask=mask, device=device, **shared)
+    result = api.bench(store, dataset=dataset.name, classifiers=chosen, folds=folds, seed=seed, **shared)
+    findings = audit(store, dataset=dataset.name, folds=folds, seed=seed, **shared)
+    return Run(dataset, extraction, result, findings, report(store, output, audit=findings, note=note, **shared))

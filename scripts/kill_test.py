@@ -1,0 +1,93 @@
+"""Kill `extract`, `bench` and `gc` at random moments, and check that each resumes to the uninterrupted result.
+
+python scripts/kill_test.py [KILLS]
+"""
+
+import json
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+import featurekit as fk
+
+SPECS = ["pixels", "intensity:size=128", "sift:size=96,words=8"]
+CLASSIFIERS = ["svm-linear", "svm-rbf", "softmax"]
+COMMANDS = {
+    "extract": ["extract", *(word for spec in SPECS for word in ("-e", spec))],
+    "bench": ["bench", *(word for name in CLASSIFIERS for word in ("-c", name))],
+    "gc": ["gc"],
+}
+# The child imports first, so that kills land on the work, and writes a segment for every few rows, so that
+# many land on a write.
+CHILD = """
+import sys, sklearn.svm, featurekit.api, featurekit.commands, featurekit.store.rows as rows
+if sys.argv[1] == "extract":
+    rows.SEGMENT_BYTES = 20_000
+print("ready", flush=True)
+featurekit.commands.main()
+"""
+
+
+def start(command: str, images: Path, store: Path) -> subprocess.Popen:
+    arguments = [*COMMANDS[command], *[images] * (command == "extract"), "--store", store]
+    child = subprocess.Popen([sys.executable, "-c", CHILD, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    child.stdout.readline()
+    return child
+
+
+def outcome(images: Path, path: Path) -> list:
+    """Finish the whole job, from wherever it had got to."""
+    store = fk.open(path)
+    assert not store.archive.exists() or store.verify().damaged == []
+    fk.extract(images, SPECS, store=store, progress=False)
+    result = fk.bench(store, classifiers=CLASSIFIERS, progress=False)
+    return [store.load("+".join(SPECS)).X, *(cell.scores for cell in result.cells)]
+
+
+def main(kills: int, folder: Path, seed: int = 0) -> Counter:
+    images = fk.write_phantoms(folder / "images", 20, size=96).parent
+    seconds = {}
+    for command in COMMANDS:  # an uninterrupted run, and a copy of the store before each step
+        if (folder / "whole").exists():
+            shutil.copytree(folder / "whole", folder / f"before-{command}")
+        child = start(command, images, folder / "whole")
+        began = time.perf_counter()
+        child.stdout.readline()
+        seconds[command] = time.perf_counter() - began
+        _, errors = child.communicate()
+        assert child.returncode == 0, errors
+    expected = outcome(images, folder / "whole")
+
+    chance, tally = random.Random(seed), Counter()
+    while tally.total() < kills:
+        command = list(COMMANDS)[tally.total() % len(COMMANDS)]
+        how = signal.SIGINT if tally.total() % 4 == 3 else signal.SIGKILL
+        store = folder / "victim"
+        shutil.rmtree(store, ignore_errors=True)
+        if (folder / f"before-{command}").exists():
+            shutil.copytree(folder / f"before-{command}", store)
+        child = start(command, images, store)
+        time.sleep(chance.uniform(0, seconds[command]))
+        child.send_signal(how)
+        printed, _ = child.communicate()
+        if printed:  # it had finished: that is no kill
+            seconds[command] *= 0.9
+            continue
+        for found, wanted in zip(outcome(images, store), expected, strict=True):
+            np.testing.assert_array_equal(found, wanted)
+        tally[f"{command} {how.name}"] += 1
+    return tally
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        survived = main(int(sys.argv[1]) if len(sys.argv) > 1 else 100, Path(scratch))
+    print(f"{survived.total()} kills, no damage, every result equal:", json.dumps(survived, sort_keys=True))

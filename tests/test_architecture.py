@@ -1,0 +1,76 @@
+"""Imports run one way, and nothing heavy loads before it is needed."""
+
+import ast
+import subprocess
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+LAYERS = ["data", "extraction", "evaluation", "auditing", "reporting", "commands"]
+
+
+def imports(folder, package):
+    """Each module under a folder, and the absolute name of everything that it imports."""
+    for path in (ROOT / folder).rglob("*.py"):
+        parent = ".".join([package, *path.relative_to(ROOT / folder).parts[:-1]])
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from ((path, alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                base = resolve_name("." * node.level + (node.module or ""), parent)
+                yield from ((path, f"{base}.{alias.name}") for alias in node.names)
+
+
+def ours(folder, package, allowed):
+    found = list(imports(folder, package))
+    assert found
+    return [(path, name) for path, name in found if name.startswith("featurekit") and not name.startswith(allowed)]
+
+
+def test_the_store_imports_nothing_of_ours():
+    assert ours("store", "featurekit.store", ("featurekit.store.",)) == []
+
+
+def test_plugins_import_only_the_plugin_interface():
+    assert ours("extractors", "featurekit.extractors", ("featurekit.extractors.", "featurekit.plugin.")) == []
+
+
+def test_the_core_reaches_plugins_only_through_the_registry():
+    assert [pair for pair in imports("featurekit", "featurekit") if pair[1].startswith("featurekit.extractors")] == []
+
+
+def test_no_layer_imports_a_later_one():
+    for depth, layer in enumerate(LAYERS[:-1]):
+        later = tuple(f"featurekit.{name}." for name in LAYERS[depth + 1 :])
+        wrong = [pair for pair in imports(f"featurekit/{layer}", f"featurekit.{layer}") if pair[1].startswith(later)]
+        # The one way back: a result has the report's plots as methods, which import nothing until called.
+        assert [name for _, name in wrong] == ["featurekit.reporting.notebook.Plots"] * (layer == "evaluation")
+
+
+def test_only_training_imports_torch():
+    everything = [*imports("featurekit", "featurekit"), *imports("extractors", "featurekit.extractors")]
+    assert {path.parent.name for path, name in everything if name.split(".")[0] in ("torch", "timm")} == {"training"}
+
+
+def loaded(code):
+    script = f"import sys\ntry:\n    {code}\nfinally:\n    print(*sys.modules, file=sys.stderr)"
+    return set(
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stderr.split()
+    )
+
+
+def test_help_imports_nothing_heavy():
+    modules = loaded("from featurekit.commands import main; main(['--help'])")
+    assert "featurekit.commands.bench" in modules
+    assert not modules & {"numpy", "cv2", "h5py", "pandas", "sklearn", "numba", "onnxruntime", "xgboost", "torch"}
+
+
+def test_finished_work_imports_no_engine(store):
+    modules = loaded(f"import featurekit as fk; fk.extract(None, 'lbp:size=64,grid=2', store={str(store.path)!r})")
+    assert not modules & {"pandas", "scipy", "sklearn", "numba", "onnxruntime", "xgboost", "torch", "matplotlib"}
+
+
+def test_telemetry_is_off_before_the_runtime_loads():
+    code = "import os; os.environ.pop('ORT_DISABLE_TELEMETRY'); import featurekit; assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'"
+    assert "onnxruntime" not in loaded(code)
