@@ -17,6 +17,8 @@ class Backbone(BuiltNetwork):
     """A network whose graph is written from pretrained weights, with no need for PyTorch."""
 
     weights: ClassVar[Weights]
+    width: ClassVar[int]
+    """The number of features."""
     normalisation: ClassVar[Normalisation] = IMAGENET
     epsilon: ClassVar[float] = 1e-5
     """What its normalisation layers add to a variance."""
@@ -24,6 +26,9 @@ class Backbone(BuiltNetwork):
     @abstractmethod
     def features(self, net: Layers) -> str:
         """Write the architecture, and give the name of its `(batch, width)` result."""
+
+    def columns(self) -> list[str]:
+        return [str(index) for index in range(self.width)]
 
     def fingerprint(self) -> str:
         return self.weights.fingerprint()

@@ -46,6 +46,7 @@ class DenseNet169(_DenseNet):
     """DenseNet-169 trained on ImageNet: the mean of its last maps."""
 
     name = "densenet169"
+    width = 1664
     layers = (6, 12, 32, 32)
     weights = Weights("timm/densenet169.tv_in1k", "Apache-2.0")
 
@@ -55,6 +56,7 @@ class DenseNet201(_DenseNet):
     """DenseNet-201 trained on ImageNet: the mean of its last maps."""
 
     name = "densenet201"
+    width = 1920
     layers = (6, 12, 48, 32)
     weights = Weights(
         "timm/densenet201.tv_in1k",

@@ -11,6 +11,7 @@ from .weights import Weights
 @dataclass(frozen=True)
 class _Vgg(Backbone):
     version = 1
+    width = 512
     convs: ClassVar[tuple[int, int, int, int, int]]
     """Convolutions before each pooling."""
 

@@ -15,6 +15,7 @@ class Xception(Backbone):
     """Xception-41 trained on ImageNet: the mean of its last maps."""
 
     name = "xception"
+    width = 2048
     version = 1
     weights = Weights("timm/xception41.tf_in1k", "Apache-2.0")
     normalisation = Normalisation((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))

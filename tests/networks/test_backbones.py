@@ -28,7 +28,9 @@ def on_the_cpu(network, images):
 def test_architecture_matches_its_reference_with_random_weights(name, folder, monkeypatch):
     tensors, images = random_tensors(name), pictures(2, 53)
     network = install(name, tensors, folder, monkeypatch)(size=53)
-    assert_same_features(on_the_cpu(network, images), reference_features(name, tensors, images))
+    expected = reference_features(name, tensors, images)
+    assert_same_features(on_the_cpu(network, images), expected)
+    assert len(network.columns()) == expected.shape[1]
 
 
 @pytest.mark.parametrize("name", ["resnet18", "dinov2"])

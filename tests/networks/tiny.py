@@ -13,6 +13,7 @@ from featurekit.extractors.networks.weights import Weights
 class Tiny(Backbone):
     name = "tiny"
     version = 1
+    width = 64
     weights = Weights("nobody/tiny", "MIT")
     size: int = 32
 
