@@ -57,11 +57,21 @@ def _characters(path: str) -> frozenset[str]:
     return frozenset()
 
 
+@cache
+def _installed_fonts() -> list[font_manager.FontEntry]:
+    """matplotlib lists fonts once, on its first run, and so misses any that were installed since."""
+    manager = font_manager.fontManager
+    for path in sorted(set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}):
+        with suppress(OSError, RuntimeError):
+            manager.addfont(path)
+    return manager.ttflist
+
+
 def _fonts_for(texts: Iterable[str]) -> tuple[list[str], set[str]]:
     """Installed fonts that between them draw the texts, and the characters that none has."""
     families = ["sans-serif", _BUNDLED_FONT]
     missing = set("".join(texts)) - {"\n"} - _characters(font_manager.findfont(_BUNDLED_FONT))
-    for font in font_manager.fontManager.ttflist if missing else ():
+    for font in _installed_fonts() if missing else ():
         regular = font.weight == 400 and font.style == "normal" and not font.name.startswith("Last Resort")
         if missing and regular and missing & _characters(font.fname):
             families.append(font.name)

@@ -1,6 +1,6 @@
 """Figures that compare the cells of a bench."""
 
-import textwrap
+import re
 
 import numpy as np
 
@@ -16,7 +16,10 @@ MOST_BOXES = 10
 
 def _spec(text: str) -> str:
     """Specs may differ anywhere, so a long one is broken in two before anything is cut."""
-    return "\n".join(textwrap.wrap(short(without_folders(text), 64), 32, break_on_hyphens=False))
+    text = short(without_folders(text), 64)
+    breaks = [match.end() for match in re.finditer("[+,:]", text)] if len(text) > 32 else []
+    cut = min(breaks, key=lambda at: abs(2 * at - len(text)), default=0)
+    return f"{text[:cut]}\n{text[cut:]}".strip()
 
 
 def heat_map(result: BenchResult) -> Chart:

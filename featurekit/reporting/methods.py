@@ -103,7 +103,7 @@ def _validation(study: Study) -> Iterator[str]:
         "2.5 and 97.5 percentiles."
     )
     yield (
-        f"The corrected balanced accuracy was {result.scores[VALIDATION]}; chance is {1 / len(study.plan.classes):.3f}."
+        f"The corrected balanced accuracy was {study.scores[VALIDATION]}; chance is {1 / len(study.plan.classes):.3f}."
     )
     if result.control:
         yield f"As a control, svm-rbf on 8×8 thumbnails scored {result.control} on the same splits."
@@ -118,7 +118,7 @@ def _winner(study: Study, sets: dict[str, FeatureSet]) -> Iterator[str]:
         yield from _preparation(sets[spec]) if spec in sets else ()
     if study.plan.tests:
         scores = (
-            f"{result.scores[on]} on {'the test split' if on == TEST_SPLIT else 'an external cohort'} of "
+            f"{study.scores[on]} on {'the test split' if on == TEST_SPLIT else 'an external cohort'} of "
             f"{_census(study, on)}"
             for on in study.plan.tests
         )

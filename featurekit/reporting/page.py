@@ -40,7 +40,7 @@ class Page:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.methods = printable(methods(study))
-        self.parts = {part_slug(study.plan, on): on for on in reversed(study.result.scores)}
+        self.parts = {part_slug(study.plan, on): on for on in reversed(study.scores)}
         """The kinds of data that the winner was scored on, the headline's first."""
         self.scores = [*reversed(verdict.winner_scores(study).values()), *verdict.controls(study)]
         self.mistakes = confident_mistakes(study, study.result.headline.scored_on)

@@ -9,6 +9,7 @@ from .. import auditing
 from ..data import library
 from ..data.dataset import Dataset
 from ..data.text import fold
+from ..evaluation.bootstrap import Estimate
 from ..evaluation.plan import Plan
 from ..evaluation.result import BenchResult
 from ..plugin import Array, require
@@ -28,6 +29,10 @@ class Study:
     @property
     def plan(self) -> Plan:
         return self.result.plan
+
+    @cached_property
+    def scores(self) -> dict[str, Estimate]:
+        return self.result.scores
 
     def part(self, on: str) -> Array:
         """The plan's positions of a kind of test data or, for validation, of all the training data."""

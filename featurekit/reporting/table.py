@@ -31,7 +31,7 @@ _LATEX = str.maketrans(
 
 
 def interval(value: Estimate) -> str:
-    return "" if math.isnan(value.low) else f"{value.low:.3f}–{value.high:.3f}"
+    return "" if math.isnan(value.low) else f"{value.low:.3f}{' to ' if value.low < 0 else '–'}{value.high:.3f}"
 
 
 def shown(value: Value) -> str:

@@ -35,7 +35,7 @@ def _estimate(row: dict[Any, Any]) -> Estimate:
 def data(study: Study) -> Table:
     plan = study.plan
     rows: list[list[Value]] = []
-    for on in study.result.scores:
+    for on in study.scores:
         part = study.part(on)
         title = part_title(plan, on) if on in plan.tests else f"Training data of “{plan.datasets[0]}”"
         counts = np.bincount(plan.y[part], minlength=len(plan.classes)).tolist()
@@ -102,13 +102,13 @@ def subgroup_columns(study: Study) -> Iterator[tuple[str, str, int]]:
 
 def scores_by(study: Study, name: str, column: str) -> Table:
     rows: list[list[Value]] = []
-    for on in study.result.scores:
+    for on in study.scores:
         if any(unify(study.plan.column(column)[study.part(on)].tolist())):
             rows += [
-                [part_title(study.plan, on), row["value"] or "unknown", row["classes"], row["images"], _estimate(row)]
+                [part_title(study.plan, on), row["value"] or "unknown", _estimate(row), row["images"], row["classes"]]
                 for row in study.result.scores_by(column, on).to_dict("records")
             ]
-    return Table(["Scored on", name.capitalize(), "Classes", "Images", "Balanced accuracy"], rows)
+    return Table(["Scored on", name.capitalize(), "Balanced accuracy", "Images", "Classes"], rows)
 
 
 def findings(audit: Audit) -> Table:

@@ -20,9 +20,10 @@ _CONTROLS = {
     "mask-shape": "Outline of the lungs",
     "source": "Source",
     "file-property": "File {}",
-    "column": "Column {}",
+    "column": "Column '{}'",
 }
 _WIDE_INTERVAL = 0.2
+_MOST_TITLES = 3
 
 
 class Score(NamedTuple):
@@ -44,12 +45,15 @@ def _present(study: Study, on: str) -> list[str]:
     return [study.plan.classes[number] for number in sorted(set(study.plan.y[study.part(on)]))]
 
 
+def _chance(study: Study, on: str) -> float:
+    """What always giving one answer scores, which is more where a class is absent. For one class, a random guess."""
+    present = len(_present(study, on))
+    return 1 / (present if present > 1 else len(study.plan.classes))
+
+
 def winner_scores(study: Study) -> dict[str, Score]:
-    """Chance is what always giving one answer scores, which is more where the data lacks a class."""
-    return {
-        on: Score(part_title(study.plan, on), "winner", found, 1 / len(_present(study, on)))
-        for on, found in study.result.scores.items()
-    }
+    scores = study.scores.items()
+    return {on: Score(part_title(study.plan, on), "winner", found, _chance(study, on)) for on, found in scores}
 
 
 def controls(study: Study) -> list[Score]:
@@ -95,7 +99,7 @@ def _on_test_data(study: Study, on: str, score: Score, validation: Score) -> Ite
         meaning = (
             "Its score is that one class's sensitivity, and cannot show that classes are told apart."
             if len(present) == 1
-            else f"Its score averages the other {len(present)} classes, so it does not compare with the rest."
+            else f"Its score averages the other {len(present)} classes, so it compares only roughly with the rest."
         )
         yield Point("caution", f"{score.name} has no image of {listed(f'“{name}”' for name in absent)}.", meaning)
     if len(present) == 1:
@@ -135,9 +139,12 @@ def _from_audit(study: Study) -> Point:
     if study.audit is None:
         return Point("caution", "The data was not audited.", "Copies and most shortcuts were not looked for.")
     for severity in SEVERITIES[:2]:
-        if titles := [each.title for each in study.audit.findings if each.severity == severity]:
-            return Point(severity, f"The audit raises {counted(len(titles), severity)}.", f"{'. '.join(titles)}.")
-    return Point("ok", "The audit passed every check.", "It cannot rule out every shortcut.")
+        if found := [each for each in study.audit.findings if each.severity == severity]:
+            found.sort(key=lambda each: each.estimate is not None)  # the controls have their bars
+            titles = [f"{each.title}." for each in found[:_MOST_TITLES]]
+            titles += ["The rest are under Audit."] if len(found) > _MOST_TITLES else []
+            return Point(severity, f"The audit raises {counted(len(found), severity)}.", " ".join(titles))
+    return Point("ok", "The audit raises no concern.", "It cannot rule out every shortcut.")
 
 
 def points(study: Study) -> list[Point]:
@@ -154,7 +161,7 @@ def points(study: Study) -> list[Point]:
     found.append(_against_controls(controls(study), validation))
     found.append(_from_audit(study))
     if len(study.plan.datasets) == 1 and not study.plan.scheme.by_source:
-        detail = "Scores often fall on images from another hospital. Add some, and bench with --external."
+        detail = "Scores often fall on images from another hospital. Add some, and run `bench --external NAME`."
         found.append(Point("caution", "No external cohort was tested.", detail))
     if failed := sum(cell.status == FAILED for cell in study.result.cells):
         found.append(Point("caution", f"{counted(failed, 'cell')} of the grid failed.", "The leaderboard says why."))

@@ -1,0 +1,149 @@
+import csv
+import json
+import re
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+from sklearn.dummy import DummyClassifier
+
+import featurekit as fk
+from featurekit.auditing import Audit, Finding, Pair
+
+LBP = "lbp:size=64,grid=2"
+
+
+def test_the_verdict_comes_first_with_every_score(awkward, read_report):
+    page, result = read_report(awkward.path), awkward.result
+    sections = re.findall(r'<section id="(\w+)"', page.html)
+    assert sections == ["verdict", "data", "leaderboard", "winner", "map", "mistakes", "audit", "methods"]
+    verdict = page.text.partition("A group is")[0]
+    assert f"Verdict {result.headline.score:.3f} Balanced accuracy on the external cohort" in verdict
+    assert "Chance is 0.500" in verdict
+    assert f"has no image of “{awkward.labels[0]}”" in verdict
+    for found in (*result.scores.values(), result.control):
+        assert f"{found.score:.3f} {found.low:.3f}–{found.high:.3f}" in verdict
+    assert "By source" in page.text
+    assert "By sex" in page.text
+    assert len(page.charts) == 2 + 3 * 4 + 3
+
+
+def test_users_text_stays_text(awkward, read_report):
+    page = read_report(awkward.path)
+    for text in (*awkward.labels, "<i>north", "<u>Synthetic</u>", "a&lt;b_"):
+        assert text in page.text
+    for markup in ("<b>_", "<i>north", "<u>", "<script"):
+        assert markup not in page.html
+    for name in ("Confusion matrix", "Error rates", "ROC curves"):
+        drawn = "".join(ElementTree.fromstring(page.charts[f"{name}: Cross-validation"]).itertext())
+        assert all(label in drawn for label in awkward.labels)
+    assert "_south$" in "".join(ElementTree.fromstring(page.charts["Map of the features by source"]).itertext())
+
+
+def test_nothing_private_or_remote_is_written(awkward):
+    assert all(
+        address.startswith(("data:", "#"))
+        for address in re.findall(r'(?:src|href)="([^"]*)"', awkward.path.read_text("utf-8"))
+    )
+    for path in (awkward.path, *awkward.export.iterdir()):
+        assert "secret-" not in path.read_text("utf-8")
+        assert str(awkward.home) not in path.read_text("utf-8")
+
+
+def test_exports_agree_with_the_result(awkward):
+    def rows(name):
+        return list(csv.DictReader((awkward.export / name).read_text("utf-8-sig").splitlines()))
+
+    names = {path.name for path in awkward.export.iterdir()}
+    for table in ("scores", "data", "left-out", "leaderboard", "metrics-external", "by-source", "mistakes", "versions"):
+        assert {f"{table}.csv", f"{table}.md", f"{table}.tex"} <= names
+    assert {"heat-map.svg", "folds.svg", "roc-test.svg", "map-label.svg", "methods.txt"} <= names
+    board = awkward.result.leaderboard
+    assert [float(row["Balanced accuracy low"]) for row in rows("leaderboard.csv")] == list(board["low"])
+    predictions = awkward.result.predictions()
+    wrong = predictions[predictions["label"] != predictions["predicted"]]
+    surest = wrong.filter(like="p_").max(axis=1).sort_values(ascending=False, kind="stable").index
+    assert [row["File"] for row in rows("mistakes.csv")] == list(wrong["id"][surest])
+
+
+def test_the_command_audits_and_exports_pictures(store, cli, tmp_path, read_report):
+    fk.bench(store, features="brisk:size=128,words=16+" + LBP, classifiers="svm-rbf", holdout=0.3)
+    arguments = ("-o", tmp_path / "new" / "r.html", "--export", tmp_path / "out", "--figures", "png", "--json")
+    printed = json.loads(cli("report", "--store", store.path, *arguments).stdout)
+    page = read_report(printed["report"])
+    assert "Audit of 'main' (60 images)" in page.text
+    assert "Image border" in page.text
+    assert "Map of the features by label" in page.charts
+    assert "Box plots of scores by split" not in page.charts
+    assert (tmp_path / "out" / "confusion-validation.png").read_bytes().startswith(b"\x89PNG")
+
+
+class Broken(DummyClassifier):
+    def fit(self, X, y, sample_weight=None):
+        raise OSError("cannot open '/home/jo smith/cache.bin'")
+
+
+def test_cells_without_scores_a_changed_folder_and_names_that_identify(phantoms, tmp_path, read_report):
+    folder = shutil.copytree(phantoms, tmp_path / "images")
+    store = fk.open(tmp_path / "store")
+    store.add(folder, group_pattern=r"patient\d+", where="label=clear,consolidation")
+    fk.extract(None, "pixels:size=4", store=store)
+    fk.bench(store, classifiers=[DummyClassifier(), "svm-chi2", Broken()], pca=1, repeats=2, control=False)
+    for path in (folder / "consolidation").iterdir():
+        path.write_bytes(path.read_bytes() + b"changed")
+    pair = Pair("clear/patient0000_0.png", "clear/patient0000_1.png", "main", ("clear", "clear"), "near")
+    audit = Audit("main", 40, [Finding("near-copies", "caution", "Twins", f"{folder} has two.", pairs=[pair])])
+
+    page = read_report(fk.report(store, tmp_path / "r.html", audit=audit))
+    for expected in (
+        "Images or labels have changed since this bench.",
+        "The winner is not shown to beat chance in validation.",
+        "No control was scored.",
+        "1 cell of the grid failed.",
+        "failed: OSError: cannot open 'cache.bin'",
+        "n/a: chi²",
+        "The file has gone or changed.",
+        "sha256:",
+        "Twinsimages has two.",
+    ):
+        assert expected in page.text
+    for private in ("patient00", "jo smith", str(tmp_path), "image/jpeg"):
+        assert private not in page.html
+
+
+def test_pictures_can_be_kept_out_and_a_report_repeats_exactly(store, tmp_path):
+    fk.bench(store, features=LBP, classifiers=DummyClassifier(), holdout=0.3)
+    shown, hidden = (
+        fk.report(store, tmp_path / f"{images}.html", audit=False, images=images).read_text("utf-8")
+        for images in (True, False)
+    )
+    assert shown.count("image/jpeg") == 12
+    assert re.sub(r'<img src="data:image/jpeg[^>]*>\n', "", shown) == hidden
+
+
+def test_mistaken_requests_name_the_fix(store, cli, tmp_path):
+    output = tmp_path / "r.html"
+    assert "run `featurekit bench` first" in cli("report", "--store", store.path, "-o", output, code=1).stderr
+    assert "is not a store" in cli("report", "--store", tmp_path / "nowhere", "-o", output, code=1).stderr
+    assert "ends in .html" in cli("report", "--store", store.path, "-o", tmp_path / "labels.csv", code=2).stderr
+    fk.bench(store, features=LBP, classifiers="svm-linear")
+    with pytest.raises(fk.FeaturekitError, match="the audit is of 'other'"):
+        fk.report(store, output, audit=Audit("other", 1, []))
+    with pytest.raises(fk.FeaturekitError, match="use svg or png"):
+        fk.report(store, output, figures="gif")
+    assert not output.exists()
+
+
+def test_a_dicom_file_leaves_no_name_even_as_its_file_name(shared, phantoms, tmp_path):
+    folder = shutil.copytree(phantoms, tmp_path / "images")
+    shutil.copy(next((shared / "data").rglob("RG1_J2KI.dcm")), folder / "ground-glass" / "Sample_Canary.dcm")
+    (folder / "clear" / "Canary 19000101.dcm").write_bytes(b"truncated")
+    store = fk.open(tmp_path / "store")
+    store.add(folder)
+    with pytest.warns(fk.FeaturekitWarning, match="Canary 19000101.dcm"):
+        fk.extract(None, "pixels:size=4", store=store)
+    fk.bench(store, classifiers=DummyClassifier(), folds=2, control=False)
+    html = fk.report(store, tmp_path / "r.html", audit=False).read_text("utf-8")
+    assert "unreadable" in html
+    assert "Canary" not in html
+    assert "19000101" not in html

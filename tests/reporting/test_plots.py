@@ -1,0 +1,75 @@
+import io
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pytest
+from sklearn.decomposition import PCA
+from sklearn.metrics import balanced_accuracy_score, confusion_matrix, roc_auc_score, roc_curve
+from sklearn.preprocessing import StandardScaler
+
+from featurekit import FeaturekitError, FeaturekitWarning
+from featurekit.reporting.chart import drawing
+from featurekit.reporting.feature_map import project
+from featurekit.reporting.grid_plots import split_scores
+from featurekit.reporting.winner_plots import roc_points
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_roc_points_agree_with_scikit_learn(seed):
+    random = np.random.default_rng(seed)
+    positive, scores = random.random(50) < 0.4, random.random(50).round(1)
+    np.testing.assert_allclose(roc_points(scores, positive), roc_curve(positive, scores, drop_intermediate=False)[:2])
+
+
+def test_figures_show_the_predictions(awkward):
+    result = awkward.result
+    frame = result.predictions("validation")
+    counts = [int(text.get_text().split()[0]) for text in result.plot_confusion("validation").axes[0].texts]
+    assert counts == confusion_matrix(frame["label"], frame["predicted"]).ravel().tolist()
+    assert [text.get_text() for text in result.plot_roc("validation").axes[0].get_legend().get_texts()] == [
+        f"{name}: AUC {roc_auc_score(frame['label'] == name, frame[f'p_{name}']):.3f}" for name in result.plan.classes
+    ]
+    said, seen = result.plot_calibration("validation").axes[0].lines[-1].get_data()
+    assert np.mean(said) == pytest.approx(frame.filter(like="p_").max(axis=1).mean())
+    assert np.mean(seen) == pytest.approx((frame["label"] == frame["predicted"]).mean())
+    assert split_scores(result.plan, result.winner.cell.scores[result.winner.candidate]) == pytest.approx(
+        [balanced_accuracy_score(fold["label"], fold["predicted"]) for _, fold in frame.groupby("fold")]
+    )
+
+
+def test_the_map_is_the_pca_of_the_training_images(awkward):
+    features = awkward.store.load(awkward.result.headline.features)
+    expected = PCA(2).fit(StandardScaler().fit_transform(features.X[features.splits == "train"]))
+    found = project(awkward.store.archive, awkward.result)
+    np.testing.assert_allclose(found.shares, expected.explained_variance_ratio_, rtol=0.02)
+
+
+def test_every_plot_displays_and_leaves_matplotlib_as_it_was(awkward):
+    result, before = awkward.result, matplotlib.rcParams.copy()
+    charts = [result.plot_heat_map(), result.plot_folds(), result.plot_error_rates(), result.plot_map(awkward.store)]
+    for chart in charts:
+        assert ElementTree.fromstring(chart._repr_svg_()).tag.endswith("svg")
+    charts[-1].canvas.print_figure(io.BytesIO(), format="png", bbox_inches="tight")  # as a notebook's backend does
+    assert dict.items(matplotlib.rcParams) == dict.items(before)
+    with pytest.raises(FeaturekitError, match="nothing was scored on 'elsewhere'"):
+        result.plot_roc("elsewhere")
+
+
+def test_a_png_says_when_no_font_draws_a_label():
+    label = "\U000e0a00"  # unassigned, so in no font
+    with drawing(1, 1, "", [label]) as (chart, axes):
+        axes.set_xlabel(label)
+    assert label.encode() in chart.picture("svg")
+    with pytest.warns(FeaturekitWarning, match="export figures as SVG"):
+        chart.picture("png")
+
+
+def test_a_result_imports_no_matplotlib_and_a_report_no_pyplot():
+    script = (
+        "import sys, featurekit.evaluation.result; assert 'matplotlib' not in sys.modules;"
+        "import featurekit.reporting.page; assert 'matplotlib.pyplot' not in sys.modules"
+    )
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

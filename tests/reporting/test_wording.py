@@ -1,0 +1,84 @@
+import dataclasses
+
+import pytest
+
+import featurekit as fk
+from featurekit.auditing import Audit, Finding
+from featurekit.evaluation.bootstrap import Estimate
+from featurekit.reporting.methods import methods
+from featurekit.reporting.study import load_study
+from featurekit.reporting.text import without_folders
+from featurekit.reporting.verdict import points
+
+
+def study_of(store):
+    return load_study(store, False, 1, progress=False)
+
+
+def around(score):
+    return Estimate(score, score - 0.02, score + 0.02)
+
+
+@pytest.mark.parametrize(
+    ("external", "border", "expected"),
+    [
+        (0.51, Finding("border", "problem", "Edge", "", "", around(0.84), 1 / 3), {
+            "The score does not hold on the external cohort.": "problem",
+            "The winner is not shown to beat chance on the external cohort.": "problem",
+            "The label can be told without looking at disease.": "problem",
+            "The audit raises 1 problem.": "problem",
+        }),
+        (0.93, Finding("border", "ok", "Edge", "", "", around(0.34), 1 / 3), {
+            "No clear fall on the external cohort.": "ok",
+            "No control points to a shortcut.": "ok",
+            "The audit raises no concern.": "ok",
+        }),
+    ],
+)  # fmt: skip
+def test_the_verdict_follows_the_scores(awkward, monkeypatch, external, border, expected):
+    study = dataclasses.replace(study_of(awkward.store), audit=Audit("main", 1, [border]))
+    monkeypatch.setattr(fk.BenchResult, "scores", {"validation": around(0.94), "other": around(external)})
+    study.result.control = None
+    found = {point.claim: point.severity for point in points(study) if "has no image of" not in point.claim}
+    assert found == expected
+
+
+def test_methods_tell_of_test_data(awkward):
+    text, scores = methods(study_of(awkward.store)), awkward.result.scores
+    for expected in (
+        "The training data was 36 images",
+        "in 18 groups",
+        "8 candidates",
+        "3-fold cross-validation",
+        "resized to 32×32 pixels",
+        f"The corrected balanced accuracy was {scores['validation']}",
+        f"{scores['test split']} on the test split of 12 images",
+        f"{scores['other']} on an external cohort of 12 images",
+        f"featurekit {fk.__version__}",
+    ):
+        assert expected in text
+    for untrue in ("codebook", "principal", "joined", "chi2", "not available"):
+        assert untrue not in text
+
+
+def test_methods_tell_of_codebooks_components_and_repeats(store):
+    fusion = "brisk:size=128,words=16+lbp:size=64,grid=2"
+    fk.bench(store, features=fusion, classifiers="svm-linear", pca=4, holdout=0.3, repeats=2, control=False, seed=7)
+    text = methods(study_of(store))
+    for expected in ("codebooks", "4 principal components", "joined", "30% holdout, repeated 2 times", "seed 7"):
+        assert expected in text
+    for untrue in ("Refitted", "control", "left out 0"):
+        assert untrue not in text
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("onnx:path=/home/jo smith/a.onnx+lbp:mask=/srv/b.onnx,size=8", "onnx:path=a.onnx+lbp:mask=b.onnx,size=8"),
+        (r"no onnx:path=C:\Users\jo\a.onnx features", "no onnx:path=a.onnx features"),
+        ("/data/xrays is gone", "xrays is gone"),
+        ("n/a for normal / other / covid/a.png", "n/a for normal / other / covid/a.png"),
+    ],
+)
+def test_paths_lose_their_folders(text, expected):
+    assert without_folders(text) == expected
