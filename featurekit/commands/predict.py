@@ -36,7 +36,7 @@ def predict(model: Path, images: tuple[Path, ...], output: Path | None, as_json:
     if output and output.exists() and any(map(output.samefile, (model, *images))):
         raise click.UsageError(f"the CSV would replace {printable(output)}; choose another --output")
     loaded = fk.load_model(model)
-    rows = loaded.records(images, **options)
+    rows = loaded.records(images, progress=True, **options)
     failed = {row["id"]: row["note"] for row in rows if row["predicted"] is None}
     unusual = [row["id"] for row in rows if row["unusual"]]
     for line in by_reason("Failed", failed):

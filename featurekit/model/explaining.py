@@ -64,7 +64,7 @@ class Explanation:
             if self.lung_share is None
             else f"{self.lung_share:.0%} of the heat is in the lungs, which cover {self.lung_area:.0%} of the image."
         )
-        lines = [f"{printable(self.label)}: probability {self.probability:.2f}. Heat map by {self.method}.", where]
+        lines = [f"{printable(self.label)}: probability {self.probability:.3f}. Heat map by {self.method}.", where]
         return lines + ["This image is unlike the training images."] * self.unusual
 
     def _panels(self) -> tuple[Array, Array]:

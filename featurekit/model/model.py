@@ -1,7 +1,6 @@
 """`Model`: what `fk.fit` and `fk.load_model` give."""
 
 import dataclasses
-import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from ..evaluation.folds import Scaling
 from ..parallel import single_threaded
 from ..plugin import Array, Device
 from ..spec import PROVIDED
+from ..workspace import PathLike
 from .explaining import Explanation
 from .file import read_model, unreadable, write_model
 from .novelty import Novelty
@@ -54,7 +54,7 @@ class Model:
         images: Any,
         *,
         masks: Any = None,
-        explain: str | os.PathLike[str] | None = None,
+        explain: PathLike | None = None,
         jobs: int | None = None,
         device: Device = "auto",
         progress: bool = True,
@@ -66,21 +66,14 @@ class Model:
         """
         import pandas as pd
 
-        rows = self.records(images, masks=masks, explain=explain, jobs=jobs, device=device, progress=progress)
+        rows = self.records(images, masks, explain, jobs, device, progress=progress)
         if failed := [f"{row['id']}: {row['note']}" for row in rows if row["predicted"] is None]:
             warnings.warn(f"{len(failed)} images failed ({some(failed, 3)})", FeaturekitWarning, stacklevel=2)
         numbers = [name for name in rows[0] if name.startswith(("p_", "novelty", "lung_"))]
         return pd.DataFrame(rows).astype(dict.fromkeys(numbers, "float64") | {"unusual": "boolean"})
 
     def records(
-        self,
-        images: Any,
-        *,
-        masks: Any = None,
-        explain: str | os.PathLike[str] | None = None,
-        jobs: int | None = None,
-        device: Device = "auto",
-        progress: bool = True,
+        self, images: Any, masks: Any, explain: PathLike | None, jobs: int | None, device: Device, *, progress: bool
     ) -> list[Row]:
         """The rows of `predict` as dictionaries, with no pandas and no warning."""
         folder = None if explain is None else Path(explain).expanduser()
@@ -99,7 +92,7 @@ class Model:
         with single_threaded():
             return self._predictor(device).explain(source, None if label is None else self.classes.index(label))
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
+    def save(self, path: PathLike) -> Path:
         """Write the model as one file, which appears whole or not at all."""
         if (path := Path(path).expanduser()).is_dir():
             raise FeaturekitError(f"{path} is a folder; give a file name, such as {path / 'model.fkm'}")
@@ -149,7 +142,7 @@ def _fields(item: Any) -> dict[str, Any]:
     return {found.name: getattr(item, found.name) for found in dataclasses.fields(item) if found.init}
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
+def load_model(path: PathLike) -> Model:
     """Read a model file. One whose features this installation would compute differently is refused."""
     path = Path(path).expanduser()
     record = read_model(path)

@@ -53,7 +53,8 @@ def test_occlusion_falls_on_the_planted_opacity(fitted, opacities, features):
 
 
 @pytest.mark.weights
-def test_grad_cam_falls_on_the_planted_opacity(fitted, opacities):
+def test_grad_cam_falls_on_the_planted_opacity(fitted, opacities, tmp_path, monkeypatch):
+    monkeypatch.setenv("FEATUREKIT_CACHE", str(tmp_path / "cache"))
     try:
         extractor_class("resnet18").weights.path()
     except fk.FeaturekitError as error:
