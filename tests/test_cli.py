@@ -25,7 +25,7 @@ def test_the_main_job(phantoms, tmp_path, cli, monkeypatch):
     ).stdout
     result = fk.open("featurekit-store").last_run()
     assert f"Balanced accuracy {result.headline.score:.3f}" in shown
-    assert f"8×8 thumbnail, which shows no disease, scores {result.control.score:.3f}" in shown
+    assert f"8×8 thumbnail, too coarse for any fine sign, scores {result.control.score:.3f}" in shown
     assert "specificity" in shown
     assert pd.read_csv("p.csv").predicted.tolist() == result.predictions().predicted.tolist()
     assert json.loads(cli("bench", "-c", "svm-rbf", "--json").stdout)["headline"]["low"] == result.headline.low

@@ -4,13 +4,12 @@ import csv
 import gzip
 import io
 import zipfile
+import zlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from charset_normalizer import from_bytes
 
 from ..errors import FeaturekitError
 from .text import some, squash, tidy
@@ -57,7 +56,7 @@ def read_table(path: Path, expected: Collection[str]) -> Table:
                 "add one, or name the column of file names with --file-column"
             )
         return _collect(path, best[2], best[3])
-    except (OSError, EOFError, csv.Error, zipfile.BadZipFile) as error:
+    except (OSError, EOFError, UnicodeError, zlib.error, csv.Error, zipfile.BadZipFile) as error:
         reason = getattr(error, "strerror", None) or error
         raise FeaturekitError(f"cannot read the table {path}: {reason}; check the file") from error
 
@@ -74,11 +73,11 @@ def _readings(path: Path) -> Iterator[Rows]:
             raise OSError(str(error)) from error
         yield from map(_sheet_rows, sheets)
     else:
-        text = from_bytes(_read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-        if text is None:
-            raise OSError("it is not UTF-8, UTF-16 or Latin-1 text")
+        from ftfy import guess_bytes
+
+        text = guess_bytes(_read_bytes(path))[0].removeprefix("\ufeff")
         for delimiter in ",;\t|":
-            yield _text_rows(str(text), delimiter)
+            yield _text_rows(text, delimiter)
 
 
 def _read_bytes(path: Path) -> bytes:

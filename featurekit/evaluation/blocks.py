@@ -47,7 +47,7 @@ def thumbnail_block(archive: Archive, plan: Plan, name: str, shrink: Callable[[A
 
 
 def cheapest_control(archive: Archive, plan: Plan) -> Block:
-    """An 8×8 thumbnail shows no disease, and costs nothing to make."""
+    """An 8×8 thumbnail shows no fine sign of disease, and costs nothing to make."""
     return thumbnail_block(
         archive, plan, "8×8 thumbnail", lambda small: small.reshape(-1, 8, 8, 8, 8).mean(axis=(2, 4))
     )

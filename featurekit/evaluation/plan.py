@@ -11,7 +11,7 @@ from ..data.text import some
 from ..errors import SpecError
 from ..plugin import Array, require
 
-TEST_SPLIT = "test split"
+VALIDATION, TEST_SPLIT = "validation", "test split"
 _MAX_FOLDS = 1000
 _MAX_REPEATS = 100
 

@@ -12,7 +12,7 @@ from ..data.text import fold, some
 from ..errors import FeaturekitError, SpecError
 from ..plugin import Array
 from ..store import Archive
-from .plan import TEST_SPLIT, Plan, Scheme, Split, as_column
+from .plan import TEST_SPLIT, VALIDATION, Plan, Scheme, Split, as_column
 from .splits import deal
 
 _REMEDY = "leave it out with --where, or merge it with --map, in `featurekit add`"
@@ -37,6 +37,8 @@ def make_plan(
         )
     if external and external.name == dataset.name:
         raise SpecError(f"'{dataset.name}' cannot be its own external cohort; add another with --name")
+    if external and external.name == VALIDATION:
+        raise SpecError(f"results use '{VALIDATION}' for the folds; add the external cohort under another --name")
     members = [dataset, external] if external else [dataset]
     plan = Plan(scheme, classes, [member.name for member in members], _table(members, classes), [])
     plan = plan.without(plan.table.pop("unlabelled"), "no label")

@@ -17,13 +17,11 @@ from .calibration import cross_calibrated, fit_sharpness, softmax
 from .classifiers import Params
 from .grid import FAILED, OK, Cell
 from .metrics import metric_rows
-from .plan import Plan
+from .plan import VALIDATION, Plan
 from .ranking import Standing, rank
 
 if TYPE_CHECKING:
     import pandas as pd
-
-VALIDATION = "validation"
 
 
 @dataclass(frozen=True)
@@ -95,7 +93,7 @@ class BenchResult(Plots):
 
     @cached_property
     def control(self) -> Estimate | None:
-        """What an 8×8 thumbnail, which shows no disease, scores in the same validation."""
+        """What an 8×8 thumbnail, too coarse for any fine sign, scores in the same validation."""
         return rank(self.plan, [self.control_cell])[1] if self.control_cell else None
 
     @property
@@ -223,7 +221,7 @@ class BenchResult(Plots):
             f"{sum(len(standing.cell.candidates) for standing in self.standings)} candidates. Chance is {1 / len(plan.classes):.3f}.",
         ]
         if self.control:
-            lines.append(f"Control: an 8×8 thumbnail, which shows no disease, scores {self.control} there.")
+            lines.append(f"Control: an 8×8 thumbnail, too coarse for any fine sign, scores {self.control} there.")
         for name, found in scores.items():
             y = plan.y[plan.table["part"] == name]
             absent = [label for number, label in enumerate(plan.classes) if number not in y]

@@ -9,8 +9,7 @@ from ..data.text import some
 from ..errors import FeaturekitError
 from ..evaluation.bootstrap import DRAWS
 from ..evaluation.classifiers import CLASSIFIERS
-from ..evaluation.plan import TEST_SPLIT
-from ..evaluation.result import VALIDATION
+from ..evaluation.plan import TEST_SPLIT, VALIDATION
 from ..spec import PROVIDED
 from .feature_map import benched_set
 from .study import Study

@@ -7,8 +7,7 @@ from typing import Literal, NamedTuple
 from ..auditing.findings import SEVERITIES, Severity, counted
 from ..evaluation.bootstrap import Estimate
 from ..evaluation.grid import FAILED
-from ..evaluation.plan import TEST_SPLIT
-from ..evaluation.result import VALIDATION
+from ..evaluation.plan import TEST_SPLIT, VALIDATION
 from .study import Study
 from .text import listed, part_title
 

@@ -56,6 +56,7 @@ def workbook(rows):
 VARIANTS = {
     "plain.csv": text(),
     "bom.csv": text().encode("utf-8-sig"),
+    "quoted-bom.csv": text(quoting=csv.QUOTE_ALL).encode("utf-8-sig"),
     "latin1.csv": text().encode("latin-1"),
     "unicode-text.txt": text(delimiter="\t").encode("utf-16"),
     "semicolons.csv": "sep=;\n" + text(delimiter=";"),
@@ -125,6 +126,11 @@ def test_bad_tables_name_the_cause(read, data, message):
 def test_a_broken_container_is_a_clear_error(read, name):
     with pytest.raises(fk.FeaturekitError, match=f"cannot read the table .*{name}"):
         read(b"not what its name says", name)
+
+
+@pytest.mark.parametrize("label", ["=肺炎|[a]", "é", "норма", "ü|ß"])
+def test_utf8_is_never_taken_for_another_encoding(read, label):
+    assert read(f"file,label\nc,{label}\n").columns["label"] == [label]
 
 
 def test_a_merged_cell_holds_for_each_of_its_rows(read):
