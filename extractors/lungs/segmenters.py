@@ -8,11 +8,13 @@ from typing import Any
 import cv2
 import numpy as np
 
-from featurekit.plugin import FeaturekitError, Image, Mask, Segmenter, first_line, open_session
+from featurekit.plugin import Array, FeaturekitError, Image, Mask, Segmenter, first_line, open_session
 
 from .shapes import clean, doubt
 
 _HERE = Path(__file__).parent
+_MOST_UNSURE = 1.25
+"""Undecided pixels for each pixel of lung. A typical chest has 0.15, and a blank image nearly 3."""
 
 
 class TrainedSegmenter(Segmenter):
@@ -29,10 +31,12 @@ class TrainedSegmenter(Segmenter):
         self._opening = threading.Lock()
 
     def __call__(self, image: Image) -> Mask:
+        return clean(cv2.resize(self._logits(image), (self.size, self.size), interpolation=cv2.INTER_LINEAR) > 0)
+
+    def _logits(self, image: Image) -> Array:
         session = self._open()
         levels = image[None, None] * np.float32(2 / 255) - np.float32(1)
-        scores = session.run(None, {session.get_inputs()[0].name: levels})[0]
-        return clean(cv2.resize(scores[0, 0], (self.size, self.size), interpolation=cv2.INTER_LINEAR) > 0)
+        return np.asarray(session.run(None, {session.get_inputs()[0].name: levels})[0][0, 0])
 
     def fingerprint(self) -> str:
         with self.path.open("rb") as file:
@@ -59,14 +63,22 @@ class TrainedSegmenter(Segmenter):
         return session
 
 
-class Lungs(TrainedSegmenter):
+class _Shipped(TrainedSegmenter):
+    def _logits(self, image: Image) -> Array:
+        """These models draw lungs on any picture, but only on a chest are they sure. Else the mask is empty."""
+        logits = super()._logits(image)
+        guessing = np.count_nonzero(np.abs(logits) < 1) > _MOST_UNSURE * np.count_nonzero(logits > 0)
+        return np.zeros_like(logits) if guessing else logits
+
+
+class Lungs(_Shipped):
     """Both lungs, with the area behind the heart."""
 
     def __init__(self) -> None:
         super().__init__(_HERE / "lungs.onnx")
 
 
-class LungFields(TrainedSegmenter):
+class LungFields(_Shipped):
     """Both lungs, without the area behind the heart."""
 
     def __init__(self) -> None:

@@ -27,17 +27,20 @@ def clean(mask: Mask) -> Mask:
 def doubt(mask: Mask) -> str | None:
     """Why a cleaned mask does not look like the lungs of an upright frontal radiograph, if it does not."""
     share = np.count_nonzero(mask) / mask.size
-    if not 0.08 <= share <= 0.8:
+    if not 0.06 <= share <= 0.8:
         return f"it covers {share:.0%} of the image"
     outlines = _outlines(mask)
     if len(outlines) < 2:
         return "it is one piece, not two lungs"
     large, small = (cv2.moments(edge) for edge in outlines[:2])
-    if small["m00"] <= 0.3 * large["m00"]:
+    if small["m00"] <= large["m00"] / 3:
         return "one lung is under a third of the other's size"
     across, down = (abs(large[key] / large["m00"] - small[key] / small["m00"]) for key in ("m10", "m01"))
     if down > 0.7 * across:
         return "the lungs are not side by side"
-    if any(cv2.contourArea(edge) < 0.65 * cv2.contourArea(cv2.convexHull(edge)) for edge in outlines[:2]):
-        return "a lung's outline is ragged"
+    for edge in outlines[:2]:
+        hull = cv2.convexHull(edge)
+        hollow = cv2.contourArea(edge) < 0.6 * cv2.contourArea(hull)
+        if hollow or cv2.arcLength(edge, closed=True) > 1.2 * cv2.arcLength(hull, closed=True):
+            return "a lung's outline is ragged"
     return None

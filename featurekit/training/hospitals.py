@@ -19,7 +19,7 @@ def vary(pairs: Tensor, sheets: Tensor, side: int) -> tuple[Tensor, Tensor]:
     x, y = x + bend * clouds(pairs, 0.12), y + bend * clouds(pairs, 0.12)
     on_film = torch.maximum(x.abs(), y.abs()) <= 1
     layers = torch.cat((sample(pairs, x, y), on_film, sheets), 1)
-    images, masks, on_film, hardware, lettering = functional.avg_pool2d(layers, x.shape[-1] // side).split(1, 1)
+    images, masks, on_film, hardware, lettering = functional.avg_pool2d(layers, x.shape[-1] // side).chunk(5, 1)
     masks = masks * on_film
 
     images = _cloud_over(images, masks)

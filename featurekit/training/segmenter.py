@@ -117,7 +117,7 @@ class Pix2Pix:
 
     def _dice(self, pairs: Tensor) -> Array:
         scores: list[float] = []
-        for layers in pairs.split(self.size.batch):
+        for layers in torch.split(pairs, self.size.batch):
             found = _enlarge(self.generator.network(layers[:, :1] / 127.5 - 1), Segmenter.size) > 0
             scores += map(dice, found.cpu().numpy(), (layers[:, 1:] > 0).cpu().numpy())
         return np.array(scores)
