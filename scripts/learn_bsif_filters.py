@@ -6,11 +6,11 @@ Usage: python scripts/learn_bsif_filters.py extractors/texture/bsif_filters.npz
 import sys
 
 import numpy as np
-from featurekit.extractors.texture.axes import principal_axes
 from numpy.lib.stride_tricks import sliding_window_view
 from skimage import data
 from sklearn.decomposition import FastICA
 
+from featurekit.extractors.texture.axes import principal_axes
 from featurekit.plugin import Array
 
 PHOTOGRAPHS = (data.camera, data.gravel, data.grass, data.brick)

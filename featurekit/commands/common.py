@@ -7,8 +7,6 @@ from typing import Any
 
 import click
 
-from ..display import by_reason as by_reason
-
 FAILED, USAGE, PARTIAL = 1, 2, 3
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)

@@ -9,7 +9,8 @@ import click
 
 import featurekit as fk
 
-from .common import FAILED, FILE, FOLDER, by_reason, device_option, emit, exit_partial, jobs_option, json_option
+from ..display import by_reason
+from .common import FAILED, FILE, FOLDER, device_option, emit, exit_partial, jobs_option, json_option
 
 
 @click.command()

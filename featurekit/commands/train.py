@@ -4,15 +4,18 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
+from typing import TYPE_CHECKING
 
 import click
 
 from ..errors import FeaturekitError
-from ..plugin import Device
 from ..training.sizes import SIZES
 from .common import FILE, FOLDER, device_option, emit, json_option, seed_option
 
-_EXTRA = ("torch", "matplotlib", "onnxscript")
+if TYPE_CHECKING:
+    from ..plugin import Device
+
+_EXTRA = ("torch", "onnxscript")
 _SHARE = click.FloatRange(0, 0.5)
 
 
@@ -23,7 +26,7 @@ def train() -> None:
 
 def _require_extra() -> None:
     if missing := [name for name in _EXTRA if find_spec(name) is None]:
-        raise FeaturekitError(f'training needs {", ".join(missing)}; run pip install "featurekit[train]"')
+        raise FeaturekitError(f'training needs {", ".join(missing)}; run pip install ".[train]" in the checkout')
 
 
 def _for_each(values: tuple[float, ...], count: int, option: str) -> tuple[float, ...]:
@@ -108,7 +111,7 @@ def segmenter(
     test: float,
     checkpoint_every: int,
     resume: bool,
-    device: Device,
+    device: "Device",
     seed: int,
     as_json: bool,
 ) -> None:

@@ -67,7 +67,7 @@ class Plan:
     datasets: list[str]
     """The dataset that is benched and, if there is one, the external cohort."""
     table: dict[str, Array]
-    """A row for each image: `dataset`, `row` in it, `id`, `key`, `y`, `group`, `part`, `source` and any other column."""
+    """For each image: `dataset`, `row` in it, `id`, `key`, `y`, `group`, `part`, `source` and any other column."""
     splits: list[Split]
     """These choose the winner."""
     left_out: dict[str, list[str]] = field(default_factory=dict)

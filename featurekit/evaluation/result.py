@@ -218,7 +218,8 @@ class BenchResult(Plots):
             f"Winner: {winner.cell.classifier} on {winner.cell.features}" + (f" ({settings})" if settings else ""),
             f"Balanced accuracy {scores.pop(VALIDATION)} in {plan.scheme} on {len(train)} images in "
             f"{len(set(plan.groups[train]))} groups, corrected for choosing among "
-            f"{sum(len(standing.cell.candidates) for standing in self.standings)} candidates. Chance is {1 / len(plan.classes):.3f}.",
+            f"{sum(len(standing.cell.candidates) for standing in self.standings)} candidates.",
+            f"Chance is {1 / len(plan.classes):.3f}.",
         ]
         if self.control:
             lines.append(f"Control: an 8×8 thumbnail, too coarse for any fine sign, scores {self.control} there.")

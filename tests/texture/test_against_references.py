@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from featurekit.extractors.texture.edges import canny_edges
-from featurekit.extractors.texture.statistics import quantile, statistics
 from numpy.testing import assert_allclose, assert_array_equal
 from texture import references
 from texture.pictures import blob, picture
 
 from featurekit.data.images import read_image
 from featurekit.data.prepare import prepare
+from featurekit.extractors.texture.edges import canny_edges
+from featurekit.extractors.texture.statistics import quantile, statistics
 from featurekit.registry import extractor_class
 
 CASES = [

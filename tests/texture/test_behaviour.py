@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from featurekit.extractors.texture import dwt
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 from texture import references
 from texture.pictures import blob, picture
 
+from featurekit.extractors.texture import dwt
 from featurekit.plugin import ImageError, SpecError
 from featurekit.registry import extractor_class
 

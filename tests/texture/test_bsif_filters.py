@@ -2,13 +2,13 @@ import runpy
 
 import numpy as np
 import pytest
-from featurekit.extractors.texture import bsif
-from featurekit.extractors.texture.bsif import Bsif
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import savemat
 from texture.pictures import picture
 from texture.references import bsif_filters
 
+from featurekit.extractors.texture import bsif
+from featurekit.extractors.texture.bsif import Bsif
 from featurekit.plugin import SpecError
 
 

@@ -1,9 +1,10 @@
 import numpy as np
-from featurekit.extractors.texture.centrist import Centrist, block_vectors
 from numpy.testing import assert_allclose, assert_array_equal
 from skimage.measure import block_reduce
 from sklearn.decomposition import PCA
 from texture.pictures import picture
+
+from featurekit.extractors.texture.centrist import Centrist, block_vectors
 
 PYRAMID = Centrist(pyramid=True)
 

@@ -2,6 +2,9 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from featurekit.data.images import read_image
 from featurekit.extractors.texture.bgp import Bgp
 from featurekit.extractors.texture.bsif import Bsif
 from featurekit.extractors.texture.centrist import Centrist, block_vectors
@@ -10,9 +13,6 @@ from featurekit.extractors.texture.lbp import Lbp
 from featurekit.extractors.texture.lpq import Lpq, decorrelation
 from featurekit.extractors.texture.phog import Phog
 from featurekit.extractors.texture.pool252 import Pool252
-from numpy.testing import assert_allclose, assert_array_equal
-
-from featurekit.data.images import read_image
 
 
 @pytest.fixture(params=["camera", "gravel", "phantom"])
