@@ -72,5 +72,6 @@ def test_finished_work_imports_no_engine(store):
 
 
 def test_telemetry_is_off_before_the_runtime_loads():
-    code = "import os; os.environ.pop('ORT_DISABLE_TELEMETRY'); import featurekit; assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'"
+    switch = "os.environ['ORT_DISABLE_TELEMETRY']"
+    code = f"import os; del {switch}; import featurekit; assert {switch} == '1'"
     assert "onnxruntime" not in loaded(code)

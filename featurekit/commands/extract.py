@@ -49,4 +49,5 @@ def describe(result: "Extraction") -> str:
         [found.spec, found.version, found.computed, found.cached, len(found.failed), found.device]
         for found in result.sets
     ]
-    return f"{table(['features', 'version', 'computed', 'cached', 'failed', 'device'], rows)}\nDone in {result.seconds:.1f} s."
+    header = ["features", "version", "computed", "cached", "failed", "device"]
+    return f"{table(header, rows)}\nDone in {result.seconds:.1f} s."

@@ -20,8 +20,8 @@ def gc(store: Path | None, as_json: bool, **options: bool) -> None:
     """Free the space that no dataset or saved run needs."""
     report = fk.open(store).gc(**options)
     text = (
-        f"{'Would free about' if report.dry_run else 'Freed'} {size_text(report.freed_bytes)}: {report.rows} unused rows, "
-        f"{report.merged_segments} segments merged, {report.runs} runs, {report.cells} cells, "
-        f"{report.leftovers} leftover files, outdated features: {', '.join(report.outdated_sets) or 'none'}"
+        f"{'Would free about' if report.dry_run else 'Freed'} {size_text(report.freed_bytes)}: "
+        f"{report.rows} unused rows, {report.merged_segments} segments merged, {report.runs} runs, "
+        f"{report.cells} cells, {report.leftovers} leftover files, outdated features: {', '.join(report.outdated_sets) or 'none'}"
     )
     emit(vars(report), text, as_json=as_json)

@@ -175,7 +175,9 @@ def test_an_external_cohort_loses_what_it_shares(store, phantoms, tmp_path):
     rows = "exact,CLEAR,e\nnear,clear,\npatient,clear,phantom-0-6\nsibling,clear,e\nstrange,tumour,\n"
     table.write_text(table.read_text() + rows)
     store.add(table.parent, labels=table, name="other")
-    with pytest.raises(fk.FeaturekitError, match="images of 'other' are not extracted"):
+    with pytest.raises(
+        fk.FeaturekitError, match="16 of the 17 images of 'other' are new, changed or not yet extracted"
+    ):
         quick(store, external="other")
     fk.extract(None, LBP, store=store)
     alone, result = quick(store), quick(store, external="other")
@@ -204,7 +206,7 @@ def test_sets_with_different_failures_are_compared_on_the_same_images(store, mon
         "__call__",
         lambda self, image, mask: original(self, image, mask) * (np.nan if image.sum() % 7 == 0 else 1),
     )
-    with pytest.warns(fk.FeaturekitWarning, match="failed"):
+    with pytest.warns(fk.FeaturekitWarning, match="Failed in pixels"):
         failed = fk.extract(None, "pixels", store=store).sets[0].failed
     with pytest.warns(fk.FeaturekitWarning, match="left out"):
         result = quick(store, features=[LBP, "pixels"])

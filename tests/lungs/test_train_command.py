@@ -17,7 +17,7 @@ def train(cli, drawn, tmp_path):
 
 def test_without_the_extra_the_error_says_what_to_install(train, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    assert 'pip install "featurekit[train]"' in train(code=1).stderr
+    assert 'pip install ".[train]"' in train(code=1).stderr
 
 
 @pytest.mark.parametrize(
