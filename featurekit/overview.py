@@ -38,7 +38,7 @@ def _describe_set(found: FeatureSet, datasets: list[Dataset]) -> dict[str, Any]:
     return {
         "spec": found.spec,
         "version": found.version,
-        "columns": len(names or found.rows.take([min(index.keys)])[0]) if index.keys else 0,
+        "columns": len(names) if names else sum(row.shape[-1] for row in found.rows.take(sorted(index.keys)[:1])),
         "rows": {dataset.name: len(coverage.present) for dataset, coverage in coverages},
         "failed": {
             dataset.name: {dataset.ids[row]: why for row, why in coverage.failed.items()}

@@ -71,6 +71,7 @@ def test_list_shows_everything_installed(cli):
     assert (extractors["lbp"]["columns"], extractors["lbp"]["keys"]) == (2891, {"radius": "2", "grid": "7"})
     assert [extractors[name]["columns"] for name in ("brisk", "pool252", "resnet50")] == [128, 252, 2048]
     assert "svm-chi2" in cli("list").stdout
+    assert "doctor" in cli("--help").stdout
 
 
 def test_segment_keeps_sizes_stems_and_other_peoples_masks(tmp_path, cli):

@@ -8,6 +8,7 @@ import click
 import featurekit as fk
 
 from ..display import table
+from . import add
 from .common import FAILED, FOLDER, device_option, emit, exit_partial, jobs_option, json_option, store_option
 
 if TYPE_CHECKING:
@@ -38,7 +39,8 @@ mask_option = click.option(
 def extract(folder: Path | None, extractors: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Compute the features that the store lacks. A FOLDER is added first."""
     result = fk.extract(folder, extractors, **options)
-    emit(result.to_dict(), describe(result), as_json=as_json)
+    added = [add.describe(result.datasets[0])] if folder else []
+    emit(result.to_dict(), "\n\n".join([*added, describe(result)]), as_json=as_json)
     if not any(found.computed or found.cached for found in result.sets):
         raise SystemExit(FAILED)
     exit_partial(complete=result.complete)

@@ -19,9 +19,10 @@ from .common import emit, json_option, store_option
 def gc(store: Path | None, as_json: bool, **options: bool) -> None:
     """Free the space that no dataset or saved run needs."""
     report = fk.open(store).gc(**options)
-    text = (
-        f"{'Would free about' if report.dry_run else 'Freed'} {size_text(report.freed_bytes)}: "
-        f"{report.rows} unused rows, {report.merged_segments} segments merged, {report.runs} runs, "
-        f"{report.cells} cells, {report.leftovers} leftover files, outdated features: {', '.join(report.outdated_sets) or 'none'}"
-    )
-    emit(vars(report), text, as_json=as_json)
+    lines = [
+        f"{'Would free about' if report.dry_run else 'Freed'} {size_text(report.freed_bytes)}",
+        f"  unused rows: {report.rows}; segments merged: {report.merged_segments}; leftover files: {report.leftovers}",
+        f"  old runs: {report.runs}, with {report.cells} cells",
+        f"  outdated features: {', '.join(report.outdated_sets) or 'none'}",
+    ]
+    emit(vars(report), "\n".join(lines), as_json=as_json)

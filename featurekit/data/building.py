@@ -71,6 +71,7 @@ def build(
     mask_of = match_masks(found.images, found.masks)
     if found.options.masks and not mask_of:
         raise FeaturekitError(f"{found.options.masks} has no mask for any image; name x.png's mask x.png or x_mask.png")
+    spare_masks = sorted(found.masks.keys() - mask_of.values())
     masks = [mask_of.get(image, "") for image in notes.ids]
     for mask in masks:
         if mask and f"mask:{mask}" not in file_keys:
@@ -100,7 +101,9 @@ def build(
         columns={column: values for column, values in columns.items() if column not in ROLES},
         copies=copies,
         stamps={path: (stamps[path], key) for path, key in file_keys.items()},
-        left_out=notes.left_out | _not_images(found),
+        left_out=notes.left_out
+        | _not_images(found)
+        | dict.fromkeys(spare_masks, "taken for a mask, but of no one image"),
         unreadable=unreadable,
         unmatched_rows=notes.unmatched_rows,
         origins=notes.origins,

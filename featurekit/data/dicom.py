@@ -1,9 +1,7 @@
 """Decode DICOM: rescale, window, and invert once. Of the patient, only a pseudonym leaves this module."""
 
-import hashlib
 import io
 import warnings
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,9 +12,7 @@ from pydicom.uid import ImplicitVRLittleEndian
 from ..errors import ImageError
 from ..plugin import Array
 from .images import Decoded, as_pixels, check_header
-from .text import is_placeholder
-
-_PSEUDONYM_ROUNDS = 10_000
+from .text import pseudonym
 
 
 def decode_dicom(data: bytes) -> Decoded:
@@ -58,17 +54,10 @@ def _pixels(file: Any) -> Array:
 
 
 def _facts(file: Any) -> dict[str, str]:
-    patient = str(file.get("PatientID") or "").strip()
     return {
         "format": "DICOM",
         "mode": str(file.PhotometricInterpretation),
-        "patient": "" if is_placeholder(patient) else _pseudonym(patient),
+        "patient": pseudonym(str(file.get("PatientID") or "")),
         "view": str(file.get("ViewPosition") or "").strip(),
         "institution": str(file.get("InstitutionName") or "").strip(),
     }
-
-
-@lru_cache(maxsize=4096)
-def _pseudonym(patient: str) -> str:
-    """The same on every machine, so that cohorts can be compared, and slow, so that guessing ids is costly."""
-    return "dicom-" + hashlib.pbkdf2_hmac("sha256", patient.encode(), b"featurekit", _PSEUDONYM_ROUNDS, 8).hex()

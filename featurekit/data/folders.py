@@ -75,15 +75,17 @@ def _has_image_content(entry: os.DirEntry[str]) -> bool:
         return False
 
 
+def is_image_folder(name: str) -> bool:
+    return name.lower() in _IMAGE_FOLDERS
+
+
 def is_mask_folder(name: str) -> bool:
     return _MASK_FOLDER.fullmatch(name) is not None
 
 
 def telling_folders(path: str) -> tuple[str, ...]:
     """The folders of a relative path, less those that only say "images" or "masks"."""
-    return tuple(
-        name for name in path.split("/")[:-1] if name.lower() not in _IMAGE_FOLDERS and not is_mask_folder(name)
-    )
+    return tuple(name for name in path.split("/")[:-1] if not is_image_folder(name) and not is_mask_folder(name))
 
 
 def read_layout(ids: Sequence[str]) -> tuple[list[str], list[str]]:

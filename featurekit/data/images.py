@@ -80,8 +80,11 @@ def decode(data: bytes) -> Decoded:
 
 def _decode_plain(data: bytes, kind: str) -> Decoded:
     """Pillow reads the header. OpenCV reads the pixels, since it keeps 16-bit colour and applies EXIF rotation."""
-    header = _HEADERS[kind](io.BytesIO(data))
+    stream = io.BytesIO(data)
+    header = _HEADERS[kind](stream)
     check_header(header.width, header.height, getattr(header, "n_frames", 1))
+    if kind == "JPEG" and data.find(b"\xff\xd9", stream.tell()) < 0:
+        raise EOFError  # no end marker: a broken download padded with zeros would decode, as rubbish
     decoded = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     if decoded is None:
         raise EOFError

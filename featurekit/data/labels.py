@@ -11,7 +11,7 @@ from .folders import SPLITS, read_layout
 from .matching import FileIndex
 from .selection import Condition, map_labels
 from .tables import Table, read_table
-from .text import fold, is_missing, is_placeholder, some, squash, unify
+from .text import fold, is_missing, is_placeholder, pseudonym, some, squash, unify
 
 ROLES = ("label", "patient", "source", "split")
 _USUAL = {
@@ -22,7 +22,7 @@ _USUAL = {
     "source": "source site hospital institution collection dataset origin",
     "split": "split subset partition set",
 }
-_IDENTIFYING = re.compile(r"patients?name|(first|last|sur|full)name|.*birth.*|dob")
+_IDENTIFYING = re.compile(r"(patients?|first|last|sur|full)?name|.*birth.*|dob")
 
 
 @dataclass
@@ -105,6 +105,8 @@ def _join_table(notes: Annotations, options: Options) -> dict[str, str]:
         if column and role == "split":
             stated = _read_splits(table, column)
             notes.columns[role] = [split or other for split, other in zip(stated, from_folders, strict=True)]
+        if column and role == "patient" and _IDENTIFYING.fullmatch(squash(column)):
+            notes.columns[role] = list(map(pseudonym, table.columns[column]))
         if column:
             notes.origins[role] = f"column '{column}'"
     for name, values in table.columns.items():

@@ -10,7 +10,7 @@ from typing import Any
 from .. import registry
 from ..errors import FeaturekitError, SpecError
 from ..hashing import file_key
-from ..store import Archive
+from ..store import Archive, StoreError
 from .building import build, scan
 from .dataset import MAIN, Dataset, Options
 
@@ -67,6 +67,9 @@ def current(
     dataset = build(archive, name, found, previous, jobs, progress=progress)
     if save:
         archive.shelf(KIND, name).put(dataset.to_record())
+    elif dataset.keys == previous.keys:  # the files were only touched or copied: spare the next load reading them all
+        with suppress(StoreError):
+            archive.shelf(KIND, name).put(dataset.to_record())
     return dataset
 
 

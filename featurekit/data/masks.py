@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import FeaturekitError
-from .folders import is_mask_folder, list_folder, split_suffix, telling_folders
+from .folders import is_image_folder, is_mask_folder, list_folder, split_suffix, telling_folders
 from .text import fold
 
 _MASK_ENDING = re.compile(r"[_-]mask$")
@@ -18,7 +18,8 @@ def _stem(path: str) -> str:
 
 def is_mask(path: str) -> bool:
     """True for a relative path in a masks folder, or named like `x_mask.png`."""
-    return bool(_MASK_ENDING.search(_stem(path))) or any(map(is_mask_folder, path.split("/")[:-1]))
+    innermost = next((name for name in path.split("/")[-2::-1] if is_image_folder(name) or is_mask_folder(name)), "")
+    return bool(_MASK_ENDING.search(_stem(path))) or is_mask_folder(innermost)
 
 
 def match_masks(images: Iterable[str], masks: Iterable[str]) -> dict[str, str]:

@@ -1,12 +1,15 @@
 """Compare names and values as people mean them, whatever the case and spacing."""
 
+import hashlib
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 _MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"}
 _PLACEHOLDERS = _MISSING | {"none", "unknown", "anon", "anonymous", "anonymized", "anonymised"}
+_PSEUDONYM_ROUNDS = 10_000
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 
@@ -32,6 +35,14 @@ def is_missing(value: str) -> bool:
 def is_placeholder(identifier: str) -> bool:
     """True for a patient id that identifies nobody, and so must link nobody."""
     return fold(identifier) in _PLACEHOLDERS
+
+
+@lru_cache(maxsize=4096)
+def pseudonym(patient: str) -> str:
+    """The same on every machine, so that cohorts can be compared, and slow, so that guessing ids is costly."""
+    if is_placeholder(patient):
+        return ""
+    return hashlib.pbkdf2_hmac("sha256", fold(patient).encode(), b"featurekit", _PSEUDONYM_ROUNDS, 8).hex()
 
 
 def unify(values: Sequence[str]) -> list[str]:

@@ -39,6 +39,8 @@ class Extracted:
 
 @dataclass
 class Extraction:
+    datasets: list[dict[str, Any]]
+    """The summary of each."""
     sets: list[Extracted]
     unreadable: dict[str, str]
     """Files of the datasets that are no usable image, and why."""
@@ -149,7 +151,8 @@ def extract(
     unreadable = {
         _title(datasets, dataset, image): why for dataset in datasets for image, why in dataset.unreadable.items()
     }
-    return Extraction(reports, unreadable, doubts, time.perf_counter() - started)
+    summaries = [dataset.summary() for dataset in datasets]
+    return Extraction(summaries, reports, unreadable, doubts, time.perf_counter() - started)
 
 
 def _title(datasets: Sequence[Dataset], dataset: Dataset, image: str) -> str:
@@ -171,7 +174,8 @@ def _plan(datasets: Sequence[Dataset], sets: Sequence[FeatureSet], stored: dict[
                     wanted.setdefault(row, {})[position] = key
         if wanted and not Path(dataset.root).is_dir():
             raise FeaturekitError(
-                f"the folder of '{dataset.name}', {dataset.root}, is gone; run `featurekit add` on its new place"
+                f"the folder of '{dataset.name}', {dataset.root}, is gone; run `featurekit add` on its new place, "
+                "or choose another --dataset"
             )
         work += [
             Job(

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import cv2
@@ -60,6 +61,20 @@ def test_a_mask_goes_to_no_image_that_it_might_not_belong_to():
     assert match_masks(["a/1.png"], ["b/1.png"]) == {}
     both = ["a/lung masks/1.png", "a/infection masks/1.png"]
     assert match_masks(["a/images/1.png"], both) == {"a/images/1.png": both[0]}
+
+
+def test_a_spare_mask_is_listed_and_a_wrapper_is_no_masks_folder(tmp_path, empty):
+    names = [f"images and masks/{name}.png" for name in ("images/1", "masks/1", "masks/2")]
+    dataset = empty.add(tree(tmp_path / "in", *names))
+    assert (dataset.ids, dataset.masks, list(dataset.left_out)) == tuple([name] for name in names)
+
+
+def test_touched_files_are_read_once(tmp_path, empty, monkeypatch):
+    before = empty.add(tree(tmp_path / "in", "a/1.png"))
+    os.utime(tmp_path / "in/a/1.png", (0, 0))
+    assert empty.dataset().keys == before.keys
+    monkeypatch.setattr("featurekit.data.survey.read_bytes", None)
+    assert empty.dataset().keys == before.keys
 
 
 def test_a_store_inside_the_folder_is_not_part_of_it(tmp_path):

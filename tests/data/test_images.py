@@ -148,6 +148,12 @@ def test_a_truncated_file_is_refused_quietly(form, share, capfd):
     assert capfd.readouterr().err == ""
 
 
+def test_a_download_padded_with_zeros_is_refused():
+    data = LOSSY["jpeg"]()
+    with pytest.raises(ImageError, match="truncated"):
+        decode(data[:2000] + bytes(10 * len(data)))
+
+
 @pytest.mark.parametrize(("data", "cause"), [(b"", "empty"), (b"<html>404</html>", "not a PNG")])
 def test_other_contents_are_refused(data, cause):
     with pytest.raises(ImageError, match=cause):

@@ -133,6 +133,12 @@ def test_utf8_is_never_taken_for_another_encoding(read, label):
     assert read(f"file,label\nc,{label}\n").columns["label"] == [label]
 
 
+def test_names_that_serve_as_patients_are_not_kept(read):
+    notes = read("file,Patient Name\nc,Sample^Canary\né,sample^canary\n", group_column="patient name")
+    assert len(set(notes.columns["patient"]) - {""}) == 1
+    assert "canary" not in repr(notes).lower()
+
+
 def test_a_merged_cell_holds_for_each_of_its_rows(read):
     book, data = openpyxl.Workbook(), io.BytesIO()
     for row in [["file", "patient"], ["09258248", "p"], ["3e461592", None], ["c", None]]:
