@@ -1,6 +1,7 @@
 """Local binary patterns."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,21 +9,26 @@ from featurekit.plugin import Array, Image, Mask, summing_kernel
 
 from .histograms import EVERY_BYTE, CodeHistogram, rotated
 
-_TIE = 1e-6
+_TIE = np.float64(1e-6)
+_SINGLE_TIE = np.float32(1e-4)
+"""Up to radius 2, a sample less its centre is (A + B√2) / 2 for small whole A and B: either 0, or at least 2e-4 from
+it. float32 errs by less than 1e-4 here, so with this tolerance it gives the same bits as float64, sooner."""
 _UNIFORM = np.bitwise_count(EVERY_BYTE ^ rotated(EVERY_BYTE, 1)) <= 2
 _UNIFORM_BINS: Array = np.where(_UNIFORM, np.cumsum(_UNIFORM) - 1, _UNIFORM.sum())
 
 
 @summing_kernel
-def _circle_codes(image: Image, radius: int, codes: Array) -> None:
+def _circle_codes(image: Image, radius: int, tie: Any, codes: Array) -> None:
+    """It computes in the precision of `tie`."""
+    real = type(tie)
     height, width = codes.shape
     reach = round(radius * np.sqrt(0.5), 12)
     near = int(reach)
-    t = reach - near
+    t = real(reach - near)
     # Bilinear sampling is separable: each row is shifted once to each side, into a ring of recent rows.
     span = 2 * radius + 1
-    line = np.empty(width + 2 * radius)
-    right, left = np.empty((span, width)), np.empty((span, width))
+    line = np.empty(width + 2 * radius, real)
+    right, left = np.empty((span, width), real), np.empty((span, width), real)
     for y in range(height + 2 * radius):
         source = image[y]
         for c in range(len(line)):
@@ -42,7 +48,7 @@ def _circle_codes(image: Image, radius: int, codes: Array) -> None:
         up, higher = (middle - near) % span, (middle - near - 1) % span
         down, lower = (middle + near) % span, (middle + near + 1) % span
         for c in range(width):
-            least = centre[c] - _TIE
+            least = real(centre[c]) - tie
             out[c] |= (
                 (right[up, c] + t * (right[higher, c] - right[up, c]) >= least) << 1
                 | (left[up, c] + t * (left[higher, c] - left[up, c]) >= least) << 3
@@ -77,5 +83,5 @@ class Lbp(CodeHistogram):
 
     def codes(self, image: Image, mask: Mask | None) -> list[Array]:
         codes = np.empty([side - 2 * self.radius for side in image.shape], np.uint8)
-        _circle_codes(image, self.radius, codes)
+        _circle_codes(image, self.radius, _SINGLE_TIE if self.radius <= 2 else _TIE, codes)
         return [codes]
