@@ -16,7 +16,7 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())  # a fault that 
 
 def decode_tiff(data: bytes) -> Decoded:
     with tifffile.TiffFile(io.BytesIO(data)) as file:
-        pages: list[Any] = [page for page in file.pages if not page.keyframe.is_reduced]
+        pages: list[Any] = [page for page in file.pages if not page.aspage().is_reduced]
         page = pages[0]
         check_header(page.imagewidth, page.imagelength, len(pages) * page.imagedepth)
         if max(np.add(page.dataoffsets, page.databytecounts)) > len(data):
