@@ -8,9 +8,11 @@ python scripts/simulate_headline.py [DATASETS]
 """
 
 import sys
+import warnings
 from dataclasses import replace
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import balanced_accuracy_score
 
 from featurekit.evaluation.classifiers import CLASSIFIERS
@@ -61,6 +63,7 @@ def simulate(seed, signal):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", ConvergenceWarning)  # such candidates stay in, as they do in a bench
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 200
     print(f"{count} datasets each, {SETS * sum(len(svm.candidates) for svm in SVMS)} candidates")
     for name, signal in (("with signal", 1), ("pure noise", 0)):

@@ -187,7 +187,8 @@ def _run(task: _Task) -> list[_Outcome]:
             fold = fold or _fold(task)
             scores, stuck = _sweep(classifier, fold)
             if stuck:
-                status, note = NOT_CONVERGED, f"stopped at the iteration limit with {stuck}"
+                setting = ", ".join(f"{key}={value}" for key, value in stuck.items())
+                status, note = NOT_CONVERGED, f"stopped at the iteration limit with {setting}"
         except NotApplicableError as error:
             status, note = NOT_APPLICABLE, str(error)
         except Exception as error:
