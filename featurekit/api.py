@@ -10,7 +10,7 @@ from .display import by_reason
 from .errors import FeaturekitWarning
 from .extraction import engine
 from .plugin import Device, require
-from .runtime import resolve_device
+from .runtime import require_device
 from .spec import parse, parse_all
 from .workspace import PathLike, Store, as_list, as_store
 
@@ -43,9 +43,7 @@ def extract(
     """
     chosen = parse_all(as_list(extractors), **({"mask": str(mask)} if mask else {}))
     require(bool(chosen), "no extractor is named; give one, such as lbp, or a group: textures, keypoints or all")
-    require(device in ("auto", "cpu", "cuda"), f"device={device} is not allowed; use auto, cpu or cuda")
-    if device == "cuda":
-        resolve_device(device)  # fail before any work, even if no network has to run
+    require_device(device)
     store = as_store(store)
     if folder is not None:
         datasets = [store.add(folder, name=dataset, jobs=jobs, progress=progress)]

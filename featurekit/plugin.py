@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import FeaturekitError, FeaturekitWarning, ImageError, SpecError
+from .hashing import file_key
 from .jit import kernel, summing_kernel
 from .runtime import Device, first_line, open_session, resolve_device
 
@@ -32,6 +33,7 @@ __all__ = [
     "Segmenter",
     "SpecError",
     "Vector",
+    "file_key",
     "first_line",
     "kernel",
     "open_session",

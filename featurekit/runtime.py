@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
-from .errors import FeaturekitError
+from .errors import FeaturekitError, SpecError
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -49,6 +49,14 @@ def open_session(model: Path | bytes, device: Device) -> "InferenceSession":
     `auto` takes CUDA when it works, and `cuda` raises `FeaturekitError` when it does not.
     """
     return _session(model, cuda=resolve_device(device) == "cuda")
+
+
+def require_device(device: Device) -> None:
+    """Refuse an unknown device, or a CUDA that does not run, before any work and even if no network is used."""
+    if device not in ("auto", "cpu", "cuda"):
+        raise SpecError(f"device={device} is not allowed; use auto, cpu or cuda")
+    if device == "cuda":
+        resolve_device(device)
 
 
 def resolve_device(device: Device) -> Literal["cpu", "cuda"]:

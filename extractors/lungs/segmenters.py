@@ -1,6 +1,5 @@
 """The two shipped lung segmenters, and any that `featurekit train segmenter` makes."""
 
-import hashlib
 import threading
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from featurekit.plugin import Array, FeaturekitError, Image, Mask, Segmenter, first_line, open_session
+from featurekit.plugin import Array, FeaturekitError, Image, Mask, Segmenter, file_key, first_line, open_session
 
 from .shapes import clean, doubt
 
@@ -39,8 +38,7 @@ class TrainedSegmenter(Segmenter):
         return np.asarray(session.run(None, {session.get_inputs()[0].name: levels})[0][0, 0])
 
     def fingerprint(self) -> str:
-        with self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_key(self.path)
 
     def doubt(self, mask: Mask) -> str | None:
         return doubt(mask)

@@ -1,13 +1,12 @@
 """Find pretrained weights, in a local folder or on the Hugging Face Hub, and make sure which they are."""
 
-import hashlib
 import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
-from featurekit.plugin import Array, FeaturekitError, first_line
+from featurekit.plugin import Array, FeaturekitError, file_key, first_line
 
 FOLDER_VARIABLE = "FEATUREKIT_WEIGHTS"
 _FILE = "model.safetensors"
@@ -97,5 +96,4 @@ def file_sha256(path: Path) -> str:
 @cache
 def _digest(path: Path, *stamp: int) -> str:
     """Hash a file once for each `stamp` of its state."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return file_key(path)

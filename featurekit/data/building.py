@@ -14,7 +14,7 @@ from .labels import ROLES, Annotations, annotate
 from .masks import is_mask, match_masks
 from .survey import read_headers, survey
 from .tables import TABLE_SUFFIXES
-from .text import some
+from .text import find_name, some
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def _add_headers(notes: Annotations, headers: dict[str, list[str]]) -> None:
     verdicts = []
     for condition in notes.pending:
         columns = headers | notes.columns
-        if (name := condition.find(columns)) is None:
+        if (name := find_name(condition.column, columns)) is None:
             known = [column for column in columns if ":" not in column]
             raise FeaturekitError(f"{condition}: there is no such column; the columns are {some(known, 15)}")
         verdicts.append(condition.test(columns[name]))

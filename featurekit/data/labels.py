@@ -11,7 +11,7 @@ from .folders import SPLITS, read_layout
 from .matching import FileIndex
 from .selection import Condition, map_labels
 from .tables import Table, read_table
-from .text import fold, is_missing, is_placeholder, pseudonym, some, squash, unify
+from .text import find_name, fold, is_missing, is_placeholder, pseudonym, some, squash, unify
 
 ROLES = ("label", "patient", "source", "split")
 _USUAL = {
@@ -64,7 +64,7 @@ def annotate(ids: list[str], options: Options) -> Annotations:
     notes.columns["label"] = map_labels(notes.columns["label"], options.map)
     verdicts = []
     for condition in map(Condition.parse, options.where):
-        name = aliases.get(squash(condition.column)) or condition.find(notes.columns)
+        name = aliases.get(squash(condition.column)) or find_name(condition.column, notes.columns)
         if name is None:
             notes.pending.append(condition)
         else:

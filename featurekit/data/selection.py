@@ -2,12 +2,12 @@
 
 import csv
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from ..errors import FeaturekitError, SpecError
-from .text import fold, some, squash, tidy, unify
+from .text import fold, some, tidy, unify
 
 
 def _sides(flag: str, text: str, form: str) -> tuple[str, str]:
@@ -46,9 +46,6 @@ class Condition:
 
     def __str__(self) -> str:
         return f"--where {self.column}={self.text}"
-
-    def find(self, columns: Iterable[str]) -> str | None:
-        return next((name for name in columns if squash(name) == squash(self.column)), None)
 
     def test(self, *readings: Sequence[str]) -> list[bool]:
         """True for each row that has a wanted value in any reading, such as its label before or after --map."""

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import FeaturekitError
-from .text import some, squash, tidy
+from .text import find_name, some, squash, tidy
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet
@@ -36,7 +36,7 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """The column of that name, whatever its case and spacing."""
-        return next((column for column in self.columns if squash(column) == squash(name)), None)
+        return find_name(name, self.columns)
 
 
 def read_table(path: Path, expected: Collection[str]) -> Table:

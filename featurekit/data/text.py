@@ -28,6 +28,11 @@ def squash(name: str) -> str:
     return re.sub(r"[\W_]", "", fold(name))
 
 
+def find_name(name: str, among: Iterable[str]) -> str | None:
+    """The first of `among` that spells `name`, whatever its case and spacing."""
+    return next((other for other in among if squash(other) == squash(name)), None)
+
+
 def is_missing(value: str) -> bool:
     return fold(value) in _MISSING
 

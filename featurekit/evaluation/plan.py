@@ -6,8 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..data.selection import Condition
-from ..data.text import some
+from ..data.text import find_name, some
 from ..errors import SpecError
 from ..plugin import Array, require
 
@@ -107,7 +106,7 @@ class Plan:
             for key, values in self.table.items()
             if values.dtype.kind in "OU" and key not in ("key", "part")
         }
-        found = Condition(name, "").find(texts) or Condition(f"file:{name}", "").find(texts)
+        found = find_name(name, texts) or find_name(f"file:{name}", texts)
         if found is None:
             raise SpecError(f"there is no column '{name}'; the columns are {some(texts, 15)}")
         return texts[found]

@@ -17,8 +17,8 @@ from ..errors import ImageError
 from ..evaluation.calibration import softmax
 from ..extraction.direct import DirectExtractor, View
 from ..parallel import batched, progress_bar, run_tasks
-from ..plugin import Array, Device, Segmenter, require
-from ..runtime import resolve_device
+from ..plugin import Array, Device, Segmenter
+from ..runtime import require_device
 from ..spec import PROVIDED
 from ..store import publishing
 from .explaining import Explanation
@@ -46,9 +46,7 @@ class Predictor:
     """A model whose extractors are started on one device."""
 
     def __init__(self, model: "Model", device: Device) -> None:
-        require(device in ("auto", "cpu", "cuda"), f"device={device} is not allowed; use auto, cpu or cuda")
-        if device == "cuda":
-            resolve_device(device)  # fail even if no network has to run
+        require_device(device)
         self._model: Model = weakref.proxy(model)  # so that dropping the model frees its networks and files at once
         self._extractors = [DirectExtractor(part.extractor, device) for part in model.parts]
 
