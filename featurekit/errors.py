@@ -9,6 +9,10 @@ class SpecError(FeaturekitError, ValueError):
     """An unknown name, or a parameter value that is not allowed."""
 
 
+class MissingWeightsError(FeaturekitError):
+    """Pretrained weights are neither here nor to be downloaded."""
+
+
 class ImageError(FeaturekitError, ValueError):
     """One image cannot be used. The others are not affected."""
 

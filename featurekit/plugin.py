@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import FeaturekitError, FeaturekitWarning, ImageError, SpecError
+from .errors import FeaturekitError, FeaturekitWarning, ImageError, MissingWeightsError, SpecError
 from .hashing import file_key
 from .jit import kernel, summing_kernel
 from .runtime import Device, first_line, open_session, resolve_device
@@ -29,9 +29,11 @@ __all__ = [
     "Image",
     "ImageError",
     "Mask",
+    "MissingWeightsError",
     "Runner",
     "Segmenter",
     "SpecError",
+    "Training",
     "Vector",
     "file_key",
     "first_line",
@@ -95,6 +97,22 @@ class Encoder(ABC):
         """Name each value of the vector."""
 
 
+@dataclass(frozen=True, eq=False)
+class Training:
+    """What an extractor learned from labelled images. The bench scores it on none of them."""
+
+    images: frozenset[str]
+    """The `file_key` of every image that shaped it, those that only stopped its training included."""
+    patients: frozenset[str]
+    """Their patients, as hashes."""
+    classes: tuple[str, ...]
+    weights: Array
+    biases: Array
+    """`vector @ weights + biases` are the logits of its own softmax, one for each class."""
+    folds: tuple["Extractor", ...] = ()
+    """The same network, trained once for each fold. One of them stands in wherever this one saw the test images."""
+
+
 @dataclass(frozen=True)
 class Extractor(ABC):
     """A pure function of one image and its mask.
@@ -144,6 +162,10 @@ class Extractor(ABC):
 
     def feature_map(self, image: Image, mask: Mask | None) -> Array | None:
         """The `(width, rows, columns)` maps whose means are the vector, if it is made so. Grad-CAM uses them."""
+        return None
+
+    def training(self) -> Training | None:
+        """What it learned from, if it was trained on the user's images."""
         return None
 
     def fingerprint(self) -> str:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
-from featurekit.plugin import Array, FeaturekitError, file_key, first_line
+from featurekit.plugin import Array, FeaturekitError, MissingWeightsError, file_key, first_line
 
 FOLDER_VARIABLE = "FEATUREKIT_WEIGHTS"
 _FILE = "model.safetensors"
@@ -67,7 +67,7 @@ class Weights:
             return Path(hf_hub_download(self.repository, _FILE, revision=revision))
         except Exception as error:  # the hub's client raises those of its HTTP library too
             reason = str(error) if isinstance(error, FeaturekitError) else type(error).__name__
-            raise FeaturekitError(
+            raise MissingWeightsError(
                 f"cannot download the weights {self.repository} ({reason}); fetch {self._url()}, "
                 f"save it as FOLDER/{self._name}.safetensors, and set {FOLDER_VARIABLE}=FOLDER"
             ) from error
