@@ -1,0 +1,93 @@
+"""What `train cnn` trains, and how. It imports neither torch nor NumPy, so a command or a recipe can check it."""
+
+from dataclasses import dataclass
+
+from ..errors import SpecError
+
+SCRATCH = ("scnn", "small-cnn", "shallow5", "shallow4", "shallow3")
+TWO_BRANCH = "two-branch"
+CHOICES = {
+    "head": ("plain", "deep"),
+    "contrast": ("minmax", "none", "equalize", "clahe"),
+    "optimiser": ("adam", "sgd"),
+}
+_MANY = 100_000
+_WHOLE = {
+    "size": (32, 1024),
+    "batch": (2, 4096),
+    "epochs": (1, _MANY),
+    "patience": (1, _MANY),
+    "plateau": (1, _MANY),
+    "copies": (0, 100),
+}
+_REAL = {
+    "rate": (1e-8, 1),
+    "validation": (0.01, 0.5),
+    "rotate": (0, 180),
+    "shear": (0, 45),
+    "zoom": (0, 1),
+    "shift": (0, 0.5),
+}
+_OPTIONAL = ("mask", "rate", "patience", "plateau")
+
+
+@dataclass(frozen=True)
+class CnnDesign:
+    """Classes are always weighted, and the epoch with the lowest validation loss is always the one kept."""
+
+    network: str = "resnet18"
+    """A built-in backbone, `timm:model=NAME`, one of `SCRATCH`, or `two-branch`."""
+    frozen: bool = False
+    """Train only what follows the pretrained backbone."""
+    head: str = "plain"
+    """`deep` puts 4096, 1024 and 256 units before the output. `scnn` always has them."""
+    size: int = 224
+    contrast: str = "minmax"
+    mask: str | None = None
+    optimiser: str = "adam"
+    """`sgd` has a momentum of 0.9."""
+    rate: float | None = None
+    """`None` takes one that suits the network."""
+    batch: int = 16
+    epochs: int = 20
+    patience: int | None = None
+    """Stop after this many epochs without a gain."""
+    plateau: int | None = 3
+    """Lower the rate after this many epochs without a gain."""
+    validation: float = 0.1
+    """The share of the training side's groups that chooses the epoch."""
+    rotate: float = 10
+    """Degrees either way, as is `shear`."""
+    shear: float = 0
+    zoom: float = 0.1
+    """0.1 is up to 1.1 times larger or smaller."""
+    shift: float = 0.05
+    """A share of the side."""
+    flip: bool = False
+    copies: int = 0
+    """A frozen backbone sees each image once, so it is augmented by this many stored copies, not by the five above."""
+
+    def __post_init__(self) -> None:
+        for key, value in vars(self).items():
+            if not (value is None and key in _OPTIONAL) and (remedy := _remedy(key, value)):
+                raise SpecError(f"{key}={value!r} is not allowed; {remedy}")
+        if self.frozen and self.network in SCRATCH:
+            raise SpecError(f"{self.network} has no pretrained weights to freeze; leave out frozen")
+        if self.copies and not self.frozen:
+            raise SpecError("copies is for a frozen backbone; any other is augmented anew in every epoch")
+        if self.head == "deep" and self.network == TWO_BRANCH:
+            raise SpecError("two-branch has a head of its own; leave out head=deep")
+
+
+def _remedy(key: str, value: object) -> str | None:
+    if key in CHOICES:
+        return None if value in CHOICES[key] else f"choose from {', '.join(CHOICES[key])}"
+    if key in ("frozen", "flip"):
+        return None if isinstance(value, bool) else "give true or false"
+    if key in ("network", "mask"):
+        return None if isinstance(value, str) and value else "give a name"
+    low, high = (_WHOLE | _REAL)[key]
+    number = isinstance(value, int) or (isinstance(value, float) and key in _REAL)
+    if number and not isinstance(value, bool) and isinstance(value, int | float) and low <= value <= high:
+        return None
+    return f"give a {'whole ' * (key in _WHOLE)}number from {low:g} to {high:g}"
