@@ -3,10 +3,13 @@
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any, TypeVar
+from contextvars import ContextVar
+from functools import cache, partial
+from itertools import chain, islice
+from typing import Any, Generic, TypeVar
 
 import cv2
-from joblib import Parallel, cpu_count, delayed
+from joblib import Parallel, ParallelBackendBase, cpu_count, delayed
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -14,6 +17,19 @@ from .errors import SpecError
 
 T = TypeVar("T")
 R = TypeVar("R")
+CLUSTER: ContextVar[ParallelBackendBase | None] = ContextVar("cluster", default=None)
+_WAVE = 256
+"""The most results, for each job, that can wait to be read in order."""
+
+
+class Shared(Generic[T]):
+    """A big value that many tasks read, and none changes. Make one, and put it anywhere in those tasks.
+
+    Threads just use `value`. A cluster is sent it once, and drops it when this object goes.
+    """
+
+    def __init__(self, value: T) -> None:
+        self.value = value
 
 
 def job_count(jobs: int | None) -> int:
@@ -42,17 +58,42 @@ def single_threaded() -> Iterator[None]:
 
 
 def run_tasks(
-    work: Callable[[T], R], tasks: Iterable[T], jobs: int | None, *, ordered: bool = True
+    work: Callable[[T], R], tasks: Iterable[T], jobs: int | None, *, ordered: bool = True, remote: bool = False
 ) -> Generator[R, None, None]:
-    """Yield `work(task)` for each task. Threads serve, since all the heavy steps release the GIL."""
-    parallel = Parallel(
-        n_jobs=job_count(jobs),
-        prefer="threads",
-        batch_size=1,
-        return_as="generator" if ordered else "generator_unordered",
-    )
-    with single_threaded(), closing(parallel(delayed(work)(task) for task in tasks)) as results:
-        yield from results
+    """Yield `work(task)` for each task. Threads serve, since all the heavy steps release the GIL.
+
+    Inside `cluster(address)`, `remote` tasks run on the cluster, whatever `jobs` is. They must then be
+    picklable and keep away from the store. Wrap a big value that several of them hold in `Shared`.
+    """
+    backend = CLUSTER.get() if remote else None
+    count = partial(backend.effective_n_jobs, -1) if backend else cache(partial(job_count, jobs))
+    waiting = iter(tasks)
+    with single_threaded():
+        # joblib fixes its number of jobs for a call, and runs ahead of the reader without limit.
+        # So the tasks go in waves, and a wave ends early if the cluster outgrows the tasks in flight.
+        while wave := _wave(waiting, count, _WAVE if ordered else None):
+            parallel = Parallel(
+                n_jobs=count(),
+                backend=backend or "threading",
+                batch_size=1,
+                return_as="generator" if ordered else "generator_unordered",
+            )
+            with closing(parallel(map(delayed(work), wave))) as results:
+                yield from results
+
+
+def _wave(waiting: Iterator[T], count: Callable[[], int], per_job: int | None) -> Iterator[T] | None:
+    """The next tasks, each made only when it is asked for; `None` if there are no more."""
+    jobs = count()
+
+    def rest() -> Iterator[T]:
+        for task in islice(waiting, per_job and per_job * jobs - 1):
+            yield task
+            if count() > 2 * jobs:
+                return
+
+    first = list(islice(waiting, 1))
+    return chain(iter(first), rest()) if first else None
 
 
 def progress_bar(title: str, total: int, unit: str, *, show: bool) -> "tqdm[Any]":
