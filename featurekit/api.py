@@ -1,11 +1,14 @@
 """The functions of the top-level package. The command line is a thin layer over them."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .cluster import cluster
 from .data import library
+from .data.augment import require_copies
 from .display import by_reason
 from .errors import FeaturekitWarning
 from .extraction import engine
@@ -32,25 +35,33 @@ def extract(
     store: Store | PathLike | None = None,
     dataset: str | None = None,
     mask: str | None = None,
+    augment: int = 0,
     jobs: int | None = None,
+    scheduler: str | None = None,
     device: Device = "auto",
     progress: bool = True,
 ) -> engine.Extraction:
     """Compute the features that the store lacks, for `folder` (which is added first) or for its datasets.
 
     `extractors` are specs or the groups `textures`, `keypoints` and `all`. `mask` is short for `mask=` on each.
+    `augment` stores that many augmented copies of each image too. `scheduler` is a Dask scheduler's address.
     An image that fails is recorded and skipped, with a warning.
     """
     chosen = parse_all(as_list(extractors), **({"mask": str(mask)} if mask else {}))
     require(bool(chosen), "no extractor is named; give one, such as lbp, or a group: textures, keypoints or all")
-    require_device(device)
+    require_copies(augment)
+    if scheduler is None:
+        require_device(device)
     store = as_store(store)
     if folder is not None:
         datasets = [store.add(folder, name=dataset, jobs=jobs, progress=progress)]
     else:
         names = [dataset] if dataset else library.require_names(store.archive)
         datasets = [library.current(store.archive, name, jobs, save=True, progress=progress) for name in names]
-    result = engine.extract(store.archive, datasets, chosen, jobs=jobs, device=device, progress=progress)
+    with cluster(scheduler):
+        result = engine.extract(
+            store.archive, datasets, chosen, copies=augment, jobs=jobs, device=device, progress=progress
+        )
     problems = {"Unreadable": result.unreadable, "With a doubtful mask": result.doubtful_masks}
     for what, reasons in (problems | {f"Failed in {found.spec}": found.failed for found in result.sets}).items():
         for line in by_reason(what, reasons):
@@ -71,36 +82,38 @@ def bench(
     holdout: float | None = None,
     by_source: bool = False,
     pca: int | None = None,
+    augment: int = 0,
     control: bool = True,
+    memory: float | None = None,
     seed: int = 0,
     jobs: int | None = None,
+    scheduler: str | None = None,
     progress: bool = True,
 ) -> "BenchResult":
     """Run classifiers over stored features, and save the run in the store.
 
     `grid` is `"all"` or a TOML file; `features` and `classifiers` replace its lists. A classifier is a name,
     `{name: {hyperparameter: values}}`, a scikit-learn estimator, or `(estimator, {parameter: values})`.
+    `augment` trains on that many stored copies of each image too. `memory` is the budget in gigabytes, and
+    `scheduler` a Dask scheduler's address.
     """
     from .evaluation import benching
-    from .evaluation.classifiers import CLASSIFIERS, choose, read_grid
+    from .evaluation.classifiers import CLASSIFIERS, NETWORK, choose, read_grid
+    from .evaluation.memory import DEFAULT
     from .evaluation.plan import Scheme
 
     scheme = Scheme(folds, repeats, holdout, by_source, seed)
+    require(memory is None or 0 < memory < math.inf, f"memory={memory} is not allowed; give a number of gigabytes")
+    budget = DEFAULT if memory is None else round(memory * 1e9)
+    settings = benching.Settings(pca=pca, augment=augment, control=control, memory=budget, jobs=jobs, progress=progress)
     grid_features, grid_classifiers = ([], []) if grid in (None, "all") else read_grid(Path(str(grid)))
     chosen = choose(classifiers if isinstance(classifiers, list | tuple) else [classifiers])
     archive = as_store(store).archive
     names = [dataset, external] if external else [dataset]
-    return benching.bench(
-        archive,
-        [library.current(archive, name, jobs, progress=progress) for name in names],
-        as_list(features) or grid_features,
-        chosen or grid_classifiers or list(CLASSIFIERS.values()),
-        scheme,
-        pca=pca,
-        control=control,
-        jobs=jobs,
-        progress=progress,
-    )
+    datasets = [library.current(archive, name, jobs, progress=progress) for name in names]
+    chosen = chosen or grid_classifiers or [*CLASSIFIERS.values(), NETWORK]
+    with cluster(scheduler):
+        return benching.bench(archive, datasets, as_list(features) or grid_features, chosen, scheme, settings)
 
 
 def segment(

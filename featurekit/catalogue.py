@@ -2,11 +2,14 @@
 
 import dataclasses
 import warnings
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from . import registry
+from .data.augment import copy_key
 from .data.dataset import Dataset
 from .data.images import DECODER_VERSION
 from .data.text import some
@@ -38,11 +41,10 @@ def version_of(extractor: Extractor) -> str:
     return digest(*parts)[:VERSION_LENGTH]
 
 
-def row_keys(dataset: Dataset, *, provided: bool) -> list[str]:
+def row_keys(dataset: Dataset, *, provided: bool, copy: int = 0) -> list[str]:
     """A row's key is its image's, joined with its mask's where the dataset's own masks are used."""
-    if not provided:
-        return dataset.keys
-    return [digest(*pair) for pair in zip(dataset.keys, dataset.mask_keys, strict=True)]
+    keys = [digest(*pair) for pair in zip(dataset.keys, dataset.mask_keys, strict=True)] if provided else dataset.keys
+    return [copy_key(key, copy) for key in keys] if copy else keys
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,26 @@ class FeatureSet:
         encoding = {key: settings[key] for key in self.extractor.encoder_keys}
         return digest(self.version, encoder.version, encoding)[:VERSION_LENGTH]
 
-    def keys(self, dataset: Dataset) -> list[str]:
-        return row_keys(dataset, provided=self.provided)
+    def keys(self, dataset: Dataset, copy: int = 0) -> list[str]:
+        """Of the images or, from 1 on, of an augmented copy of each."""
+        return row_keys(dataset, provided=self.provided, copy=copy)
+
+    def keys_at(self, dataset: Dataset, rows: Sequence[int]) -> list[str]:
+        keys = self.keys(dataset)
+        return [keys[row] for row in rows]
+
+    def copy_keys(self, dataset: Dataset, rows: Sequence[int], copies: int) -> list[list[str]]:
+        """For each augmented copy, the stored keys of `rows`. An image stands in for a copy that failed."""
+        if not copies:
+            return []
+        index, originals = self.rows.index(), self.keys_at(dataset, rows)
+        wanted = [[(key, copy_key(key, copy)) for key in originals] for copy in range(1, copies + 1)]
+        if any(key not in index.keys and key not in index.failures for pairs in wanted for _, key in pairs):
+            raise FeaturekitError(
+                f"{self.spec} lacks augmented copies; "
+                f"run `featurekit extract -e {split_pin(self.spec)[0]} --augment {copies}`"
+            )
+        return [[key if key in index.keys else original for original, key in pairs] for pairs in wanted]
 
     def coverage(self, dataset: Dataset) -> Coverage:
         keys = self.keys(dataset)
@@ -122,8 +142,7 @@ class FeatureSet:
         return coverage.present
 
     def take(self, dataset: Dataset, rows: list[int]) -> Any:
-        keys = self.keys(dataset)
-        return self.rows.take([keys[row] for row in rows])
+        return self.rows.take(self.keys_at(dataset, rows))
 
 
 def feature_set(archive: Archive, extractor: Extractor) -> FeatureSet:
@@ -187,6 +206,10 @@ def stored_sets(archive: Archive) -> tuple[list[FeatureSet], list[FeatureSet]]:
         if found.version == record["version"]:
             current[found.identity] = found
     live = {found.rows for found in current.values()}
+    for found in current.values():
+        with suppress(FeaturekitError):  # the network of a fold is gone
+            training = found.extractor and found.extractor.training()
+            live.update(feature_set(archive, member).rows for member in (training.folds if training else ()))
     outdated = []
     for name in archive.names(FEATURES):
         rows = archive.rows(FEATURES, name)

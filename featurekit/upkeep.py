@@ -5,6 +5,7 @@ from pathlib import Path
 
 from .catalogue import CODEBOOKS, FEATURES, MASKS, SPECS, row_keys, stored_sets
 from .data import library, survey
+from .data.augment import MAX_COPIES, copy_key
 from .evaluation.runs import CELLS, RUNS, run_names
 from .store import Archive, RowSet, Shelf
 
@@ -59,6 +60,7 @@ def collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool) 
     for saved in library.all_recorded(archive):
         for dataset in (saved, library.current(archive, saved.name)):
             keys.update(dataset.keys, row_keys(dataset, provided=True))
+    keys.update([copy_key(key, copy) for key in keys for copy in range(1, MAX_COPIES + 1)])
     needs = [record["needs"] for name in runs if (record := archive.shelf(RUNS, name).get("needs"))]
     keys.update(key for need in needs for key in need["rows"])
 

@@ -8,7 +8,16 @@ import click
 import featurekit as fk
 
 from ..display import frame_table, write_csv
-from .common import dataset_option, emit, exit_partial, jobs_option, json_option, seed_option, store_option
+from .common import (
+    dataset_option,
+    emit,
+    exit_partial,
+    jobs_option,
+    json_option,
+    scheduler_option,
+    seed_option,
+    store_option,
+)
 
 _CSV = click.Path(dir_okay=False, path_type=Path)
 
@@ -30,6 +39,8 @@ _CSV = click.Path(dir_okay=False, path_type=Path)
 @click.option("--by-source", is_flag=True, help="Leave out one source at a time.")
 @click.option("--external", metavar="NAME", help="Score the winner on this other dataset.")
 @click.option("--pca", type=int, metavar="N", help="Keep N principal components of each feature set.")
+@click.option("--augment", type=int, default=0, metavar="N", help="Also train on N stored copies of each image.")
+@click.option("--memory", type=float, metavar="GB", help="The memory budget.  [default: 8]")
 @click.option("--control/--no-control", default=True, help="Score an 8×8 thumbnail too.  [default: control]")
 @click.option(
     "--by",
@@ -45,6 +56,7 @@ _CSV = click.Path(dir_okay=False, path_type=Path)
 @store_option
 @seed_option
 @jobs_option
+@scheduler_option
 @json_option
 def bench(
     columns: tuple[str, ...],

@@ -19,6 +19,9 @@ store_option = click.option(
 )
 dataset_option = click.option("--dataset", metavar="NAME", help="A dataset of the store.  [default: main]")
 jobs_option = click.option("-j", "--jobs", type=int, help="Cores to use.  [default: all]")
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, such as tcp://HOST:8786."
+)
 seed_option = click.option(
     "--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True, help="Of every random choice."
 )

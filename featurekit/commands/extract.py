@@ -9,7 +9,17 @@ import featurekit as fk
 
 from ..display import table
 from . import add
-from .common import FAILED, FOLDER, device_option, emit, exit_partial, jobs_option, json_option, store_option
+from .common import (
+    FAILED,
+    FOLDER,
+    device_option,
+    emit,
+    exit_partial,
+    jobs_option,
+    json_option,
+    scheduler_option,
+    store_option,
+)
 
 if TYPE_CHECKING:
     from ..extraction.engine import Extraction
@@ -32,9 +42,11 @@ mask_option = click.option(
 )
 @mask_option
 @click.option("--dataset", metavar="NAME", help="Only this dataset.  [default: all of them]")
+@click.option("--augment", type=int, default=0, metavar="N", help="Also store N augmented copies of each image.")
 @device_option
 @store_option
 @jobs_option
+@scheduler_option
 @json_option
 def extract(folder: Path | None, extractors: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Compute the features that the store lacks. A FOLDER is added first."""

@@ -1,65 +1,143 @@
 """A whole bench: choose the feature sets, plan the splits, run the grid, and test the winner."""
 
-import warnings
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from importlib.metadata import distributions
+from typing import Any
 
 import numpy as np
 
-from ..catalogue import FeatureSet, resolve, stored_sets
+from ..catalogue import FeatureSet
+from ..data.augment import require_copies
 from ..data.dataset import Dataset
-from ..errors import FeaturekitError, FeaturekitWarning, SpecError
-from ..spec import split_joined
+from ..errors import FeaturekitError
+from ..plugin import require
 from ..store import Archive
-from .blocks import cheapest_control, stored_block
-from .classifiers import CLASSIFIERS, Classifier
-from .grid import run_grid
+from . import memory as budget
+from .blocks import Block, cheapest_control, own_softmax, stored_block
+from .classifiers import CLASSIFIERS, NETWORK, Classifier
+from .fusions import Member, Members, every_fusion, named_fusions
+from .grid import BENCH_VERSION, Cell, Fusion, run_grid
 from .plan import Plan, Scheme
 from .planning import checked, make_plan
+from .ranking import Standing
 from .result import BenchResult
 from .saving import save_result
 
-_PARTNERS = ("sift", "brisk", "pool252")
 _LIBRARIES = ("featurekit", "numpy", "scikit-learn", "xgboost", "xgboost-cpu")
 
 
-def every_fusion(archive: Archive, datasets: Sequence[Dataset]) -> list[tuple[FeatureSet, ...]]:
-    """Every current set but the controls, and each network joined with `sift`, `brisk` and `pool252`."""
-    sets: list[FeatureSet] = []
-    unusable: list[FeatureSet] = []
-    for found in stored_sets(archive)[0]:
-        if found.extractor and found.extractor.region == "inside":
-            coverages = [found.coverage(dataset) for dataset in datasets]
-            whole = all(coverage.present and not coverage.missing for coverage in coverages)
-            (sets if whole else unusable).append(found)
-    if not sets:
-        for dataset in datasets if unusable else ():
-            unusable[0].usable_rows(dataset)  # raises, and says why
-        raise FeaturekitError("the store has no current features; run `featurekit extract -e lbp`, or another")
-    if unusable:
-        names = " ".join(f"-e {found.spec}" for found in unusable)
-        warnings.warn(
-            f"features that lack rows are left out; run `featurekit extract {names}`",
-            FeaturekitWarning,
-            stacklevel=2,
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What applies to every row of a bench."""
+
+    pca: int | None = None
+    augment: int = 0
+    control: bool = True
+    memory: int = budget.DEFAULT
+    """In bytes."""
+    jobs: int | None = None
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        require(self.pca is None or self.pca > 0, f"pca={self.pca} is not allowed; give a number of components")
+        require_copies(self.augment)
+
+
+class Bench:
+    """Rows, each a classifier on a fusion, that are all scored on the same images.
+
+    `datasets` is the one to bench and, if there is one, the external cohort.
+    """
+
+    def __init__(
+        self,
+        archive: Archive,
+        datasets: Sequence[Dataset],
+        plan: Plan,
+        rows: Sequence[tuple[Members, Classifier]],
+        settings: Settings,
+    ) -> None:
+        self._rows, self._settings = rows, settings
+        self._sets = list(dict.fromkeys(member.found for fusion, _ in rows for member in fusion))
+        self.plan = plan = _on_common_rows(plan, self._sets, datasets)
+
+        @cache
+        def block(member: Member, logits: bool) -> Block:
+            steps = {"components": member.components or settings.pca, "copies": settings.augment}
+            own: dict[str, Any] = {"logits": True} if logits else steps
+            return stored_block(archive, member.found, plan, datasets, name=member.name, **own)
+
+        self._pairs: list[tuple[Fusion, Classifier]] = [
+            (tuple(block(member, classifier is NETWORK) for member in fusion), classifier)
+            for fusion, classifier in rows
+        ]
+        self._controls = [((cheapest_control(archive, plan),), CLASSIFIERS["svm-rbf"])] if settings.control else []
+        self._run = partial(
+            run_grid, archive, plan, memory=settings.memory, jobs=settings.jobs, progress=settings.progress
         )
-    networks = [found for found in sets if found.extractor and found.extractor.family == "network"]
-    partners = [found for found in sets if found.name in _PARTNERS]
-    return [(found,) for found in sets] + [(network, partner) for network in networks for partner in partners]
+
+    @property
+    def blocks(self) -> list[Block]:
+        return list(dict.fromkeys(block for fusion, _ in self._pairs for block in fusion))
+
+    def run(self) -> BenchResult:
+        cells = self._run(self.plan.splits, [*self._pairs, *self._controls])
+        control = cells.pop() if self._controls else None
+        result = BenchResult(self.plan, cells, control, None, self._about())
+        winner = result.winner  # a grid with no score at all is an error
+        if self.plan.tests:
+            [result.test_cell] = self.test(result, [winner])
+            if result.test_cell.scores is None:
+                raise FeaturekitError(
+                    f"the winner, {winner.cell.classifier}, cannot score the test data: {result.test_cell.note}"
+                )
+        return result
+
+    def test(self, result: BenchResult, standings: Sequence[Standing]) -> list[Cell]:
+        """Fit rows on all the training data, with their best hyperparameters, and score the test data."""
+        pairs = {id(cell): pair for cell, pair in zip(result.cells, self._pairs, strict=True)}
+        chosen = []
+        for standing in standings:
+            fusion, classifier = pairs[id(standing.cell)]
+            chosen.append((fusion, replace(classifier, grid={key: [value] for key, value in standing.params.items()})))
+        return self._run([self.plan.final], chosen)
+
+    def _about(self) -> dict[str, Any]:
+        names = ([member.name for member in fusion] for fusion, _ in self._rows)
+        return {
+            "pca": self._settings.pca,
+            "augment": self._settings.augment,
+            "memory": self._settings.memory,
+            "sets": {found.spec: found.version for found in self._sets},
+            "encodings": {found.spec: found.identity for found in self._sets if found.encoder},
+            "fusions": {"+".join(specs): specs for specs in names},
+            "bench_version": BENCH_VERSION,
+            "libraries": {name: found.version for name in _LIBRARIES for found in distributions(name=name)},
+        }
 
 
-def named_fusions(archive: Archive, specs: Sequence[str]) -> list[tuple[FeatureSet, ...]]:
-    fusions = [tuple(dict.fromkeys(resolve(archive, part) for part in split_joined(spec))) for spec in specs]
-    return list(dict.fromkeys(fusions))
-
-
-def on_common_rows(plan: Plan, sets: Sequence[FeatureSet], datasets: Sequence[Dataset]) -> Plan:
-    """All rows of a leaderboard are scored on the same images."""
+def _on_common_rows(plan: Plan, sets: Sequence[FeatureSet], datasets: Sequence[Dataset]) -> Plan:
     for found in sets:
         present = [np.isin(plan.rows(dataset.name), found.usable_rows(dataset)) for dataset in datasets]
         plan = plan.without(~np.concatenate(present), f"no {found.spec} features")
     return checked(plan)
+
+
+def every_row(
+    archive: Archive, plan: Plan, fusions: Sequence[Members], classifiers: Sequence[Classifier]
+) -> list[tuple[Members, Classifier]]:
+    """Each classifier on each fusion. A network's own softmax goes with that network alone."""
+    rows = []
+    for fusion in fusions:
+        trained = len(fusion) == 1 and not fusion[0].components and own_softmax(archive, fusion[0].found, plan.classes)
+        rows += [(fusion, classifier) for classifier in classifiers if trained or classifier is not NETWORK]
+    require(
+        bool(rows),
+        f"'{NETWORK.name}' needs a network trained on these classes; add -f cnn:path=FILE, or choose another",
+    )
+    return rows
 
 
 def bench(
@@ -68,38 +146,12 @@ def bench(
     specs: Sequence[str],
     classifiers: Sequence[Classifier],
     scheme: Scheme,
-    *,
-    pca: int | None,
-    control: bool,
-    jobs: int | None,
-    progress: bool,
+    settings: Settings,
 ) -> BenchResult:
-    """`datasets` is the one to bench and, if there is one, the external cohort."""
-    if pca is not None and pca < 1:
-        raise SpecError(f"pca={pca} is not allowed; give a number of components")
-    plan = make_plan(archive, datasets[0], scheme, *datasets[1:], jobs=jobs)
-    fusions = named_fusions(archive, specs) if specs else every_fusion(archive, datasets)
-    sets = list(dict.fromkeys(found for fusion in fusions for found in fusion))
-    plan = on_common_rows(plan, sets, datasets)
-    blocks = {found: stored_block(found, plan, datasets, pca) for found in sets}
-    pairs = [(tuple(blocks[found] for found in fusion), classifier) for fusion in fusions for classifier in classifiers]
-    controls = [((cheapest_control(archive, plan),), CLASSIFIERS["svm-rbf"])] if control else []
-    cells = run_grid(archive, plan, plan.splits, [*pairs, *controls], jobs=jobs, progress=progress)
-
-    about = {
-        "pca": pca,
-        "sets": {found.spec: found.version for found in sets},
-        "fusions": {"+".join(specs): specs for specs in ([found.spec for found in fusion] for fusion in fusions)},
-        "libraries": {name: found.version for name in _LIBRARIES for found in distributions(name=name)},
-    }
-    result = BenchResult(plan, cells[: len(pairs)], cells[-1] if control else None, None, about)
-    if plan.tests:
-        winner = result.winner
-        fusion, classifier = next(pair for pair, cell in zip(pairs, cells, strict=False) if cell is winner.cell)
-        chosen = replace(classifier, grid={key: [value] for key, value in winner.params.items()})
-        [result.test_cell] = run_grid(archive, plan, [plan.final], [(fusion, chosen)], jobs=jobs, progress=progress)
-        if result.test_cell.scores is None:
-            raise FeaturekitError(f"the winner, {chosen.name}, cannot score the test data: {result.test_cell.note}")
-    _ = result.winner  # a grid with no score at all is an error, and no run to save
-    save_result(archive, result, (key for block in blocks.values() for key in block.keys))
+    """Bench every classifier on `specs`, or on all that is stored, and save the run."""
+    plan = make_plan(archive, datasets[0], scheme, *datasets[1:], jobs=settings.jobs)
+    fusions = named_fusions(archive, specs) if specs else every_fusion(archive, datasets, plan)
+    whole = Bench(archive, datasets, plan, every_row(archive, plan, fusions, classifiers), settings)
+    result = whole.run()
+    save_result(archive, result, (key for block in whole.blocks for key in block.keys))
     return result

@@ -1,7 +1,7 @@
 """The inputs of the grid: a block of features for the images of a plan."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,11 @@ from ..catalogue import FeatureSet
 from ..data.dataset import Dataset
 from ..data.images import DECODER_VERSION
 from ..data.survey import thumbnail_rows
+from ..data.text import fold
 from ..plugin import Array, Encoder
 from ..store import Archive
-from .plan import Plan
+from .exposure import training_of, unexposed
+from .plan import Plan, Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,14 +28,65 @@ class Block:
     encoder: Encoder | None = None
     components: int | None = None
     """Project on this many principal components, found in each fold."""
+    copies: int = 0
+    """The plan's rows are followed by this many augmented copies of them, as `Plan.with_copies` has it."""
+    stand_ins: Mapping[bytes, "Block"] = field(default_factory=dict)
+    """By test side, the network of that fold, where this one saw the test images."""
+
+    def on(self, split: Split) -> "Block":
+        """The block that may be scored on this split."""
+        return self.stand_ins.get(split.test.tobytes(), self)
 
 
-def stored_block(found: FeatureSet, plan: Plan, datasets: Sequence[Dataset], components: int | None = None) -> Block:
-    keys = []
-    for dataset in datasets:
-        every = found.keys(dataset)
-        keys += [every[row] for row in plan.rows(dataset.name)]
-    return Block(found.spec, found.identity, keys, lambda: found.rows.take(keys), found.encoder, components)
+def stored_block(
+    archive: Archive,
+    found: FeatureSet,
+    plan: Plan,
+    datasets: Sequence[Dataset],
+    *,
+    name: str,
+    components: int | None = None,
+    copies: int = 0,
+    logits: bool = False,
+) -> Block:
+    """With `logits`, the columns are those of a trained network's own softmax, in the order of the plan's classes."""
+
+    def block(member: FeatureSet, cohorts: Sequence[Dataset]) -> Block:
+        keys = _keys(member, plan, cohorts, copies)
+        plain = Block(name, member.identity, keys, lambda: member.rows.take(keys), member.encoder, components, copies)
+        if not (layer := logits and own_softmax(archive, member, plan.classes)):
+            return plain
+        weights, biases = layer
+        return replace(plain, version=f"{member.identity} {plan.classes}", load=lambda: plain.load() @ weights + biases)
+
+    splits = [*plan.splits, plan.final]
+    stand_ins = {}
+    for split, member in zip(splits, unexposed(archive, plan, found, splits), strict=True):
+        if member is not found:
+            member.usable_rows(datasets[0])
+            stand_ins[split.test.tobytes()] = block(member, datasets if split is splits[-1] else datasets[:1])
+    return replace(block(found, datasets), stand_ins=stand_ins)
+
+
+def _keys(found: FeatureSet, plan: Plan, datasets: Sequence[Dataset], copies: int) -> list[str]:
+    """Rows that nothing reads, such as copies of the external cohort, repeat the first key."""
+
+    def padded(keys: list[str]) -> list[str]:
+        return keys + keys[:1] * (len(plan.y) - len(keys))
+
+    keys = padded([key for dataset in datasets for key in found.keys_at(dataset, plan.rows(dataset.name))])
+    for copy in found.copy_keys(datasets[0], plan.rows(datasets[0].name), copies):
+        keys += padded(copy)
+    return keys
+
+
+def own_softmax(archive: Archive, found: FeatureSet, classes: Sequence[str]) -> tuple[Array, Array] | None:
+    """A network's last weights and biases in the order of `classes`, if it was trained to tell just these apart."""
+    training = training_of(archive, found)
+    if training is None or sorted(known := list(map(fold, training.classes))) != sorted(map(fold, classes)):
+        return None
+    order = [known.index(fold(name)) for name in classes]
+    return training.weights[:, order].astype(np.float32), training.biases[order].astype(np.float32)
 
 
 def thumbnail_block(archive: Archive, plan: Plan, name: str, shrink: Callable[[Array], Array]) -> Block:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from ..plugin import Array
+from . import memory as budget
 
 
 @dataclass(frozen=True)
@@ -60,16 +61,20 @@ class Fold:
         y: Array,
         seed: int,
         components: Sequence[int | None] = (),
+        memory: int = budget.DEFAULT,
     ) -> None:
         """`train` and `test` hold a matrix for each block. `y` numbers the classes of the training rows from 0."""
         self.blocks = (train, test)
         self.y = y
         self.seed = seed
+        self.memory = memory
         self.scalings = list(map(Scaling.fit, train, components or [None] * len(train)))
         self.train = join_scaled(self.scalings, train)
         self.test = join_scaled(self.scalings, test)
         self.kernels: dict[str, tuple[Array, Array]] = {}
         """Matrices that several classifiers share."""
+        self.encoded: dict[str, tuple[Any, Fold]] = {}
+        """Trained encoders that several classifiers share, each with the fold that it makes of this one."""
 
     @property
     def weights(self) -> Array:

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..hashing import digest
 from ..parallel import progress_bar, run_tasks
 from ..plugin import Array, Encoder
 from ..store import Archive
+from . import memory as budget
 from .blocks import Block
 from .classifiers import Classifier, NotApplicableError, Params
 from .folds import Fold
@@ -72,6 +74,7 @@ class _Task:
     components: list[int | None]
     y: Array
     seed: int
+    memory: int
     cells: list[tuple[int, Classifier]] = field(default_factory=list)
 
 
@@ -85,13 +88,14 @@ def run_grid(
     splits: Sequence[Split],
     pairs: Sequence[tuple[Fusion, Classifier]],
     *,
+    memory: int = budget.DEFAULT,
     jobs: int | None = None,
     progress: bool = False,
 ) -> list[Cell]:
     """A cell for each pair. One that fails is marked, and the rest go on."""
     blocks = dict.fromkeys(block for fusion, _ in pairs for block in fusion)
     labelled = digest(plan.y[np.concatenate([side for split in splits for side in split])].tolist())
-    seen = {block: _rows_digest(block, splits) for block in blocks}
+    seen = {block: _rows_digest(plan, block, splits) for block in blocks}
     cells = []
     for fusion, classifier in pairs:
         identity = classifier.identity or secrets.token_hex(16)
@@ -110,11 +114,9 @@ def run_grid(
         warnings.simplefilter("ignore", ConvergenceWarning)  # each cell reports its own
         needed = dict.fromkeys(block for fusion, _ in todo.values() for block in fusion)
         encoded = {
-            block: _encode(block, block.encoder, splits, plan.scheme.seed, jobs, progress)
-            for block in needed
-            if block.encoder
+            block: _encode(plan, block, block.encoder, splits, jobs, progress) for block in needed if block.encoder
         }
-        results = run_tasks(_run, _tasks(plan, splits, todo, encoded), jobs, ordered=False)
+        results = run_tasks(_run, _tasks(plan, splits, todo, encoded, memory), jobs, ordered=False)
         with closing(results), progress_bar("benching", len(todo) * len(splits), "fit", show=progress) as bar:
             for outcome in (outcome for outcomes in results for outcome in outcomes):
                 parts[outcome.cell].append(outcome)
@@ -124,16 +126,17 @@ def run_grid(
     return cells
 
 
-def _rows_digest(block: Block, splits: Sequence[Split]) -> str:
-    sides = ["".join(block.keys[row] for row in side.tolist()) for split in splits for side in split]
-    return digest(block.version, block.components, sides)
+def _rows_digest(plan: Plan, block: Block, splits: Sequence[Split]) -> str:
+    sides = (side for split in splits for side in plan.with_copies(split, block.copies))
+    keys = ["".join(block.keys[row] for row in side.tolist()) for side in sides]
+    return digest([block.on(split).version for split in splits], block.components, keys)
 
 
 def _encode(
-    block: Block, encoder: Encoder, splits: Sequence[Split], seed: int, jobs: int | None, progress: bool
+    plan: Plan, block: Block, encoder: Encoder, splits: Sequence[Split], jobs: int | None, progress: bool
 ) -> list[Array | Exception]:
     """For each split, every image's vector, from an encoder that saw only that split's training images."""
-    descriptors = block.load()
+    descriptors, seed = block.load(), plan.scheme.seed
     trainings = [split.train for split in (splits if encoder.learns else splits[:1])]
     matrices = []
     with progress_bar(f"encoding {block.name}", len(trainings), "fold", show=progress) as bar:
@@ -156,23 +159,27 @@ def _tasks(
     splits: Sequence[Split],
     todo: dict[int, tuple[Fusion, Classifier]],
     encoded: dict[Block, list[Array | Exception]],
+    memory: int,
 ) -> Iterator[_Task]:
     """One fusion at a time, so that only its features are in memory, and its longest tasks first."""
     teams: dict[Fusion, dict[str, list[tuple[int, Classifier]]]] = {}
     for number, (fusion, classifier) in todo.items():
         teams.setdefault(fusion, {}).setdefault(classifier.team, []).append((number, classifier))
     for fusion in sorted(teams, key=len, reverse=True):
-        values = [encoded.get(block) or [block.load()] * len(splits) for block in fusion]
+        load = cache(lambda block: block.load())
+        values = [encoded.get(block) or [load(block.on(split)) for split in splits] for block in fusion]
+        copies = fusion[0].copies
         components = [block.components for block in fusion]
         for team in sorted(teams[fusion].values(), key=lambda team: -team[0][1].cost):
             for number, split in enumerate(splits):
                 yield _Task(
                     number,
-                    split,
+                    plan.with_copies(split, copies),
                     [each[number] for each in values],
                     components,
-                    plan.y,
+                    np.tile(plan.y, copies + 1),
                     plan.scheme.seed,
+                    memory,
                     team,
                 )
 
@@ -204,7 +211,7 @@ def _fold(task: _Task) -> Fold:
             raise values
         matrices.append(values)
     train, test = ([matrix[rows] for matrix in matrices] for rows in task.split)
-    return Fold(train, test, task.y[task.split.train], task.seed, task.components)
+    return Fold(train, test, task.y[task.split.train], task.seed, task.components, task.memory)
 
 
 def _sweep(classifier: Classifier, fold: Fold) -> tuple[Array, Params | None]:

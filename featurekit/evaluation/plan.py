@@ -95,6 +95,10 @@ class Plan:
         """`TEST_SPLIT` and the external cohort's name, where they exist. The last gives the headline."""
         return list(dict.fromkeys(self.table["part"][self.final.test].tolist()))
 
+    def with_copies(self, split: Split, copies: int) -> Split:
+        """The split over the plan's rows followed by `copies` augmented sets of them. Copies are never tested."""
+        return Split(np.concatenate([split.train + copy * len(self.y) for copy in range(copies + 1)]), split.test)
+
     def rows(self, dataset: str) -> list[int]:
         """The rows that come from one dataset. They are together in the plan."""
         return list(self.table["row"][self.table["dataset"] == dataset].tolist())

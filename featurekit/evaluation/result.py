@@ -15,7 +15,7 @@ from ..reporting.notebook import Plots
 from .bootstrap import Contest, Estimate, Resamples
 from .calibration import cross_calibrated, fit_sharpness, softmax
 from .classifiers import Params
-from .grid import FAILED, OK, Cell
+from .grid import FAILED, Cell
 from .metrics import metric_rows
 from .plan import VALIDATION, Plan
 from .ranking import Standing, rank
@@ -59,7 +59,7 @@ class BenchResult(Plots):
     test_cell: Cell | None
     """The winner, fitted on all the training data and scored on the test data."""
     about: dict[str, Any]
-    """`pca`; `sets`, each feature set's spec and version; `fusions`, the specs of each row; `libraries`."""
+    """`sets`, each feature set's spec and version; `fusions`, the specs of each row; `pca` and other settings."""
 
     @cached_property
     def _ranking(self) -> tuple[list[Standing], Estimate]:
@@ -240,7 +240,7 @@ class BenchResult(Plots):
                 row["classifier"],
                 row["status"] if row["score"] is None else f"{row['score']:.3f}{' *' if row['tied'] else ''}",
                 "" if row["score"] is None else f"{row['low']:.3f}–{row['high']:.3f}",
-                row["params"] if row["status"] == OK else "; ".join(filter(None, [row["params"], row["note"]])),
+                "; ".join(filter(None, [row["params"], row["note"]])),
             ]
             for row in self._rows()
         ]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import PackageNotFoundError, version
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ _CHUNK = 8
 
 @dataclass
 class Extracted:
-    """What became of one feature set. Counts are of images."""
+    """What became of one feature set. Counts are of images and their augmented copies."""
 
     spec: str
     version: str
@@ -104,15 +105,16 @@ def extract(
     jobs: int | None,
     device: Device,
     progress: bool,
+    copies: int = 0,
 ) -> Extraction:
-    """Images that failed before are tried again, in case the cause has been mended."""
+    """Images that failed before are tried again, in case the cause has been mended. `copies` are augmented ones."""
     started = time.perf_counter()
     sets = [feature_set(archive, extractor) for extractor in extractors]
     # Encodings of the same descriptors share their rows, which the first of them makes.
     makers = [[other.rows for other in sets].index(found.rows) for found in sets]
     stored = {maker: sets[maker].rows.index().keys for maker in makers}
-    work = _plan(datasets, sets, stored)
-    busy = sorted({position for job in work for position in job.wanted})
+    work = _plan(datasets, sets, stored, copies)
+    busy = sorted({position for job in work for position, _, _ in job.wanted})
     runners = {position: extractors[position].start(device) for position in busy}
     sinks = {position: _Sink(sets[position], extractors[position], runners[position].device) for position in busy}
     segmenters = {str(mask) for position in busy if (mask := extractors[position].mask) not in (None, PROVIDED)}
@@ -139,8 +141,8 @@ def extract(
     reports = []
     for found, maker in zip(sets, makers, strict=True):
         report = Extracted(found.spec, found.version, device=runners[maker].device if maker in runners else None)
-        for dataset in datasets:
-            for image, key in zip(dataset.ids, found.keys(dataset), strict=True):
+        for dataset, copy in product(datasets, range(copies + 1)):
+            for image, key in zip(dataset.ids, found.keys(dataset, copy), strict=True):
                 if key in stored[maker]:
                     report.cached += 1
                 elif key in sinks[maker].failures:
@@ -159,19 +161,21 @@ def _title(datasets: Sequence[Dataset], dataset: Dataset, image: str) -> str:
     return image if len(datasets) == 1 else f"{dataset.name}: {image}"
 
 
-def _plan(datasets: Sequence[Dataset], sets: Sequence[FeatureSet], stored: dict[int, set[str]]) -> list[Job]:
+def _plan(
+    datasets: Sequence[Dataset], sets: Sequence[FeatureSet], stored: dict[int, set[str]], copies: int
+) -> list[Job]:
     """One job for each file that some set lacks. Copies of a file need no job of their own."""
     if any(found.provided for found in sets) and not any(any(dataset.masks) for dataset in datasets):
         raise FeaturekitError("mask=provided needs the dataset's own masks; run `featurekit add FOLDER --masks DIR`")
     claimed = {position: set(keys) for position, keys in stored.items()}
     work = []
     for dataset in datasets:
-        wanted: dict[int, dict[int, str]] = {}
-        for position, keys in claimed.items():
-            for row, key in enumerate(sets[position].keys(dataset)):
+        wanted: dict[int, list[tuple[int, int, str]]] = {}
+        for copy, (position, keys) in product(range(copies + 1), claimed.items()):
+            for row, key in enumerate(sets[position].keys(dataset, copy)):
                 if key not in keys:
                     keys.add(key)
-                    wanted.setdefault(row, {})[position] = key
+                    wanted.setdefault(row, []).append((position, copy, key))
         if wanted and not Path(dataset.root).is_dir():
             raise FeaturekitError(
                 f"the folder of '{dataset.name}', {dataset.root}, is gone; run `featurekit add` on its new place, "

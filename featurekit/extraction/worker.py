@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..data.augment import augmented, augmented_mask
 from ..data.images import decode, read_bytes
 from ..data.prepare import binarise, prepare, select_region
 from ..errors import FeaturekitError, ImageError
@@ -22,8 +23,8 @@ class Job:
     key: str
     mask_path: Path | None
     mask_key: str
-    wanted: dict[int, str]
-    """The row key to make for each extractor, by its position."""
+    wanted: list[tuple[int, int, str]]
+    """The rows to make: an extractor's position, the augmented copy (0 for the image itself) and the row key."""
 
 
 @dataclass
@@ -53,10 +54,11 @@ class _Views:
         self._images: dict[tuple[object, ...], Image] = {}
         self._masks: dict[str, Mask] = {}
 
-    def inputs(self, extractor: Extractor) -> tuple[Image, Mask | None]:
-        form = (extractor.size, extractor.contrast, extractor.colour)
+    def inputs(self, extractor: Extractor, copy: int) -> tuple[Image, Mask | None]:
+        form = (extractor.size, extractor.contrast, extractor.colour, copy)
         if form not in self._images:
-            self._images[form] = prepare(self._pixels, extractor.size, extractor.contrast, colour=extractor.colour)
+            pixels = augmented(self._pixels, self._job.key, copy) if copy else self._pixels
+            self._images[form] = prepare(pixels, extractor.size, extractor.contrast, colour=extractor.colour)
         image = self._images[form]
         if extractor.mask is None:
             return image, None
@@ -64,7 +66,9 @@ class _Views:
             self._masks[extractor.mask] = (
                 self._provided() if extractor.mask == PROVIDED else self._segment(extractor.mask)
             )
-        return image, select_region(self._masks[extractor.mask], image.shape, extractor.region)
+        whole = self._masks[extractor.mask]
+        whole = augmented_mask(whole, self._job.key, copy) if copy else whole
+        return image, select_region(whole, image.shape, extractor.region)
 
     def _provided(self) -> Mask:
         if self._job.mask_path is None:
@@ -97,11 +101,11 @@ class Worker:
             try:
                 views = _Views(job, self.caches, harvest)
             except ImageError as error:
-                harvest.rows += [(position, key, str(error)) for position, key in job.wanted.items()]
+                harvest.rows += [(position, key, str(error)) for position, _, key in job.wanted]
                 continue
-            for position, key in job.wanted.items():
+            for position, copy, key in job.wanted:
                 try:
-                    queues[position].append((key, *views.inputs(self.extractors[position])))
+                    queues[position].append((key, *views.inputs(self.extractors[position], copy)))
                 except ImageError as error:
                     harvest.rows.append((position, key, str(error)))
                 if len(queues[position]) >= self.runners[position].batch:

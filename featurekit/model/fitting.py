@@ -3,30 +3,36 @@
 import warnings
 from collections import Counter
 from importlib.metadata import version
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..catalogue import FeatureSet, feature_set, resolve
+from ..catalogue import FeatureSet, feature_set
 from ..data import library
 from ..data.dataset import Dataset
 from ..data.survey import thumbnail_rows
 from ..data.text import fold, some
 from ..encoding import encode_in_parallel
 from ..errors import FeaturekitError, FeaturekitWarning, SpecError
+from ..evaluation.blocks import own_softmax
 from ..evaluation.calibration import fit_sharpness
-from ..evaluation.classifiers import CLASSIFIERS
-from ..evaluation.folds import Fold
+from ..evaluation.classifiers import CLASSIFIERS, NETWORK, Classifier, Params, named
+from ..evaluation.folds import Fold, Scaling
+from ..evaluation.fusions import named_fusions, split_pca
+from ..evaluation.grid import BENCH_VERSION, NOT_CONVERGED
+from ..evaluation.memory import DEFAULT
 from ..evaluation.runs import RUNS, run_names
 from ..parallel import single_threaded
 from ..plugin import Array, EncoderState
-from ..spec import parse, split_joined, split_pin
+from ..spec import parse, split_pin
 from ..store import Archive
 from ..workspace import PathLike, Store, as_store
 from .learning import learn
 from .model import Model
 from .novelty import Novelty
 from .parts import Part
+from .scorers import Linear, Scorer
 
 if TYPE_CHECKING:
     from ..evaluation.plan import Plan
@@ -53,29 +59,52 @@ def fit(
     dataset = library.current(archive, plan.datasets[0], jobs)
     own = np.flatnonzero(plan.table["dataset"] == dataset.name)
     rows, y = _rows_now(plan, own, dataset), plan.y[own]
-    specs = result.about["fusions"][standing.cell.features]
-    sets = [_unchanged(archive, spec, result.about["sets"][spec], dataset, rows) for spec in specs]
+    about, seed = result.about, plan.scheme.seed
+    if about.get("bench_version", 1) != BENCH_VERSION:
+        raise FeaturekitError("the last bench was run by other classifier code; run `featurekit bench` again")
+    specs, components = zip(*map(split_pca, about["fusions"][standing.cell.features]), strict=True)
+    sets = [_unchanged(archive, spec, about, dataset, rows) for spec in specs]
+    chosen = named(standing.cell.classifier)
+    copies = 0 if chosen is NETWORK else about.get("augment", 0)
 
-    codebooks, blocks = zip(*(_block(found, dataset, rows, plan.scheme.seed, jobs) for found in sets), strict=True)
+    codebooks, blocks = zip(*(_block(found, dataset, rows, copies, seed, jobs) for found in sets), strict=True)
     thumbnails = thumbnail_rows(archive).take(plan.table["key"][own].tolist())
-    training = Fold(blocks, [block[:0] for block in blocks], y, plan.scheme.seed, [result.about["pca"]] * len(sets))
-    from sklearn.exceptions import ConvergenceWarning  # ahead of the limit on threads, so that it covers SciPy's
-
-    with single_threaded(), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the bench has reported it, and the line below does
-        scorer = learn(CLASSIFIERS[standing.cell.classifier], training, standing.params)
-    if standing.cell.note:
+    if chosen is NETWORK:
+        scorer, scalings = _last_layer(archive, sets[0], plan.classes)
+    else:
+        kept = [count or about["pca"] for count in components]
+        untested = [block[:0] for block in blocks]
+        training = Fold(blocks, untested, np.tile(y, copies + 1), seed, kept, about.get("memory", DEFAULT))
+        scorer, scalings = _learn(chosen, training, standing.params), training.scalings
+    if standing.cell.status == NOT_CONVERGED:
         warnings.warn(f"in the bench, this classifier {standing.cell.note}", FeaturekitWarning, stacklevel=2)
     extractors = [found.extractor for found in sets if found.extractor]
     return Model(
         plan.classes,
-        list(map(Part.pack, extractors, codebooks, training.scalings)),
+        list(map(Part.pack, extractors, codebooks, scalings)),
         scorer,
         fit_sharpness(np.asarray(standing.cell.scores)[standing.candidate], plan.y[plan.scored]),
-        Novelty.fit(blocks, thumbnails, plan.groups[own], jobs),
+        Novelty.fit([block[: len(y)] for block in blocks], thumbnails, plan.groups[own], jobs),
         thumbnails.mean(axis=0).round().astype(np.uint8),
         _about(result, standing, y),
     )
+
+
+def _learn(classifier: Classifier, training: Fold, params: Params) -> Scorer:
+    from sklearn.exceptions import ConvergenceWarning  # ahead of the limit on threads, so that it covers SciPy's
+
+    with single_threaded(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the bench has reported it, and `fit` does
+        return learn(classifier, training, params)
+
+
+def _last_layer(archive: Archive, found: FeatureSet, classes: list[str]) -> tuple[Scorer, list[Scaling]]:
+    """A trained network's own softmax, over features that are left as they are."""
+    layer = own_softmax(archive, found, classes)
+    assert layer is not None
+    weights, biases = layer
+    ones = np.ones(len(weights), np.float32)
+    return Linear(weights, biases), [Scaling(0 * ones, ones, None, 1.0)]
 
 
 def _choose(archive: Archive, result: "BenchResult", features: str | None, classifier: str | None) -> "Standing":
@@ -84,7 +113,7 @@ def _choose(archive: Archive, result: "BenchResult", features: str | None, class
             not classifier or classifier.strip().lower() == name.lower()
         )
 
-    chosen = {resolve(archive, spec).spec for spec in split_joined(features)} if features else None
+    chosen = {member.name for member in named_fusions(archive, [features])[0]} if features else None
     fusions = result.about["fusions"]
     found = next((row for row in result.standings if wanted(fusions[row.cell.features], row.cell.classifier)), None)
     if found is None:
@@ -93,7 +122,7 @@ def _choose(archive: Archive, result: "BenchResult", features: str | None, class
             f"the last bench has no score for {' on '.join(filter(None, [classifier, features]))}; "
             f"bench it first, or choose from {some(fusions, 8)} and {some(scored, 11)}"
         )
-    if found.cell.classifier not in CLASSIFIERS:
+    if not set(found.cell.classifier.split("+")) <= {*CLASSIFIERS, NETWORK.name}:
         raise FeaturekitError(
             f"{found.cell.classifier} is your own classifier, which only a pickle could hold; "
             "choose a built-in one with classifier= or -c"
@@ -122,9 +151,12 @@ def _rows_now(plan: "Plan", own: Array, dataset: Dataset) -> list[int]:
     return rows
 
 
-def _unchanged(archive: Archive, spec: str, benched: str, dataset: Dataset, rows: list[int]) -> FeatureSet:
+def _unchanged(archive: Archive, spec: str, about: dict[str, Any], dataset: Dataset, rows: list[int]) -> FeatureSet:
     """A pin does not help here: the model has to make the same features of new images."""
     found = feature_set(archive, parse(split_pin(spec)[0]))
+    benched = about["sets"][spec]
+    if about.get("encodings", {}).get(spec, found.identity) != found.identity and found.version == benched:
+        raise FeaturekitError(f"the encoder of {spec} has changed since the last bench; run `featurekit bench` again")
     if found.version != benched:
         raise FeaturekitError(
             f"{spec} has changed: the last bench used version {benched}, and today's is {found.version}; {_AGAIN}"
@@ -138,13 +170,14 @@ def _unchanged(archive: Archive, spec: str, benched: str, dataset: Dataset, rows
 
 
 def _block(
-    found: FeatureSet, dataset: Dataset, rows: list[int], seed: int, jobs: int | None
+    found: FeatureSet, dataset: Dataset, rows: list[int], copies: int, seed: int, jobs: int | None
 ) -> tuple[EncoderState, Array]:
-    values = found.take(dataset, rows)
+    """The rows, followed by their augmented copies."""
+    values = found.rows.take([*found.keys_at(dataset, rows), *chain(*found.copy_keys(dataset, rows, copies))])
     if (encoder := found.encoder) is None:
         return {}, values
     with single_threaded():
-        codebook = encoder.fit(values, seed)
+        codebook = encoder.fit(values[: len(rows)], seed)
     return codebook, encode_in_parallel(encoder, codebook, values, jobs)
 
 

@@ -12,13 +12,25 @@ from ...registry import unknown
 from .base import Classifier, NotApplicableError, Params, Scored
 from .foreign import Foreign
 from .neural import Perceptron, Softmax
+from .own import OwnSoftmax
+from .stacked import Stacked
 from .svm import Svm
 from .trees import Boosting, Forest
 
-__all__ = ["CLASSIFIERS", "Classifier", "NotApplicableError", "Params", "Scored", "choose", "read_grid"]
+__all__ = [
+    "CLASSIFIERS",
+    "NETWORK",
+    "Classifier",
+    "NotApplicableError",
+    "Params",
+    "Scored",
+    "choose",
+    "named",
+    "read_grid",
+]
 
 _PENALTIES = [0.1, 1, 10, 100]
-_WHOLE = {"trees", "leaf", "rounds", "depth", "epochs"}
+_WHOLE = {"trees", "leaf", "rounds", "depth", "epochs", "mlp_epochs"}
 
 CLASSIFIERS: dict[str, Classifier] = {
     classifier.name: classifier
@@ -40,6 +52,7 @@ CLASSIFIERS: dict[str, Classifier] = {
         Softmax("softmax", {"C": [1, 10, 100, 1000]}),
     )
 }
+NETWORK = OwnSoftmax("network", {})
 
 
 def choose(wanted: Iterable[Any]) -> list[Classifier]:
@@ -50,7 +63,7 @@ def choose(wanted: Iterable[Any]) -> list[Classifier]:
             chosen.append(item)
         elif isinstance(item, str | Mapping):
             grids = {item: {}} if isinstance(item, str) else item
-            chosen += [named for name, grid in grids.items() if (named := _named(name, grid)) not in chosen]
+            chosen += [one for name, grid in grids.items() if (one := _with_grid(name, grid)) not in chosen]
         else:
             estimator, grid = item if isinstance(item, tuple) else (item, {})
             if not hasattr(estimator, "fit") or isinstance(estimator, type):
@@ -68,21 +81,34 @@ def choose(wanted: Iterable[Any]) -> list[Classifier]:
     return chosen
 
 
-def _named(name: str, grid: Any) -> Classifier:
-    if (default := CLASSIFIERS.get(name.strip().lower())) is None:
-        raise unknown("classifier", name, list(CLASSIFIERS))
+def named(name: str) -> Classifier:
+    """A built-in classifier with its default grid. In `mlp-deep+rf`, the first is an encoder for the second."""
+    known = CLASSIFIERS | {NETWORK.name: NETWORK}
+    parts = [part.strip().lower() for part in name.split("+")]
+    if wrong := [part for part in parts if part not in known]:
+        raise unknown("classifier", wrong[0], list(known))
+    match [known[part] for part in parts]:
+        case [only]:
+            return only
+        case [Perceptron() as encoder, final] if final is not NETWORK:
+            return Stacked.of(encoder, final)
+    raise SpecError(f"cannot join {name}; write mlp or mlp-deep, then + and a final classifier, as in mlp-deep+rf")
+
+
+def _with_grid(name: str, grid: Any) -> Classifier:
+    default = named(name)
     if not isinstance(grid, Mapping):
         raise SpecError(f"{name} needs a table of hyperparameters, such as {dict(default.grid)}")
     changed = {}
     for key, given in grid.items():
         if key not in default.grid:
-            raise SpecError(f"{name} has no hyperparameter '{key}'; choose from {', '.join(default.grid)}")
+            raise SpecError(f"{name} has no hyperparameter '{key}'; choose from {', '.join(default.grid) or 'none'}")
         values = list(given) if isinstance(given, list | tuple) else [given]
         kinds = (int,) if key in _WHOLE else (int, float)
         if not values or not all(type(value) in kinds and 0 < value < math.inf for value in values):
             raise SpecError(f"{name}: {key}={given} is not allowed; give positive {'whole ' * (key in _WHOLE)}numbers")
         changed[key] = list(dict.fromkeys(values))
-    return replace(default, grid={**default.grid, **changed})
+    return replace(default, grid={**default.grid, **changed}) if changed else default
 
 
 def read_grid(path: Path) -> tuple[list[str], list[Classifier]]:

@@ -1,0 +1,91 @@
+"""Keep a network that was trained on the user's images away from them when it is scored."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from .. import registry
+from ..catalogue import FeatureSet, feature_set
+from ..data.groups import near_copies
+from ..data.survey import thumbnail_rows
+from ..data.text import fold, some
+from ..errors import FeaturekitError
+from ..hashing import digest
+from ..plugin import Array, Extractor, Training
+from ..spec import parse, split_pin
+from ..store import Archive
+from .plan import Plan, Split
+
+
+class SeenError(FeaturekitError):
+    """A network would be scored on what it learned from."""
+
+
+def patient_key(patient: str) -> str:
+    return digest(fold(patient))
+
+
+def training_of(archive: Archive, found: FeatureSet) -> Training | None:
+    """What a feature set learned from. A pin is no way round it."""
+    if found.extractor:
+        return found.extractor.training()
+    if (
+        found.name not in registry.extractor_names()
+        or registry.extractor_class(found.name).training is Extractor.training
+    ):
+        return None
+    extractor = parse(split_pin(found.spec)[0])
+    if feature_set(archive, extractor).version != found.version:
+        raise SeenError(
+            f"{found.spec}: its file has changed, so what it trained on is not known; leave out the version"
+        )
+    return extractor.training()
+
+
+def exposed(archive: Archive, plan: Plan, name: str, training: Training) -> Array:
+    """Mark each image of the plan that a network saw, or whose copy or patient it saw."""
+    keys = plan.table["key"].tolist()
+    pictures = set(training.images)
+    # The dataset's groups already link its own copies.
+    if strangers := pictures.difference(keys[: len(plan.rows(plan.datasets[0]))]):
+        if unknown := strangers - thumbnail_rows(archive).index().keys:
+            raise SeenError(
+                f"{name} trained on {len(unknown)} images that this store does not know, so their copies cannot be "
+                "ruled out; add their folder with `featurekit add FOLDER --name NAME`"
+            )
+        pictures |= {copy for _, copy, _ in near_copies(archive, strangers, None, others=keys)}
+    patients = {
+        patient for patient in set(plan.table["patient"]) if patient and patient_key(patient) in training.patients
+    }
+    seen = [key in pictures or patient in patients for key, patient in zip(keys, plan.table["patient"], strict=True)]
+    return np.isin(plan.groups, plan.groups[seen])
+
+
+def unexposed(archive: Archive, plan: Plan, found: FeatureSet, splits: Sequence[Split]) -> list[FeatureSet]:
+    """For each split, the network or else the one of its folds that saw nothing of the test side."""
+    marks: dict[str, Array] = {}
+
+    def saw(member: FeatureSet, split: Split) -> Array:
+        if member.version not in marks:
+            training = training_of(archive, member)
+            marks[member.version] = (
+                exposed(archive, plan, found.spec, training) if training else np.zeros(len(plan.y), bool)
+            )
+        return np.asarray(split.test[marks[member.version][split.test]])
+
+    def members() -> Iterator[FeatureSet]:
+        yield found
+        training = training_of(archive, found)
+        yield from (feature_set(archive, extractor) for extractor in (training.folds if training else ()))
+
+    chosen = []
+    for split in splits:
+        member = next((member for member in members() if not len(saw(member, split))), None)
+        if member is None:
+            ids = plan.table["id"][saw(found, split)]
+            raise SeenError(
+                f"{found.spec} trained on {len(ids)} of the images that would score it, or on their copies or patients "
+                f"({some(ids, 2)}); give `bench` the --holdout or --folds, and the --seed, that `train cnn` had"
+            )
+        chosen.append(member)
+    return chosen

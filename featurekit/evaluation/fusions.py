@@ -1,0 +1,87 @@
+"""Choose the feature sets of a bench, alone and joined."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from .. import registry
+from ..catalogue import FeatureSet, resolve, stored_sets
+from ..data.dataset import Dataset
+from ..errors import FeaturekitError, FeaturekitWarning
+from ..plugin import require
+from ..spec import field_types, split_joined, split_pin
+from ..store import Archive
+from .exposure import SeenError, unexposed
+from .plan import Plan
+
+_PARTNERS = ("sift", "brisk", "pool252")
+_PCA = re.compile(r"(?<=[:,])\s*pca\s*=([^,]*),?", re.IGNORECASE)
+
+
+class Member(NamedTuple):
+    """One feature set of a fusion."""
+
+    found: FeatureSet
+    components: int | None = None
+    """What its own `pca` key asks for."""
+
+    @property
+    def name(self) -> str:
+        if not self.components:
+            return self.found.spec
+        plain, pin = split_pin(self.found.spec)
+        return f"{plain}{',' if ':' in plain else ':'}pca={self.components}" + (f"@{pin}" if pin else "")
+
+
+Members: TypeAlias = tuple[Member, ...]
+
+
+def split_pca(spec: str) -> tuple[str, int | None]:
+    """A spec without the key `pca`, which belongs to the bench, and that key's value."""
+    plain, pin = split_pin(spec)
+    name, given = plain.partition(":")[0].strip().lower(), _PCA.search(plain)
+    if not given or "pca" in field_types(registry.extractor_class(name)):
+        return spec, None
+    number = given[1].strip()
+    require(number.isdecimal() and int(number) > 0, f"{name}: pca={number} is not allowed; give a number of components")
+    return _PCA.sub("", plain, 1).rstrip(":, ") + (f"@{pin}" if pin else ""), int(number)
+
+
+def named_fusions(archive: Archive, specs: Sequence[str]) -> list[Members]:
+    def member(part: str) -> Member:
+        plain, components = split_pca(part)
+        return Member(resolve(archive, plain), components)
+
+    return list(dict.fromkeys(tuple(dict.fromkeys(map(member, split_joined(spec)))) for spec in specs))
+
+
+def every_fusion(archive: Archive, datasets: Sequence[Dataset], plan: Plan) -> list[Members]:
+    """Every current set but the controls, and each network joined with `sift`, `brisk` and `pool252`."""
+    sets: list[FeatureSet] = []
+    unusable: list[FeatureSet] = []
+    refusals = []
+    for found in stored_sets(archive)[0]:
+        if found.extractor and found.extractor.region == "inside":
+            try:
+                unexposed(archive, plan, found, [*plan.splits, plan.final])
+            except SeenError as error:
+                refusals.append(error)
+                continue
+            coverages = [found.coverage(dataset) for dataset in datasets]
+            whole = all(coverage.present and not coverage.missing for coverage in coverages)
+            (sets if whole else unusable).append(found)
+    if not sets:
+        for dataset in datasets if unusable else ():
+            unusable[0].usable_rows(dataset)  # raises, and says why
+        none = FeaturekitError("the store has no current features; run `featurekit extract -e lbp`, or another")
+        raise next(iter(refusals), none)
+    notes = [f"a network is left out: {error}" for error in refusals]
+    if unusable:
+        names = " ".join(f"-e {found.spec}" for found in unusable)
+        notes.append(f"features that lack rows are left out; run `featurekit extract {names}`")
+    for note in notes:
+        warnings.warn(note, FeaturekitWarning, stacklevel=2)
+    networks = [Member(found) for found in sets if found.extractor and found.extractor.family == "network"]
+    partners = [Member(found) for found in sets if found.name in _PARTNERS]
+    return [(Member(found),) for found in sets] + [(network, partner) for network in networks for partner in partners]

@@ -1,0 +1,1 @@
+"""Published pipelines, each a TOML file over the ordinary building blocks."""
