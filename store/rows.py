@@ -3,6 +3,7 @@
 import time
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count, pairwise, repeat
 from pathlib import Path
 from typing import Any, Self
 
@@ -71,13 +72,24 @@ class RowWriter:
 
 
 def _keys(segment: Segment) -> list[str]:
-    return [key.decode() for key in segment["keys"].tolist()]
+    return list(map(bytes.decode, segment["keys"].tolist()))
+
+
+def _is_ragged(segment: Segment) -> bool:
+    return "offsets" in list(segment)
 
 
 def _values(segment: Segment) -> Any:
     """One array of all rows or, if they are ragged, a list of arrays."""
     values = segment["values"]
-    return np.split(values, segment["offsets"][1:-1]) if "offsets" in list(segment) else values
+    if not _is_ragged(segment):
+        return values
+    return [values[start:stop] for start, stop in pairwise(segment["offsets"].tolist())]
+
+
+def _place(segment: Segment, positions: NDArray[Any], out: Any) -> None:
+    used = slice(None) if (positions >= 0).all() else positions >= 0
+    out[positions[used]] = segment["values"][used]
 
 
 def _opened(paths: list[Path]) -> Iterator[Segment]:
@@ -115,27 +127,43 @@ class RowSet(Shelf):
         return self.read(lambda paths: self._take(paths, keys))
 
     def _take(self, paths: list[Path], keys: Sequence[str]) -> Any:
-        wanted: dict[str, list[int]] = {}
-        for position, key in enumerate(keys):
-            wanted.setdefault(key, []).append(position)
+        wanted: dict[str, int] = {}
+        firsts = np.fromiter(map(wanted.setdefault, keys, count()), np.intp, len(keys))
         taken: Any = []
-        for segment in _opened(paths):
-            pairs = [(row, at) for row, key in enumerate(_keys(segment)) for at in wanted.pop(key, ())]
-            if not pairs:
-                continue
-            values = _values(segment)
-            if isinstance(values, list):
+        for segment, positions in self._serving(paths, wanted):
+            if _is_ragged(segment):
                 taken = taken or [None] * len(keys)
-                for row, position in pairs:
-                    taken[position] = values[row]
+                for position, row in zip(positions.tolist(), _values(segment), strict=True):
+                    if position >= 0:
+                        taken[position] = row
+                continue
+            if not len(taken):
+                taken = segment.empty_rows("values", len(keys))
+            if positions[0] >= 0 and (np.diff(positions) == 1).all():
+                segment.read_into("values", taken[positions[0] : positions[-1] + 1])
             else:
-                if not len(taken):
-                    taken = np.empty((len(keys), *values.shape[1:]), values.dtype)
-                rows, positions = map(list, zip(*pairs, strict=True))
-                taken[positions] = values if rows == list(range(len(values))) else values[rows]
+                _place(segment, positions, taken)
+        for position in np.flatnonzero(firsts != np.arange(len(keys))):
+            taken[position] = taken[firsts[position]]
+        return taken
+
+    def copy_to(self, out: Any, keys: Sequence[str]) -> None:
+        """Set `out[positions] = rows` for the fixed-size rows of distinct `keys`, a segment at a time."""
+
+        def reader(paths: list[Path]) -> None:
+            for segment, positions in self._serving(paths, dict(zip(keys, count()))):
+                _place(segment, positions, out)
+
+        self.read(reader)
+
+    def _serving(self, paths: list[Path], wanted: dict[str, int]) -> Iterator[tuple[Segment, NDArray[Any]]]:
+        """Each segment that has `wanted` keys, and the position that each of its rows is wanted at, or -1."""
+        for segment in _opened(paths):
+            positions = np.fromiter(map(wanted.pop, _keys(segment), repeat(-1)), np.intp)
+            if (positions >= 0).any():
+                yield segment, positions
         if wanted:
             raise StoreError(f"{self.folder} lacks {len(wanted)} of the rows asked for; extract them again")
-        return taken
 
     def fewest_segments(self) -> int:
         """How many segments `compact` would leave, at most, if it dropped no row."""

@@ -33,6 +33,12 @@ def _checksum(array: NDArray[Any]) -> int:
     return digest.intdigest()
 
 
+def _checked(array: NDArray[Any], dataset: h5py.Dataset) -> NDArray[Any]:
+    if _checksum(np.atleast_1d(array)) != dataset.attrs["xxh3"]:
+        raise ValueError(f"wrong checksum on '{dataset.name}'")
+    return array
+
+
 def write_segment(path: Path, contents: Mapping[str, Any]) -> None:
     """Write each array as a dataset, and anything else as a dataset of JSON bytes."""
     # h5py crashes the process when the disk fills, so it only ever writes to memory.
@@ -60,10 +66,21 @@ class Segment(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         with _reporting_damage(self.path):
             dataset = self._file[name]
-            array = np.asarray(dataset[()])
-            if _checksum(np.atleast_1d(array)) != dataset.attrs["xxh3"]:
-                raise ValueError(f"wrong checksum on '{name}'")
+            array = _checked(np.asarray(dataset[()]), dataset)
             return json.loads(array.tobytes()) if dataset.attrs["json"] else array
+
+    def empty_rows(self, name: str, count: int) -> NDArray[Any]:
+        """Room for `count` rows like those of an array."""
+        with _reporting_damage(self.path):
+            dataset = self._file[name]
+            return np.empty((count, *dataset.shape[1:]), dataset.dtype)
+
+    def read_into(self, name: str, out: NDArray[Any]) -> None:
+        """Read a whole array with no copy on the way."""
+        with _reporting_damage(self.path):
+            dataset = self._file[name]
+            dataset.read_direct(out)
+            _checked(out, dataset)
 
     def __iter__(self) -> Iterator[str]:
         with _reporting_damage(self.path):

@@ -1,6 +1,7 @@
 """Build a `Dataset` from a folder as it is now."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 
 from ..errors import FeaturekitError
@@ -27,7 +28,7 @@ class Scan:
     masks: dict[str, str]
     others: list[str]
 
-    @property
+    @cached_property
     def snapshot(self) -> str:
         """One hash for the files and the options, and one for the table, which may have gone."""
         table = Path(self.options.labels or "")
@@ -38,9 +39,9 @@ class Scan:
 def scan(archive: Archive, root: Path, options: Options, previous: Dataset | None) -> Scan:
     mask_root = Path(options.masks or root)
     skip = [archive.root] if mask_root == root else [archive.root, mask_root]
-    listing = list_folder(root, skip=skip, known=previous.stamps if previous else ())
-    masks = {path: mark for path, mark in listing.images.items() if is_mask(path)}
-    images = {path: mark for path, mark in listing.images.items() if path not in masks}
+    listing = list_folder(root, skip=skip, known=set(previous.ids if previous else ()))
+    images = listing.images
+    masks = {path: images.pop(path) for path in list(filter(is_mask, images))}
     if mask_root != root:
         masks = list_folder(mask_root, skip=[root, archive.root]).images
     return Scan(root, options, images, masks, listing.others)
@@ -52,7 +53,7 @@ def build(
     """Nothing that `previous` or the store already knows of a file is worked out again."""
     if not found.images:
         raise FeaturekitError(f"{found.root} holds no PNG, JPEG, TIFF, BMP, WebP or DICOM image; check the folder")
-    snapshot = found.snapshot
+    snapshot = found.snapshot  # before the table is read, so that a change meanwhile is not missed
     notes = annotate(list(found.images), found.options)
     known = previous.stamps if previous else {}
     stamps = found.images | {f"mask:{path}": mark for path, mark in found.masks.items()}

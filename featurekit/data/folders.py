@@ -2,15 +2,16 @@
 
 import os
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 
 from ..errors import FeaturekitError
 from .images import SIGNATURE_BYTES, image_format
 from .text import squash
 
-IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".jpe", ".tif", ".tiff", ".bmp", ".webp", ".dcm", ".dicom"}
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".tif", ".tiff", ".bmp", ".webp", ".dcm", ".dicom")
 SPLITS = {
     **dict.fromkeys(["train", "training", "trainset", "trainingset", "trainimages"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "valset", "validationset", "valimages"], "val"),
@@ -44,27 +45,30 @@ def list_folder(root: Path, *, skip: Sequence[Path] = (), known: Container[str] 
     if not root.is_dir():
         raise FeaturekitError(f"{root} is not a folder; give the folder that holds the images")
     listing = Listing()
-    for relative, entry in _walk(str(root), "", {os.path.realpath(path) for path in skip}):
-        if split_suffix(entry.name)[1] or relative in known or _has_image_content(entry):
-            listing.images[relative] = stamp(entry.stat(follow_symlinks=entry.is_file()))
-        else:
-            listing.others.append(relative)
+    _walk(str(root), "", {os.path.realpath(path) for path in skip}, known, listing)
     return listing
 
 
-def _walk(folder: str, prefix: str, barred: set[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def _walk(folder: str, prefix: str, barred: set[str], known: Container[str], listing: Listing) -> None:
+    """Every command runs this loop over every file, so it is kept short."""
     real = os.path.realpath(folder)
     if real in barred:  # skipped, or a link back to a folder above
         return
     with os.scandir(folder) as entries:
-        ordered = sorted(entries, key=lambda entry: entry.name)
+        ordered = sorted(entries, key=attrgetter("name"))
     for entry in ordered:
-        if entry.name.startswith(".") or entry.name.lower() in _IGNORED:
+        name = entry.name.lower()
+        if name[0] == "." or name in _IGNORED:
             continue
-        if entry.is_dir():
-            yield from _walk(entry.path, f"{prefix}{entry.name}/", barred | {real})
-        elif entry.is_file() or entry.is_symlink():
-            yield prefix + entry.name, entry
+        relative, is_file = prefix + entry.name, entry.is_file()
+        if is_file or (entry.is_symlink() and not entry.is_dir()):
+            if name.endswith(IMAGE_SUFFIXES) or relative in known or _has_image_content(entry):
+                # `entry.stat()` would keep each result until the folder is done.
+                listing.images[relative] = stamp(os.stat(entry.path) if is_file else os.lstat(entry.path))  # noqa: PTH116
+            else:
+                listing.others.append(relative)
+        elif entry.is_dir():
+            _walk(entry.path, f"{relative}/", barred | {real}, known, listing)
 
 
 def _has_image_content(entry: os.DirEntry[str]) -> bool:

@@ -19,11 +19,20 @@ _MOVE_SAMPLE = 20
 
 
 def recorded(archive: Archive, name: str) -> Dataset | None:
-    """The dataset as it was last saved."""
+    """The dataset as it was last saved. Its stamps may be left out, since only a rebuild needs them."""
     if not re.fullmatch(r"\w[\w.-]{0,63}", name):
         raise SpecError(f"'{name}' cannot name a dataset; use up to 64 letters, digits, '_', '-' and '.'")
-    record = archive.shelf(KIND, name).get()
+    record = archive.shelf(KIND, name).get("dataset")
     return Dataset.from_record(record) if record else None
+
+
+def _save(archive: Archive, dataset: Dataset) -> None:
+    archive.shelf(KIND, dataset.name).put(replace(dataset, stamps={}).to_record() | {"stamps": dataset.stamps})
+
+
+def _with_stamps(archive: Archive, dataset: Dataset) -> Dataset:
+    record = archive.shelf(KIND, dataset.name).get() or {}
+    return replace(dataset, stamps=record.get("stamps", dataset.stamps))
 
 
 def dataset_names(archive: Archive) -> list[str]:
@@ -42,18 +51,26 @@ def require_names(archive: Archive) -> list[str]:
     return names
 
 
+def require(archive: Archive, name: str | None) -> Dataset:
+    """The record of the named dataset, or else of the default one."""
+    names = require_names(archive)
+    name = name or (names[0] if len(names) == 1 else MAIN)
+    if (dataset := recorded(archive, name)) is None:
+        raise registry.unknown("dataset", name, names)
+    return dataset
+
+
 def current(
     archive: Archive, name: str | None, jobs: int | None = None, *, save: bool = False, progress: bool = False
 ) -> Dataset:
-    """The dataset as its folder is now, so that no changed file or label goes unnoticed.
+    """The dataset as its folder is now, so that no changed file or label goes unnoticed."""
+    return refresh(archive, require(archive, name), jobs, save=save, progress=progress)
 
-    Where the images are out of reach, as in a store copied to another machine, the record stands.
-    """
-    names = require_names(archive)
-    name = name or (names[0] if len(names) == 1 else MAIN)
-    previous = recorded(archive, name)
-    if previous is None:
-        raise registry.unknown("dataset", name, names)
+
+def refresh(
+    archive: Archive, previous: Dataset, jobs: int | None = None, *, save: bool = False, progress: bool = False
+) -> Dataset:
+    """`previous` itself if nothing has changed, or if its images are out of reach, as in a copied store."""
     root = Path(previous.root)
     if not root.is_dir() or not Path(previous.options.masks or root).is_dir():
         return previous
@@ -64,12 +81,12 @@ def current(
     worth_retrying = save and previous.unreadable and snapshot == previous.snapshot
     if not found.images or (unchanged and not worth_retrying):
         return previous
-    dataset = build(archive, name, found, previous, jobs, progress=progress)
+    dataset = build(archive, previous.name, found, _with_stamps(archive, previous), jobs, progress=progress)
     if save:
-        archive.shelf(KIND, name).put(dataset.to_record())
+        _save(archive, dataset)
     elif dataset.keys == previous.keys:  # the files were only touched or copied: spare the next load reading them all
         with suppress(StoreError):
-            archive.shelf(KIND, name).put(dataset.to_record())
+            _save(archive, dataset)
     return dataset
 
 
@@ -87,10 +104,12 @@ def add(
     root = folder.expanduser().resolve()
     if not root.is_dir():
         raise FeaturekitError(f"{folder} is not a folder; give the folder that holds the images")
+    previous = None
+    if name is None and not replacing:
+        previous = next((dataset for dataset in all_recorded(archive) if _is_home(dataset, root)), None)
     if name is None:
-        homes = (dataset.name for dataset in all_recorded(archive) if _is_home(dataset, root))
-        name = MAIN if replacing else next(homes, MAIN)
-    previous = recorded(archive, name)
+        name = previous.name if previous else MAIN
+    previous = previous or recorded(archive, name)
     options = Options()
     if previous and not replacing:
         if not _is_home(previous, root):
@@ -102,8 +121,8 @@ def add(
     found = scan(archive, root, replace(options, **given), previous)
     if previous and previous.root == str(root) and previous.snapshot == found.snapshot and not previous.unreadable:
         return previous
-    dataset = build(archive, name, found, previous, jobs, progress=progress)
-    archive.shelf(KIND, name).put(dataset.to_record())
+    dataset = build(archive, name, found, previous and _with_stamps(archive, previous), jobs, progress=progress)
+    _save(archive, dataset)
     return dataset
 
 

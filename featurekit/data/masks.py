@@ -18,6 +18,8 @@ def _stem(path: str) -> str:
 
 def is_mask(path: str) -> bool:
     """True for a relative path in a masks folder, or named like `x_mask.png`."""
+    if path.isascii() and "mask" not in path.lower():  # most paths, told quickly
+        return False
     innermost = next((name for name in path.split("/")[-2::-1] if is_image_folder(name) or is_mask_folder(name)), "")
     return bool(_MASK_ENDING.search(_stem(path))) or is_mask_folder(innermost)
 
@@ -28,10 +30,10 @@ def match_masks(images: Iterable[str], masks: Iterable[str]) -> dict[str, str]:
     An image that two masks fit gets neither, unless just one of them says "lung".
     """
     images_by_stem, masks_by_stem = defaultdict(list), defaultdict(list)
-    for image in images:
-        images_by_stem[_stem(image)].append(image)
     for mask in masks:
         masks_by_stem[_MASK_ENDING.sub("", _stem(mask))].append(mask)
+    for image in images if masks_by_stem else ():
+        images_by_stem[_stem(image)].append(image)
     matched = {}
     for stem, namesakes in images_by_stem.items():
         for image in namesakes:
