@@ -19,9 +19,11 @@ if TYPE_CHECKING:
     from .features import Features
     from .model import fit, load_model
     from .phantoms import write_phantoms
+    from .recipes.running import recipe
     from .reporting import report
     from .running import run
     from .store import StoreError
+    from .training.api import train_cnn
     from .workspace import Store
 
 # Each name is imported when it is first used, so that `featurekit --help` stays instant.
@@ -33,9 +35,11 @@ _HOMES = {
     "features": ("Features",),
     "model": ("fit", "load_model"),
     "phantoms": ("write_phantoms",),
+    "recipes.running": ("recipe",),
     "reporting": ("report",),
     "running": ("run",),
     "store": ("StoreError",),
+    "training.api": ("train_cnn",),
     "workspace": ("Store",),
 }
 __all__ = [
@@ -53,9 +57,11 @@ __all__ = [
     "fit",
     "load_model",
     "open",
+    "recipe",
     "report",
     "run",
     "segment",
+    "train_cnn",
     "write_phantoms",
 ]
 

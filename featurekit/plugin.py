@@ -7,6 +7,7 @@ A plugin is a frozen dataclass. Its fields are the keys of its spec, and may be 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
@@ -16,8 +17,10 @@ from .errors import FeaturekitError, FeaturekitWarning, ImageError, MissingWeigh
 from .hashing import file_key
 from .jit import kernel, summing_kernel
 from .runtime import Device, first_line, open_session, resolve_device
+from .store import StoreError, publishing
 
 __all__ = [
+    "TRAINING_NOTE",
     "Array",
     "Contrast",
     "Device",
@@ -30,15 +33,18 @@ __all__ = [
     "ImageError",
     "Mask",
     "MissingWeightsError",
+    "Pretrained",
     "Runner",
     "Segmenter",
     "SpecError",
+    "StoreError",
     "Training",
     "Vector",
     "file_key",
     "first_line",
     "kernel",
     "open_session",
+    "publishing",
     "require",
     "resolve_device",
     "summing_kernel",
@@ -55,6 +61,8 @@ EncoderState: TypeAlias = Mapping[str, Array]
 Contrast: TypeAlias = Literal["minmax", "none", "equalize", "clahe"]
 
 MAX_SIZE = 4096
+TRAINING_NOTE = "featurekit.cnn"
+"""The key of an ONNX model's metadata under which `train cnn` records its training, as JSON."""
 
 
 def require(condition: bool, message: str) -> None:
@@ -109,8 +117,22 @@ class Training:
     weights: Array
     biases: Array
     """`vector @ weights + biases` are the logits of its own softmax, one for each class."""
-    folds: tuple["Extractor", ...] = ()
+    folds: Sequence["Extractor"] = ()
     """The same network, trained once for each fold. One of them stands in wherever this one saw the test images."""
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """What `train cnn` needs of a backbone. Its ONNX models take `(batch, size, size)` bytes named `image`."""
+
+    timm: str
+    """The name by which timm creates it."""
+    weights: Path | None
+    """A checked safetensors file, unless timm fetches its own."""
+    graph: Callable[[], bytes]
+    """Gives its model as it is."""
+    rewrite: Callable[[Mapping[str, Array], Array], bytes] | None = None
+    """Gives its model for other weights, and another `(2, 3)` mean and deviation. Without it, torch exports."""
 
 
 @dataclass(frozen=True)
@@ -166,6 +188,10 @@ class Extractor(ABC):
 
     def training(self) -> Training | None:
         """What it learned from, if it was trained on the user's images."""
+        return None
+
+    def pretrained(self) -> Pretrained | None:
+        """What it takes to train it further, if it is a backbone. Raises `MissingWeightsError`."""
         return None
 
     def fingerprint(self) -> str:

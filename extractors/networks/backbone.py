@@ -1,10 +1,11 @@
 """The base of the built-in networks."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from featurekit.plugin import Device, FeaturekitError
+from featurekit.plugin import Array, Device, FeaturekitError, Pretrained
 
 from .graph import Graph
 from .layers import IMAGENET, Layers, Normalisation
@@ -17,6 +18,8 @@ class Backbone(BuiltNetwork):
     """A network whose graph is written from pretrained weights, with no need for PyTorch."""
 
     weights: ClassVar[Weights]
+    timm: ClassVar[str | None] = None
+    """timm's name for it, if the weights are not timm's own."""
     width: ClassVar[int]
     """The number of features."""
     normalisation: ClassVar[Normalisation] = IMAGENET
@@ -33,9 +36,21 @@ class Backbone(BuiltNetwork):
     def fingerprint(self) -> str:
         return self.weights.fingerprint()
 
+    def pretrained(self) -> Pretrained:
+        return Pretrained(
+            self.timm or self.weights.repository.removeprefix("timm/"),
+            self.weights.path(),
+            lambda: self.build("cuda"),
+            lambda tensors, levels: self._write(tensors, Normalisation(*levels), "cuda"),
+        )
+
     def build(self, device: Device) -> bytes:
+        return self._write(self.weights.load(), self.normalisation, device)
+
+    def _write(self, tensors: Mapping[str, Array], normalisation: Normalisation, device: Device) -> bytes:
+        """The graph for CUDA is the plain one, which runs anywhere."""
         graph = Graph(self.size, batch=1 if device == "cpu" else "batch")
-        net = Layers(graph, self.weights.load(), self.normalisation, self.epsilon, for_cpu=device == "cpu")
+        net = Layers(graph, tensors, normalisation, self.epsilon, for_cpu=device == "cpu")
         try:
             return graph.finish(self.features(net))
         except KeyError as error:

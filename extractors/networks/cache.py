@@ -2,13 +2,11 @@
 
 import hashlib
 import os
-import uuid
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
-from featurekit.plugin import FeaturekitWarning
+from featurekit.plugin import FeaturekitWarning, StoreError, publishing
 
 FOLDER_VARIABLE = "FEATUREKIT_CACHE"
 
@@ -22,27 +20,13 @@ def cached_graph(name: str, recipe: object, build: Callable[[], bytes]) -> Path 
         return path
     model = build()
     try:
-        _publish(model, path)
-    except OSError as error:
+        with publishing(path) as draft:
+            draft.write_bytes(model)
+    except StoreError as error:
         warnings.warn(
-            f"cannot keep {name}'s graph in {folder} ({error.strerror}), so every run builds it; "
+            f"cannot keep {name}'s graph in {folder} ({error.__cause__}), so every run builds it; "
             f"set {FOLDER_VARIABLE} to a folder with room",
             FeaturekitWarning,
             stacklevel=2,
         )
     return model
-
-
-def _publish(data: bytes, path: Path) -> None:
-    """Write a file that appears whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{uuid.uuid4().hex}.part")
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        with suppress(OSError):
-            draft.unlink()

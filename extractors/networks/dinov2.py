@@ -20,6 +20,7 @@ class DinoV2(Backbone):
     """DINOv2-small: its class token, after the last normalisation."""
 
     name = "dinov2"
+    timm = "vit_small_patch14_dinov2"
     width = _WIDTH
     version = 1
     weights = Weights(

@@ -105,13 +105,16 @@ class BuiltNetwork(Network):
         """A session that stops short of the last averaging, for a network that ends in one."""
         import onnx
 
-        built = self._graph("cpu")
-        model = onnx.load_from_string(built if isinstance(built, bytes) else built.read_bytes())
+        model = onnx.load_from_string(contents(self._graph("cpu")))
         last = model.graph.node[-2:]
         if [node.op_type for node in last] != ["GlobalAveragePool", "Flatten"]:
             return None
         model.graph.output[0].CopyFrom(onnx.ValueInfoProto(name=last[0].input[0]))
         return open_session(model.SerializeToString(), "cpu")
+
+
+def contents(model: Path | bytes) -> bytes:
+    return model if isinstance(model, bytes) else model.read_bytes()
 
 
 def usual_batch(device: Device) -> int:

@@ -8,9 +8,9 @@ from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 
-from featurekit.plugin import Device, FeaturekitError, require
+from featurekit.plugin import Device, FeaturekitError, MissingWeightsError, Pretrained, require
 
-from .network import BuiltNetwork
+from .network import BuiltNetwork, contents
 from .weights import file_sha256, local_weights
 
 _EXPORT = (sys.executable, "-P", "-m", "featurekit.training.timm_export")
@@ -34,6 +34,10 @@ class TimmModel(BuiltNetwork):
         releases = [] if "." in self.model else [found.version for found in distributions(name="timm")]
         return ",".join([self.model, *releases[:1], *([file_sha256(local)] if local else [])])
 
+    def pretrained(self) -> Pretrained:
+        built = self._graph("cpu")
+        return Pretrained(self.model, local_weights(self.model), lambda: contents(built))
+
     def build(self, device: Device) -> bytes:
         if not all(find_spec(package) for package in ("torch", "timm", "onnxscript")):
             raise FeaturekitError('timm needs the train extra; run pip install ".[train]" in the checkout')
@@ -44,5 +48,6 @@ class TimmModel(BuiltNetwork):
             done = subprocess.run(command, capture_output=True, text=True, errors="replace")
             if done.returncode:
                 reason = done.stderr.strip().rpartition("\n")[2] or f"the export ended with {done.returncode}"
-                raise FeaturekitError(f"timm:model={self.model}: {reason}")
+                kind = MissingWeightsError if reason.startswith("its weights") else FeaturekitError
+                raise kind(f"timm:model={self.model}: {reason}")
             return target.read_bytes()

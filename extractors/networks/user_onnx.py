@@ -1,13 +1,22 @@
 """Features from a user's own ONNX model."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from featurekit.plugin import Array, Device, FeaturekitError, SpecError, first_line, open_session, require
+from featurekit.plugin import (
+    TRAINING_NOTE,
+    Array,
+    Device,
+    FeaturekitError,
+    SpecError,
+    first_line,
+    open_session,
+    require,
+)
 
 from .batches import Infer
 from .layers import IMAGENET
@@ -44,16 +53,19 @@ class UserOnnx(Network):
         import onnx
 
         try:
-            files = sorted(set(_external_files(onnx.load(self._file, "protobuf", load_external_data=False))))
-            return ",".join(file_sha256(self._file.parent / name) for name in files)
+            model = onnx.load(self._file, "protobuf", load_external_data=False)
+            hashes = [file_sha256(self._file.parent / name) for name in sorted(set(_external_files(model)))]
         except Exception as error:
             raise self._unloadable(error) from error
+        self._refuse_trained([note.key for note in model.metadata_props])
+        return ",".join(hashes)
 
     def open(self, device: Device) -> tuple[Infer, int]:
         try:
             session = open_session(self._file, device)
         except Exception as error:
             raise self._unloadable(error) from error
+        self._refuse_trained(session.get_modelmeta().custom_metadata_map)
         source, channel_axis = self._input(session.get_inputs())
         output = self._output([one.name for one in session.get_outputs()])
         levels = self._levels(source.shape[channel_axis]).astype(_TYPES[source.type])
@@ -73,6 +85,9 @@ class UserOnnx(Network):
 
     def _unloadable(self, error: Exception) -> FeaturekitError:
         return FeaturekitError(f"{self.path} does not load ({first_line(error)}); give a whole ONNX model")
+
+    def _refuse_trained(self, notes: Container[str]) -> None:
+        require(TRAINING_NOTE not in notes, f"{self.path} was trained on your images; write cnn:path={self.path}")
 
     def _input(self, inputs: list[Any]) -> tuple[Any, int]:
         """The model's input, and the axis of its channels."""

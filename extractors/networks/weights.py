@@ -89,8 +89,13 @@ def local_weights(name: str) -> Path | None:
 
 
 def file_sha256(path: Path) -> str:
+    return _digest(path, *file_stamp(path))
+
+
+def file_stamp(path: Path) -> tuple[int, ...]:
+    """Changes whenever the file does."""
     status = path.stat()
-    return _digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @cache

@@ -1,21 +1,33 @@
 """`featurekit train`: networks trained with torch."""
 
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import FeaturekitError
+import featurekit as fk
+
+from ..training.design import CHOICES, CnnDesign
+from ..training.extra import require_extra
 from ..training.sizes import SIZES
-from .common import FILE, FOLDER, device_option, emit, json_option, seed_option
+from .common import (
+    FILE,
+    FOLDER,
+    dataset_option,
+    device_option,
+    emit,
+    jobs_option,
+    json_option,
+    seed_option,
+    store_option,
+)
 
 if TYPE_CHECKING:
     from ..plugin import Device
 
-_EXTRA = ("torch", "onnxscript")
+_OUTPUT = click.Path(file_okay=False, path_type=Path)
 _SHARE = click.FloatRange(0, 0.5)
 
 
@@ -24,9 +36,52 @@ def train() -> None:
     """Train a network. Needs the `train` extra."""
 
 
-def _require_extra() -> None:
-    if missing := [name for name in _EXTRA if find_spec(name) is None]:
-        raise FeaturekitError(f'training needs {", ".join(missing)}; run pip install ".[train]" in the checkout')
+def _design_option(name: str, kind: type, text: str) -> Any:
+    """An option for a field of `CnnDesign`, with its default."""
+    choices = click.Choice(CHOICES[name]) if name in CHOICES else kind
+    default = getattr(CnnDesign, name)
+    return click.option(f"--{name}", type=choices, is_flag=kind is bool, default=default, show_default=True, help=text)
+
+
+@train.command()
+@click.argument("network", default=CnnDesign.network)
+@click.option("-o", "--output", type=_OUTPUT, default="cnn", show_default=True, help="Folder for networks and curves.")
+@_design_option("frozen", bool, "Train only what follows the backbone.")
+@_design_option("head", str, "deep has 4096, 1024 and 256 units.")
+@_design_option("size", int, "The side of the network's input.")
+@_design_option("contrast", str, "As in an extractor's spec.")
+@_design_option("mask", str, "lungs, lung-fields, provided, or a trained segmenter.")
+@_design_option("optimiser", str, "sgd has a momentum of 0.9.")
+@_design_option("rate", float, "Of every layer.  [default: by layer]")
+@_design_option("batch", int, "Images in a batch.")
+@_design_option("epochs", int, "The best one is kept.")
+@_design_option("patience", int, "Stop after this many epochs without a gain.")
+@_design_option("plateau", int, "Lower the rate after this many epochs without a gain; 0 never does.")
+@_design_option("validation", float, "Share of the training side that chooses the epoch.")
+@_design_option("rotate", float, "Augment by up to this many degrees.")
+@_design_option("shear", float, "Augment by up to this many degrees.")
+@_design_option("zoom", float, "Augment by up to this share.")
+@_design_option("shift", float, "Augment by up to this share of the side.")
+@_design_option("flip", bool, "Mirror half of the images.")
+@_design_option("copies", int, "With --frozen, train on this many augmented copies too.")
+@click.option("--holdout", type=float, metavar="SHARE", help="Train one network beside this share.  [default: 0.2]")
+@click.option("--folds", type=int, help="Train a network for each fold, and one on everything.")
+@click.option("--external", metavar="NAME", help="Score on this other dataset too.")
+@click.option("--resume", is_flag=True, help="Go on from what the output folder holds.")
+@dataset_option
+@store_option
+@device_option
+@seed_option
+@jobs_option
+@json_option
+def cnn(plateau: int, as_json: bool, **options: Any) -> None:
+    """Train a classifying network, and export it for `cnn:path=FILE`.
+
+    NETWORK is a backbone such as resnet18 (the default) or timm:model=NAME; or scnn, small-cnn, shallow5,
+    shallow4 or shallow3, from scratch; or two-branch.
+    """
+    trained = fk.train_cnn(plateau=plateau or None, **options)
+    emit(trained.to_dict(), str(trained), as_json=as_json)
 
 
 def _for_each(values: tuple[float, ...], count: int, option: str) -> tuple[float, ...]:
@@ -53,7 +108,7 @@ def _conditions(_context: click.Context, _option: click.Parameter, texts: tuple[
 @click.option(
     "-o",
     "--output",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=_OUTPUT,
     default="segmenter",
     show_default=True,
     help="Folder for the model, checkpoint and curves.",
@@ -120,7 +175,7 @@ def segmenter(
     if odd:
         raise click.UsageError(f"{folders[-1]} has no folder of masks; give folders in pairs, IMAGES MASKS")
     shares = _for_each(weights, count, "--weight"), _for_each(distrust, count, "--distrust")
-    _require_extra()
+    require_extra()
     from .. import registry
     from ..display import table
     from ..training.loop import Run, torch_device

@@ -33,6 +33,11 @@ def blank(view: View, average: Array) -> View:
     return _with_levels(view, smooth + np.clip(grain, -limit, limit)[:, ::-1])
 
 
+def log_odds(scores: Array, label: int) -> Array:
+    """Of one class against the rest, for each row of logits."""
+    return np.asarray(scores[:, label] - np.logaddexp.reduce(np.delete(scores, label, axis=1), axis=1))
+
+
 def grad_cam(
     odds: Callable[[Sequence[Array]], Array],
     maps: Sequence[Array],

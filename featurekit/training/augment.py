@@ -46,17 +46,19 @@ def clouds(batch: Tensor, sigma: Tensor | float) -> Tensor:
 
 
 def affine(
-    batch: Tensor, *, degrees: float, zoom: float, stretch: float, shift: float, flip: float
+    batch: Tensor, *, degrees: float, zoom: float, stretch: float, shift: float, flip: float, shear: float = 0
 ) -> tuple[Tensor, Tensor]:
     """The x and y that each pixel is taken from, for `sample`.
 
     `zoom` and `stretch` are the largest factors either way, `shift` is a share of the side, and
-    `flip` is the probability of a mirror image.
+    `flip` is the probability of a mirror image. `shear` is in degrees.
     """
     x, y = coordinates(batch)
     scale, aspect = spread(batch, math.log(zoom)), spread(batch, math.log(stretch) / 2)
     x = (x + spread(batch, 2 * shift)) * (scale + aspect).exp() * (1 - 2 * chance(batch, flip))
     y = (y + spread(batch, 2 * shift)) * (scale - aspect).exp()
+    if shear:
+        x = x + y * spread(batch, math.radians(shear)).tan()
     angle = spread(batch, math.radians(degrees))
     return x * angle.cos() - y * angle.sin(), x * angle.sin() + y * angle.cos()
 

@@ -14,12 +14,19 @@ def save_curves(history: History, folder: Path) -> None:
         writer = csv.DictWriter(file, history[0])
         writer.writeheader()
         writer.writerows(history)
-    steps, names = [row["step"] for row in history], list(history[0])[1:]
-    figure = Figure(figsize=(3.2 * len(names), 3))
-    figure.subplots_adjust(left=0.05, right=0.98, bottom=0.17, top=0.88, wspace=0.3)
-    for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
-        axes.plot(steps, [row[name] for row in history], marker=".")
-        axes.set(title=name, xlabel="step")
+    unit = "epoch" if "epoch" in history[0] else "step"
+    panels: dict[str, list[str]] = {}
+    for name in history[0]:
+        if name not in ("step", "epoch"):
+            panels.setdefault(name.removeprefix("training ").removeprefix("validation "), []).append(name)
+    figure = Figure(figsize=(3.6 * len(panels), 3))
+    figure.subplots_adjust(left=0.18 / len(panels), right=0.98, bottom=0.17, top=0.88, wspace=0.3)
+    for axes, (title, names) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
+        for name in names:
+            axes.plot([row[unit] for row in history], [row[name] for row in history], marker=".", label=name.split()[0])
+        axes.set(title=title if names[1:] else names[0], xlabel=unit)
+        if names[1:]:
+            axes.legend()
         axes.locator_params("x", nbins=4, integer=True)
         axes.grid(alpha=0.3)
     figure.savefig(folder / "curves.png", dpi=100)

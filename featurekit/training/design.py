@@ -1,6 +1,7 @@
 """What `train cnn` trains, and how. It imports neither torch nor NumPy, so a command or a recipe can check it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from ..errors import SpecError
 
@@ -18,7 +19,7 @@ _WHOLE = {
     "epochs": (1, _MANY),
     "patience": (1, _MANY),
     "plateau": (1, _MANY),
-    "copies": (0, 100),
+    "copies": (0, 10),
 }
 _REAL = {
     "rate": (1e-8, 1),
@@ -47,7 +48,7 @@ class CnnDesign:
     optimiser: str = "adam"
     """`sgd` has a momentum of 0.9."""
     rate: float | None = None
-    """`None` takes one that suits the network."""
+    """Of every layer. `None` takes one that suits each."""
     batch: int = 16
     epochs: int = 20
     patience: int | None = None
@@ -75,11 +76,11 @@ class CnnDesign:
             raise SpecError(f"{self.network} has no pretrained weights to freeze; leave out frozen")
         if self.copies and not self.frozen:
             raise SpecError("copies is for a frozen backbone; any other is augmented anew in every epoch")
-        if self.head == "deep" and self.network == TWO_BRANCH:
-            raise SpecError("two-branch has a head of its own; leave out head=deep")
+        if self.network == TWO_BRANCH and (self.frozen or self.head == "deep"):
+            raise SpecError("two-branch is trained end to end, with a head of its own; leave out frozen and head")
 
 
-def _remedy(key: str, value: object) -> str | None:
+def _remedy(key: str, value: Any) -> str | None:
     if key in CHOICES:
         return None if value in CHOICES[key] else f"choose from {', '.join(CHOICES[key])}"
     if key in ("frozen", "flip"):
@@ -87,7 +88,7 @@ def _remedy(key: str, value: object) -> str | None:
     if key in ("network", "mask"):
         return None if isinstance(value, str) and value else "give a name"
     low, high = (_WHOLE | _REAL)[key]
-    number = isinstance(value, int) or (isinstance(value, float) and key in _REAL)
-    if number and not isinstance(value, bool) and isinstance(value, int | float) and low <= value <= high:
+    number = isinstance(value, int if key in _WHOLE else int | float) and not isinstance(value, bool)
+    if number and low <= value <= high:
         return None
     return f"give a {'whole ' * (key in _WHOLE)}number from {low:g} to {high:g}"

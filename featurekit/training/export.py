@@ -1,36 +1,31 @@
-"""Save a network as one ONNX file."""
+"""Turn any network into an ONNX model with torch's exporter, which takes seconds."""
 
 import logging
 import warnings
-from collections.abc import Mapping
-from pathlib import Path
 
 import onnx
 import torch
-from torch import nn
-
-from ..store import publishing
+from torch import Tensor, nn
 
 
-def export_onnx(network: nn.Module, shape: tuple[int, ...], path: Path, notes: Mapping[str, str]) -> None:
-    """Export for inputs of `shape`, with `notes` as the model's metadata."""
+def to_onnx(network: nn.Module, example: Tensor, output: str, *, any_batch: bool = False) -> onnx.ModelProto:
+    """Export for inputs like `example`."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     network = network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     with warnings.catch_warnings(action="ignore"):  # the exporter warns about torch's own insides
         program = torch.onnx.export(
             network,
-            (torch.zeros(shape),),
+            (example,),
             input_names=["image"],
-            output_names=["logits"],
+            output_names=[output],
+            dynamic_shapes=({0: torch.export.Dim.DYNAMIC},) if any_batch else None,
             opset_version=18,
             verbose=False,
         )
     assert program is not None
-    model = program.model_proto
+    model: onnx.ModelProto = program.model_proto
     # The exporter notes a stack trace, with the paths of this computer, on every node.
     for part in (model.graph, *model.graph.node, *model.graph.input, *model.graph.output, *model.graph.initializer):
         part.ClearField("metadata_props")
     model.graph.ClearField("value_info")
-    onnx.helper.set_model_props(model, dict(notes))
-    with publishing(path) as draft:
-        draft.write_bytes(model.SerializeToString())
+    return model

@@ -1,6 +1,8 @@
-"""The training loop that every network shares: schedule, checkpoints, resume and curves."""
+"""The training loop that every network shares: schedule, early stopping, checkpoints, resume and curves."""
 
+import math
 import pickle
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,8 +18,10 @@ from ..parallel import progress_bar
 from ..plugin import Device
 from ..store import publishing
 from .curves import History, save_curves
+from .resuming import CHECKPOINT, earlier_run, require_same
+from .watch import Watch
 
-CHECKPOINT = "checkpoint.pt"
+_MOMENTUM = 0.9
 _WARM_UP = 0.02
 _STEPS_BEFORE_GRAPH = 3
 
@@ -37,23 +41,37 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 
 
 class Learner:
-    """A network on its device, with its AdamW optimiser."""
+    """A network on its device, with AdamW or, if there are no `betas`, SGD with momentum.
+
+    `rate` is the whole network's, or that of each of its parts.
+    """
 
     def __init__(
-        self, network: nn.Module, device: torch.device, rate: float, betas: tuple[float, float], decay: float = 0
+        self,
+        network: nn.Module,
+        device: torch.device,
+        rate: float | Mapping[nn.Module, float],
+        betas: tuple[float, float] | None,
+        decay: float = 0,
     ) -> None:
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._peak = rate
+        self._peaks = rate if isinstance(rate, Mapping) else {network: rate}
         # A CUDA graph sees a new rate only if it is written into the same tensor.
-        self._rate = torch.tensor(rate, device=device)
-        self._local: dict[str, Any] = {"lr": self._rate, "capturable": device.type == "cuda"}
-        self._optimiser = torch.optim.AdamW(
-            network.parameters(), betas=betas, weight_decay=decay, fused=True, **self._local
+        self._local: list[dict[str, Any]] = [
+            {"lr": torch.tensor(float(peak), device=device), "capturable": device.type == "cuda"}
+            for peak in self._peaks.values()
+        ]
+        groups = [{"params": part.parameters(), **local} for part, local in zip(self._peaks, self._local, strict=True)]
+        self._optimiser = (
+            torch.optim.AdamW(groups, betas=betas, weight_decay=decay, fused=True)
+            if betas
+            else torch.optim.SGD(groups, momentum=_MOMENTUM, weight_decay=decay, fused=True)
         )
 
-    def pace(self, progress: float) -> None:
-        """Warm up, hold the rate until half way, then lower it to nothing."""
-        self._rate.fill_(self._peak * min(progress / _WARM_UP, 1, 2 * (1 - progress)))
+    def pace(self, progress: float, share: float) -> None:
+        """Warm up to `share` of the rate, hold it until half way, then lower it to nothing."""
+        for peak, local in zip(self._peaks.values(), self._local, strict=True):
+            local["lr"].fill_(peak * share * min(progress / _WARM_UP, 1, 2 * (1 - progress)))
 
     def descend(self, loss: Tensor) -> None:
         self._optimiser.zero_grad()
@@ -66,7 +84,8 @@ class Learner:
     def restore(self, state: Mapping[str, Any]) -> None:
         self.network.load_state_dict(state["network"])
         self._optimiser.load_state_dict(state["optimiser"])
-        self._optimiser.param_groups[0].update(self._local)
+        for group, local in zip(self._optimiser.param_groups, self._local, strict=True):
+            group.update(local)
 
 
 @dataclass(frozen=True)
@@ -80,6 +99,11 @@ class Run:
     device: torch.device
     resume: bool = False
     progress: bool = False
+    title: str = "training"
+    watch: Watch | None = None
+    """With one, the networks end with their best weights and not their last."""
+    save_after: float = 0
+    """A checkpoint is written only if this many seconds of work would otherwise be at risk."""
 
 
 class Task(Protocol):
@@ -88,12 +112,14 @@ class Task(Protocol):
     learners: Mapping[str, Learner]
     settings: Mapping[str, object]
     """A run resumes only if these are the same."""
+    replayable: bool
+    """Whether `step` keeps its shapes fixed and never waits for the device, so that a GPU can replay it."""
 
     def plan(self, progress: float) -> None:
         """Get ready for the steps up to the next checkpoint."""
 
     def step(self) -> Losses:
-        """Learn from one batch. A GPU replays this, so keep shapes fixed and never wait for the device."""
+        """Learn from one batch."""
 
     def validate(self) -> dict[str, float]:
         """Score the networks on data that they do not learn from."""
@@ -101,59 +127,73 @@ class Task(Protocol):
 
 def fit(task: Task, run: Run) -> None:
     """Train to the end of the run. A resumed run goes on as if it had never stopped."""
-    learners, settings = task.learners, {**task.settings, "steps": run.steps, "seed": run.seed}
-    history = _resume(run, settings, learners)
+    learners, watch, settings = task.learners, run.watch, {**task.settings, "steps": run.steps, "seed": run.seed}
+    networks = nn.ModuleList(learner.network for learner in learners.values())
+    history, best = _resume(run, settings, learners)
     done = int(history[-1]["step"]) if history else 0
-    step = _Replayed(task.step) if run.device.type == "cuda" else task.step
-    with progress_bar("training", run.steps - done, "step", show=run.progress) as bar:
+    step = _Replayed(task.step) if run.device.type == "cuda" and task.replayable else task.step
+    saved_at = time.monotonic()
+    with progress_bar(run.title, run.steps - done, "step", show=run.progress) as bar:
         for start in range(done, run.steps, run.checkpoint_every):
+            if watch and watch.exhausted(history):
+                break
             stop = min(start + run.checkpoint_every, run.steps)
-            with _evaluating(learners):
-                task.plan(start / run.steps)
             torch.manual_seed(int(digest(run.seed, start)[:15], 16))
+            with _evaluating(networks):
+                task.plan(start / run.steps)
+            share = watch.rate_share(history) if watch else 1
             total: Tensor | float = 0.0
             for at in range(start, stop):
                 for learner in learners.values():
-                    learner.pace((at + 0.5) / run.steps)
+                    learner.pace((at + 0.5) / run.steps, share)
                 losses = step()
                 total = total + torch.stack(list(losses.values()))
                 bar.update()
             means = torch.as_tensor(total) / (stop - start)
-            if not means.isfinite().all():
-                raise FeaturekitError(f"training diverged before step {stop}; start again with another --seed")
-            with _evaluating(learners):
+            with _evaluating(networks):
                 scores = task.validate()
             history.append({"step": stop, **dict(zip(losses, means.tolist(), strict=True)), **scores})
+            if not all(map(math.isfinite, history[-1].values())):
+                raise FeaturekitError(
+                    f"training diverged before step {stop}; start again with another --seed, or a lower rate"
+                )
             bar.set_postfix(scores, refresh=False)
-            states = {name: learner.state() for name, learner in learners.items()}
-            with publishing(run.folder / CHECKPOINT) as draft, draft.open("wb") as file:
-                torch.save({"settings": settings, "history": history, "learners": states}, file)
-            save_curves(history, run.folder)
+            if watch and not watch.waits(history)[-1]:
+                best = {name: tensor.to("cpu", copy=True) for name, tensor in networks.state_dict().items()}
+            if time.monotonic() - saved_at >= run.save_after:
+                states = {name: learner.state() for name, learner in learners.items()}
+                with publishing(run.folder / CHECKPOINT) as draft, draft.open("wb") as file:
+                    torch.save({"settings": settings, "history": history, "learners": states, "best": best}, file)
+                save_curves(history, run.folder)
+                saved_at = time.monotonic()
+    save_curves(history, run.folder)
+    if best:
+        networks.load_state_dict(best)
 
 
-def _resume(run: Run, settings: Mapping[str, object], learners: Mapping[str, Learner]) -> History:
+def _resume(
+    run: Run, settings: Mapping[str, object], learners: Mapping[str, Learner]
+) -> tuple[History, dict[str, Tensor]]:
+    """The history so far, and the best weights if they are kept."""
     path = run.folder / CHECKPOINT
     if not run.resume:
         if path.exists():
-            raise FeaturekitError(f"{run.folder} holds an earlier run; add --resume, or choose another --output")
+            raise earlier_run(run.folder)
         run.folder.mkdir(parents=True, exist_ok=True)
-        return []
+        return [], {}
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
     except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
         raise FeaturekitError(f"cannot resume: {path} is missing or damaged; start again without it") from error
-    if changed := [name for name, value in settings.items() if saved["settings"].get(name) != value]:
-        raise FeaturekitError(
-            f"cannot resume: {path} was made with other {' and '.join(changed)}; repeat the first command's options"
-        )
+    require_same(path, saved["settings"], settings)
     for name, learner in learners.items():
         learner.restore(saved["learners"][name])
-    return list(saved["history"])
+    return list(saved["history"]), saved.get("best", {})
 
 
 @contextmanager
-def _evaluating(learners: Mapping[str, Learner]) -> Iterator[None]:
-    networks = nn.ModuleList(learner.network for learner in learners.values()).eval()
+def _evaluating(networks: nn.Module) -> Iterator[None]:
+    networks.eval()
     with torch.no_grad():
         yield
     networks.train()

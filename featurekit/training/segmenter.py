@@ -14,9 +14,10 @@ from ..hashing import bytes_key, digest
 from ..plugin import Array, Segmenter
 from .clutter import clutter
 from .compact import CompactUNet
-from .export import export_onnx
+from .export import to_onnx
 from .hospitals import vary
 from .loop import Learner, Losses, Run, fit, mixed_precision
+from .notes import save_onnx
 from .pairs import ROLES, TRAIN, VALIDATION, Pair, dice
 from .pix2pix import PaperUNet, PatchGan
 from .sizes import Size
@@ -39,7 +40,7 @@ def train_segmenter(pairs: Sequence[Pair], roles: Array, size: Size, run: Run) -
     fit(task, run)
     keys = {name: " ".join(pair.key for pair in compress(pairs, roles == role)) for role, name in enumerate(ROLES)}
     path = run.folder / "segmenter.onnx"
-    export_onnx(task.generator.network, (1, 1, Segmenter.size, Segmenter.size), path, keys)
+    save_onnx(to_onnx(task.generator.network, torch.zeros(1, 1, Segmenter.size, Segmenter.size), "logits"), path, keys)
     return path
 
 
@@ -54,6 +55,8 @@ def _verdict(logits: Tensor, *, real: bool) -> Tensor:
 
 class Pix2Pix:
     """The networks and all of the data, on the device."""
+
+    replayable = True
 
     def __init__(self, pairs: Sequence[Pair], roles: Array, size: Size, run: Run) -> None:
         torch.manual_seed(run.seed)

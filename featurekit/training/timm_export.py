@@ -6,15 +6,18 @@ python -m featurekit.training.timm_export NAME SIZE TARGET [WEIGHTS]
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import timm
 import torch
 
+from ..errors import FeaturekitError
 from ..runtime import first_line
+from .export import to_onnx
 
 
-class _OnGreyLevels(torch.nn.Module):
+class OnGreyLevels(torch.nn.Module):
     """Takes `(batch, size, size)` bytes, and normalises them as the model's training did."""
 
     def __init__(self, model: Any) -> None:
@@ -34,30 +37,35 @@ def _step(what: str, remedy: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        sys.exit(f"{what} ({first_line(error)}); {remedy}")
+        raise FeaturekitError(f"{what} ({first_line(error)}); {remedy}") from error
 
 
-def export(name: str, size: str, target: str, weights: str | None = None) -> None:
+def load(name: str, size: int, weights: str | Path | None) -> OnGreyLevels:
     with _step("timm has no such pretrained model", "see timm.list_pretrained()"):
         config = timm.get_pretrained_cfg(name, allow_unregistered=False)
         if config is None or not config.has_weights:
             raise LookupError("it has no weights")
-    options: dict[str, Any] = {"img_size": int(size)} if config.fixed_input_size else {}
+    options: dict[str, Any] = {"img_size": size} if config.fixed_input_size else {}
     if weights:
-        options["pretrained_cfg_overlay"] = {"file": weights}
+        options["pretrained_cfg_overlay"] = {"file": str(weights)}
     source = f"https://huggingface.co/{config.hf_hub_id}" if config.hf_hub_id else config.url
     fetch = f"fetch {source}, save it as FOLDER/{name}.safetensors, and set FEATUREKIT_WEIGHTS=FOLDER"
     with _step("its weights do not load", fetch):
-        model = _OnGreyLevels(timm.create_model(name, pretrained=True, num_classes=0, **options)).eval()
-    with _step(f"it does not export at size={size}", f"its own is size={config.input_size[-1]}"):
-        torch.onnx.export(
-            model,
-            (torch.zeros(2, int(size), int(size), dtype=torch.uint8),),
-            target,
-            input_names=["image"],
-            dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
-            external_data=False,
-        )
+        return OnGreyLevels(timm.create_model(name, pretrained=True, num_classes=0, **options))
+
+
+def graph(network: OnGreyLevels, size: int) -> bytes:
+    own = network.model.pretrained_cfg["input_size"][-1]
+    with _step(f"it does not export at size={size}", f"its own is size={own}"):
+        model = to_onnx(network, torch.zeros(2, size, size, dtype=torch.uint8), "vector", any_batch=True)
+    return bytes(model.SerializeToString())
+
+
+def export(name: str, size: str, target: str, weights: str | None = None) -> None:
+    try:
+        Path(target).write_bytes(graph(load(name, int(size), weights), int(size)))
+    except FeaturekitError as error:
+        sys.exit(str(error))
 
 
 if __name__ == "__main__":

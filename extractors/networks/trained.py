@@ -1,0 +1,185 @@
+"""A network that `featurekit train cnn` made."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from featurekit.plugin import (
+    TRAINING_NOTE,
+    Array,
+    Device,
+    Extractor,
+    FeaturekitError,
+    Image,
+    Mask,
+    SpecError,
+    Training,
+    first_line,
+    open_session,
+    require,
+)
+
+from ..texture.pool252 import Pool252
+from .batches import Infer
+from .network import Network, usual_batch
+from .weights import file_sha256, file_stamp
+
+FORMAT = 1
+_GRID = 8
+"""Maps are explained in at most this many steps a side."""
+_NUDGE = 0.002
+
+
+class _Record(NamedTuple):
+    note: dict[str, Any]
+    training: Training
+
+
+@lru_cache(maxsize=64)
+def _read(path: Path, *stamp: int) -> _Record:
+    """Read a file once for each `stamp` of its state."""
+    import onnx
+
+    try:
+        model = onnx.load(path, "protobuf", load_external_data=False)
+        notes = {note.key: note.value for note in model.metadata_props}
+        require(TRAINING_NOTE in notes, f"`featurekit train cnn` did not make {path}; write onnx:path={path}")
+        note = json.loads(notes[TRAINING_NOTE])
+        require(note["format"] <= FORMAT, f"{path} has network format {note['format']}; upgrade featurekit")
+        tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+        weights, biases = (onnx.numpy_helper.to_array(tensors[name]) for name in model.graph.node[-1].input[1:])
+        seen = frozenset(note.pop("images")), frozenset(note.pop("patients"))
+        return _Record(note, Training(*seen, tuple(note["classes"]), weights.T, biases))
+    except SpecError:
+        raise
+    except Exception as error:  # protobuf's errors share no base class with ONNX's
+        raise SpecError(f"{path} does not load ({first_line(error)}); copy it again, or train again") from error
+
+
+@dataclass(frozen=True)
+class TrainedCnn(Network):
+    """The last hidden layer of a network that `featurekit train cnn` made, given as path=FILE."""
+
+    name = "cnn"
+    version = 1
+    path: Path | None = None
+
+    def __post_init__(self) -> None:
+        """Keys left at their defaults take the values that it was trained with. Any others must equal them."""
+        require(self.path is not None, "cnn needs a network; write cnn:path=FILE")
+        note = self._record.note
+        for key, default in ((field.name, field.default) for field in fields(self) if field.name in note["input"]):
+            given, trained = getattr(self, key), note["input"][key]
+            if given == default:
+                object.__setattr__(self, key, trained)
+            elif key != "mask" or not (note["segmenter"] or self.region == "outside"):
+                require(given == trained, f"{self.path} was trained with {key}={trained}; write cnn:path={self.path}")
+        if note["segmenter"]:  # a file, which may have moved
+            segmenter = Path(str(self.mask))
+            require(
+                segmenter.is_file() and file_sha256(segmenter) == note["segmenter"],
+                f"{self.path} was trained with the segmenter that was {note['input']['mask']}; give it as mask=FILE",
+            )
+        require(
+            note["pool"] in (None, Pool252.version),
+            f"{self.path} was trained on another version of pool252; train it again",
+        )
+        super().__post_init__()
+
+    def training(self) -> Training:
+        return replace(self._record.training, folds=_Folds(self, tuple(self._record.note["folds"].items())))
+
+    def columns(self) -> list[str]:
+        return [str(index) for index in range(len(self._record.training.weights))]
+
+    def open(self, device: Device) -> tuple[Infer, int]:
+        try:
+            session = open_session(self._file, device)
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise FeaturekitError(f"{self.path} does not load ({first_line(error)}); copy it again") from error
+        return lambda batch: session.run(["features"], _by_name(batch))[0], usual_batch(device)
+
+    def feature_map(self, image: Image, mask: Mask | None) -> Array | None:
+        """The layers after the last maps are linear near any one image, so the vector is a sum over positions.
+
+        A position's share is the vector's slope along that position's activations.
+        """
+        if self._unpooled is None:
+            return None
+        body, head = self._unpooled
+        inputs = _by_name(self._seen(image, mask)[None])
+        (maps,) = body.run(None, {"image": inputs.pop("image")})
+        side = maps.shape[-1]
+        steps = min(side, _GRID)
+        step_of = np.arange(side) * steps // side
+        cells = step_of[:, None] * steps + step_of
+
+        def vector(nudged: int) -> Array:
+            changed = np.where(cells == nudged, maps * np.float32(1 + _NUDGE), maps)
+            return np.asarray(head.run(None, inputs | {"maps": changed})[0][0])
+
+        whole, counts = vector(-1), np.bincount(cells.ravel())
+        slopes = np.array([(vector(cell) - whole) * side**2 / (_NUDGE * count) for cell, count in enumerate(counts)])
+        return np.asarray(slopes - slopes.mean(axis=0) + whole, np.float32).T.reshape(-1, steps, steps)
+
+    @property
+    def _file(self) -> Path:
+        return Path(self.path or "")
+
+    @cached_property
+    def _record(self) -> _Record:
+        require(self._file.is_file(), f"path={self.path} is not a file; check the path")
+        return _read(self._file, *file_stamp(self._file))
+
+    @cached_property
+    def _unpooled(self) -> Any:
+        """Sessions for the layers up to the last maps, and for those after them."""
+        import onnx.utils
+
+        model = onnx.load(self._file, "protobuf", load_external_data=False)
+        if "maps" not in (value.name for value in model.graph.value_info):
+            return None
+        cuts = (["image"], ["maps"]), (["maps", *(value.name for value in model.graph.input[1:])], ["features"])
+        cutter = onnx.utils.Extractor(model)
+        return [open_session(cutter.extract_model(*cut).SerializeToString(), "cpu") for cut in cuts]
+
+    def _seen(self, image: Image, mask: Mask | None) -> Array:
+        """One record, with a field for each input of the model."""
+        note = self._record.note
+        inputs = {"image": cv2.resize(super()._seen(image, mask), (note["side"],) * 2, interpolation=cv2.INTER_AREA)}
+        if note["pool"]:
+            inputs["pool252"] = np.asarray(Pool252()(image, mask), np.float32)
+        return np.array(tuple(inputs.values()), [(name, value.dtype, value.shape) for name, value in inputs.items()])
+
+
+def _by_name(batch: Array) -> dict[str, Array]:
+    return {name: np.ascontiguousarray(batch[name]) for name in batch.dtype.names or ()}
+
+
+@dataclass(frozen=True)
+class _Folds(Sequence[Extractor]):
+    """The files beside a network, each checked only when it is asked for."""
+
+    whole: TrainedCnn
+    hashes: tuple[tuple[str, str], ...]
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return replace(self, hashes=self.hashes[index])
+        name, expected = self.hashes[index]
+        path = self.whole._file.with_name(name)
+        if not path.is_file() or file_sha256(path) != expected:
+            raise FeaturekitError(
+                f"{path}, a fold's network of {self.whole._file.name}, is missing or has changed; "
+                "put it back, or delete it and repeat `featurekit train cnn` with --resume"
+            )
+        return replace(self.whole, path=path)

@@ -1,0 +1,70 @@
+"""A sheet of Grad-CAM pictures of held-out images."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from .. import registry
+from ..catalogue import resolve
+from ..data.dataset import Dataset
+from ..data.prepare import prepare
+from ..data.survey import thumbnail_rows
+from ..evaluation.calibration import softmax
+from ..evaluation.exposure import unexposed
+from ..evaluation.plan import Plan
+from ..extraction.direct import DirectExtractor
+from ..model.explaining import Explanation
+from ..model.heat import blank, grad_cam, log_odds
+from ..plugin import Array
+from ..store import Archive, publishing
+from .cnn import Trained
+from .examples import look
+
+_EACH, _CLASSES = 2, 6
+
+
+def write_sheet(archive: Archive, datasets: Sequence[Dataset], plan: Plan, trained: Trained) -> Path | None:
+    """Draw a row for each class, from the first split's test side. A network with no maps gets no sheet."""
+    dataset, (train, test) = datasets[0], plan.splits[0]
+    [found] = unexposed(archive, plan, resolve(archive, trained.spec), plan.splits[:1])
+    assert found.extractor
+    network, training = found.extractor, found.extractor.training()
+    assert training
+    usable = np.isin(plan.table["row"], found.coverage(dataset).present)
+    train, test = train[usable[train]], test[usable[test]]
+    centre = found.take(dataset, plan.table["row"][train[:256]].tolist()).mean(axis=0)
+    average = thumbnail_rows(archive).take(plan.table["key"][train].tolist()).mean(axis=0)
+    direct, lungs = DirectExtractor(network, "cpu"), registry.segmenter("lungs")
+
+    def logits(blocks: Sequence[Array]) -> Array:
+        return np.asarray(blocks[0] @ training.weights + training.biases)
+
+    def picture(position: int) -> Image.Image | None:
+        pixels, view = look(direct, dataset, plan.table["row"][position])
+        maps, blanks = (network.feature_map(one.image, one.mask) for one in (view, blank(view, average)))
+        if maps is None or blanks is None:
+            return None
+        probabilities = softmax(logits([maps.mean(axis=(1, 2))[None]]), 1)[0]
+        label = int(probabilities.argmax())
+        heat = grad_cam(lambda blocks: log_odds(logits(blocks), label), [maps], [blanks], [centre], lungs.size)
+        title = f"Labelled {plan.classes[plan.y[position]]}, predicted {plan.classes[label]}"
+        outline = lungs(prepare(pixels, lungs.size))
+        explanation = Explanation(title, float(probabilities[label]), False, "Grad-CAM", heat, outline, pixels)
+        return Image.open(io.BytesIO(explanation.png()))
+
+    tiles = {}
+    for row, label in enumerate(np.unique(plan.y[test])[:_CLASSES]):
+        for column, position in enumerate(test[plan.y[test] == label][:_EACH]):
+            if (tile := picture(position)) is None:
+                return None
+            tiles[column, row] = tile
+    cell = np.max([tile.size for tile in tiles.values()], axis=0)
+    sheet = Image.new("RGB", tuple((cell * (np.max(list(tiles), axis=0) + 1)).tolist()))
+    for place, tile in tiles.items():
+        sheet.paste(tile, tuple((cell * place).tolist()))
+    with publishing(path := trained.folder / "grad-cam.png") as draft:
+        sheet.save(draft, "PNG", compress_level=1)
+    return path

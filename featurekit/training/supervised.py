@@ -1,0 +1,126 @@
+"""Teach a `Cnn` the classes of labelled examples."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..plugin import Array, Pretrained
+from .architectures import Cnn, make_cnn
+from .augment import affine, sample
+from .design import CnnDesign
+from .examples import Examples
+from .loop import Learner, Losses, mixed_precision
+
+WATCHED = "validation loss"
+_SETTLING = 64
+"""The fewest images that the statistics of batch normalisation are taken from."""
+
+
+def steps_per_epoch(images: int, batch: int) -> int:
+    """No batch is left with one image, which batch normalisation cannot take."""
+    return max(1, min(math.ceil(images / batch), images // 2))
+
+
+def _rates(network: Cnn, design: CnnDesign, *, pretrained: bool) -> Mapping[nn.Module, float] | float:
+    """A step moves a dense layer's output in proportion to its width, so a wide one gets a lower rate."""
+    if design.rate is not None:
+        return design.rate
+    layers = (*network.branch, *network.head, network.output)
+    rates: dict[nn.Module, float] = {
+        layer: min(2e-3, 1 / layer.in_features) for layer in layers if isinstance(layer, nn.Linear)
+    }
+    if not design.frozen:
+        normalised = any(isinstance(layer, nn.BatchNorm2d) for layer in network.body.modules())
+        rates[network.body] = 1e-3 if not pretrained else 5e-4 if normalised else 2e-5
+    return {part: rate * (5 if design.optimiser == "sgd" else 1) for part, rate in rates.items()}
+
+
+class Supervised:
+    """`seen` and `unseen` are rows of `examples`: those to learn from, and those that choose the epoch."""
+
+    replayable = False
+
+    def __init__(
+        self,
+        design: CnnDesign,
+        pretrained: Pretrained | None,
+        examples: Examples,
+        sides: tuple[Array, Array],
+        settings: Mapping[str, object],
+        seed: int,
+        device: torch.device,
+    ) -> None:
+        torch.manual_seed(seed)
+        self.design, self.examples, self.settings, self.device = design, examples, settings, device
+        self.seen, self.unseen = sides
+        self.classes = int(examples.y.max()) + 1
+        stored = None if examples.stored is None else examples.stored[self.seen]
+        self.network = make_cnn(design, pretrained, self.classes, stored)
+        rates = _rates(self.network, design, pretrained=pretrained is not None)
+        self.learner = Learner(self.network, device, rates, (0.9, 0.999) if design.optimiser == "adam" else None)
+        self.learners: Mapping[str, Learner] = {"network": self.learner}
+        self.steps = steps_per_epoch(len(self.seen), design.batch)
+        self._weights = self._balancing(self.seen)
+        self._epoch, self._order = 0, self.seen
+        self._batches: Iterator[Array] = iter(())
+
+    def plan(self, progress: float) -> None:
+        self._epoch = round(progress * self.design.epochs) + 1
+        self._order = self.seen[torch.randperm(len(self.seen)).numpy()]
+        self._batches = iter(np.array_split(self._order, self.steps))
+
+    def step(self) -> Losses:
+        rows = next(self._batches)
+        inputs = self._inputs(rows)
+        if not self.design.frozen:
+            inputs[0] = self._augmented(inputs[0])
+        with mixed_precision(self.device):
+            logits = self.network(*inputs)
+        loss, accuracy = self._scores(logits.float(), rows, self._weights)
+        self.learner.descend(loss)
+        return {"training loss": loss.detach(), "training accuracy": accuracy}
+
+    def validate(self) -> dict[str, float]:
+        """Running averages lag behind the weights, so batch normalisation's are first taken afresh."""
+        some = self._order[: max(_SETTLING, len(self._order) // 8)]
+        torch.optim.swa_utils.update_bn(self._in_batches(some), self.network.body)
+        logits = torch.cat([self.network(*inputs) for inputs in self._in_batches(self.unseen)])
+        loss, accuracy = self._scores(logits, self.unseen, self._balancing(self.unseen))
+        return {"epoch": self._epoch, WATCHED: float(loss), "validation accuracy": float(accuracy)}
+
+    def seconds_per_step(self) -> float:
+        """Time a step, after a small one that sets up the optimiser."""
+        self._batches = iter((self.seen[:2], self.seen[: self.design.batch]))
+        float(self.step()["training loss"])
+        started = time.perf_counter()
+        float(self.step()["training loss"])
+        return time.perf_counter() - started
+
+    def _in_batches(self, rows: Array) -> Iterator[list[Tensor]]:
+        return map(self._inputs, np.array_split(rows, steps_per_epoch(len(rows), self.design.batch)))
+
+    def _inputs(self, rows: Array) -> list[Tensor]:
+        arrays = (self.examples.images, self.examples.stored)
+        return [torch.from_numpy(array[rows]).to(self.device).float() for array in arrays if array is not None]
+
+    def _augmented(self, images: Tensor) -> Tensor:
+        design = self.design
+        changes = {"degrees": design.rotate, "shear": design.shear, "shift": design.shift, "flip": design.flip / 2}
+        return sample(images, *affine(images, zoom=1 + design.zoom, stretch=1, **changes))
+
+    def _balancing(self, rows: Array) -> Tensor:
+        """Class weights under which every class of these rows counts the same, and whose mean over them is 1."""
+        counts = np.bincount(self.examples.y[rows], minlength=self.classes)
+        weights = len(rows) / np.count_nonzero(counts) / np.maximum(counts, 1)
+        return torch.tensor(weights, dtype=torch.float32, device=self.device)
+
+    def _scores(self, logits: Tensor, rows: Array, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """The weighted loss and accuracy."""
+        y = torch.from_numpy(self.examples.y[rows]).to(self.device, torch.int64)
+        losses = functional.cross_entropy(logits, y, reduction="none")
+        return (weights[y] * losses).mean(), (weights[y] * (logits.argmax(1) == y)).mean()
