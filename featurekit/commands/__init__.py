@@ -25,6 +25,7 @@ COMMANDS = (
     "predict",
     "segment",
     "train",
+    "recipe",
     "list",
     "info",
     "export",

@@ -1,11 +1,13 @@
 """A dataset: what `add` understood of a folder."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, field, fields
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
 MAIN = "main"
+_PER_IMAGE = ("ids", "keys", "labels", "splits", "patients", "sources", "groups", "masks", "mask_keys")
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,13 @@ class Dataset:
 
     def mask_path(self, row: int) -> Path | None:
         return Path(self.options.masks or self.root, self.masks[row]) if self.masks[row] else None
+
+    def subset(self, rows: Sequence[int]) -> Self:
+        """Some of the images, in the groups that they have among all."""
+        lists: dict[str, Any] = {name: [getattr(self, name)[row] for row in rows] for name in _PER_IMAGE}
+        return replace(
+            self, **lists, columns={name: [cells[row] for row in rows] for name, cells in self.columns.items()}
+        )
 
     def class_counts(self) -> dict[str, int]:
         return dict(sorted(Counter(filter(None, self.labels)).items()))

@@ -9,6 +9,12 @@ from ..plugin import Array
 from .bootstrap import Resamples, estimate
 
 AVERAGE = "average"
+METRICS = (
+    "balanced accuracy",
+    "accuracy",
+    "one-against-rest accuracy",
+    *("sensitivity", "specificity", "precision", "F1", "FPR", "FNR", "AUC", "MCC", "Brier"),
+)
 _DRAWS_AT_ONCE = 50
 
 
@@ -77,9 +83,9 @@ def metric_rows(
         for start in range(0, len(counts), _DRAWS_AT_ONCE)
     ]
     rows = []
-    for metric, (per_class, _) in chunks[0].items():
+    for metric in METRICS:
         series = [(AVERAGE, np.concatenate([chunk[metric][1] for chunk in chunks]))]
-        if per_class is not None:
+        if chunks[0][metric][0] is not None:
             series += zip(classes, np.concatenate([chunk[metric][0] for chunk in chunks]).T, strict=True)
         rows += [
             {"metric": metric, "class": name, **vars(estimate(values[1:], float(values[0])))} for name, values in series

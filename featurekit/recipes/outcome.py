@@ -1,0 +1,191 @@
+"""What a recipe found, as text, as JSON and as files."""
+
+import json
+import textwrap
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from ..display import printable, table, write_csv
+from ..evaluation.metrics import AVERAGE
+from ..evaluation.plan import VALIDATION
+from ..evaluation.result import BenchResult
+from ..hashing import digest
+from ..store import publishing
+from .recipe import Recipe
+from .scoring import search_result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FEW_ROWS = 4
+
+
+@dataclass
+class Row:
+    table: str
+    features: str
+    classifier: str
+    paper: dict[str, float]
+    result: BenchResult | None = None
+    note: str = ""
+    """Why it has no result, or what qualifies it."""
+    wins: bool = False
+    _metrics: dict[str, Any] = field(default_factory=dict)
+
+    def metrics(self, on: str) -> dict[str, dict[str, float]]:
+        if self.result and on not in self._metrics:
+            self._metrics[on] = _averages(self.result, on)
+        return dict(self._metrics.get(on, {}))
+
+
+def _averages(result: BenchResult, on: str) -> dict[str, dict[str, float]]:
+    """Each metric's score and interval; that of one class is named `METRIC of CLASS`."""
+    return {
+        row.pop("metric") + ("" if (name := row.pop("class")) == AVERAGE else f" of {name}"): row
+        for row in result.metrics(on).to_dict("records")  # type: ignore[misc]
+    }
+
+
+@dataclass(repr=False)
+class RecipeResult:
+    recipe: Recipe
+    bench: BenchResult
+    """All the rows, as one bench."""
+    rows: list[Row]
+    departures: list[str]
+    skipped: dict[str, str]
+    """The features and networks that could not be made, and why."""
+    output: Path
+
+    @property
+    def complete(self) -> bool:
+        return self.bench.complete
+
+    @property
+    def parts(self) -> list[str]:
+        """What the rows are scored on."""
+        return [VALIDATION, *self.bench.plan.tests]
+
+    @cached_property
+    def headline(self) -> dict[str, dict[str, dict[str, float]]]:
+        """For each part, every metric of the best pipeline, which was chosen without the images that score it."""
+        search = search_result(self.bench)
+        return {on: _averages(search, on) for on in self.parts}
+
+    @property
+    def tables(self) -> "pd.DataFrame":
+        """A line for each row, part and metric of the recipe, with the paper's figure where it has one."""
+        import pandas as pd
+
+        return pd.DataFrame(self._lines())
+
+    def _lines(self) -> list[dict[str, Any]]:
+        blank = dict.fromkeys(("score", "low", "high"))
+        return [
+            {"table": row.table, "features": row.features, "classifier": row.classifier, "on": on, "metric": metric}
+            | row.metrics(on).get(metric, blank)
+            | {"paper": row.paper.get(metric), "note": row.note}
+            for on in self.parts
+            for row in self.rows
+            for metric in self.recipe.metrics
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "recipe": self.recipe.name,
+            "winner": next({"features": row.features, "classifier": row.classifier} for row in self.rows if row.wins),
+            "headline": self.headline,
+            "rows": self._lines(),
+            "departures": self.departures,
+            "skipped": self.skipped,
+            "output": str(self.output),
+            "bench": self.bench.to_dict(),
+        }
+
+    def _table(self, rows: list[Row], on: str) -> str:
+        def line(row: Row) -> list[str]:
+            found, (leading, *others) = row.metrics(on), self.recipe.metrics
+            figures = [_interval(found[leading]), *(_percent(found[name]["score"]) for name in others)] if found else []
+            paper = ", ".join(f"{name} {100 * value:g}" for name, value in row.paper.items())
+            blanks = [""] * (len(self.recipe.metrics) - len(figures))
+            return [row.features, row.classifier, *figures, *blanks, paper, row.note]
+
+        columns = zip(["features", "classifier", *self.recipe.metrics, "paper", "note"], *map(line, rows), strict=True)
+        header, *lines = zip(*(column for column in columns if any(column[1:])), strict=True)
+        return table(header, lines)
+
+    def _verdict(self) -> list[str]:
+        plan, winner = self.bench.plan, next(row for row in self.rows if row.wins)
+        lines = [f"Best here: {winner.classifier} on {winner.features}. Allowing for that choice, it scores:"]
+        shown = dict.fromkeys([self.recipe.metrics[0], "accuracy", "balanced accuracy"])
+        for on, found in self.headline.items():
+            figures = ", ".join(f"{name} {_interval(found[name])}" for name in shown)
+            each = ", ".join(f"{name} {_percent(found[f'sensitivity of {name}']['score'])}" for name in plan.classes)
+            lines += [f"- {self._where(on)}: {figures}; sensitivity {each}."]
+        if control := self.bench.control:
+            lines.append(f"An 8×8 thumbnail's balanced accuracy in that validation is {_interval(vars(control))}.")
+        return lines
+
+    def _where(self, on: str) -> str:
+        plan = self.bench.plan
+        if on == VALIDATION:
+            return f"in {plan.scheme} ({len(plan.scored)} images)"
+        return f"on '{on}' ({(plan.table['part'] == on).sum()} images)"
+
+    def __str__(self) -> str:
+        recipe = self.recipe
+        parts = [_wrapped([f"{recipe.name}: {recipe.title}", recipe.paper])]
+        for on in self.parts:
+            for title in dict.fromkeys(row.table for row in self.rows):
+                rows = [row for row in self.rows if row.table == title]
+                parts.append(printable(f"{title}, {self._where(on)}") + f"\n{self._table(rows, on)}")
+        reading = "Figures are percentages, averaged over classes, with 95% intervals in brackets."
+        context = "The paper's are from other images: context, not a replication." if recipe.paper else ""
+        parts += [_wrapped([f"{reading} {context}"]), _wrapped(self._verdict())]
+        parts.append(_wrapped(["Departures from the paper:", *(f"- {line}" for line in self.departures)]))
+        return "\n\n".join([*parts, printable(f"Saved in {self.output}: results.csv, networks/ and {self._figures}/")])
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    @property
+    def _figures(self) -> str:
+        """Each run's figures have their own folder, so that none is taken for another's."""
+        return f"figures/{digest([cell.key for cell in self.bench.cells])[:8]}"
+
+    def write(self) -> None:
+        """Confusion matrices and ROC curves are drawn for each row of a short table, and the best of a long one."""
+        on, leading = self.parts[-1], self.recipe.metrics[0]
+        files = {"results.txt": f"{self}\n".encode(), "results.json": json.dumps(self.to_dict(), indent=2).encode()}
+        for title in dict.fromkeys(row.table for row in self.rows):
+            scored = [(row, row.result) for row in self.rows if row.table == title and row.result]
+            if len(scored) > _FEW_ROWS:
+                scored = [max(scored, key=lambda pair: (pair[0].wins, pair[0].metrics(VALIDATION)[leading]["score"]))]
+            for row, result in scored:
+                stem = quote(f"{row.features}_{row.classifier}", safe="+=,")[:150]
+                files[f"{self._figures}/{stem}_confusion.png"] = result.plot_confusion(on).picture("png")
+                files[f"{self._figures}/{stem}_roc.png"] = result.plot_roc(on).picture("png")
+        (self.output / self._figures).mkdir(parents=True, exist_ok=True)
+        for name, data in files.items():
+            with publishing(self.output / name) as draft:
+                draft.write_bytes(data)
+        write_csv(self.tables, self.output / "results.csv")
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.1f}"
+
+
+def _interval(found: dict[str, float]) -> str:
+    return f"{_percent(found['score'])} ({_percent(found['low'])}–{_percent(found['high'])})"
+
+
+def _wrapped(lines: list[str]) -> str:
+    return "\n".join(
+        textwrap.fill(printable(line), 118, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+        for line in lines
+        if line
+    )

@@ -1,0 +1,139 @@
+"""Run a recipe on a dataset."""
+
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from .. import registry
+from ..data import library
+from ..display import counts_text
+from ..errors import FeaturekitError, FeaturekitWarning, SpecError
+from ..evaluation.benching import Bench, Settings
+from ..evaluation.classifiers import NETWORK, named
+from ..evaluation.fusions import named_fusions
+from ..evaluation.metrics import METRICS
+from ..evaluation.plan import Plan, Scheme
+from ..evaluation.planning import make_plan
+from ..plugin import Device, require
+from ..runtime import require_device
+from ..spec import split_joined
+from ..workspace import PathLike, Store, as_list, as_store
+from .outcome import RecipeResult, Row
+from .preparing import Ingredients
+from .recipe import Recipe, read_recipe
+from .sampling import of_classes, sample
+from .scoring import row_results
+
+_FIT_SECONDS, _SECONDS_PER_ROW = 0.05, 3e-4
+"""A rough time for one classifier of cost 1 on one split."""
+
+
+def recipe(
+    source: PathLike,
+    *,
+    store: Store | PathLike | None = None,
+    dataset: str | None = None,
+    external: str | None = None,
+    classes: Sequence[str] = (),
+    quick: bool = False,
+    settings: Mapping[str, Any] | None = None,
+    output: PathLike | None = None,
+    seed: int = 0,
+    device: Device = "auto",
+    jobs: int | None = None,
+    progress: bool = True,
+) -> RecipeResult:
+    """Run a built-in recipe, or a TOML file, and write its tables, figures and networks to `output`.
+
+    `settings` change its values, as in `{"training.epochs": 5}`. Run again, it goes on where it stopped.
+    """
+    changed = dict(settings or {}) | ({"data.classes": as_list(classes)} if classes else {})
+    chosen = read_recipe(str(source), quick=quick, settings=changed)
+    rows = _rows(chosen)
+    scheme = Scheme(chosen.data.folds, holdout=chosen.data.holdout, seed=seed)
+    options = Settings(augment=chosen.data.augment, jobs=jobs, progress=progress)
+    require_device(device)
+    archive = as_store(store).archive
+    datasets = [sample(library.current(archive, dataset, jobs, progress=progress), chosen.data, seed)]
+    if external:
+        cohort = of_classes(library.current(archive, external, jobs), list(datasets[0].class_counts()))
+        require(len(cohort) > 0, f"'{external}' has none of these classes; rename its own with `featurekit add --map`")
+        datasets.append(cohort)
+    plan = make_plan(archive, datasets[0], scheme, *datasets[1:], jobs=jobs)
+    folder = Path(output or f"recipe-{quote(chosen.name, safe='')}{'-quick' * quick}")
+    folder.mkdir(parents=True, exist_ok=True)
+
+    ingredients = Ingredients(chosen, archive, datasets, plan, folder, device, jobs, progress)
+    seconds = ingredients.estimate()
+    runnable = _without_skipped(rows, ingredients.skipped)
+    seconds["benching"] = _bench_seconds(plan, runnable, chosen.data.augment)
+    if progress:
+        steps = ", ".join(f"{step} {_duration(spent)}" for step, spent in seconds.items() if spent)
+        print(f"This should take about {_duration(sum(seconds.values()))} ({steps}).", file=sys.stderr)
+    ingredients.make()
+
+    specs = ("+".join(ingredients.specs[name] for name in split_joined(row.features)) for row in runnable)
+    pairs = [
+        (named_fusions(archive, [spec])[0], named(row.classifier)) for spec, row in zip(specs, runnable, strict=True)
+    ]
+    bench = Bench(archive, datasets, plan, pairs, options)
+    result = bench.run()
+    for row, cell, alone in zip(runnable, result.cells, row_results(bench, result), strict=True):
+        row.result, row.note, row.wins = alone, cell.note, cell is result.winner.cell
+    departures = _departures(chosen, result.plan, datasets[0].class_counts(), ingredients.skipped)
+    found = RecipeResult(chosen, result, rows, departures, ingredients.skipped, folder)
+    found.write()
+    return found
+
+
+def _rows(chosen: Recipe) -> list[Row]:
+    """Every mistake in the tables is found here, before any long step."""
+    rows = []
+    for table in chosen.tables:
+        cells = {f"{features} / {name}": (features, name) for features in table.features for name in table.classifiers}
+        rows += [Row(table.title, *cell, table.paper.get(key, {})) for key, cell in cells.items()]
+    require(bool(rows and chosen.metrics), f"{chosen.name} has nothing to score; give it tables and metrics")
+    for row in rows:
+        if named(row.classifier) is NETWORK and row.features not in chosen.networks:
+            raise SpecError(f"'{NETWORK.name}' is a trained network's softmax; add [networks.{row.features}]")
+    if wrong := [metric for metric in chosen.metrics if metric not in METRICS]:
+        raise registry.unknown("metric", wrong[0], list(METRICS))
+    return rows
+
+
+def _without_skipped(rows: list[Row], skipped: Mapping[str, str]) -> list[Row]:
+    for row in rows:
+        if lacking := [name for name in split_joined(row.features) if name in skipped]:
+            row.note = f"skipped: no weights for {lacking[0]}"
+    if all(row.note for row in rows):
+        raise FeaturekitError(f"no row of the recipe can run: {next(iter(skipped.values()))}")
+    for name, reason in skipped.items():
+        warnings.warn(f"the rows of {name} are skipped: {reason}", FeaturekitWarning, stacklevel=3)
+    return [row for row in rows if not row.note]
+
+
+def _bench_seconds(plan: Plan, rows: list[Row], copies: int) -> float:
+    fit = _FIT_SECONDS + _SECONDS_PER_ROW * len(plan.splits[0].train) * (copies + 1)
+    return fit * (len(plan.splits) + bool(plan.tests)) * sum(named(row.classifier).cost for row in rows)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 2 * 3600 else f"{seconds / 3600:.0f} h"
+
+
+def _departures(chosen: Recipe, plan: Plan, counts: dict[str, int], skipped: Mapping[str, str]) -> list[str]:
+    theirs = f" The paper's are {chosen.paper_data}." if chosen.paper_data else ""
+    return [
+        f"The images are from '{plan.datasets[0]}': {counts_text(counts)}.{theirs}",
+        *(f"{len(ids)} images with {reason} are left out." for reason, ids in plan.left_out.items()),
+        *([f"The rows of {', '.join(skipped)} are skipped for want of weights."] if skipped else []),
+        *(f"Changed in this run: {change}" for change in chosen.changes),
+        *chosen.departures,
+        "A patient's images and copies stay on one side of every split. Classes are weighted equally, and each "
+        "classifier's hyperparameters are chosen from a small search, without the images that score them.",
+    ]

@@ -1,0 +1,52 @@
+"""One prediction for each image and row, from hyperparameters that the image had no say in.
+
+The bench corrects balanced accuracy alone. A paper's other metrics need plain predictions, so each tenth of
+the groups is predicted by the candidate that is best on the other nine.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..evaluation.benching import Bench
+from ..evaluation.calibration import fit_sharpness
+from ..evaluation.grid import Cell
+from ..evaluation.plan import Plan
+from ..evaluation.result import BenchResult
+from ..evaluation.splits import deal
+
+_PARTS = 10
+
+
+def cross_selected(plan: Plan, cells: Sequence[Cell]) -> Cell:
+    """A cell of one candidate, made of all of theirs, on one scale."""
+    scores = np.concatenate([np.asarray(cell.scores) for cell in cells])
+    if len(scores) == 1:
+        return cells[0]
+    y = plan.y[plan.scored]
+    parts = deal(y, plan.groups[plan.scored], [1 / _PARTS] * _PARTS, plan.scheme.seed)
+    correct = scores.argmax(axis=2) == y
+    chosen = np.empty_like(scores[0])
+    for part in np.unique(parts):
+        others = parts != part
+        best = scores[(correct[:, others] @ (1 / np.bincount(y[others])[y[others]])).argmax()]
+        chosen[~others] = best[~others] * fit_sharpness(best[others], y[others])
+    return replace(cells[0], candidates=[{}], scores=chosen[None])
+
+
+def row_results(bench: Bench, result: BenchResult) -> list[BenchResult | None]:
+    """For each cell that has scores, a result in which it is the only row. Test data, if any, scores each."""
+    plan, standings = result.plan, result.standings
+    tests = bench.test(result, standings) if plan.tests else [None] * len(standings)
+    alone = {
+        id(standing.cell): BenchResult(plan, [cross_selected(plan, [standing.cell])], None, test, result.about)
+        for standing, test in zip(standings, tests, strict=True)
+        if test is None or test.scores is not None
+    }
+    return [alone.get(id(cell)) for cell in result.cells]
+
+
+def search_result(result: BenchResult) -> BenchResult:
+    """What the whole search is worth: the choice of row is cross-selected too."""
+    return replace(result, cells=[cross_selected(result.plan, [standing.cell for standing in result.standings])])
