@@ -83,12 +83,12 @@ def _decode_plain(data: bytes, kind: str) -> Decoded:
     stream = io.BytesIO(data)
     header = _HEADERS[kind](stream)
     check_header(header.width, header.height, getattr(header, "n_frames", 1))
-    if kind == "JPEG" and data.find(b"\xff\xd9", stream.tell()) < 0:
+    if kind == "JPEG" and data.rfind(b"\xff\xd9", stream.tell()) < 0:
         raise EOFError  # no end marker: a broken download padded with zeros would decode, as rubbish
     decoded = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     if decoded is None:
         raise EOFError
-    pixels = decoded if decoded.ndim == 2 else cv2.cvtColor(decoded, cv2.COLOR_BGR2RGB)
+    pixels = decoded if decoded.ndim == 2 else cv2.cvtColor(decoded, cv2.COLOR_BGR2RGB, dst=decoded)
     return Decoded(pixels, {"format": kind, "mode": header.mode})
 
 

@@ -5,6 +5,7 @@ import numpy as np
 
 from ..errors import ImageError
 from ..plugin import Array, Contrast, Image, Mask
+from .shrinking import scaled
 
 MIN_MASK_SHARE = 0.01
 _ASPECT_TOLERANCE = 0.02
@@ -23,10 +24,7 @@ def prepare(pixels: Array, size: int, contrast: Contrast = "minmax", *, colour: 
         pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
     # Dividing by the range first gives the very same numbers for any exact rescaling of the levels.
     black, white = (0.0, _white(pixels)) if contrast == "none" else _range(pixels)
-    levels: Array = np.subtract(pixels, black, dtype=np.float32)
-    levels /= (white - black) or 1
-    if size:
-        levels = cv2.resize(levels, (size, size), interpolation=cv2.INTER_AREA)
+    levels = scaled(pixels, black, (white - black) or 1, size)
     low, high = (0.0, 1.0) if contrast == "none" else _range(levels)
     if high - low < 1e-5:  # flat but for rounding, which a stretch would blow up into a texture
         return np.zeros(levels.shape, np.uint8)
