@@ -6,10 +6,11 @@ from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
 from itertools import chain, islice
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import cv2
 from joblib import Parallel, ParallelBackendBase, cpu_count, delayed
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -17,8 +18,9 @@ from .errors import SpecError
 
 T = TypeVar("T")
 R = TypeVar("R")
+S = TypeVar("S", bound=Sequence[Any] | NDArray[Any])
 CLUSTER: ContextVar[ParallelBackendBase | None] = ContextVar("cluster", default=None)
-_WAVE = 256
+_WAVE = 128
 """The most results, for each job, that can wait to be read in order."""
 
 
@@ -41,8 +43,8 @@ def job_count(jobs: int | None) -> int:
     return jobs
 
 
-def batched(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
+def batched(items: S, size: int) -> Iterator[S]:
+    return (cast(S, items[start : start + size]) for start in range(0, len(items), size))
 
 
 @contextmanager

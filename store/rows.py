@@ -124,7 +124,7 @@ class RowSet(Shelf):
 
     def take(self, keys: Sequence[str]) -> Any:
         """The rows of `keys`, in that order: one array or, if they are ragged, a list of arrays."""
-        return self.read(lambda paths: self._take(paths, keys))
+        return self.read(lambda paths: self._take(paths, keys)) if len(keys) else []
 
     def _take(self, paths: list[Path], keys: Sequence[str]) -> Any:
         wanted: dict[str, int] = {}
@@ -132,10 +132,10 @@ class RowSet(Shelf):
         taken: Any = []
         for segment, positions in self._serving(paths, wanted):
             if _is_ragged(segment):
-                taken = taken or [None] * len(keys)
+                taken, whole = taken or [None] * len(keys), positions.min() >= 0
                 for position, row in zip(positions.tolist(), _values(segment), strict=True):
                     if position >= 0:
-                        taken[position] = row
+                        taken[position] = row if whole else row.copy()  # a view would keep the others in memory
                 continue
             if not len(taken):
                 taken = segment.empty_rows("values", len(keys))

@@ -14,8 +14,10 @@ import numpy as np
 
 from ..parallel import run_tasks
 from ..plugin import Array
+from .neighbours import near_pairs
+from .spilling import Spilled
 
-SEARCH_VERSION = 1
+SEARCH_VERSION = 2
 """Raise it when the same thumbnails could give other pairs: the audit caches by it."""
 SIDE = 64
 """Of a thumbnail."""
@@ -24,15 +26,11 @@ _HALF = SIDE // 2
 _MARGIN = 8
 _INNER = SIDE - 2 * _MARGIN
 _SIGNATURE_SIDE = 16
-_NEIGHBOURS = 3
-_MIN_SIGNATURE_MATCH = 0.6
 _MIN_ROUGH_MATCH = 0.8
 _DAMPING = 0.6
 """Whole steps overshoot, as a chest has sharper edges than the average one."""
 _MAX_DRIFT = 0.45
 _CHUNK = 64
-_ROWS, _COLUMNS = 512, 2048
-"""The tile of signature matches that is in memory at a time."""
 _STILL = np.eye(3, dtype=np.float32)
 _WINDOW = np.sqrt(np.outer(np.hanning(_INNER), np.hanning(_INNER))).astype(np.float32)
 _CYCLES = np.hypot(np.fft.fftfreq(_INNER)[:, None], np.fft.rfftfreq(_INNER))
@@ -46,13 +44,17 @@ class Copy(NamedTuple):
     """Phase agreement of fine detail after alignment: above 0.9 for one exposure, below 0.7 for two chests."""
 
 
-def find_copies(thumbnails: Array, jobs: int | None, *, split: int = 0) -> list[Copy]:
+def find_copies(thumbnails: Array | Spilled, jobs: int | None, *, split: int = 0) -> list[Copy]:
     """Near copies among `(n, SIDE, SIDE)` thumbnails; with `split`, only pairs across that position."""
     if len(thumbnails) < 2:
         return []
     chest = _inner(_outlines(thumbnails[:: max(1, len(thumbnails) // 200)])).mean(axis=0, keepdims=True)
-    stacks = (thumbnails[at : at + _CHUNK] for at in range(0, len(thumbnails), _CHUNK))
-    poses, aligned, plain = map(np.concatenate, zip(*run_tasks(partial(_describe, chest), stacks, jobs), strict=True))
+    poses = _still(len(thumbnails))
+    aligned, plain = np.empty((2, len(thumbnails), _SIGNATURE_SIDE**2), np.float32)
+    chunks = [slice(at, at + _CHUNK) for at in range(0, len(thumbnails), _CHUNK)]
+    described = run_tasks(lambda chunk: _describe(chest, thumbnails[chunk]), chunks, jobs)
+    for chunk, description in zip(chunks, described, strict=True):
+        poses[chunk], aligned[chunk], plain[chunk] = description
 
     # Alignment can go astray on an odd image, so the signatures of unaligned thumbnails get a say too.
     moved, unmoved = (_candidates(signatures, split, jobs) for signatures in (aligned, plain))
@@ -160,33 +162,10 @@ def _candidates(signatures: Array, split: int, jobs: int | None) -> Array:
     # Take away what all chests share, but little of it in a set so small that the mean is the images.
     signatures -= signatures.mean(axis=0) * (count / (count + 20))
     signatures /= np.sqrt(np.vecdot(signatures, signatures))[:, None] + 1e-6
-    sides = [(range(split), range(split, count)), (range(split, count), range(split or count))]
-    tasks = ((rows[at : at + _ROWS], columns) for rows, columns in sides for at in range(0, len(rows), _ROWS))
-    pairs = np.concatenate(list(run_tasks(partial(_nearest, signatures), tasks, jobs)))
-    return np.asarray(np.unique(np.sort(pairs, axis=1), axis=0))
+    return near_pairs(signatures, split, jobs)
 
 
-def _nearest(signatures: Array, task: tuple[range, range]) -> Array:
-    rows, columns = task
-    positions = np.array(rows)
-    best = np.full((len(rows), _NEIGHBOURS), _MIN_SIGNATURE_MATCH, np.float32)
-    partners = np.full(best.shape, -1)
-    for start in columns[::_COLUMNS]:
-        match = signatures[rows.start : rows.stop] @ signatures[start : min(start + _COLUMNS, columns.stop)].T
-        itself = np.flatnonzero((positions >= start) & (positions < start + match.shape[1]))
-        match[itself, positions[itself] - start] = -1
-        # A row stays open while its best match in this tile displaces its worst partner so far.
-        open_rows = np.flatnonzero(match.max(axis=1) > best.min(axis=1))
-        while len(open_rows):
-            column, worst = match[open_rows].argmax(axis=1), best[open_rows].argmin(axis=1)
-            better = match[open_rows, column] > best[open_rows, worst]
-            open_rows, column, worst = open_rows[better], column[better], worst[better]
-            best[open_rows, worst], partners[open_rows, worst] = match[open_rows, column], start + column
-            match[open_rows, column] = -1
-    return np.column_stack([positions.repeat(_NEIGHBOURS), partners.ravel()])[partners.ravel() >= 0]
-
-
-def _confirm(thumbnails: Array, task: tuple[Array, Array]) -> list[Copy]:
+def _confirm(thumbnails: Array | Spilled, task: tuple[Array, Array]) -> list[Copy]:
     """Align each pair at half size and, only if it then looks alike, at full size."""
     pairs, poses = task
     first, second = (_band(thumbnails[side], 1, 2, _HALF) for side in pairs.T)

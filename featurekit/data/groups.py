@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ..store import Archive
-from .copies import find_copies
+from .copies import SIDE, find_copies
+from .spilling import stacked
 from .survey import thumbnail_rows
 from .text import fold, is_placeholder
 
@@ -18,7 +19,8 @@ def near_copies(
     both = own + sorted(set(() if others is None else others) - set(own))
     if others is not None and len(both) == len(own):
         return []
-    found = find_copies(thumbnail_rows(archive).take(both), jobs, split=0 if others is None else len(own))
+    with stacked(thumbnail_rows(archive), both, SIDE) as thumbnails:
+        found = find_copies(thumbnails, jobs, split=0 if others is None else len(own))
     return [(both[first], both[second], likeness) for first, second, likeness in found]
 
 

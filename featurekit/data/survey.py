@@ -4,7 +4,7 @@ import json
 from collections.abc import Container, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -37,19 +37,19 @@ class _Seen:
     problem: str = ""
 
 
-def _look(known: Container[str], paths: Sequence[Path]) -> list[_Seen]:
+def _look(known: Container[str], root: Path, images: Sequence[str]) -> list[_Seen]:
     seen = []
-    for path in paths:
+    for image in images:
         try:
-            data = read_bytes(path)
+            data = read_bytes(root / image)
             key = bytes_key(data)
             if key in known:
                 seen.append(_Seen(key))
                 continue
-            image = decode(data)
-            height, width = image.pixels.shape[:2]
-            facts = image.facts | {"width": str(width), "height": str(height)}
-            seen.append(_Seen(key, prepare(image.pixels, SIDE), facts))
+            decoded = decode(data)
+            height, width = decoded.pixels.shape[:2]
+            facts = decoded.facts | {"width": str(width), "height": str(height)}
+            seen.append(_Seen(key, prepare(decoded.pixels, SIDE), facts))
         except ImageError as error:
             seen.append(_Seen(problem=str(error)))
     return seen
@@ -74,7 +74,7 @@ def survey(
         bar = stack.enter_context(progress_bar("reading", len(unread), "image", show=progress))
         small = stack.enter_context(RowWriter(thumbnails, {}, {}))
         text = stack.enter_context(RowWriter(headers, {}, {}, ragged=True))
-        batches = run_tasks(partial(_look, known), batched([root / image for image in unread], 16), jobs)
+        batches = run_tasks(partial(_look, known, root), batched(unread, 16), jobs)
         for image, seen in zip(unread, (seen for batch in batches for seen in batch), strict=True):
             if seen.problem:
                 problems[image] = seen.problem
@@ -89,5 +89,6 @@ def survey(
 
 def read_headers(archive: Archive, keys: Sequence[str]) -> dict[str, list[str]]:
     """What the headers say, as columns."""
-    facts = [json.loads(row.tobytes()) for row in header_rows(archive).take(keys)]
+    parse = cache(json.loads)  # most files say the same
+    facts = [parse(row.tobytes()) for row in header_rows(archive).take(keys)]
     return {name: [fact.get(name, "") for fact in facts] for name in sorted({name for fact in facts for name in fact})}

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from featurekit.data import copies
+from featurekit.data import copies, neighbours
 from featurekit.data.copies import SIDE, find_copies
 from featurekit.data.prepare import prepare
 from featurekit.phantoms import draw_phantom
@@ -51,8 +51,8 @@ def test_flat_noisy_and_lone_images_have_no_copies():
 
 @pytest.mark.parametrize("split", [0, 17])
 def test_tiles_find_the_neighbours_that_a_full_sort_does(monkeypatch, split):
-    monkeypatch.setattr(copies, "_ROWS", 7)
-    monkeypatch.setattr(copies, "_COLUMNS", 11)
+    monkeypatch.setattr(neighbours, "_ROWS", 7)
+    monkeypatch.setattr(neighbours, "_COLUMNS", 11)
     signatures = np.random.default_rng(0).standard_normal((60, 6), np.float32)
     pairs = copies._candidates(signatures, split, 1)  # this normalises them
     match = signatures @ signatures.T
