@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from . import registry
 from .data.augment import copy_key
 from .data.dataset import Dataset
@@ -107,9 +109,10 @@ class FeatureSet:
     def coverage(self, dataset: Dataset) -> Coverage:
         keys = self.keys(dataset)
         index = self.rows.index(set(keys))
-        absent = [row for row, key in enumerate(keys) if key not in index.keys]
+        stored = np.fromiter(map(index.keys.__contains__, keys), bool, len(keys))
+        absent = np.flatnonzero(~stored).tolist()
         return Coverage(
-            [row for row, key in enumerate(keys) if key in index.keys],
+            np.flatnonzero(stored).tolist(),
             {row: index.failures[keys[row]] for row in absent if keys[row] in index.failures},
             [row for row in absent if keys[row] not in index.failures],
             index.provenance,
@@ -118,6 +121,11 @@ class FeatureSet:
     def usable_rows(self, dataset: Dataset) -> list[int]:
         """The images that have a row. Images that failed are left out; images never tried are an error."""
         coverage = self.coverage(dataset)
+        self.check(dataset, coverage)
+        return coverage.present
+
+    def check(self, dataset: Dataset, coverage: Coverage) -> None:
+        """Refuse or warn of what a set lacks, and of rows that were made in different circumstances."""
         if coverage.missing:
             which = "new, changed or not yet extracted" if coverage.present else "not extracted"
             raise FeaturekitError(
@@ -139,7 +147,6 @@ class FeatureSet:
                 for key in differing
             )
             warnings.warn(f"{self.spec} mixes rows made with {mixture}", FeaturekitWarning, stacklevel=2)
-        return coverage.present
 
     def take(self, dataset: Dataset, rows: list[int]) -> Any:
         return self.rows.take(self.keys_at(dataset, rows))

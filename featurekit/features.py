@@ -1,12 +1,13 @@
 """Stored features, lined up with a dataset's labels."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .catalogue import FeatureSet, resolve
+from .catalogue import Coverage, FeatureSet, resolve
 from .data import library
 from .data.dataset import Dataset
 from .encoding import encode_in_parallel, read_codebook, shared_codebook
@@ -64,12 +65,39 @@ class Descriptors(_Rows):
         return f"Descriptors({self.spec!r}, {len(self)} images, version {self.version})"
 
 
-def common_rows(sets: Sequence[FeatureSet], dataset: Dataset) -> list[int]:
-    """The images that every one of the sets has a row for."""
-    rows = sorted(set.intersection(*(set(found.usable_rows(dataset)) for found in sets)))
-    if not rows:
+class _Stored(NamedTuple):
+    coverages: list[Coverage]
+    rows: list[int]
+    """The images that every set has a row for."""
+    values: list[Any]
+
+
+def _read(sets: Sequence[FeatureSet], dataset: Dataset) -> _Stored:
+    """It neither warns nor refuses, since `dataset` may turn out to be out of date."""
+    coverages = [found.coverage(dataset) for found in sets]
+    rows = coverages[0].present
+    for coverage in coverages[1:]:
+        rows = sorted(set(rows).intersection(coverage.present))
+    if any(coverage.missing for coverage in coverages):
+        rows = []
+    return _Stored(coverages, rows, [found.take(dataset, rows) for found in sets])
+
+
+def _load(archive: Archive, sets: Sequence[FeatureSet], recorded: Dataset) -> tuple[Dataset, list[int], list[Any]]:
+    """The dataset as it is now, and the sets' common rows. They are read while the folder is being checked."""
+    with ThreadPoolExecutor(1) as pool:
+        ahead = pool.submit(_read, sets, recorded)
+        dataset = library.refresh(archive, recorded)
+    if dataset.keys == recorded.keys and dataset.mask_keys == recorded.mask_keys:
+        stored = ahead.result()
+    else:
+        del ahead
+        stored = _read(sets, dataset)
+    for found, coverage in zip(sets, stored.coverages, strict=True):
+        found.check(dataset, coverage)
+    if not stored.rows:
         raise FeaturekitError(f"no image has rows in all of {', '.join(found.spec for found in sets)}")
-    return rows
+    return dataset, stored.rows, stored.values
 
 
 def _about(dataset: Dataset, rows: list[int]) -> dict[str, Any]:
@@ -79,16 +107,17 @@ def _about(dataset: Dataset, rows: list[int]) -> dict[str, Any]:
         "groups": dataset.groups,
         "splits": dataset.splits,
     }
-    return {name: np.array(values)[rows] for name, values in lists.items()}
+    chosen = np.array(rows)
+    return {name: np.array(values)[chosen] for name, values in lists.items()}
 
 
 def load_features(archive: Archive, spec: str, name: str | None) -> Features:
-    dataset = library.current(archive, name)
+    recorded = library.require(archive, name)
     sets = [resolve(archive, part) for part in split_joined(spec)]
-    rows = common_rows(sets, dataset)
+    dataset, rows, stored = _load(archive, sets, recorded)
     blocks, versions, columns = [], [], []
-    for found in sets:
-        values, version = found.take(dataset, rows), found.version
+    for found, values in zip(sets, stored, strict=True):
+        version = found.version
         if encoder := found.encoder:
             if found.codebook:
                 version, state = read_codebook(archive, found.codebook)
@@ -113,9 +142,9 @@ def load_features(archive: Archive, spec: str, name: str | None) -> Features:
 
 
 def load_descriptors(archive: Archive, spec: str, name: str | None) -> Descriptors:
-    dataset = library.current(archive, name)
+    recorded = library.require(archive, name)
     found = resolve(archive, spec)
     if found.encoder is None:
         raise SpecError(f"{spec} stores vectors, not descriptors; use load()")
-    rows = found.usable_rows(dataset)
-    return Descriptors(split_pin(found.spec)[0], found.version, X=found.take(dataset, rows), **_about(dataset, rows))
+    dataset, rows, [values] = _load(archive, [found], recorded)
+    return Descriptors(split_pin(found.spec)[0], found.version, X=values, **_about(dataset, rows))
