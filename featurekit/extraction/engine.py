@@ -1,28 +1,31 @@
 """Compute the rows that a store lacks."""
 
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, field
-from importlib.metadata import PackageNotFoundError, version
+from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any
-
-import cv2
-import numpy as np
+from typing import Any, TypeAlias
 
 from ..catalogue import FeatureSet, feature_set, register
 from ..data.dataset import Dataset
 from ..errors import FeaturekitError
-from ..parallel import batched, job_count, progress_bar, run_tasks
-from ..plugin import Array, Device, Extractor
-from ..spec import PROVIDED
-from ..store import Archive, RowWriter
+from ..parallel import CLUSTER, Shared, batched, job_count, progress_bar, run_tasks
+from ..plugin import Device, Extractor
+from ..store import Archive
 from .masking import MaskCache
-from .worker import Job, Worker
+from .sink import Sink
+from .views import segmenters_of
+from .worker import Harvest, Job, Wanted, Worker
 
 _CHUNK = 8
+_REMOTE_CHUNK = 64
+"""Enough to outweigh the cost of sending a task, and to fill a GPU's batches."""
+_BLOCK = 8192
+"""The images whose stored masks are in memory at a time."""
+_Work: TypeAlias = list[tuple[Dataset, int, Wanted]]
 
 
 @dataclass
@@ -56,47 +59,6 @@ class Extraction:
         return asdict(self)
 
 
-class _Sink:
-    """Writes one set's rows, keeping out any whose width differs from the rest."""
-
-    def __init__(self, found: FeatureSet, extractor: Extractor, device: str) -> None:
-        ragged = extractor.encoder() is not None
-        columns = None if ragged else extractor.columns()
-        about = {
-            "spec": found.spec,
-            "version": found.version,
-            "provided": found.provided,
-            "ragged": ragged,
-            "columns": columns,
-        }
-        self.writer = RowWriter(found.rows, about, _provenance(extractor, device), ragged=ragged)
-        self.failures: dict[str, str] = {}
-        index = found.rows.index()
-        self._recorded = index.failures
-        self._width = len(columns) if columns else None
-        if self._width is None and index.keys:
-            self._width = found.rows.take([min(index.keys)])[0].shape[-1]
-
-    def receive(self, key: str, row: Array | str) -> None:
-        if not isinstance(row, str):
-            self._width = self._width or row.shape[-1]
-            if row.shape[-1] == self._width:
-                self.writer.add(key, row)
-                return
-            row = f"it gave {row.shape[-1]} values where other images give {self._width}; set a size"
-        self.failures[key] = row
-        if self._recorded.get(key) != row:
-            self.writer.fail(key, row)
-
-
-def _provenance(extractor: Extractor, device: str) -> dict[str, str]:
-    made = {"device": device, "numpy": np.__version__, "opencv": cv2.__version__}
-    for library in extractor.libraries:
-        with suppress(PackageNotFoundError):
-            made[library] = version(library)
-    return made
-
-
 def extract(
     archive: Archive,
     datasets: Sequence[Dataset],
@@ -114,33 +76,39 @@ def extract(
     makers = [[other.rows for other in sets].index(found.rows) for found in sets]
     stored = {maker: sets[maker].rows.index().keys for maker in makers}
     work = _plan(datasets, sets, stored, copies)
-    busy = sorted({position for job in work for position, _, _ in job.wanted})
-    runners = {position: extractors[position].start(device) for position in busy}
-    sinks = {position: _Sink(sets[position], extractors[position], runners[position].device) for position in busy}
-    segmenters = {str(mask) for position in busy if (mask := extractors[position].mask) not in (None, PROVIDED)}
-    caches = {name: MaskCache(archive, name, (job.key for job in work)) for name in segmenters}
+    busy = {position: extractors[position] for position in sorted({row[0] for _, _, rows in work for row in rows})}
+    worker = Worker(busy, {position: sets[position].version for position in busy}, device)
+    if CLUSTER.get():  # this machine need have neither the device nor the weights
+        chunk = max(1, min(_REMOTE_CHUNK, len(work) // _REMOTE_CHUNK))
+    else:
+        chunk = max(min(_CHUNK, len(work) // job_count(jobs)), worker.start())
+    sinks = {position: Sink(sets[position], extractor) for position, extractor in busy.items()}
+    caches = {name: MaskCache(archive, name) for name in segmenters_of(*busy.values())}
     for found in sets:
         register(archive, found)
 
     doubts: dict[str, str] = {}
-    chunk = max([min(_CHUNK, len(work) // job_count(jobs)), 1, *(runner.batch for runner in runners.values())])
-    chunks = list(batched(work, chunk))
     with ExitStack() as stack:
-        for writer in [sink.writer for sink in sinks.values()] + [cache.writer for cache in caches.values()]:
-            stack.enter_context(writer)
+        for sink in sinks.values():
+            stack.enter_context(sink)
+        for cache in caches.values():
+            stack.enter_context(cache.writer)
         bar = stack.enter_context(progress_bar("extracting", len(work), "image", show=progress))
-        harvests = run_tasks(Worker(dict(enumerate(extractors)), runners, caches), chunks, jobs)
-        for done, harvest in zip(chunks, stack.enter_context(closing(harvests)), strict=True):
+        chunks = _chunks(datasets, work, caches, chunk)
+        for harvest in stack.enter_context(
+            closing(run_tasks(partial(_harvest, Shared(worker)), chunks, jobs, remote=True))
+        ):
             for position, key, row in harvest.rows:
-                sinks[position].receive(key, row)
+                sinks[position].receive(key, row, harvest.provenance[position])
             for name, key, packed in harvest.masks:
                 caches[name].writer.add(key, packed)
             doubts |= harvest.doubts
-            bar.update(len(done))
+            bar.update(harvest.images)
 
     reports = []
     for found, maker in zip(sets, makers, strict=True):
-        report = Extracted(found.spec, found.version, device=runners[maker].device if maker in runners else None)
+        ran_on = " and ".join(sorted(sinks[maker].devices)) if maker in sinks else None
+        report = Extracted(found.spec, found.version, device=ran_on)
         for dataset, copy in product(datasets, range(copies + 1)):
             for image, key in zip(dataset.ids, found.keys(dataset, copy), strict=True):
                 if key in stored[maker]:
@@ -161,16 +129,14 @@ def _title(datasets: Sequence[Dataset], dataset: Dataset, image: str) -> str:
     return image if len(datasets) == 1 else f"{dataset.name}: {image}"
 
 
-def _plan(
-    datasets: Sequence[Dataset], sets: Sequence[FeatureSet], stored: dict[int, set[str]], copies: int
-) -> list[Job]:
-    """One job for each file that some set lacks. Copies of a file need no job of their own."""
+def _plan(datasets: Sequence[Dataset], sets: Sequence[FeatureSet], stored: dict[int, set[str]], copies: int) -> _Work:
+    """Each file that some set lacks. Copies of a file need no work of their own."""
     if any(found.provided for found in sets) and not any(any(dataset.masks) for dataset in datasets):
         raise FeaturekitError("mask=provided needs the dataset's own masks; run `featurekit add FOLDER --masks DIR`")
     claimed = {position: set(keys) for position, keys in stored.items()}
     work = []
     for dataset in datasets:
-        wanted: dict[int, list[tuple[int, int, str]]] = {}
+        wanted: dict[int, Wanted] = {}
         for copy, (position, keys) in product(range(copies + 1), claimed.items()):
             for row, key in enumerate(sets[position].keys(dataset, copy)):
                 if key not in keys:
@@ -181,15 +147,29 @@ def _plan(
                 f"the folder of '{dataset.name}', {dataset.root}, is gone; run `featurekit add` on its new place, "
                 "or choose another --dataset"
             )
-        work += [
-            Job(
-                _title(datasets, dataset, dataset.ids[row]),
-                dataset.path(row),
-                dataset.keys[row],
-                dataset.mask_path(row),
-                dataset.mask_keys[row],
-                wanted[row],
-            )
-            for row in sorted(wanted)
-        ]
+        work += [(dataset, row, wanted[row]) for row in sorted(wanted)]
     return work
+
+
+def _chunks(
+    datasets: Sequence[Dataset], work: _Work, caches: Mapping[str, MaskCache], size: int
+) -> Iterator[list[Job]]:
+    for block in batched(work, _BLOCK):
+        masks = {name: cache.read(dataset.keys[row] for dataset, row, _ in block) for name, cache in caches.items()}
+        for chunk in batched(block, size):
+            yield [
+                Job(
+                    _title(datasets, dataset, dataset.ids[row]),
+                    dataset.path(row),
+                    key := dataset.keys[row],
+                    dataset.mask_path(row),
+                    dataset.mask_keys[row],
+                    wanted,
+                    {name: packed[key] for name, packed in masks.items() if key in packed},
+                )
+                for dataset, row, wanted in chunk
+            ]
+
+
+def _harvest(worker: Shared[Worker], jobs: Sequence[Job]) -> Harvest:
+    return worker.value.harvest(jobs)

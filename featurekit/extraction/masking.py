@@ -7,27 +7,40 @@ import numpy as np
 
 from .. import registry
 from ..catalogue import MASKS, mask_version
-from ..data.prepare import prepare
 from ..plugin import Array, Mask
 from ..store import Archive, RowWriter
+from .views import segment
+
+
+def pack(mask: Mask) -> Array:
+    return np.frombuffer(zlib.compress(np.packbits(mask).tobytes()), np.uint8)
+
+
+def unpack(packed: bytes, side: int) -> Mask:
+    bits = np.unpackbits(np.frombuffer(zlib.decompress(packed), np.uint8), count=side * side)
+    return bits.reshape(side, side).view(bool)
 
 
 class MaskCache:
-    """`mask` may be called from several threads; only one thread uses `writer`."""
+    """`mask` may be called from several threads, and knows the stored masks of `keys`. One thread uses `writer`."""
 
-    def __init__(self, archive: Archive, name: str, keys: Iterable[str]) -> None:
-        self.segmenter = registry.segmenter(name)
-        version = mask_version(self.segmenter)
-        rows = archive.rows(MASKS, version)
-        cached = list(rows.index().keys.intersection(keys))
-        self._packed = dict(zip(cached, rows.take(cached), strict=True))
-        self.writer = RowWriter(rows, {"mask": name, "version": version, "size": self.segmenter.size}, {}, ragged=True)
+    def __init__(self, archive: Archive, name: str, keys: Iterable[str] = ()) -> None:
+        self._segmenter = registry.segmenter(name)
+        version = mask_version(self._segmenter)
+        self._rows = archive.rows(MASKS, version)
+        self._stored = self._rows.index().keys
+        self._packed = self.read(keys)
+        about = {"mask": name, "version": version, "size": self._segmenter.size}
+        self.writer = RowWriter(self._rows, about, {}, ragged=True)
+
+    def read(self, keys: Iterable[str]) -> dict[str, bytes]:
+        """The packed masks of those keys that had one."""
+        known = list(self._stored.intersection(keys))
+        return {key: row.tobytes() for key, row in zip(known, self._rows.take(known), strict=True)}
 
     def mask(self, key: str, pixels: Array) -> tuple[Mask, Array | None]:
         """The image's mask and, if it is new, the row to store."""
-        side = self.segmenter.size
-        if (packed := self._packed.get(key)) is not None:
-            bits = np.unpackbits(np.frombuffer(zlib.decompress(packed.tobytes()), np.uint8), count=side * side)
-            return bits.reshape(side, side).view(bool), None
-        mask = self.segmenter(prepare(pixels, side))
-        return mask, np.frombuffer(zlib.compress(np.packbits(mask).tobytes()), np.uint8)
+        if key in self._packed:
+            return unpack(self._packed[key], self._segmenter.size), None
+        mask = segment(self._segmenter, pixels)
+        return mask, pack(mask)

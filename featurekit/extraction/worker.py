@@ -1,19 +1,30 @@
 """The work on a few files: decode each once, and run every extractor that lacks its row."""
 
+import socket
+import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import Any, TypeAlias
 
+import cv2
 import numpy as np
 
-from ..data.augment import augmented, augmented_mask
+from ..catalogue import version_of
 from ..data.images import decode, read_bytes
-from ..data.prepare import binarise, prepare, select_region
 from ..errors import FeaturekitError, ImageError
 from ..hashing import bytes_key
-from ..plugin import Array, Extractor, Image, Mask, Runner
-from ..spec import PROVIDED
-from .masking import MaskCache
+from ..plugin import Array, Device, Extractor, Runner, Segmenter
+from ..spec import format_spec
+from .masking import pack, unpack
+from .views import View, Views, segmenters_of
+
+Wanted: TypeAlias = list[tuple[int, int, str]]
+"""Rows to make: an extractor's position, the augmented copy (0 for the image itself) and the row key."""
+_Rows: TypeAlias = list[tuple[int, str, Array | str]]
 
 
 @dataclass(frozen=True)
@@ -23,13 +34,17 @@ class Job:
     key: str
     mask_path: Path | None
     mask_key: str
-    wanted: list[tuple[int, int, str]]
-    """The rows to make: an extractor's position, the augmented copy (0 for the image itself) and the row key."""
+    wanted: Wanted
+    masks: dict[str, bytes]
+    """What the store has from each segmenter, packed."""
 
 
 @dataclass
 class Harvest:
-    rows: list[tuple[int, str, Array | str]] = field(default_factory=list)
+    images: int
+    provenance: Mapping[int, Mapping[str, str]]
+    """The device and the libraries that each extractor ran on."""
+    rows: _Rows = field(default_factory=list)
     """Extractor, row key, and the row or the reason why there is none."""
     masks: list[tuple[str, str, Array]] = field(default_factory=list)
     """Segmenter, image key and packed mask."""
@@ -37,90 +52,100 @@ class Harvest:
     """Images whose mask looks wrong."""
 
 
+class _OutOfReachError(ImageError):
+    """The file that a key stands for is not there."""
+
+
 def read_unchanged(path: Path, key: str) -> Array:
     """Decode a file, making sure that it is still the one that `key` stands for."""
-    data = read_bytes(path)
+    try:
+        data = read_bytes(path)
+    except ImageError as error:
+        raise _OutOfReachError(error) from error
     if bytes_key(data) != key:
-        raise ImageError("it changed while it was being read; run again")
+        raise _OutOfReachError("it changed while it was being read; run again")
     return decode(data).pixels
 
 
-class _Views:
-    """One decoded image, and each form of it that an extractor asks for, made once."""
-
-    def __init__(self, job: Job, caches: Mapping[str, MaskCache], harvest: Harvest) -> None:
-        self._job, self._caches, self._harvest = job, caches, harvest
-        self._pixels = read_unchanged(job.path, job.key)
-        self._images: dict[tuple[object, ...], Image] = {}
-        self._masks: dict[str, Mask] = {}
-
-    def inputs(self, extractor: Extractor, copy: int) -> tuple[Image, Mask | None]:
-        form = (extractor.size, extractor.contrast, extractor.colour, copy)
-        if form not in self._images:
-            pixels = augmented(self._pixels, self._job.key, copy) if copy else self._pixels
-            self._images[form] = prepare(pixels, extractor.size, extractor.contrast, colour=extractor.colour)
-        image = self._images[form]
-        if extractor.mask is None:
-            return image, None
-        if extractor.mask not in self._masks:
-            self._masks[extractor.mask] = (
-                self._provided() if extractor.mask == PROVIDED else self._segment(extractor.mask)
-            )
-        whole = self._masks[extractor.mask]
-        whole = augmented_mask(whole, self._job.key, copy) if copy else whole
-        return image, select_region(whole, image.shape, extractor.region)
-
-    def _provided(self) -> Mask:
-        if self._job.mask_path is None:
-            raise ImageError("it has no mask; name x.png's mask x.png or x_mask.png")
-        try:
-            pixels = read_unchanged(self._job.mask_path, self._job.mask_key)
-        except ImageError as error:
-            raise ImageError(f"its mask {self._job.mask_path}: {error}") from error
-        return binarise(pixels, self._pixels.shape)
-
-    def _segment(self, name: str) -> Mask:
-        mask, packed = self._caches[name].mask(self._job.key, self._pixels)
-        if packed is not None:
-            self._harvest.masks.append((name, self._job.key, packed))
-        if doubt := self._caches[name].segmenter.doubt(mask):
-            self._harvest.doubts[self._job.id] = doubt
-        return mask
-
-
-@dataclass(frozen=True)
 class Worker:
-    extractors: Mapping[int, Extractor]
-    runners: Mapping[int, Runner]
-    caches: Mapping[str, MaskCache]
+    """Starts its extractors when it is first used. A copy that is sent to a cluster starts its own."""
 
-    def __call__(self, jobs: Sequence[Job]) -> Harvest:
-        harvest = Harvest()
-        queues: dict[int, list[tuple[str, Image, Mask | None]]] = {position: [] for position in self.runners}
+    def __init__(
+        self, extractors: Mapping[int, Extractor], versions: Mapping[int, str], device: Device, remote: bool = False
+    ) -> None:
+        self._extractors, self._versions, self._device, self._remote = extractors, versions, device, remote
+        self._starting = threading.Lock()
+        self._runners: dict[int, Runner] = {}
+        self._segmenters: dict[str, Segmenter] = {}
+        self._provenance: dict[int, dict[str, str]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Worker, (self._extractors, self._versions, self._device, True)
+
+    def start(self) -> int:
+        """Get ready, and say how many images to give at a time, at least."""
+        with self._starting:
+            for position, extractor in self._extractors.items():
+                if position not in self._runners:
+                    if self._remote:
+                        _require_version(extractor, self._versions[position])
+                    runner = extractor.start(self._device)
+                    self._segmenters |= segmenters_of(extractor)
+                    self._provenance[position] = _provenance(extractor, runner.device)
+                    self._runners[position] = runner
+        return max((runner.batch for runner in self._runners.values()), default=1)
+
+    def harvest(self, jobs: Sequence[Job]) -> Harvest:
+        self.start()
+        harvest = Harvest(len(jobs), self._provenance)
+        queues: dict[int, list[tuple[str, View]]] = {position: [] for position in self._runners}
         for job in jobs:
             try:
-                views = _Views(job, self.caches, harvest)
+                views = Views(self._read(job.path, job.key), self._segmenters, partial(self._provided, job), job.key)
             except ImageError as error:
                 harvest.rows += [(position, key, str(error)) for position, _, key in job.wanted]
                 continue
+            views.masks |= {name: unpack(packed, self._segmenters[name].size) for name, packed in job.masks.items()}
             for position, copy, key in job.wanted:
+                extractor = self._extractors[position]
                 try:
-                    queues[position].append((key, *views.inputs(self.extractors[position], copy)))
+                    queues[position].append((key, views.view(extractor, extractor.mask, copy)))
                 except ImageError as error:
                     harvest.rows.append((position, key, str(error)))
-                if len(queues[position]) >= self.runners[position].batch:
+                if len(queues[position]) >= self._runners[position].batch:
                     harvest.rows += self._run(position, queues[position])
                     queues[position] = []
+            harvest.masks += [(name, job.key, pack(views.masks[name])) for name in views.doubts.keys() - job.masks]
+            for doubt in filter(None, views.doubts.values()):
+                harvest.doubts[job.id] = doubt
         for position, queue in queues.items():
             harvest.rows += self._run(position, queue) if queue else []
         return harvest
 
-    def _run(self, position: int, queue: list[tuple[str, Image, Mask | None]]) -> list[tuple[int, str, Array | str]]:
-        keys, images, masks = zip(*queue, strict=True)
-        extractor = self.extractors[position]
+    def _read(self, path: Path, key: str) -> Array:
         try:
-            rows = self.runners[position].run(images, masks)
-            return [(position, key, as_row(extractor, row)) for key, row in zip(keys, rows, strict=True)]
+            return read_unchanged(path, key)
+        except _OutOfReachError as error:
+            if not self._remote:
+                raise
+            raise FeaturekitError(
+                f"the worker on {socket.gethostname()} cannot use {path}: {error}\n"
+                "Every worker must be able to read the same files at the same paths."
+            ) from error
+
+    def _provided(self, job: Job) -> Array:
+        if job.mask_path is None:
+            raise ImageError("it has no mask; name x.png's mask x.png or x_mask.png")
+        try:
+            return self._read(job.mask_path, job.mask_key)
+        except ImageError as error:
+            raise ImageError(f"its mask {job.mask_path}: {error}") from error
+
+    def _run(self, position: int, queue: list[tuple[str, View]]) -> _Rows:
+        keys, views = zip(*queue, strict=True)
+        try:
+            rows = run_on(self._extractors[position], self._runners[position], views)
+            return [(position, key, row) for key, row in zip(keys, rows, strict=True)]
         except Exception as error:
             if isinstance(error, FeaturekitError | MemoryError) and not isinstance(error, ImageError):
                 raise  # not this image's fault
@@ -130,7 +155,34 @@ class Worker:
             return [(position, keys[0], reason)]
 
 
-def as_row(extractor: Extractor, output: Array) -> Array:
+def _require_version(extractor: Extractor, expected: str) -> None:
+    try:
+        if version_of(extractor) == expected:
+            return
+        problem = "other weights or code"
+    except (OSError, FeaturekitError) as error:
+        problem = str(error)
+    raise FeaturekitError(
+        f"the worker on {socket.gethostname()} cannot make the same {format_spec(extractor)} ({problem}); "
+        "give it the same packages, and the same model files at the same paths"
+    )
+
+
+def _provenance(extractor: Extractor, device: str) -> dict[str, str]:
+    made = {"device": device, "numpy": np.__version__, "opencv": cv2.__version__}
+    for library in extractor.libraries:
+        with suppress(PackageNotFoundError):
+            made[library] = version(library)
+    return made
+
+
+def run_on(extractor: Extractor, runner: Runner, views: Sequence[View]) -> list[Array]:
+    """What the store would hold for each view."""
+    outputs = runner.run([view.image for view in views], [view.mask for view in views])
+    return [_as_row(extractor, output) for output in outputs]
+
+
+def _as_row(extractor: Extractor, output: Array) -> Array:
     """Check an extractor's output, and give it the type that is stored."""
     ragged = extractor.encoder() is not None
     with np.errstate(over="ignore"):
