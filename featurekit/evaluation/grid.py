@@ -23,7 +23,7 @@ from .folds import Fold
 from .plan import Plan, Split
 from .runs import CELLS
 
-BENCH_VERSION = 1
+BENCH_VERSION = 2
 """Part of every cell's key. Raise it when scaling or a classifier's code changes any prediction."""
 OK, NOT_CONVERGED, NOT_APPLICABLE, FAILED = "ok", "not converged", "n/a", "failed"
 

@@ -5,20 +5,24 @@ Their fields are part of the model file's format.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from ..evaluation.calibration import softmax
 from ..evaluation.classifiers.base import logits
+from ..evaluation.classifiers.kernels import apply_kernel, chi2_distances, squared_lengths
 from ..evaluation.classifiers.neural import Perceptron
+from ..evaluation.classifiers.nodes import Nodes
 from ..evaluation.classifiers.perceptron import Network
-from ..evaluation.classifiers.svm import apply_kernel, chi2_distances, class_scores, squared_lengths
+from ..evaluation.classifiers.svm import class_scores
 from ..evaluation.folds import Scaling, join_scaled, join_unsigned
 from ..plugin import Array
 
 
+@dataclass(frozen=True)
 class Scorer(ABC):
     def join(self, scalings: Sequence[Scaling], blocks: Sequence[Array]) -> Array:
         return join_scaled(scalings, blocks)
@@ -63,9 +67,8 @@ class SupportVectors(Scorer):
 
     def __call__(self, rows: Array) -> Array:
         base = chi2_distances(rows, self.vectors) if self.kernel == "chi2" else rows @ self._precise.T
-        matrix = apply_kernel(self.kernel, self.gamma, base, squared_lengths(rows), self._lengths)
-        decisions = matrix @ self.weights + self.biases
-        return class_scores(decisions[:, 0] if self.classes == 2 else decisions, self.classes)
+        matrix = apply_kernel(self.kernel, self.gamma, base.astype(np.float64), squared_lengths(rows), self._lengths)
+        return class_scores(matrix @ self.weights + self.biases, self.classes)
 
     @cached_property
     def _precise(self) -> Array:
@@ -77,31 +80,44 @@ class SupportVectors(Scorer):
 
 
 @dataclass(frozen=True)
-class Trees(Scorer):
-    """The nodes of every tree, one after another."""
-
-    roots: Array
-    columns: Array
-    thresholds: Array
-    children: Array
-    """`(nodes, 2)`: where a value up to the threshold goes, and where a greater one does. A leaf has itself."""
-    values: Array
-    """`(nodes, classes)`, summed over the leaves that a row reaches."""
+class Trees(Nodes, Scorer):
     offsets: Array | None = None
     """What boosting adds to that sum before its softmax. A forest has none: its sum is a probability."""
-
-    def totals(self, rows: Array) -> Array:
-        nodes = np.tile(self.roots, (len(rows), 1))
-        while True:
-            greater = np.take_along_axis(rows, self.columns[nodes], axis=1) > self.thresholds[nodes]
-            below = self.children[nodes, greater.view(np.uint8)]
-            if (below <= nodes).all():  # a child always comes after its parent
-                return np.asarray(self.values[nodes].sum(axis=1, dtype=np.float64))
-            nodes = np.maximum(below, nodes)
 
     def __call__(self, rows: Array) -> Array:
         totals = self.totals(rows)
         return logits(totals if self.offsets is None else softmax(totals + self.offsets, 1))
 
 
-KINDS: dict[str, type[Scorer]] = {"linear": Linear, "layers": Layers, "svm": SupportVectors, "trees": Trees}
+@dataclass(frozen=True)
+class Stack(Scorer):
+    """A perceptron whose last hidden layer is scaled, and then scored by a final classifier."""
+
+    weights: list[Array]
+    biases: list[Array]
+    scaling: dict[str, Any]
+    final_kind: str
+    final: dict[str, Any]
+    """The fields of a scorer of that kind."""
+
+    @classmethod
+    def of(cls, network: Network, scaling: Scaling, final: Scorer) -> Self:
+        kind = next(name for name, known in KINDS.items() if type(final) is known)
+        return cls(network.weights, network.biases, asdict(scaling), kind, asdict(final))
+
+    def __call__(self, rows: Array) -> Array:
+        hidden = Network(self.weights, self.biases).activations(Perceptron.inputs(rows))[-2]
+        return self._final(self._final.join([Scaling(**self.scaling)], [hidden]))
+
+    @cached_property
+    def _final(self) -> Scorer:
+        return KINDS[self.final_kind](**self.final)
+
+
+KINDS: dict[str, type[Scorer]] = {
+    "linear": Linear,
+    "layers": Layers,
+    "svm": SupportVectors,
+    "trees": Trees,
+    "stack": Stack,
+}

@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import featurekit as fk
 from featurekit.errors import SpecError
 from featurekit.evaluation import folds
-from featurekit.evaluation.classifiers import neural
+from featurekit.evaluation.classifiers import logistic, neural
 from featurekit.extractors.keypoints.encoders import BagOfWords
 from featurekit.extractors.texture.pixels import Pixels
 
@@ -133,7 +133,7 @@ def test_bad_cells_are_reported_and_stop_nothing(store, cli, monkeypatch):
         raise ValueError("out of luck")
 
     monkeypatch.setattr(neural.Perceptron, "stages", broken)
-    monkeypatch.setattr(neural, "_SOFTMAX_ITERATIONS", 1)
+    monkeypatch.setattr(logistic, "_ITERATIONS", 1)
     arguments = ["bench", "-f", LBP, "--pca", 5, "--store", store.path, "--json", "-c", "softmax", "-c", "svm-chi2"]
     cli(*arguments)
     rows = json.loads(cli(*arguments, "-c", "mlp", code=3).stdout)["leaderboard"]

@@ -1,16 +1,17 @@
 import numpy as np
 import pytest
-import xgboost
 from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.metrics.pairwise import additive_chi2_kernel, chi2_kernel
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from featurekit.evaluation.calibration import softmax
 from featurekit.evaluation.classifiers import CLASSIFIERS, choose
+from featurekit.evaluation.classifiers.kernels import chi2_distances
 from featurekit.evaluation.classifiers.perceptron import Adam, Network
 from featurekit.evaluation.folds import Fold
 
@@ -66,17 +67,46 @@ def test_every_classifier_learns(name, classes):
     assert max(balanced_accuracy_score(truth, each.scores.argmax(axis=1)) for each in scored) > 0.9
 
 
-def test_a_stage_equals_a_fit_of_that_size():
-    fold, _ = problem()
-    small = next(choose([{"rf": {"trees": [7, 20]}}])[0].sweep(fold)).scores
-    forest = RandomForestClassifier(7, min_samples_leaf=2, class_weight="balanced", random_state=0).fit(
-        fold.train, fold.y
-    )
-    np.testing.assert_allclose(np.exp(small) - 1e-3, forest.predict_proba(fold.test), atol=1e-9)
-    small = next(choose([{"xgboost": {"rounds": [5, 20]}}])[0].sweep(fold)).scores
-    booster = xgboost.XGBClassifier(n_estimators=5, max_depth=4, learning_rate=0.3, max_bin=32, n_jobs=1)
-    booster.fit(fold.train, fold.y, sample_weight=fold.weights)
-    np.testing.assert_allclose(np.exp(small) - 1e-3, booster.predict_proba(fold.test), atol=1e-6)
+@pytest.mark.parametrize(("same", "width"), [(True, 5), (False, 70), (True, 33)])
+def test_chi2_distances_match_scikit_learn_on_sparse_histograms(same, width):
+    random = np.random.default_rng(width)
+    first = (random.dirichlet(np.ones(width), 300) * (random.random((300, width)) < 0.4)).astype(np.float32)
+    second = first if same else first[:40] + np.float32(0.01)
+    expected = -additive_chi2_kernel(first.astype(float), second.astype(float))
+    np.testing.assert_allclose(chi2_distances(first, second), expected, rtol=1e-5, atol=1e-9)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_softmax_finds_scikit_learns_optimum(classes):
+    fold, _ = problem(classes, 0.5)
+    for params, scores, converged in CLASSIFIERS["softmax"].sweep(fold):
+        peer = LogisticRegression(class_weight="balanced", tol=1e-8, max_iter=1000, **params)
+        expected = peer.fit(fold.train.astype(float), fold.y).predict_proba(fold.test)
+        assert converged
+        np.testing.assert_allclose(softmax(scores, 1), expected, atol=0.02)
+
+
+def test_the_linear_svm_converges_on_a_few_rows_that_no_plane_separates():
+    random = np.random.default_rng(0)
+    X = (random.normal(size=(60, 3)) @ random.normal(size=(3, 30)) + random.normal(0, 0.02, (60, 30))).astype("f4")
+    fold = Fold([X], [X], np.arange(60) % 2, 0)
+    assert next(choose([{"svm-linear": {"C": 10_000}}])[0].sweep(fold)).converged
+    assert SVC(C=10_000, kernel="linear").fit(fold.train, fold.y).n_iter_.max() > 100_000
+
+
+def test_the_perceptron_passes_over_only_rows_that_it_has_learned(monkeypatch):
+    visits = []
+    step = Adam.step
+    monkeypatch.setattr(Adam, "step", lambda self, rows, *rest: visits.append(len(rows)) or step(self, rows, *rest))
+    easy, _ = problem(3, 4)
+    noise = Fold(*easy.blocks, np.random.default_rng(0).permutation(easy.y), 0)
+    totals = []
+    for fold, epochs in ((easy, 60), (noise, 20)):
+        visits.clear()
+        list(choose([{"mlp": {"epochs": epochs}}])[0].sweep(fold))
+        totals.append(sum(visits) / len(fold.y) / epochs)
+    assert totals[0] < 0.5
+    assert totals[1] == 1
 
 
 def test_the_perceptron_takes_scikit_learns_steps():

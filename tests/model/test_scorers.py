@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import featurekit as fk
-from featurekit.evaluation.classifiers import CLASSIFIERS
+from featurekit.evaluation.classifiers import CLASSIFIERS, named
 from featurekit.evaluation.folds import Fold
 from featurekit.model.learning import learn
 
@@ -18,12 +18,12 @@ def blocks_and_labels(classes, count=150):
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", [*CLASSIFIERS, "mlp+rf", "mlp+svm-chi2", "mlp-deep+svm-rbf"])
 def test_a_saved_classifier_scores_as_the_bench_s_own(name, classes, model, tmp_path):
     blocks, y = blocks_and_labels(classes)
     train, test = [block[:70] for block in blocks], [block[70:] for block in blocks]
     fold = Fold(train, test, y[:70], seed=3)
-    classifier = CLASSIFIERS[name]
+    classifier = named(name)
     classifier = replace(classifier, grid={key: values[:2] for key, values in classifier.grid.items()})
     expected = next(classifier.sweep(fold))  # for trees and perceptrons, an early stage of a longer fit
 

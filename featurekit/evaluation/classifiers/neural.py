@@ -1,34 +1,32 @@
 """The softmax layer and the multilayer perceptrons."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from math import ceil
 
 import numpy as np
 
 from ...plugin import Array
 from ..folds import Fold
 from .base import Classifier, Params, Scored, Staged
+from .logistic import fit_logistic
 from .perceptron import Adam, Network
 
-_SOFTMAX_ITERATIONS = 1000
 _STEPS_PER_EPOCH, _LEAST_BATCH, _MOST_BATCH = 12, 32, 256
+_DOUBT, _LEAST_CHANCE = 0.1, 0.1
+_RECENCY = 4
 
 
 @dataclass(frozen=True)
 class Softmax(Classifier):
-    def fit(self, fold: Fold, params: Params) -> Any:
-        from sklearn.linear_model import LogisticRegression
-
-        model = LogisticRegression(C=params["C"], class_weight="balanced", max_iter=_SOFTMAX_ITERATIONS)
-        return model.fit(fold.train, fold.y)
+    def fit(self, fold: Fold, params: Params) -> tuple[Array, Array, bool]:
+        return fit_logistic(fold.train, fold.y, fold.weights, params["C"])
 
     def sweep(self, fold: Fold) -> Iterator[Scored]:
         for params in self.candidates:
-            model = self.fit(fold, params)
-            scores = model.decision_function(fold.test)
-            scores = scores if scores.ndim == 2 else np.column_stack([-scores, scores]) / 2
-            yield Scored(params, scores, model.n_iter_.max() < _SOFTMAX_ITERATIONS)
+            weights, biases, converged = self.fit(fold, params)
+            yield Scored(params, fold.test @ weights + biases, converged)
 
 
 @dataclass(frozen=True)
@@ -50,16 +48,24 @@ class Perceptron(Staged):
         return np.asarray(rows * np.float32(np.sqrt(rows.shape[1])))
 
     def epochs(self, fold: Fold, params: Params) -> Iterator[Network]:
-        """The same network, after each epoch."""
+        """The same network after each epoch: a running average of the weights, in which late epochs count most.
+
+        A row that the network gets right with confidence adds almost nothing to the gradient. So the less doubt
+        there was at its last visit, the likelier an epoch is to pass over it.
+        """
         random = np.random.default_rng(fold.seed)
-        rows, weights = self.inputs(fold.train), fold.weights
+        rows, weights = fold.train, fold.weights
         network = Network.random([rows.shape[1], *self.layers, fold.y.max() + 1], random)
         adam = Adam(network, params["rate"], params["alpha"])
-        batches = max(min(_STEPS_PER_EPOCH, -(-len(rows) // _LEAST_BATCH)), len(rows) // _MOST_BATCH)
-        for _ in range(params["epochs"]):
-            for batch in np.array_split(random.permutation(len(rows)), batches):
-                adam.step(rows[batch], fold.y[batch], weights[batch])
-            yield network
+        size = np.clip(len(rows) / _STEPS_PER_EPOCH, _LEAST_BATCH, _MOST_BATCH)
+        chances, average = np.ones(len(rows)), deepcopy(network)
+        for epoch in range(params["epochs"]):
+            visited = random.permutation(np.flatnonzero(random.random(len(rows)) < chances))
+            for batch in np.array_split(visited, ceil(len(visited) / size)) if len(visited) else ():
+                doubt = adam.step(self.inputs(rows[batch]), fold.y[batch], weights[batch])
+                chances[batch] = np.clip(doubt / _DOUBT, _LEAST_CHANCE, 1)
+            average.approach(network, _RECENCY / (epoch + _RECENCY))
+            yield average
 
     def stages(self, fold: Fold, params: Params, stops: list[int]) -> Iterator[Array]:
         for epoch, network in enumerate(self.epochs(fold, params | {"epochs": stops[-1]}), 1):

@@ -43,6 +43,11 @@ class Network:
     def probabilities(self, rows: Array) -> Array:
         return softmax(self.activations(rows)[-1], 1)
 
+    def approach(self, other: Self, share: float) -> None:
+        """Go a share of the way to another network's values."""
+        for ours, theirs in zip(self.weights + self.biases, other.weights + other.biases, strict=True):
+            ours += (theirs - ours) * np.float32(share)
+
 
 class Adam:
     """Minimises weighted cross-entropy, with an L2 penalty `alpha` on the weights."""
@@ -53,13 +58,15 @@ class Adam:
         self._scratch = np.empty(max(weights.size for weights in network.weights), np.float32)
         self._steps = 0
 
-    def step(self, rows: Array, y: Array, row_weights: Array) -> None:
+    def step(self, rows: Array, y: Array, row_weights: Array) -> Array:
+        """Gives the probability that each row had, before the step, of a class other than its own."""
         network = self._network
         self._steps += 1
         rate = self._rate * np.sqrt(1 - _BETA2**self._steps) / (1 - _BETA1**self._steps)
         layers = network.activations(rows)
         error = softmax(layers[-1], 1)
         error[np.arange(len(y)), y] -= 1
+        doubt = -error[np.arange(len(y)), y]
         error = (error * (row_weights / row_weights.sum())[:, None]).astype(np.float32)
         decay = np.float32(self._alpha / row_weights.sum())
         for depth in reversed(range(len(network.weights))):
@@ -72,6 +79,7 @@ class Adam:
             _update(weights.reshape(-1), gradient.reshape(-1), self._moments[depth], np.float32(rate), decay)
             bias_moments = self._moments[len(network.weights) + depth]
             _update(network.biases[depth], bias_gradient, bias_moments, np.float32(rate), np.float32(0))
+        return doubt
 
 
 @kernel

@@ -1,78 +1,28 @@
 """Support vector machines. One Gram matrix per fold serves every kernel but chi², and every C."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations as pairs
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from ...jit import summing_kernel
 from ...plugin import Array
 from ..folds import Fold, join_unsigned
-from .base import Classifier, NotApplicableError, Scored, combinations
+from .base import Classifier, NotApplicableError, Params, Scored, combinations
+from .kernels import apply_kernel, chi2_distances, row_slices, squared_lengths
+from .planes import fit_planes
 
-_ITERATIONS_PER_ROW = 500
-
-
-def apply_kernel(kernel: str, gamma: float, base: Array, row_norms: Array, column_norms: Array) -> Array:
-    """A kernel matrix from dot products and squared lengths or, for chi², from scaled distances."""
-    if kernel == "linear":
-        return base
-    if kernel == "chi2":
-        return np.asarray(np.exp(base * -gamma))
-    if kernel == "rbf":
-        matrix = base * (2 * gamma)
-        matrix -= gamma * row_norms[:, None]
-        matrix -= gamma * column_norms
-        return np.asarray(np.exp(matrix, out=matrix))
-    matrix = base * gamma
-    if kernel == "sigmoid":
-        return np.asarray(np.tanh(matrix, out=matrix))
-    matrix += 1
-    return np.asarray(matrix * matrix * matrix if kernel == "cubic" else matrix * matrix)
-
-
-@summing_kernel
-def _chi2(first: Array, second: Array, same: bool) -> Array:
-    distances = np.zeros((len(first), len(second)))
-    for start in range(0, len(second), 16):  # these 16 rows stay in the cache
-        for i in range(start if same else 0, len(first)):
-            a = first[i]
-            for j in range(start, min(start + 16, i if same else len(second))):
-                b = second[j]
-                total = np.float32(0)
-                for k in range(len(a)):
-                    total += (a[k] - b[k]) * (a[k] - b[k]) / (a[k] + b[k] + np.float32(1e-30))
-                distances[i, j] = total
-                if same:
-                    distances[j, i] = total
-    return distances
-
-
-def chi2_distances(first: Array, second: Array) -> Array:
-    """Σ (a − b)² / (a + b) between the rows of two float32 matrices."""
-    return _chi2(first, second, first is second)
-
-
-def chi2_base(fold: Fold) -> tuple[Array, Array, float]:
-    """The training rows as the chi² kernel sees them, their distances over the mean distance, and that mean."""
-    if not fold.is_unsigned:
-        raise NotApplicableError("chi² needs features that are never negative")
-    train = join_unsigned(fold.scalings, fold.blocks[0])
-    distances = chi2_distances(train, train)
-    typical = float(distances.mean()) or 1.0
-    return train, distances / typical, typical
-
-
-def squared_lengths(rows: Array) -> Array:
-    return np.asarray(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
+_ITERATIONS_PER_ROW, _LEAST_WORK = 500, 10**9
+"""libsvm may take this many iterations for each row or, if that is more, this many over the number of rows."""
+_LEAST_EIGENVALUE = 1e-6
+"""As a share of the largest. Less is rounding, or the negative part of the sigmoid kernel."""
 
 
 def class_scores(decisions: Array, classes: int) -> Array:
     """From one-against-one decisions, each class's worst margin, with libsvm's choice on top."""
     if classes == 2:
-        return np.column_stack([-decisions, decisions])
+        return np.hstack([-decisions, decisions])
     scores = np.full((len(decisions), classes), np.inf)
     votes = np.zeros(scores.shape, int)
     for decision, (first, second) in zip(decisions.T, pairs(range(classes), 2), strict=True):
@@ -87,22 +37,35 @@ def class_scores(decisions: Array, classes: int) -> Array:
     return scores
 
 
-def fit_svm(matrix: Array, y: Array, penalty: float) -> Any:
-    from sklearn.svm import SVC
+class Machine(NamedTuple):
+    """Decisions are a row's kernel values with the basis, or the row itself if there is none, times the weights."""
 
-    limit = _ITERATIONS_PER_ROW * max(len(y), 200)
-    return SVC(
-        C=penalty,
-        kernel="precomputed",
-        class_weight="balanced",
-        decision_function_shape="ovo",
-        max_iter=limit,
-    ).fit(matrix, y)
+    weights: Array
+    """`(basis, pairs of classes)`"""
+    biases: Array
+    converged: bool
+
+
+class Basis(NamedTuple):
+    """The training rows that a kernel compares with: all of them, or Nyström's landmarks."""
+
+    chosen: Array | slice
+    vectors: Array
+    train: Array
+    test: Array
+    """Each side's dot products with `vectors`, or its chi² distances."""
+    unit: float = 1.0
+    """The mean chi² distance, by which gamma is divided."""
 
 
 @dataclass(frozen=True)
 class Svm(Classifier):
-    """Rows have a mean squared length of 1, so `gamma=1` is scikit-learn's `gamma="scale"`."""
+    """Rows have a mean squared length of 1, so `gamma=1` is scikit-learn's `gamma="scale"`.
+
+    A candidate is exact unless it has `landmarks` or, for the linear kernel, a `solver`.
+    """
+
+    cost = 2
 
     @property
     def kernel(self) -> str:
@@ -112,24 +75,98 @@ class Svm(Classifier):
     def team(self) -> str:
         return self.name if self.kernel == "chi2" else "svm"
 
-    def _bases(self, fold: Fold) -> tuple[Array, Array]:
-        """Training rows against themselves, and test rows against training rows."""
-        if self.kernel == "chi2":
-            train, inner, typical = chi2_base(fold)
-            return inner, chi2_distances(join_unsigned(fold.scalings, fold.blocks[1]), train) / typical
-        if "gram" not in fold.kernels:
-            train = fold.train.astype(np.float64)
-            fold.kernels["gram"] = (train @ train.T, fold.test.astype(np.float64) @ train.T)
-        return fold.kernels["gram"]
+    def basis(self, fold: Fold, landmarks: int | None) -> Basis:
+        key = f"{self.team} {landmarks}"
+        if key not in fold.kernels:
+            chosen = _landmarks(fold, landmarks) if landmarks else slice(None)
+            fold.kernels[key] = _chi2_basis(fold, chosen) if self.kernel == "chi2" else _dot_basis(fold, chosen)
+        return Basis(*fold.kernels[key])
+
+    def machines(self, fold: Fold, shape: Params, penalties: Sequence[float]) -> Iterator[Machine]:
+        """One for each C, with the other hyperparameters in `shape`."""
+        if "solver" in shape:
+            return (_linear(fold.train, fold, penalty) for penalty in penalties)
+        basis = self.basis(fold, shape.get("landmarks"))
+        matrix = np.empty(basis.train.shape, np.float32 if "landmarks" in shape else np.float64)
+        self._fill(matrix, basis.train, fold.train, basis, shape)
+        return (
+            _nystrom(matrix, basis.chosen, fold, penalties) if "landmarks" in shape else _exact(matrix, fold, penalties)
+        )
 
     def sweep(self, fold: Fold) -> Iterator[Scored]:
-        inner, outer = self._bases(fold)
-        train_norms, test_norms = squared_lengths(fold.train), squared_lengths(fold.test)
         for shape in combinations({key: values for key, values in self.grid.items() if key != "C"}):
-            gamma = shape.get("gamma", 1)
-            train = apply_kernel(self.kernel, gamma, inner, train_norms, train_norms)
-            test = apply_kernel(self.kernel, gamma, outer, test_norms, train_norms)
-            for penalty in self.grid["C"]:
-                model = fit_svm(train, fold.y, penalty)
-                scores = class_scores(model.decision_function(test), len(model.classes_))
-                yield Scored(shape | {"C": penalty}, scores, model.fit_status_ == 0)
+            machines, test = list(self.machines(fold, shape, self.grid["C"])), fold.test
+            if "solver" not in shape:
+                basis = self.basis(fold, shape.get("landmarks"))
+                test = np.empty(basis.test.shape)
+                self._fill(test, basis.test, fold.test, basis, shape)
+            for penalty, (weights, biases, converged) in zip(self.grid["C"], machines, strict=True):
+                decisions, classes = test @ weights + biases, fold.y.max() + 1
+                yield Scored(shape | {"C": penalty}, class_scores(decisions, classes), converged)
+
+    def _fill(self, matrix: Array, base: Array, rows: Array, basis: Basis, shape: Params) -> None:
+        gamma, lengths = shape.get("gamma", 1) / basis.unit, squared_lengths(basis.vectors)
+        for some in row_slices(len(base)):
+            matrix[some] = apply_kernel(self.kernel, gamma, base[some], squared_lengths(rows[some]), lengths)
+
+
+def _landmarks(fold: Fold, count: int) -> Array:
+    """A sample in which every class is equally likely."""
+    keys = np.random.default_rng(fold.seed).exponential(size=len(fold.y)) / fold.weights
+    return np.sort(np.argsort(keys)[:count])
+
+
+def _dot_basis(fold: Fold, chosen: Array | slice) -> Basis:
+    """libsvm keeps its kernel in float32. Test rows are compared in float64, as a saved model does it."""
+    vectors = fold.train[chosen]
+    test = np.empty((len(fold.test), len(vectors)))
+    precise = fold.test.astype(np.float64)
+    for some in row_slices(len(vectors)):
+        test[:, some] = precise @ vectors[some].astype(np.float64).T
+    return Basis(chosen, vectors, fold.train @ vectors.T, test)
+
+
+def _chi2_basis(fold: Fold, chosen: Array | slice) -> Basis:
+    if not fold.is_unsigned:
+        raise NotApplicableError("chi² needs features that are never negative")
+    train, test = (join_unsigned(fold.scalings, side) for side in fold.blocks)
+    vectors = train if isinstance(chosen, slice) else train[chosen]
+    distances = chi2_distances(train, vectors)
+    unit = float(distances.mean(dtype=np.float64)) or 1.0
+    return Basis(chosen, vectors, distances, chi2_distances(test, vectors).astype(np.float64), unit)
+
+
+def _exact(matrix: Array, fold: Fold, penalties: Sequence[float]) -> Iterator[Machine]:
+    from sklearn.svm import SVC
+
+    y, classes = fold.y, fold.y.max() + 1
+    limit = max(_ITERATIONS_PER_ROW * len(y), _LEAST_WORK // max(len(y), 200))
+    for penalty in penalties:
+        fitted = SVC(C=penalty, kernel="precomputed", class_weight="balanced", max_iter=limit)
+        fitted.fit(matrix, y)
+        # libsvm keeps, for each vector, a weight against each class but its own.
+        duals, owners = fitted.dual_coef_, y[fitted.support_]
+        weights = np.zeros((len(y), len(fitted.intercept_)))
+        for pair, (first, second) in enumerate(pairs(range(classes), 2)):
+            weights[fitted.support_, pair] = duals[second - 1] * (owners == first) + duals[first] * (owners == second)
+        yield Machine(weights, fitted.intercept_, fitted.fit_status_ == 0)
+
+
+def _linear(rows: Array, fold: Fold, penalty: float) -> Machine:
+    weights, biases, converged = fit_planes(rows, fold.y, penalty * fold.weights, fold.seed)
+    sign = -1.0 if len(biases) == 1 else 1.0  # of two classes, scikit-learn has the second positive
+    return Machine(sign * weights.astype(np.float64), sign * biases.astype(np.float64), converged)
+
+
+def _nystrom(matrix: Array, chosen: Array | slice, fold: Fold, penalties: Sequence[float]) -> Iterator[Machine]:
+    """Linear SVMs on features whose dot products come close to the kernel (Williams & Seeger, NIPS 2000)."""
+    values, directions = np.linalg.eigh(matrix[chosen].astype(np.float64))
+    kept = values > max(values[-1], 0) * _LEAST_EIGENVALUE
+    projection = directions[:, kept] / np.sqrt(values[kept])
+    mean = matrix.mean(axis=0, dtype=np.float64).astype(np.float32)
+    matrix -= mean
+    features = matrix @ projection.astype(np.float32)
+    for penalty in penalties:
+        weights, biases, converged = _linear(features, fold, penalty)
+        weights = projection @ weights
+        yield Machine(weights, biases - mean @ weights, converged)
