@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Mapping
+from statistics import median
 
 import numpy as np
 import torch
@@ -35,9 +36,14 @@ def _rates(network: Cnn, design: CnnDesign, *, pretrained: bool) -> Mapping[nn.M
         layer: min(2e-3, 1 / layer.in_features) for layer in layers if isinstance(layer, nn.Linear)
     }
     if not design.frozen:
-        normalised = any(isinstance(layer, nn.BatchNorm2d) for layer in network.body.modules())
-        rates[network.body] = 1e-3 if not pretrained else 5e-4 if normalised else 2e-5
+        rates[network.body] = _gentle_rate(network.body) if pretrained else 1e-3
     return {part: rate * (5 if design.optimiser == "sgd" else 1) for part, rate in rates.items()}
+
+
+def _gentle_rate(body: nn.Module) -> float:
+    """In proportion to the weights, which are 14 times larger in timm's ResNets than in a DenseNet."""
+    size = median(float(weights.detach().std()) for weights in body.parameters() if weights.ndim > 1)
+    return size * (8e-3 if any(isinstance(layer, nn.BatchNorm2d) for layer in body.modules()) else 2e-3)
 
 
 class Supervised:
