@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from ..catalogue import feature_set
@@ -19,6 +20,8 @@ from ..parallel import job_count, single_threaded
 from ..plugin import Device, Extractor
 from ..spec import parse, split_joined
 from ..store import Archive
+from ..training.cnn import MODEL, estimate_seconds, train_cnn
+from ..training.sheet import write_sheet
 from .recipe import Recipe
 
 
@@ -57,9 +60,7 @@ class Ingredients:
             try:
                 if name in self._extractors:
                     seconds["extracting"] += self._extraction_seconds(self._extractors[name])
-                elif not (self.folder(name) / "model.onnx").exists():
-                    from ..training.cnn import estimate_seconds
-
+                elif not (self.folder(name) / MODEL).exists():
                     seconds["training"] += estimate_seconds(self.networks[name], self.plan, self.device)
             except MissingWeightsError as error:
                 self.skipped[name] = str(error)
@@ -84,23 +85,19 @@ class Ingredients:
     def make(self) -> None:
         """Afterwards `specs` has every name that is not skipped."""
         self._extract([extractor for name, extractor in self._extractors.items() if name not in self.skipped])
-        for name, design in self.networks.items():
+        for name in self.networks:
             if name not in self.skipped:
-                from ..training.cnn import train_cnn
+                self.specs[name] = self._train(name)
 
-                self.specs[name] = train_cnn(
-                    self.archive,
-                    self.datasets,
-                    self.plan,
-                    design,
-                    self.folder(name),
-                    resume=True,
-                    device=self.device,
-                    jobs=self.jobs,
-                    progress=self.progress,
-                ).spec
-                if self.recipe.data.augment and (training := (network := parse(self.specs[name])).training()):
-                    self._extract([network, *training.folds])
+    def _train(self, name: str) -> str:
+        inputs = self.archive, self.datasets, self.plan
+        running: dict[str, Any] = {"device": self.device, "jobs": self.jobs, "progress": self.progress}
+        trained = train_cnn(*inputs, self.networks[name], self.folder(name), resume=True, **running)
+        if name in self.recipe.grad_cam:
+            write_sheet(*inputs, trained)
+        if self.recipe.data.augment and (training := (network := parse(trained.spec)).training()):
+            self._extract([network, *training.folds])
+        return trained.spec
 
     def _extract(self, extractors: list[Extractor]) -> None:
         engine.extract(

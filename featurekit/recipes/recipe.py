@@ -55,6 +55,8 @@ class Recipe:
     """Short names for specs."""
     networks: dict[str, CnnDesign] = field(default_factory=dict)
     """Networks to train, by the names that the tables use."""
+    grad_cam: list[str] = field(default_factory=list)
+    """The networks that get a sheet of Grad-CAM pictures."""
     changes: list[str] = field(default_factory=list)
     """How it differs from the built-in recipe of its name."""
 
@@ -136,14 +138,14 @@ def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 def _differences(original: Mapping[str, Any], edited: Mapping[str, Any]) -> list[str]:
     before, after = dict(_flat(original)), dict(_flat(edited))
     return [
-        f"Its {key} are edited." if key in ("tables", "departures") else _change(key, before.get(key), after.get(key))
+        f"its {key} are edited" if key in ("tables", "departures") else _change(key, before.get(key), after.get(key))
         for key in before | after
         if before.get(key) != after.get(key)
     ]
 
 
 def _change(key: str, before: Any, after: Any) -> str:
-    return f"{key} is {'left out' if after is None else after}" + (f", not {before}." if before is not None else ".")
+    return f"{key} is {'left out' if after is None else after}" + (f", not {before}" if before is not None else "")
 
 
 def _build(kind: type[T], values: Any, where: str) -> T:

@@ -99,6 +99,8 @@ def _rows(chosen: Recipe) -> list[Row]:
     for row in rows:
         if named(row.classifier) is NETWORK and row.features not in chosen.networks:
             raise SpecError(f"'{NETWORK.name}' is a trained network's softmax; add [networks.{row.features}]")
+    if wrong := [name for name in chosen.grad_cam if name not in chosen.networks]:
+        raise registry.unknown("network", wrong[0], list(chosen.networks))
     if wrong := [metric for metric in chosen.metrics if metric not in METRICS]:
         raise registry.unknown("metric", wrong[0], list(METRICS))
     return rows
@@ -132,7 +134,7 @@ def _departures(chosen: Recipe, plan: Plan, counts: dict[str, int], skipped: Map
         f"The images are from '{plan.datasets[0]}': {counts_text(counts)}.{theirs}",
         *(f"{len(ids)} images with {reason} are left out." for reason, ids in plan.left_out.items()),
         *([f"The rows of {', '.join(skipped)} are skipped for want of weights."] if skipped else []),
-        *(f"Changed in this run: {change}" for change in chosen.changes),
+        *([f"In this run, {'; '.join(chosen.changes)}."] if chosen.changes else []),
         *chosen.departures,
         "A patient's images and copies stay on one side of every split. Classes are weighted equally, and each "
         "classifier's hyperparameters are chosen from a small search, without the images that score them.",
