@@ -19,7 +19,7 @@ def cluster(address: str | None) -> Iterator[None]:
         yield
         return
     if not find_spec("distributed"):
-        raise FeaturekitError('--scheduler needs Dask; run `pip install "featurekit[cluster]"`')
+        raise FeaturekitError('--scheduler needs Dask; run `pip install ".[cluster]"` in the checkout')
     from .dask_backend import connect
 
     with connect(address) as backend:

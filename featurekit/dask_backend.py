@@ -27,7 +27,7 @@ from .errors import FeaturekitError, FeaturekitWarning
 from .parallel import Shared
 from .runtime import first_line
 
-_CONNECT_SECONDS = 5
+_CONNECT_SECONDS = 10
 _RELEASE = version("featurekit")
 
 
