@@ -110,19 +110,24 @@ def _nibble_table(levels: Array) -> Array:
 
 @kernel
 def _nearest_bits(descriptors: Array, table: Array, lengths: Array) -> Array:
-    nearest = np.empty(len(descriptors), np.intp)
-    dots = np.empty(len(lengths), np.int16)
-    for row in range(len(descriptors)):
-        dots[:] = 0
-        for at in range(0, descriptors.shape[1], 2):
-            first, second = descriptors[row, at], descriptors[row, at + 1]
-            a, b = table[2 * at, first >> 4], table[2 * at + 1, first & 15]
-            c, d = table[2 * at + 2, second >> 4], table[2 * at + 3, second & 15]
-            for word in range(len(dots)):
-                dots[word] += a[word] + b[word] + c[word] + d[word]
-        least = 1 << 30
-        for word in range(len(dots)):
-            distance = lengths[word] - 2 * _LEVELS * dots[word]
-            if distance < least:
-                least, nearest[row] = distance, word
+    """Many descriptors go through one part of the table while it is in the cache. Their bytes come in fours."""
+    nearest, words = np.empty(len(descriptors), np.intp), len(lengths)
+    for start in range(0, len(descriptors), 256):
+        some = descriptors[start : start + 256]
+        dots = np.zeros((len(some), words), np.int16)
+        for at in range(0, some.shape[1], 4):
+            part = table[2 * at : 2 * at + 8]
+            for row in range(len(some)):
+                a, b, c, d = some[row, at], some[row, at + 1], some[row, at + 2], some[row, at + 3]
+                for word in range(words):
+                    high = part[0, a >> 4, word] + part[2, b >> 4, word] + part[4, c >> 4, word] + part[6, d >> 4, word]
+                    low = part[1, a & 15, word] + part[3, b & 15, word] + part[5, c & 15, word] + part[7, d & 15, word]
+                    dots[row, word] += high + low
+        for row in range(len(some)):
+            least, word = np.int32(1 << 30), 0
+            for other in range(words):
+                least = min(least, np.int32(lengths[other] - 2 * _LEVELS * dots[row, other]))
+            while lengths[word] - 2 * _LEVELS * dots[row, word] != least:
+                word += 1
+            nearest[start + row] = word
     return nearest

@@ -11,6 +11,7 @@ import numpy as np
 from ..plugin import Array
 
 DRAWS = 1000
+_DRAWS_AT_ONCE = 100
 
 
 @dataclass(frozen=True)
@@ -43,41 +44,37 @@ class Resamples:
         sizes = np.zeros((self.group_of.max() + 1, y.max() + 1), np.float32)
         np.add.at(sizes, (self.group_of, y), 1)
         random = np.random.default_rng(seed)
-        self.counts = np.zeros((DRAWS, len(sizes)), np.float32)
+        self.counts = np.zeros((DRAWS, len(sizes)), np.uint8)
         """How often each resample has each group."""
         strata = sizes.argmax(axis=1)
         for stratum in np.unique(strata):
             members = np.flatnonzero(strata == stratum)
-            self.counts[:, members] = [
-                np.bincount(random.integers(len(members), size=len(members)), minlength=len(members))
-                for _ in range(DRAWS)
-            ]
-
-    def totals(self, values: Array, weights: Array) -> Array:
-        """Sum `(rows, columns)` values under each row of group `weights`."""
-        by_group = np.zeros((self.counts.shape[1], values.shape[1]), np.float32)
-        np.add.at(by_group, self.group_of, values.astype(np.float32))
-        return np.asarray(weights @ by_group, np.float64)
+            for counts in self.counts:
+                counts[members] = np.bincount(random.integers(len(members), size=len(members)), minlength=len(members))
 
     def balanced_accuracy(self, correct: Array, weights: Array) -> Array:
-        """From `(candidates, rows)` booleans, `(weightings, candidates)` scores; NaN where a class has no weight."""
-        recalls = []
-        for label in np.unique(self.y):
-            sums = self.totals(np.vstack([correct, np.ones(len(self.y), bool)]).T & (self.y == label)[:, None], weights)
-            with np.errstate(invalid="ignore"):
-                recalls.append(sums[:, :-1] / sums[:, -1:])
-        return np.asarray(np.mean(recalls, axis=0))
+        """From `(candidates, rows)` booleans, `(weightings, candidates)` scores; NaN where a class has no weight.
+
+        Each row of `weights` has a weight for every group.
+        """
+        labels, total = np.unique(self.y), np.zeros((len(weights), len(correct)))
+        for label in labels:
+            groups, hits = self.group_of[self.y == label], correct[:, self.y == label].T.astype(np.float32)
+            for start in range(0, len(weights), _DRAWS_AT_ONCE):
+                some = slice(start, start + _DRAWS_AT_ONCE)
+                by_row = weights[some].take(groups, axis=1).astype(np.float32)
+                with np.errstate(invalid="ignore"):
+                    total[some] += by_row @ hits / by_row.sum(axis=1, keepdims=True, dtype=np.float64)
+        return total / len(labels)
 
 
 class Contest:
     """Every candidate's balanced accuracy on all rows, inside each resample, and outside it."""
 
     def __init__(self, correct: Array, resamples: Resamples) -> None:
-        weights = np.vstack([np.ones_like(resamples.counts[:1]), resamples.counts, resamples.counts == 0])
-        scores = resamples.balanced_accuracy(correct, weights)
-        self.plain: Array = scores[0]
-        self.inside: Array = scores[1 : 1 + DRAWS]
-        self.outside: Array = scores[1 + DRAWS :]
+        self.plain: Array = resamples.balanced_accuracy(correct, np.ones_like(resamples.counts[:1]))[0]
+        self.inside = resamples.balanced_accuracy(correct, resamples.counts)
+        self.outside = resamples.balanced_accuracy(correct, resamples.counts == 0)
 
     def corrected(self, among: slice = slice(None)) -> Estimate:
         """What choosing the best of these candidates scores on data that had no say in the choice."""

@@ -1,13 +1,15 @@
 """One fold's data. Every scale and projection is learned from its training rows alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
 from ..plugin import Array
 from . import memory as budget
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -23,15 +25,16 @@ class Scaling:
     @classmethod
     def fit(cls, train: Array, components: int | None = None) -> Self:
         mean = train.mean(axis=0, dtype=np.float64).astype(np.float32)
-        centred = train - mean
-        spread = np.sqrt(np.einsum("ij,ij->j", centred, centred, dtype=np.float64) / len(train))
+        parts = (train[some] - mean for some in budget.row_slices(len(train)))
+        spread = np.sqrt(sum(np.einsum("ij,ij->j", part, part, dtype=np.float64) for part in parts) / len(train))
         varies = spread > np.maximum(1e-6 * np.abs(mean), 1e-30)  # less is float32 rounding
         factor = np.divide(varies.sum() ** -0.5 if varies.any() else 0, spread, out=np.zeros_like(spread), where=varies)
         axes = None
         if components and varies.any():
             from sklearn.utils.extmath import randomized_svd
 
-            scaled = centred * factor.astype(np.float32)
+            scaled = train - mean
+            scaled *= factor.astype(np.float32)
             _, strengths, directions = randomized_svd(scaled, min(components, *scaled.shape), random_state=0)
             axes = (directions.T * (np.sqrt(len(train)) / np.linalg.norm(strengths))).astype(np.float32)
         return cls(mean, factor.astype(np.float32), axes, float(mean.sum(dtype=np.float64)))
@@ -43,14 +46,25 @@ class Scaling:
 
 def join_scaled(scalings: Sequence[Scaling], blocks: Sequence[Array]) -> Array:
     """Rows whose mean squared length is 1 on the training data, to which every block adds the same."""
-    joined = np.hstack([scaling.apply(block) for scaling, block in zip(scalings, blocks, strict=True)])
+    joined = _join(Scaling.apply, scalings, blocks)
     joined *= len(blocks) ** -0.5
     return joined
 
 
 def join_unsigned(scalings: Sequence[Scaling], blocks: Sequence[Array]) -> Array:
     """The blocks as they are, but with equal mass."""
-    return np.hstack([block / np.float32(scaling.mass or 1) for scaling, block in zip(scalings, blocks, strict=True)])
+    return _join(lambda scaling, rows: rows / np.float32(scaling.mass or 1), scalings, blocks)
+
+
+def _join(change: Callable[[Scaling, Array], Array], scalings: Sequence[Scaling], blocks: Sequence[Array]) -> Array:
+    def part(some: slice) -> Array:
+        return np.hstack([change(scaling, block[some]) for scaling, block in zip(scalings, blocks, strict=True)])
+
+    empty = part(slice(0))
+    joined = np.empty((len(blocks[0]), empty.shape[1]), empty.dtype)
+    for some in budget.row_slices(len(joined)):
+        joined[some] = part(some)
+    return joined
 
 
 class Fold:
@@ -71,10 +85,15 @@ class Fold:
         self.scalings = list(map(Scaling.fit, train, components or [None] * len(train)))
         self.train = join_scaled(self.scalings, train)
         self.test = join_scaled(self.scalings, test)
-        self.kernels: dict[str, tuple[Array, Array]] = {}
-        """Matrices that several classifiers share."""
+        self._made: dict[str, object] = {}
         self.encoded: dict[str, tuple[Any, Fold]] = {}
         """Trained encoders that several classifiers share, each with the fold that it makes of this one."""
+
+    def once(self, name: str, make: Callable[[], T]) -> T:
+        """What several classifiers share, made by the first that asks."""
+        if name not in self._made:
+            self._made[name] = make()
+        return cast(T, self._made[name])
 
     @property
     def weights(self) -> Array:

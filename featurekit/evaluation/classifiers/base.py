@@ -50,7 +50,7 @@ class Classifier(ABC):
 
     @property
     def team(self) -> str:
-        """Classifiers of one team run in one task, and share `Fold.kernels`."""
+        """Classifiers of one team run in one task, and share what `Fold.once` makes."""
         return self.name
 
     @property

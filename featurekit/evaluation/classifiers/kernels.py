@@ -4,11 +4,10 @@ import numpy as np
 
 from ...jit import summing_kernel
 from ...plugin import Array
+from ..memory import row_slices
 
 _GAIN, _LEAST, _MOST = 1024, 1e-9, 1e7
 """Chi² sees values times the gain and within these limits, so that a product of five fits in float32."""
-_ROWS = 256
-"""How many are worked on at a time."""
 
 
 def apply_kernel(kernel: str, gamma: float, base: Array, row_norms: Array, column_norms: Array) -> Array:
@@ -27,11 +26,6 @@ def apply_kernel(kernel: str, gamma: float, base: Array, row_norms: Array, colum
         return np.asarray(np.tanh(matrix, out=matrix))
     matrix += 1
     return np.asarray(matrix * matrix * matrix if kernel == "cubic" else matrix * matrix)
-
-
-def row_slices(count: int) -> list[slice]:
-    """Work done slice by slice needs no temporary array of the full size."""
-    return [slice(start, start + _ROWS) for start in range(0, count, _ROWS)]
 
 
 def squared_lengths(rows: Array) -> Array:

@@ -10,7 +10,9 @@ import numpy as np
 from ...jit import summing_kernel
 from ...plugin import Array
 
-_TOLERANCE, _PASSES = 0.1, 300
+_GAP = 0.03
+"""The duality gap at which to stop, as a share of the sum of the duals, which is about the objective."""
+_PASSES = 1000
 
 
 def fit_planes(rows: Array, y: Array, limits: Array, seed: int) -> tuple[Array, Array, bool]:
@@ -39,9 +41,9 @@ def _descend(
     random: np.random.Generator,
 ) -> bool:
     """Rows that rest firmly on a bound are set aside until the others have settled."""
-    width, active, visits, slack = rows.shape[1], len(members), 0, np.inf
+    width, active, visits, slack, total = rows.shape[1], len(members), 0, np.inf, 0.0
     while visits < _PASSES * len(members):
-        at, worst, whole = 0, 0.0, active == len(members)
+        at, worst, gap, whole = 0, 0.0, 0.0, active == len(members)
         visits += active
         while at < active:
             pick = at + int(random.random() * (active - at))
@@ -60,13 +62,15 @@ def _descend(
             at += 1
             if not resting:
                 worst = max(worst, abs(slope))
+                gap += slope * (duals[row] if slope > 0 else duals[row] - limits[row])
                 dual = min(max(duals[row] - slope / curvatures[row], 0.0), limits[row])
+                total += dual - duals[row]
                 step, duals[row] = np.float32((dual - duals[row]) * signs[row]), dual
                 for column in range(width):
                     plane[column] += step * rows[row, column]
                 plane[width] += step
         slack = worst
-        if worst < _TOLERANCE:
+        if gap <= _GAP * total:
             if whole:
                 return True
             active = len(members)

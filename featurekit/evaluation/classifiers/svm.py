@@ -9,8 +9,9 @@ import numpy as np
 
 from ...plugin import Array
 from ..folds import Fold, join_unsigned
+from ..memory import row_slices
 from .base import Classifier, NotApplicableError, Params, Scored, combinations
-from .kernels import apply_kernel, chi2_distances, row_slices, squared_lengths
+from .kernels import apply_kernel, chi2_distances, squared_lengths
 from .planes import fit_planes
 
 _ITERATIONS_PER_ROW, _LEAST_WORK = 500, 10**9
@@ -76,11 +77,8 @@ class Svm(Classifier):
         return self.name if self.kernel == "chi2" else "svm"
 
     def basis(self, fold: Fold, landmarks: int | None) -> Basis:
-        key = f"{self.team} {landmarks}"
-        if key not in fold.kernels:
-            chosen = _landmarks(fold, landmarks) if landmarks else slice(None)
-            fold.kernels[key] = _chi2_basis(fold, chosen) if self.kernel == "chi2" else _dot_basis(fold, chosen)
-        return Basis(*fold.kernels[key])
+        find = _chi2_basis if self.kernel == "chi2" else _dot_basis
+        return fold.once(f"{self.team} {landmarks}", lambda: find(fold, _landmarks(fold, landmarks)))
 
     def machines(self, fold: Fold, shape: Params, penalties: Sequence[float]) -> Iterator[Machine]:
         """One for each C, with the other hyperparameters in `shape`."""
@@ -110,8 +108,10 @@ class Svm(Classifier):
             matrix[some] = apply_kernel(self.kernel, gamma, base[some], squared_lengths(rows[some]), lengths)
 
 
-def _landmarks(fold: Fold, count: int) -> Array:
-    """A sample in which every class is equally likely."""
+def _landmarks(fold: Fold, count: int | None) -> Array | slice:
+    """A sample in which every class is equally likely or, with no count, every row."""
+    if count is None:
+        return slice(None)
     keys = np.random.default_rng(fold.seed).exponential(size=len(fold.y)) / fold.weights
     return np.sort(np.argsort(keys)[:count])
 

@@ -35,9 +35,8 @@ class _Ensemble(Staged):
     def probabilities(self, totals: Array, steps: int) -> Array: ...
 
     def fit(self, fold: Fold, params: Params) -> list[list[Tree]]:
-        if "bins" not in fold.kernels:
-            fold.kernels["bins"] = Bins.of(fold.train)
-        return list(islice(self.steps(fold, Bins(*fold.kernels["bins"]), params), params[self.stage]))
+        bins = fold.once("bins", lambda: Bins.of(fold.train))
+        return list(islice(self.steps(fold, bins, params), params[self.stage]))
 
     def stages(self, fold: Fold, params: Params, stops: list[int]) -> Iterator[Array]:
         steps, totals = self.fit(fold, params | {self.stage: stops[-1]}), np.zeros(1)

@@ -1,0 +1,97 @@
+"""How many of the grid's tasks can run at once within the memory budget."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from math import ceil
+from typing import NamedTuple
+
+from ..errors import FeaturekitError
+from ..plugin import Array, Encoder
+from .blocks import Block
+from .bootstrap import DRAWS
+from .classifiers import Classifier
+from .classifiers.sizing import Size, team_bytes
+from .plan import Plan, Split
+
+_SAMPLE = 40_000
+"""More descriptors than a built-in codebook of the usual size learns from."""
+
+
+class _Demand(NamedTuple):
+    """What some tasks of one kind need, in bytes."""
+
+    name: str
+    shared: Mapping[Hashable, int]
+    """The inputs that they all read."""
+    each: int
+
+
+class Budget:
+    """It counts arrays, by upper estimates. The interpreter and its libraries come on top."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        splits: Sequence[Split],
+        encoders: Mapping[Block, Encoder],
+        candidates: int,
+        memory: int,
+        jobs: int,
+    ) -> None:
+        self._splits, self._memory, self._jobs, self._classes = splits, memory, jobs, len(plan.classes)
+        self._widths = {block: len(encoder.columns()) for block, encoder in encoders.items()}
+        scored = sum(len(split.test) for split in splits)
+        self._ranking = _Demand("the bootstrap", {}, 2 * DRAWS * len(plan.y) + candidates * (6 * scored + 32 * DRAWS))
+        vectors = sum(self._bytes(block) * (len(splits) if each.learns else 1) for block, each in encoders.items())
+        self._held = vectors + 4 * candidates * scored * self._classes
+        """Encoded blocks and every cell's scores, which stay throughout."""
+
+    def waves(self, teams: Sequence[tuple[Sequence[Block], Sequence[Classifier]]]) -> list[tuple[slice, int]]:
+        """Runs of teams that may overlap in time, each with its number of jobs. Too small a budget is refused."""
+        demands = [self._demand(fusion, classifiers) for fusion, classifiers in teams]
+        self._require([*demands, self._ranking])
+        waves: list[tuple[slice, int]] = []
+        for at, demand in enumerate(demands):
+            start, jobs = at, self._room([demand])
+            if waves and waves[-1][1] == jobs == self._room(demands[waves[-1][0].start : at + 1]):
+                start = waves.pop()[0].start
+            waves.append((slice(start, at + 1), jobs))
+        return waves
+
+    def encoding_jobs(self, block: Block, descriptors: Sequence[Array]) -> int:
+        total, count = sum(found.nbytes for found in descriptors), sum(map(len, descriptors))
+        working = 32 * total * min(count, _SAMPLE) // max(count, 1)
+        demand = _Demand(f"encoding {block.name}", {block: total}, self._bytes(block) + working)
+        self._require([demand])
+        return self._room([demand])
+
+    def _bytes(self, block: Block) -> int:
+        if block not in self._widths:
+            self._widths[block] = block.on(self._splits[0]).load().shape[1]
+        return 4 * len(block.keys) * self._widths[block]
+
+    def _demand(self, fusion: Sequence[Block], classifiers: Sequence[Classifier]) -> _Demand:
+        loaded = [block for block in fusion if not block.encoder]
+        shared: dict[Hashable, int] = {
+            (tuple(fusion), block.on(split)): self._bytes(block) for block in loaded for split in self._splits
+        }
+        train, test = (max(map(len, side)) for side in zip(*self._splits, strict=True))
+        size = Size(train * (fusion[0].copies + 1), test, sum(self._widths[block] for block in fusion), self._classes)
+        projecting = max(
+            (12 * (size.train + size.columns) * (block.components + 10) for block in fusion if block.components),
+            default=0,
+        )
+        name = f"{classifiers[0].name} on {'+'.join(block.name for block in fusion)}"
+        return _Demand(name, shared, team_bytes(classifiers, size) + projecting)
+
+    def _room(self, demands: Sequence[_Demand]) -> int:
+        shared = {key: size for demand in demands for key, size in demand.shared.items()}
+        free = self._memory - self._held - sum(shared.values())
+        return min(self._jobs, free // max(demand.each for demand in demands))
+
+    def _require(self, demands: Sequence[_Demand]) -> None:
+        least, name = max((self._held + sum(demand.shared.values()) + demand.each, demand.name) for demand in demands)
+        if least > self._memory:
+            raise FeaturekitError(
+                f"{name} needs about {ceil(least / 1e6) / 1e3:g} GB, and the budget is {self._memory / 1e9:g} GB; "
+                "raise --memory, or bench fewer images or narrower features"
+            )

@@ -1,0 +1,159 @@
+import json
+import pickle
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_classification
+from sklearn.svm import SVC
+
+import featurekit as fk
+from featurekit.evaluation import grid
+from featurekit.evaluation.blocks import Block
+from featurekit.evaluation.classifiers import CLASSIFIERS, choose, named, sizing
+from featurekit.evaluation.classifiers.sizing import Size, approximation, team_bytes, within
+from featurekit.evaluation.folds import Fold
+from featurekit.evaluation.memory import DEFAULT
+from featurekit.evaluation.plan import Scheme
+from featurekit.evaluation.planning import make_plan
+from featurekit.model.learning import learn
+
+LBP = "lbp:size=64,grid=2"
+SVMS = [name for name in CLASSIFIERS if name.startswith("svm-")]
+
+
+def problem(classes, count=900, width=8):
+    X, y = make_classification(
+        count,
+        width,
+        n_informative=5,
+        n_classes=classes,
+        weights=[0.3 / (classes - 1)] * (classes - 1),
+        n_clusters_per_class=1,
+        random_state=0,
+    )
+    X, train = (X - X.min()).astype(np.float32), count * 2 // 3
+    return [X[:train]], [X[train:]], y[:train], 0
+
+
+def peak(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.fixture
+def large(store):
+    """Run the grid on two blocks of 1,200 rows by 200 columns: the 60 phantoms, with 19 copies of each."""
+    plan = make_plan(store.archive, store.dataset(), Scheme(folds=2))
+    y = np.tile(plan.y, 20)
+
+    def load():
+        return np.random.default_rng(0).random((1200, 200), np.float32) + np.eye(200, dtype=np.float32)[y]
+
+    blocks = [Block(name, name, list(map(str, range(1200))), load, copies=19) for name in "ab"]
+
+    def run(names, **options):
+        pairs = [((block,), classifier) for block in blocks for classifier in choose(names)]
+        return grid.run_grid(store.archive, plan, plan.splits, pairs, **options)
+
+    return run
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("name", SVMS)
+def test_an_approximation_agrees_with_the_exact_kernel_and_with_its_model(name, classes):
+    fold = Fold(*problem(classes))
+    [exact] = choose([{name: {"C": 1}}])
+    rough = within(exact, 600, 300, memory=16_000_000)
+    assert approximation(rough) in ("Nyström approximation, 250 landmarks", "linear solver in place of an exact kernel")
+    [expected], [found] = exact.sweep(fold), rough.sweep(fold)
+    assert found.converged
+    assert (found.scores.argmax(axis=1) == expected.scores.argmax(axis=1)).mean() > 0.95
+    if name != "svm-sigmoid":  # it is no dot product of any features, and loses its negative part
+        assert np.corrcoef(found.scores.ravel(), expected.scores.ravel())[0, 1] > 0.98
+    scorer = learn(CLASSIFIERS[name], Fold(*problem(classes)), found.params)
+    np.testing.assert_allclose(scorer(scorer.join(fold.scalings, fold.blocks[1])), found.scores, atol=1e-5)
+
+
+def test_the_linear_solver_comes_close_to_libsvms_objective():
+    fold = Fold(*problem(2))
+    for penalty in (0.1, 1, 100):
+        ours = learn(CLASSIFIERS["svm-linear"], fold, {"C": penalty, "solver": "linear"})
+        peer = SVC(C=penalty, kernel="linear", class_weight="balanced").fit(fold.train, fold.y)
+        found, best = (
+            plane @ plane / 2
+            + penalty * fold.weights @ np.maximum(0, 1 - (2 * fold.y - 1) * (fold.train @ plane + bias))
+            for plane, bias in ((ours.vectors[0], ours.biases), (peer.coef_[0], peer.intercept_))
+        )
+        assert found == pytest.approx(best, rel=0.05)
+
+
+def test_kernels_are_exact_until_they_outgrow_the_budget_or_take_too_long():
+    def note(name, rows, memory=DEFAULT):
+        return approximation(within(named(name), rows, rows // 5, memory))
+
+    assert note("svm-rbf", 12_000) == note("rf", 10**6) == note("mlp+softmax", 10**6) == ""
+    assert note("svm-rbf", 12_001, 10**12) == "Nyström approximation, 1,000 landmarks"
+    assert note("svm-chi2", 12_000, 10**9) == note("mlp+svm-cubic", 25_000) == note("svm-rbf", 25_000)
+    assert note("svm-rbf", 25_000, 6 * 10**8) == "Nyström approximation, 500 landmarks"
+    chosen = within(named("svm-rbf"), 25_000, 5000, 6 * 10**8)
+    assert within(chosen, 25_000, 100, DEFAULT) == chosen
+
+
+@pytest.mark.parametrize("name", [*CLASSIFIERS, "mlp+svm-rbf", "rough svm-linear", "rough svm-cubic", "rough svm-chi2"])
+def test_a_task_takes_no_more_memory_than_its_estimate(name):
+    classifier = named(name.split()[-1])
+    classifier = replace(classifier, grid={key: [min(values[0], 3)] for key, values in classifier.grid.items()})
+    if name.startswith("rough"):
+        classifier = within(classifier, 600, 300, 16_000_000)
+    data = problem(3, width=400)
+    list(classifier.sweep(Fold(*problem(3, 30))))  # imports and compiles
+    assert peak(lambda: list(classifier.sweep(Fold(*data)))) < team_bytes([classifier], Size(600, 300, 400, 3))
+
+
+def test_the_grid_keeps_within_a_small_budget_whatever_the_jobs(large):
+    names = [{"svm-rbf": {"C": 1}}, {"svm-chi2": {"C": 1}}, {"softmax": {"C": 1}}]
+    exact = large(names, jobs=1)
+    large([{"svm-rbf": {"C": 2}}], memory=16_000_000)  # compiles
+    cells = []
+    assert peak(lambda: cells.extend(large([*names, {"svm-linear": {"C": 1}}], memory=16_000_000, jobs=8))) < 16_000_000
+    assert [cell.note for cell in exact[:3]] == ["", "", ""]
+    assert [cell.note for cell in cells[:3]] == ["Nyström approximation, 250 landmarks"] * 2 + [""]
+    assert [(cell.status, cell.cached) for cell in cells[:3]] == [("ok", False), ("ok", False), ("ok", True)]
+    assert all(cell.cached for cell in large(names, memory=16_000_000, jobs=1))
+
+
+def test_tasks_can_be_pickled_and_leave_their_inputs_alone(large, monkeypatch):
+    def frozen(work, tasks, jobs, **options):
+        assert options["remote"]
+        for task in map(pickle.loads, map(pickle.dumps, tasks)):
+            for values in (task.y, *task.split, task.values[0].value):
+                values.flags.writeable = False
+            yield pickle.loads(pickle.dumps(work))(task)
+
+    monkeypatch.setattr(grid, "run_tasks", frozen)
+    names = [{"svm-chi2": {"C": 1}}, {"rf": {"trees": 2}}, {"xgboost": {"rounds": 2}}, {"mlp": {"epochs": 1}}]
+    assert {cell.status for cell in large(names)} == {"ok"}
+
+
+def test_too_small_a_budget_is_refused_before_any_fit(large, monkeypatch):
+    monkeypatch.setattr(grid, "run_tasks", None)
+    with pytest.raises(
+        fk.FeaturekitError, match=r"needs about 0\.00\d GB, and the budget is 0\.001 GB; raise --memory"
+    ):
+        large(["softmax"], memory=10**6)
+
+
+def test_the_leaderboard_notes_an_approximation_and_fit_keeps_it(store, cli, monkeypatch):
+    monkeypatch.setattr(sizing, "_MOST_EXACT", 50)
+    monkeypatch.setattr(sizing, "_LANDMARKS", (20,))
+    arguments = ["bench", "-f", LBP, "-c", "svm-rbf", "--store", store.path]
+    assert "Nyström approximation, 20 landmarks" in cli(*arguments).stdout
+    [row] = json.loads(cli(*arguments, "--json").stdout)["leaderboard"]
+    assert (row["status"], row["note"]) == ("ok", "Nyström approximation, 20 landmarks")
+    assert len(fk.fit(store).scorer.vectors) == 20
