@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .data.text import some
+from .writing import write_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,6 +34,10 @@ def frame_table(frame: "pd.DataFrame") -> str:
         [f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row] for row in frame.itertuples(index=False)
     )
     return table(list(frame.columns), rows)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def counts_text(counts: Mapping[str, int]) -> str:
@@ -65,16 +70,19 @@ def csv_bytes(frame: "pd.DataFrame") -> bytes:
 
 
 def write_csv(frame: "pd.DataFrame", path: Path) -> None:
-    from .store import publishing
+    write_file(path, csv_bytes(frame))
 
-    with publishing(path) as draft:
-        draft.write_bytes(csv_bytes(frame))
+
+def files_of(reasons: Mapping[str, str]) -> dict[str, list[str]]:
+    """From each file's reason to each reason's files."""
+    files: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        files.setdefault(reason, []).append(name)
+    return files
 
 
 def by_reason(title: str, reasons: Mapping[str, str]) -> list[str]:
     """A line for each reason, with a count and the first few files."""
-    files: dict[str, list[str]] = {}
-    for name, reason in reasons.items():
-        files.setdefault(reason, []).append(name)
+    files = files_of(reasons)
     lines = [printable(f"{title} ({len(names)}): {some(names)}: {reason}") for reason, names in files.items()]
     return lines if len(lines) <= 10 else [*lines[:10], f"{title} ({len(reasons)} in all): --json lists the rest"]

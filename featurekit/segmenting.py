@@ -1,6 +1,5 @@
 """Write a mask file for each image of a folder, and a contact sheet to check them by eye."""
 
-import io
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,23 +8,20 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image as Pillow
-from PIL import ImageDraw
 
 from . import registry
+from .contact_sheet import contact_sheet, outlined
 from .data.folders import list_folder, split_suffix
 from .data.images import decode, read_bytes
 from .data.masks import is_mask
 from .data.prepare import prepare, resize_mask
-from .display import printable
 from .errors import FeaturekitError, ImageError
 from .parallel import progress_bar, run_tasks
-from .plugin import Array, Image, Mask, Segmenter
-from .store import publishing
+from .plugin import Array, Segmenter
+from .writing import write_file
 
 SHEET = "contact-sheet.jpg"
-_TILES, _ACROSS, _TILE = 60, 10, 192
-_GREEN, _RED = (40, 230, 120), (255, 70, 60)
+_TILES = 60
 
 
 @dataclass
@@ -74,8 +70,7 @@ def segment(
             elif image in sampled:
                 plain.append((image, tile))
     if result.written:
-        with publishing(output / SHEET) as draft:
-            draft.write_bytes(_contact_sheet((doubted + plain)[:_TILES]))
+        write_file(output / SHEET, contact_sheet((doubted + plain)[:_TILES]))
         result.sheet = str(output / SHEET)
     return result
 
@@ -90,27 +85,8 @@ def _segment_file(segmenter: Segmenter, folder: Path, output: Path, overwrite: b
     data = cv2.imencode(".png", resize_mask(mask, pixels.shape).view(np.uint8) * np.uint8(255))[1].tobytes()
     target = output / f"{split_suffix(image)[0]}.png"
     if not target.exists() or (overwrite and target.read_bytes() != data):
-        with publishing(target) as draft:
-            draft.write_bytes(data)
+        write_file(target, data)
     elif target.read_bytes() != data:
         return _Done(None, f"{target} exists and differs; choose another output folder, or --overwrite")
     doubt = segmenter.doubt(mask)
-    return _Done(_overlay(prepared, mask, _RED if doubt else _GREEN), doubt)
-
-
-def _overlay(image: Image, mask: Mask, colour: tuple[int, int, int]) -> Array:
-    tile = prepare(image, _TILE, colour=True)
-    outlines = cv2.findContours(resize_mask(mask, tile.shape).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-    return cv2.drawContours(tile, outlines, -1, colour, 1, cv2.LINE_AA)
-
-
-def _contact_sheet(tiles: list[tuple[str, Array]]) -> bytes:
-    across, height = min(_ACROSS, len(tiles)), _TILE + 14
-    sheet = Pillow.new("RGB", (across * _TILE, -(-len(tiles) // across) * height))
-    for number, (name, tile) in enumerate(tiles):
-        left, top = number % across * _TILE, number // across * height
-        sheet.paste(Pillow.fromarray(tile), (left, top))
-        ImageDraw.Draw(sheet).text((left + 2, top + _TILE), printable(name)[-32:], "white")
-    picture = io.BytesIO()
-    sheet.save(picture, "JPEG", quality=90, subsampling=0)
-    return picture.getvalue()
+    return _Done(outlined(prepared, mask, doubtful=bool(doubt)), doubt)

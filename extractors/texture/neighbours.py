@@ -5,6 +5,7 @@ import numpy as np
 from featurekit.plugin import Array, kernel
 
 ANTICLOCKWISE = np.array([[8, 4, 2], [16, 0, 1], [32, 64, 128]], np.uint8)
+READING_ORDER = np.array([[128, 64, 32], [16, 0, 8], [4, 2, 1]], np.uint8)
 
 
 @kernel

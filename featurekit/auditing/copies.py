@@ -9,10 +9,11 @@ from ..data.dataset import Dataset
 from ..data.groups import near_copies
 from ..data.images import DECODER_VERSION
 from ..data.text import fold
+from ..display import counted
 from ..evaluation.runs import CELLS
 from ..hashing import digest
 from ..store import Archive
-from .findings import Finding, Pair, Severity, counted
+from .findings import Finding, Pair, Severity
 
 SAME_EXPOSURE = 0.9
 """Near copies that are less alike may be two exposures of one chest."""

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from html import escape
 from typing import Any, Literal, TypeAlias
 
-from ..display import printable
+from ..display import counted, printable
 from ..evaluation.bootstrap import Estimate
 
 Severity: TypeAlias = Literal["problem", "caution", "ok"]
@@ -93,7 +93,3 @@ class Audit:
             for each in self.findings
         )
         return f"<p>{escape(printable(self.summary()))}</p><dl>{''.join(entries)}</dl>"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from ..data.dataset import Dataset
+from ..display import counted
 from ..evaluation.blocks import Block, cheapest_control, thumbnail_block
 from ..evaluation.bootstrap import Estimate
 from ..evaluation.classifiers import CLASSIFIERS
 from ..plugin import Array
 from . import views
-from .findings import Finding, counted
+from .findings import Finding
 from .lungs import find_lungs
 from .scoring import Scorer
 from .tree import TREE

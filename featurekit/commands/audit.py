@@ -1,15 +1,12 @@
 """`featurekit audit`"""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import featurekit as fk
 
 from .common import dataset_option, emit, jobs_option, json_option, seed_option, store_option
-
-if TYPE_CHECKING:
-    from ..auditing import Audit
 
 
 @click.command()
@@ -23,8 +20,4 @@ if TYPE_CHECKING:
 def audit(as_json: bool, **options: Any) -> None:
     """Look for copies, leaks and shortcuts."""
     result = fk.audit(**options)
-    emit(result.to_dict(), describe(result), as_json=as_json)
-
-
-def describe(audit: "Audit") -> str:
-    return str(audit)
+    emit(result.to_dict(), str(result), as_json=as_json)

@@ -7,6 +7,7 @@ import click
 
 import featurekit as fk
 
+from ..display import printable, size_text
 from .common import emit, jobs_option, json_option, store_option
 
 
@@ -26,8 +27,6 @@ from .common import emit, jobs_option, json_option, store_option
 @json_option
 def fit(output: Path, as_json: bool, **options: Any) -> None:
     """Fit the last bench's winner on all the data, and save it as one file."""
-    from ..display import printable, size_text
-
     model = fk.fit(**options)
     path = model.save(output)
     size = path.stat().st_size

@@ -10,7 +10,7 @@ from .common import emit, json_option
 @json_option
 def list_(as_json: bool) -> None:
     """List the extractors, with their keys and sizes, and the classifiers."""
-    from ..overview import offerings
+    from ..offerings import offerings
 
     data = offerings()
     extractors = [

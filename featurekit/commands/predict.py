@@ -9,7 +9,9 @@ import click
 
 import featurekit as fk
 
-from ..display import by_reason
+from ..data.text import some
+from ..display import by_reason, inert, printable
+from ..writing import write_file
 from .common import FAILED, FILE, FOLDER, device_option, emit, exit_partial, jobs_option, json_option
 
 
@@ -30,10 +32,6 @@ from .common import FAILED, FILE, FOLDER, device_option, emit, exit_partial, job
 @json_option
 def predict(model: Path, images: tuple[Path, ...], output: Path | None, as_json: bool, **options: Any) -> None:
     """Give a class and calibrated probabilities for IMAGES, which are files or folders. It needs no store."""
-    from ..data.text import some
-    from ..display import printable
-    from ..store import publishing
-
     if output and output.exists() and any(map(output.samefile, (model, *images))):
         raise click.UsageError(f"the CSV would replace {printable(output)}; choose another --output")
     loaded = fk.load_model(model)
@@ -45,8 +43,7 @@ def predict(model: Path, images: tuple[Path, ...], output: Path | None, as_json:
     if unusual:
         click.echo(printable(f"Unlike the training images ({len(unusual)} of {len(rows)}): {some(unusual)}"), err=True)
     if output:
-        with publishing(output) as draft:
-            draft.write_bytes(_csv(rows).encode("utf-8-sig"))  # by this mark Excel knows the encoding
+        write_file(output, _csv(rows).encode("utf-8-sig"))  # by this mark Excel knows the encoding
     if output or as_json:
         text = f"Wrote {len(rows) - len(failed)} predictions to {printable(output)}."
         emit({"model": loaded.to_dict(), "predictions": rows}, text, as_json=as_json)
@@ -59,8 +56,6 @@ def predict(model: Path, images: tuple[Path, ...], output: Path | None, as_json:
 
 def _csv(rows: list[dict[str, Any]]) -> str:
     """Not `display.csv_bytes`: importing pandas takes longer than predicting an image."""
-    from ..display import inert
-
     text = io.StringIO()
     lines = [list(rows[0]), *(list(row.values()) for row in rows)]
     csv.writer(text, lineterminator="\n").writerows(

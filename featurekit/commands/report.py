@@ -7,6 +7,7 @@ import click
 
 import featurekit as fk
 
+from ..display import printable
 from .common import emit, jobs_option, json_option, store_option
 
 
@@ -35,8 +36,6 @@ from .common import emit, jobs_option, json_option, store_option
 @json_option
 def report(export: Path | None, as_json: bool, **options: Any) -> None:
     """Describe the last bench in one self-contained HTML file."""
-    from ..display import printable
-
     path = fk.report(export=export, **options)
     text = f"Wrote {path}" + (f", and its tables and figures in {export}" if export else "")
     emit({"report": path, "export": export}, printable(text), as_json=as_json)

@@ -111,8 +111,9 @@ class Model:
     def __str__(self) -> str:
         about = self.about
         settings = ", ".join(f"{key}={value}" for key, value in about["params"].items())
+        name = about["classifier"] + (f" ({settings})" if settings else "")
         lines = [
-            f"{about['classifier']} ({settings}) on {self.features}, fitted on {sum(about['images'])} images: "
+            f"{name} on {self.features}, fitted on {sum(about['images'])} images: "
             f"{counts_text(dict(zip(self.classes, about['images'], strict=True)))}.",
             *(
                 f"The bench's balanced accuracy on '{row['on']}': {Estimate(row['score'], row['low'], row['high'])}."

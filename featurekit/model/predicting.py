@@ -20,10 +20,10 @@ from ..parallel import batched, progress_bar, run_tasks
 from ..plugin import Array, Device, Segmenter
 from ..runtime import require_device
 from ..spec import PROVIDED
-from ..store import publishing
+from ..writing import write_file
 from .explaining import Explanation
 from .heat import blank, grad_cam, occlusion
-from .scorers import Trees
+from .scorers import Stack, Trees
 from .sources import Source
 
 if TYPE_CHECKING:
@@ -112,8 +112,7 @@ class Predictor:
         }
         if target:
             found = self._explanation(seen, None)
-            with publishing(target) as draft:
-                draft.write_bytes(found.png())
+            write_file(target, found.png())
             row |= {"lung_share": found.lung_share, "lung_area": found.lung_area, "heat_map": str(target)}
         return row
 
@@ -130,7 +129,8 @@ class Predictor:
 
     def _maps(self, views: Sequence[View]) -> list[Array]:
         """Each part's feature map, or none at all: a network's alone would hide what the other parts look at."""
-        if isinstance(self._model.scorer, Trees):  # they have no slope
+        scorer = self._model.scorer
+        if isinstance(scorer, Trees) or (isinstance(scorer, Stack) and scorer.final_kind == "trees"):  # no slope
             return []
         maps = []
         for part, view in zip(self._model.parts, views, strict=True):

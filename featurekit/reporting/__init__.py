@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from ..plugin import require
 from ..workspace import PathLike, Store, as_store
+from ..writing import write_file
 
 if TYPE_CHECKING:
     from ..auditing import Audit
@@ -34,7 +35,7 @@ def report(
     `audit` is `True` to run one, `False` to go without, or the result of `fk.audit`.
     `images=False` keeps radiographs out of the file. `note` is shown at the top.
     """
-    from .exporting import export_all, write
+    from .exporting import export_all
     from .page import Page
     from .study import load_study
 
@@ -43,7 +44,7 @@ def report(
     require(figures in ("svg", "png"), f"figures={figures} is not allowed; use svg or png")
     require(not (folder and folder.is_file()), f"{folder} is a file; give a folder to export to")
     page = Page(load_study(as_store(store), audit, jobs, progress=progress))
-    write(path, page.html(note=note, images=images).encode())
+    write_file(path, page.html(note=note, images=images).encode())
     if folder:
         export_all(page, folder, figures)
     return path

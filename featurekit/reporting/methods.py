@@ -1,17 +1,17 @@
 """A methods paragraph that says what this run did, and nothing that it did not."""
 
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 
-from ..auditing.findings import counted
 from ..catalogue import FeatureSet
 from ..data.text import some
-from ..errors import FeaturekitError
+from ..display import counted
 from ..evaluation.bootstrap import DRAWS
-from ..evaluation.classifiers import CLASSIFIERS
+from ..evaluation.classifiers import CLASSIFIERS, NETWORK
+from ..evaluation.fusions import split_pca
 from ..evaluation.plan import TEST_SPLIT, VALIDATION
 from ..spec import PROVIDED
-from .feature_map import benched_set
+from .benched import winning_blocks
 from .study import Study
 from .text import listed, without_folders
 
@@ -60,7 +60,7 @@ def _preparation(found: FeatureSet) -> Iterator[str]:
         yield f"For {without_folders(found.spec)}, images were {listed(steps)}."
 
 
-def _search(study: Study, sets: dict[str, FeatureSet]) -> Iterator[str]:
+def _search(study: Study) -> Iterator[str]:
     result = study.result
     features = list(result.about["fusions"])
     classifiers = list(dict.fromkeys(cell.classifier for cell in result.cells))
@@ -70,16 +70,45 @@ def _search(study: Study, sets: dict[str, FeatureSet]) -> Iterator[str]:
     )
     if unscored := len(result.cells) - len(result.standings):
         yield f"Of the {len(result.cells)} combinations, {unscored} did not apply or failed."
+    if study.trained:
+        yield (
+            f"A network that had been trained on labelled images ({_named(study.trained)}) was scored only on images "
+            "that it had not seen, nor their copies or known patients."
+        )
+    if fitted := [name for name in classifiers if name != NETWORK.name]:
+        yield from _learning(study, fitted)
+    if NETWORK.name in classifiers:
+        exception = ", so none of these steps applied to it" * bool(fitted)
+        yield f"The classifier '{NETWORK.name}' was a trained network's own softmax{exception}."
+    notes = Counter(standing.cell.note for standing in result.standings if standing.cell.note)
+    for note, count in notes.items():
+        yield f"The leaderboard notes of {counted(count, 'combination')}: {without_folders(note)}."
+
+
+def _learning(study: Study, classifiers: list[str]) -> Iterator[str]:
+    about = study.result.about
+    built_in = [name for name in classifiers if set(name.split("+")) <= set(CLASSIFIERS)]
     steps = ["standardised" + (" (for svm-chi2, only rescaled)" if "svm-chi2" in classifiers else "")]
-    steps += [f"reduced to at most {result.about['pca']} principal components"] if result.about["pca"] else []
-    if any(len(specs) > 1 for specs in result.about["fusions"].values()):
+    if own := any(split_pca(name)[1] for names in about["fusions"].values() for name in names):
+        steps.append("reduced to at most N principal components where a set is marked pca=N")
+    if about["pca"]:
+        steps.append(f"{'otherwise ' * own}reduced to at most {about['pca']} principal components")
+    if any(len(specs) > 1 for specs in about["fusions"].values()):
         steps.append("given equal weight where sets were joined")
-    learned = any(found.encoder and found.encoder.learns for found in sets.values())
+    learned = any(found.encoder and found.encoder.learns for found in study.sets.values())
     yield (
-        f"Features were {listed(steps)}, with all parameters{', and visual-word codebooks,' * learned} "
-        "learned from each split's training images alone."
+        f"Features were {listed(steps)}, with all "
+        f"parameters{', and visual-word codebooks,' * learned} learned from each split's training images alone."
     )
-    proviso = "" if set(classifiers) <= set(CLASSIFIERS) else ", where the classifier took weights and set none itself"
+    if copies := about.get("augment"):
+        noun = "copies" if copies > 1 else "copy"
+        yield f"Each training image was joined by {copies} randomly turned and sheared {noun}; no copy was scored."
+    if stacked := [name for name in built_in if "+" in name]:
+        yield (
+            f"In {listed(stacked)}, the perceptron was trained on each split's training images, and its last hidden "
+            "layer was the input of the classifier after the plus."
+        )
+    proviso = "" if built_in == classifiers else ", where the classifier took weights and set none itself"
     yield f"Classes were weighted inversely to their size{proviso}."
 
 
@@ -108,20 +137,21 @@ def _validation(study: Study) -> Iterator[str]:
         yield f"As a control, svm-rbf on 8×8 thumbnails scored {result.control} on the same splits."
 
 
-def _winner(study: Study, sets: dict[str, FeatureSet]) -> Iterator[str]:
+def _winner(study: Study) -> Iterator[str]:
     result, winner = study.result, study.result.winner
     settings = ", ".join(f"{key}={value}" for key, value in winner.params.items())
     name = without_folders(winner.cell.classifier) + (f" ({without_folders(settings)})" if settings else "")
     yield f"The best combination was {name} on {without_folders(winner.cell.features)}."
-    for spec in result.about["fusions"][winner.cell.features]:
-        yield from _preparation(sets[spec]) if spec in sets else ()
+    for spec, _ in winning_blocks(result):
+        yield from _preparation(study.sets[spec]) if spec in study.sets else ()
     if study.plan.tests:
         scores = (
             f"{study.scores[on]} on {'the test split' if on == TEST_SPLIT else 'an external cohort'} of "
             f"{_census(study, on)}"
             for on in study.plan.tests
         )
-        yield f"Refitted on all the training data, it scored {listed(scores)}."
+        how = "As it was" if winner.cell.classifier == NETWORK.name else "Refitted on all the training data"
+        yield f"{how}, it scored {listed(scores)}."
         yield (
             "Test data had no part in the choice and shared no known patient or copy with the training data; "
             f"its intervals are percentiles of {DRAWS} resamples of its groups."
@@ -130,10 +160,6 @@ def _winner(study: Study, sets: dict[str, FeatureSet]) -> Iterator[str]:
 
 
 def methods(study: Study) -> str:
-    sets = {}
-    for spec in study.result.about["sets"]:
-        with suppress(FeaturekitError):  # its plugin or its file has gone, so it cannot be described
-            sets[spec] = benched_set(study.archive, study.result, spec)
     software = listed(f"{name} {version}" for name, version in study.result.about["libraries"].items())
-    sentences = [*_data(study), *_search(study, sets), *_validation(study), *_winner(study, sets)]
+    sentences = [*_data(study), *_search(study), *_validation(study), *_winner(study)]
     return " ".join([*sentences, f"The software was {software}."])

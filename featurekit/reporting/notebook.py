@@ -58,6 +58,7 @@ class Plots:
 
     def plot_map(self, store: Store | PathLike | None = None, by: str = "label") -> "Chart":
         """The winner's features, read from `store`, in two dimensions and coloured by any column."""
-        from .feature_map import feature_map, project
+        from .feature_map import feature_map
+        from .projection import project
 
         return feature_map(self._result.plan, project(as_store(store).archive, self._result), by)

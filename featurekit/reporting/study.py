@@ -1,20 +1,24 @@
 """Everything that a report describes: a bench run, its datasets and their audit."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from .. import auditing
+from ..catalogue import FeatureSet
 from ..data import library
 from ..data.dataset import Dataset
 from ..data.text import fold
+from ..errors import FeaturekitError
 from ..evaluation.bootstrap import Estimate
 from ..evaluation.plan import Plan
 from ..evaluation.result import BenchResult
 from ..plugin import Array, require
 from ..store import Archive
 from ..workspace import Store
+from .benched import benched_set, winning_blocks
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,24 @@ class Study:
     def part(self, on: str) -> Array:
         """The plan's positions of a kind of test data or, for validation, of all the training data."""
         return np.flatnonzero(self.plan.table["part"] == (on if on in self.plan.tests else ""))
+
+    @cached_property
+    def sets(self) -> dict[str, FeatureSet]:
+        """The run's feature sets, but for any whose plugin or file has gone or changed."""
+        sets = {}
+        for spec in self.result.about["sets"]:
+            with suppress(FeaturekitError):
+                sets[spec] = benched_set(self.archive, self.result, spec)
+        return sets
+
+    @cached_property
+    def trained(self) -> list[str]:
+        """The specs of the networks that learned from labelled images."""
+        return [spec for spec, found in self.sets.items() if found.extractor and found.extractor.training()]
+
+    @property
+    def winner_is_trained(self) -> bool:
+        return any(spec in self.trained for spec, _ in winning_blocks(self.result))
 
     @cached_property
     def changed(self) -> bool:

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..auditing import Audit
 from ..data.text import some, unify
-from ..errors import FeaturekitError, SpecError
+from ..display import files_of
+from ..errors import SpecError
 from ..evaluation.bootstrap import Estimate
 from ..evaluation.grid import OK
 from ..evaluation.result import BenchResult
-from .feature_map import benched_set
 from .study import Study
 from .table import Table, Value
 from .text import part_title, without_folders
@@ -48,9 +48,7 @@ def left_out(study: Study) -> Table:
     rows: list[list[Value]] = []
     for name, dataset in study.datasets.items():
         reasons = dataset.left_out | {file: f"unreadable: {why}" for file, why in dataset.unreadable.items()}
-        files: dict[str, list[str]] = {}
-        for file, reason in reasons.items():
-            files.setdefault(without_folders(reason), []).append(file)
+        files = files_of({file: without_folders(reason) for file, reason in reasons.items()})
         rows += [[f"Adding “{name}”", reason, len(names), some(names, 2)] for reason, names in files.items()]
         if dataset.unmatched_rows:
             rows.append([f"Adding “{name}”", "a row of the table with no file", len(dataset.unmatched_rows), ""])
@@ -63,7 +61,7 @@ def leaderboard(result: BenchResult) -> Table:
     rows: list[list[Value]] = []
     for number, row in enumerate(result.to_dict()["leaderboard"], 1):
         scored = row["score"] is not None
-        remark = "" if row["status"] == OK else f"{row['status']}: {row['note']}"
+        remark = row["note"] if row["status"] == OK else f"{row['status']}: {row['note']}"
         rows.append(
             [
                 str(number) if scored else "",
@@ -125,8 +123,7 @@ def versions(study: Study) -> Table:
     rows: list[list[Value]] = [[name, version, ""] for name, version in about["libraries"].items()]
     for spec, version in about["sets"].items():
         made = []
-        with suppress(FeaturekitError):
-            found = benched_set(study.archive, study.result, spec)
+        if found := study.sets.get(spec):
             made = found.rows.index({key for each in study.datasets.values() for key in found.keys(each)}).provenance
         facts = dict.fromkeys(f"{key} {value}" for each in made for key, value in each.items())
         rows.append([without_folders(spec), version, ", ".join(facts)])

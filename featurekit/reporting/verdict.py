@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from ..auditing.findings import SEVERITIES, Severity, counted
+from ..auditing.findings import SEVERITIES, Severity
+from ..display import counted
 from ..evaluation.bootstrap import Estimate
 from ..evaluation.grid import FAILED
 from ..evaluation.plan import TEST_SPLIT, VALIDATION

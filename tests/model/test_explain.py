@@ -72,6 +72,8 @@ def test_a_fusion_with_other_features_and_trees_are_explained_by_occlusion(opaci
     assert fitted(opacities, "pixels:size=4").explain(image).method == "Grad-CAM"
     assert fitted(opacities, "pixels:size=4+lbp:size=16,grid=1").explain(image).method == "occlusion"
     assert fitted(opacities, "pixels:size=4", {"rf": {"trees": 3}}).explain(image).method == "occlusion"
+    stacked = {"mlp+rf": {"mlp_epochs": 1, "trees": 3}}
+    assert fitted(opacities, "pixels:size=4", stacked).explain(image).method == "occlusion"
 
 
 def test_a_shortcut_s_heat_is_outside_the_lungs(fitted, tmp_path):

@@ -12,8 +12,8 @@ from sklearn.preprocessing import StandardScaler
 
 from featurekit import FeaturekitError, FeaturekitWarning
 from featurekit.reporting.chart import drawing
-from featurekit.reporting.feature_map import project
 from featurekit.reporting.grid_plots import split_scores
+from featurekit.reporting.projection import project
 from featurekit.reporting.winner_plots import roc_points
 
 

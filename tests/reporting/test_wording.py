@@ -1,12 +1,18 @@
 import dataclasses
 
+import numpy as np
 import pytest
 
 import featurekit as fk
 from featurekit.auditing import Audit, Finding
 from featurekit.evaluation.bootstrap import Estimate
+from featurekit.phantoms import CLASSES
+from featurekit.plugin import Training
+from featurekit.registry import extractor_class
 from featurekit.reporting.methods import methods
+from featurekit.reporting.projection import project
 from featurekit.reporting.study import load_study
+from featurekit.reporting.tables import leaderboard
 from featurekit.reporting.text import without_folders
 from featurekit.reporting.verdict import points
 
@@ -57,7 +63,7 @@ def test_methods_tell_of_test_data(awkward):
         f"featurekit {fk.__version__}",
     ):
         assert expected in text
-    for untrue in ("codebook", "principal", "joined", "chi2", "not available"):
+    for untrue in ("codebook", "principal", "joined", "chi2", "not available", "network", "perceptron", "notes"):
         assert untrue not in text
 
 
@@ -69,6 +75,40 @@ def test_methods_tell_of_codebooks_components_and_repeats(store):
         assert expected in text
     for untrue in ("Refitted", "control", "left out 0"):
         assert untrue not in text
+
+
+def test_the_report_tells_of_copies_block_components_encoders_and_notes(store):
+    fk.extract(None, "pixels", store=store, augment=1)
+    stacked = {"mlp+softmax": {"mlp_epochs": 1, "C": 1}}
+    fk.bench(store, features="pixels:pca=1", classifiers=stacked, augment=1, folds=2, control=False)
+    study = study_of(store)
+    study.result.winner.cell.note = "an approximate kernel"
+    text = methods(study)
+    for expected in (
+        "1 randomly turned and sheared copy",
+        "where a set is marked pca=N",
+        "In mlp+softmax, the perceptron",
+        "1 combination: an approximate kernel",
+        "For pixels, images were",
+        "weighted inversely to their size.",
+    ):
+        assert expected in text
+    assert "an approximate kernel" in leaderboard(study.result).rows[0][-1]
+    assert project(store.archive, study.result).shares == pytest.approx([1, 0], abs=1e-5)
+
+
+def test_the_report_tells_of_a_trained_network(store, monkeypatch):
+    training = Training(frozenset(), frozenset(), CLASSES, np.ones((64, 3)), np.zeros(3))
+    monkeypatch.setattr(extractor_class("pixels"), "training", lambda _: training)
+    fk.extract(None, "pixels", store=store)
+    fk.bench(store, features="pixels", classifiers="network", folds=2, control=False)
+    study = study_of(store)
+    text = methods(study)
+    assert "(pixels) was scored only on images that it had not seen" in text
+    assert "own softmax." in text
+    for untrue in ("standardised", "weighted"):
+        assert untrue not in text
+    assert study.winner_is_trained
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,8 @@ from skimage.measure import block_reduce
 from sklearn.decomposition import PCA
 from texture.pictures import picture
 
-from featurekit.extractors.texture.centrist import Centrist, block_vectors
+from featurekit.extractors.texture.centrist import Centrist
+from featurekit.extractors.texture.pyramid import block_vectors
 
 PYRAMID = Centrist(pyramid=True)
 
