@@ -3,11 +3,13 @@
 python scripts/kill_test.py [KILLS]
 """
 
+import io
 import json
+import multiprocessing
+import os
 import random
 import shutil
 import signal
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,6 +19,8 @@ from pathlib import Path
 import numpy as np
 
 import featurekit as fk
+from featurekit import commands
+from featurekit.store import rows
 
 SPECS = ["pixels", "intensity:size=128", "sift:size=96,words=8"]
 CLASSIFIERS = ["svm-linear", "svm-rbf", "softmax"]
@@ -25,21 +29,19 @@ COMMANDS = {
     "bench": ["bench", *(word for name in CLASSIFIERS for word in ("-c", name))],
     "gc": ["gc"],
 }
-# The child imports first, so that kills land on the work, and writes a segment for every few rows, so that
-# many land on a write.
-CHILD = """
-import sys, sklearn.svm, featurekit.api, featurekit.commands, featurekit.store.rows as rows
-if sys.argv[1] == "extract":
-    rows.SEGMENT_BYTES = 20_000
-print("ready", flush=True)
-featurekit.commands.main()
-"""
 
 
-def start(command: str, images: Path, store: Path) -> subprocess.Popen:
-    arguments = [*COMMANDS[command], *[images] * (command == "extract"), "--store", store]
-    child = subprocess.Popen([sys.executable, "-c", CHILD, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-    child.stdout.readline()
+def run(command: str, images: Path, store: Path) -> None:
+    if command == "extract":
+        rows.SEGMENT_BYTES = 10_000  # a segment for every few rows, so that many kills land on a write
+    sys.stdout = sys.stderr = io.StringIO()
+    commands.main([*COMMANDS[command], *[str(images)] * (command == "extract"), "--store", str(store)])
+
+
+def start(command: str, images: Path, store: Path) -> multiprocessing.Process:
+    """A fork has everything imported and compiled, so kills land on the work."""
+    child = multiprocessing.get_context("fork").Process(target=run, args=(command, images, store))
+    child.start()
     return child
 
 
@@ -53,18 +55,17 @@ def outcome(images: Path, path: Path) -> list:
 
 
 def main(kills: int, folder: Path, seed: int = 0) -> Counter:
-    images = fk.write_phantoms(folder / "images", 20, size=96).parent
+    images = fk.write_phantoms(folder / "images", 10, size=96).parent
+    expected = outcome(images, folder / "reference")
     seconds = {}
     for command in COMMANDS:  # an uninterrupted run, and a copy of the store before each step
         if (folder / "whole").exists():
             shutil.copytree(folder / "whole", folder / f"before-{command}")
-        child = start(command, images, folder / "whole")
         began = time.perf_counter()
-        child.stdout.readline()
+        child = start(command, images, folder / "whole")
+        child.join()
         seconds[command] = time.perf_counter() - began
-        _, errors = child.communicate()
-        assert child.returncode == 0, errors
-    expected = outcome(images, folder / "whole")
+        assert child.exitcode == 0, f"{command} failed"
 
     chance, tally = random.Random(seed), Counter()
     while tally.total() < kills:
@@ -76,9 +77,9 @@ def main(kills: int, folder: Path, seed: int = 0) -> Counter:
             shutil.copytree(folder / f"before-{command}", store)
         child = start(command, images, store)
         time.sleep(chance.uniform(0, seconds[command]))
-        child.send_signal(how)
-        printed, _ = child.communicate()
-        if printed:  # it had finished: that is no kill
+        os.kill(child.pid, how)
+        child.join()
+        if child.exitcode == 0:  # it had finished: that is no kill
             seconds[command] *= 0.9
             continue
         for found, wanted in zip(outcome(images, store), expected, strict=True):

@@ -1,4 +1,4 @@
-import runpy
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -9,10 +9,12 @@ import pytest
 import featurekit as fk
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_kills_damage_nothing(tmp_path):
-    script = runpy.run_path(str(Path(__file__).parents[1] / "scripts/kill_test.py"))
-    assert set(script["main"](4, tmp_path)) == {"extract SIGKILL", "bench SIGKILL", "gc SIGKILL", "extract SIGINT"}
+@pytest.mark.skipif(sys.platform != "linux", reason="needs signals, and a safe fork")
+def test_kills_damage_nothing():
+    script = [sys.executable, Path(__file__).parents[1] / "scripts/kill_test.py", "4"]
+    said = subprocess.run(script, stdout=subprocess.PIPE, text=True, check=True, timeout=240).stdout
+    kills = json.loads(said.partition(":")[2])
+    assert set(kills) == {"extract SIGKILL", "bench SIGKILL", "gc SIGKILL", "extract SIGINT"}
 
 
 def test_two_writers_and_a_reader(phantoms, store, tmp_path):
