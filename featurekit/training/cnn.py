@@ -13,7 +13,7 @@ from ..data.dataset import Dataset
 from ..evaluation.exposure import patient_key
 from ..evaluation.plan import Plan
 from ..hashing import digest, file_key
-from ..plugin import TRAINING_NOTE, Array, Device, Extractor
+from ..plugin import TRAINING_NOTE, Array, Device
 from ..spec import PROVIDED, format_spec, parse
 from ..store import Archive
 from .design import TWO_BRANCH, CnnDesign
@@ -57,12 +57,13 @@ def train_cnn(
     design: CnnDesign,
     folder: Path,
     *,
+    copies: int = 0,
     resume: bool = False,
     device: Device = "auto",
     jobs: int | None = None,
     progress: bool = False,
 ) -> Trained:
-    """Train the plan's networks, and store their rows for `datasets`.
+    """Train the plan's networks, and store their rows for `datasets` and for `copies` augmented copies of each image.
 
     `jobs` read images and extract. Torch takes its threads from `OMP_NUM_THREADS`, since their number changes
     its rounding. A folder that holds another run is refused. `sheet.write_sheet` draws Grad-CAM afterwards.
@@ -103,7 +104,7 @@ def train_cnn(
 
     networks = [parse("cnn", path=str(member.path)) for member in members]
     frozen = inputs.stored if design.frozen else None
-    store_rows(archive, datasets, networks, frozen, design.copies, jobs=jobs, device=device, progress=progress)
+    store_rows(archive, datasets, networks, frozen, copies, jobs=jobs, device=device, progress=progress)
     return Trained(format_spec(networks[-1]), folder)
 
 
@@ -143,7 +144,7 @@ def _patients(plan: Plan, side: Array) -> list[str]:
 
 
 def _note(plan: Plan, member: _Member, design: CnnDesign, inputs: Inputs) -> dict[str, object]:
-    view: Extractor = inputs.view
+    view = inputs.view
     own_segmenter = view.mask not in (None, PROVIDED, *registry.segmenter_names())
     return {
         "format": FORMAT,

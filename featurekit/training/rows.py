@@ -10,9 +10,10 @@ import onnx.utils
 from ..catalogue import SPECS, FeatureSet, feature_set, register
 from ..data.dataset import Dataset
 from ..extraction import engine
+from ..extraction.sink import Sink
 from ..parallel import batched
 from ..plugin import Extractor, open_session
-from ..store import Archive, RowWriter
+from ..store import Archive
 from .notes import load_onnx
 
 _BATCH = 256
@@ -35,7 +36,7 @@ def store_rows(
         for found in sets:
             _from_backbone(found, backbone, keys)
     else:
-        engine.extract(archive, datasets, networks, **options)
+        engine.extract(archive, datasets, networks, copies=copies, **options)
     for found in sets[:-1]:
         archive.shelf(SPECS, f"{found.name}-{found.identity}").clear()
     register(archive, sets[-1])
@@ -49,11 +50,10 @@ def _from_backbone(found: FeatureSet, backbone: FeatureSet, keys: set[str]) -> N
     network: Any = found.extractor
     head = onnx.utils.Extractor(load_onnx(Path(network.path))).extract_model(["pooled"], ["features"])
     session = open_session(head.SerializeToString(), "cpu")
-    about = backbone.rows.about() | {"spec": found.spec, "version": found.version, "columns": network.columns()}
-    with RowWriter(found.rows, about, source.provenance[0]) as writer:
+    with Sink(found, network) as sink:
         for key in lacking - source.keys:
-            writer.fail(key, source.failures[key])
+            sink.receive(key, source.failures[key], source.provenance[0])
         present = sorted(lacking & source.keys)
         for some, pooled in zip(batched(present, _BATCH), batched(backbone.rows.take(present), _BATCH), strict=True):
             for key, row in zip(some, session.run(None, {"pooled": pooled})[0], strict=True):
-                writer.add(key, row)
+                sink.receive(key, row, source.provenance[0])

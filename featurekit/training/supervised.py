@@ -31,19 +31,23 @@ def _rates(network: Cnn, design: CnnDesign, *, pretrained: bool) -> Mapping[nn.M
     """A step moves a dense layer's output in proportion to its width, so a wide one gets a lower rate."""
     if design.rate is not None:
         return design.rate
+    sgd = design.optimiser == "sgd"
     layers = (*network.branch, *network.head, network.output)
     rates: dict[nn.Module, float] = {
-        layer: min(2e-3, 1 / layer.in_features) for layer in layers if isinstance(layer, nn.Linear)
+        layer: min(2e-3, 1 / layer.in_features) * (5 if sgd else 1) for layer in layers if isinstance(layer, nn.Linear)
     }
-    if not design.frozen:
-        rates[network.body] = _gentle_rate(network.body) if pretrained else 1e-3
-    return {part: rate * (5 if design.optimiser == "sgd" else 1) for part, rate in rates.items()}
+    if not pretrained:
+        rates[network.body] = 5e-3 if sgd else 1e-3
+    elif not design.frozen:
+        rates[network.body] = _gentle_rate(network.body) * (25 if sgd else 1)
+    return rates
 
 
 def _gentle_rate(body: nn.Module) -> float:
-    """In proportion to the weights, which are 14 times larger in timm's ResNets than in a DenseNet."""
-    size = median(float(weights.detach().std()) for weights in body.parameters() if weights.ndim > 1)
-    return size * (8e-3 if any(isinstance(layer, nn.BatchNorm2d) for layer in body.modules()) else 2e-3)
+    """Batch normalisation leaves the size of the weights free: timm's ResNets have 14 times a DenseNet's."""
+    if not any(isinstance(layer, nn.BatchNorm2d) for layer in body.modules()):
+        return 2e-5
+    return 8e-3 * median(float(weights.detach().std()) for weights in body.parameters() if weights.ndim > 1)
 
 
 class Supervised:

@@ -5,7 +5,7 @@ import onnx
 import pytest
 from makers import noise, write
 from networks.references import install, random_tensors
-from networks.tiny import Tiny, save_tiny
+from networks.tiny import Tiny, save_tiny, save_trained
 
 import featurekit as fk
 from featurekit import registry
@@ -28,6 +28,8 @@ def spec(request, tmp_path, monkeypatch):
         model = '<ir_version: 9, opset_import: ["": 17]> m (float[n,1,42,42] x) => (float[n,w] y) {y = Flatten(x)}'
         onnx.save(onnx.parser.parse_model(model), tmp_path / "m.onnx")
         return f"onnx:size=42,path={tmp_path / 'm.onnx'}"
+    if name == "cnn":
+        return f"cnn:path={save_trained(tmp_path)}"
     if name == "timm":  # its export has a test of its own
         save_tiny(tmp_path)
         monkeypatch.setattr(registry.extractor_class(name), "build", lambda _, device: Tiny().build(device))

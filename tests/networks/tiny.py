@@ -1,12 +1,15 @@
 """A backbone of two layers, for tests that are not about an architecture."""
 
+import json
 from dataclasses import dataclass
 
 import numpy as np
+import onnx
 from safetensors.numpy import save_file
 
 from featurekit.extractors.networks.backbone import Backbone
 from featurekit.extractors.networks.weights import Weights
+from featurekit.plugin import TRAINING_NOTE
 
 
 @dataclass(frozen=True)
@@ -27,3 +30,21 @@ def save_tiny(folder, seed=0):
     tensors = {key: rng.standard_normal(shape, np.float32) for key, shape in shapes.items()}
     save_file(tensors, folder / "draft")
     (folder / "draft").replace(folder / "tiny.safetensors")
+
+
+def save_trained(folder):
+    """A trained network's file of format 1, written by hand. Its vector is the mean of each half of the image."""
+    model = onnx.parser.parse_model("""
+        <ir_version: 9, opset_import: ["": 17]>
+        m (uint8[n,32,32] image) => (float[n,2] features, float[n,2] logits)
+        <int64[3] halves = {0, 2, 512}, float[2,2] weights = {1, 0, 0, 1}, float[2] biases = {0, 0}> {
+            levels = Cast <to = 1> (image)
+            parts = Reshape(levels, halves)
+            features = ReduceMean <axes = [2], keepdims = 0> (parts)
+            logits = Gemm <transB = 1> (features, weights, biases)
+        }""")
+    note = {"format": 1, "input": {"size": 32, "contrast": "minmax", "mask": None}, "side": 32, "segmenter": None}
+    note |= {"pool": None, "classes": ["a", "b"], "images": [], "patients": [], "folds": {}}
+    onnx.helper.set_model_props(model, {TRAINING_NOTE: json.dumps(note)})
+    onnx.save(model, folder / "model.onnx")
+    return folder / "model.onnx"
