@@ -53,7 +53,7 @@ class Dataset:
     copies: list[tuple[str, str, float]]
     """Near copies: two keys and their likeness."""
     stamps: dict[str, tuple[str, str]]
-    """Each file's stamp and key, so that an unchanged file is not read again."""
+    """Each file's stamp and key; `library` stores them apart and reads them only for a rebuild."""
     left_out: dict[str, str]
     """Files left out on purpose, and why."""
     unreadable: dict[str, str]
