@@ -1,5 +1,6 @@
 """`featurekit train`: networks trained with torch."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
@@ -27,6 +28,7 @@ from .common import (
 if TYPE_CHECKING:
     from ..plugin import Device
 
+_Command = Callable[..., None]
 _OUTPUT = click.Path(file_okay=False, path_type=Path)
 _SHARE = click.FloatRange(0, 0.5)
 
@@ -36,7 +38,7 @@ def train() -> None:
     """Train a network. Needs the `train` extra."""
 
 
-def _design_option(name: str, kind: type, text: str) -> Any:
+def _design_option(name: str, kind: type, text: str) -> Callable[[_Command], _Command]:
     """An option for a field of `CnnDesign`, with its default."""
     choices = click.Choice(CHOICES[name]) if name in CHOICES else kind
     default = getattr(CnnDesign, name)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..errors import FeaturekitError
-from ..plugin import Pretrained
+from ..plugin import Array, Pretrained
 from ..runtime import first_line
 from . import timm_export
 
@@ -48,16 +48,16 @@ class _BuiltIn(Body):
         self._pretrained, self._dino = pretrained, "dinov2" in pretrained.timm
         options: dict[str, Any] = {"img_size": size} if self._dino else {}
         with torch.device("meta"):
-            self.model: Any = timm.create_model(pretrained.timm, num_classes=0, **options)
-        self.model.pre_logits = None  # VGG's dense layers
-        self.width = self.model.num_features
+            model: Any = timm.create_model(pretrained.timm, num_classes=0, **options)
+        model.pre_logits = None  # VGG's dense layers
+        self.model, self.width = model, model.num_features
         try:
             self.model.load_state_dict(dict(self._read()), assign=True)
         except Exception as error:  # safetensors' errors share no base class with torch's
             raise FeaturekitError(
                 f"{pretrained.weights} does not load ({first_line(error)}); replace it with {pretrained.timm}'s weights"
             ) from error
-        mean, deviation = (torch.tensor(self.model.pretrained_cfg[key])[:, None, None] for key in ("mean", "std"))
+        mean, deviation = (torch.tensor(model.pretrained_cfg[key])[:, None, None] for key in ("mean", "std"))
         kind = nn.Parameter if learn_colours else nn.Buffer
         self.gain, self.offset = kind(1 / deviation), kind(-mean / deviation)
 
@@ -67,7 +67,7 @@ class _BuiltIn(Body):
         return found[:, 0] if self._dino else found.mean((2, 3))
 
     def graph(self) -> bytes:
-        tensors = {}
+        tensors: dict[str, Array] = {}
         for key, tensor in self.model.state_dict().items():
             names = self._names(key)
             tensors |= dict(zip(names, np.split(np.atleast_1d(tensor.cpu().numpy()), len(names)), strict=True))
@@ -78,7 +78,8 @@ class _BuiltIn(Body):
     def _read(self) -> Iterator[tuple[str, Tensor]]:
         with safe_open(str(self._pretrained.weights), "pt") as file:
             for key, like in self.model.state_dict().items():
-                tensor = torch.cat([torch.atleast_1d(file.get_tensor(name)) for name in self._names(key)])
+                first, *others = (file.get_tensor(name) for name in self._names(key))
+                tensor = torch.cat((first, *others)) if others else first.clone()  # not the file's own memory
                 if key == "pos_embed":
                     tensor = _positions(tensor, self.model.patch_embed.grid_size)
                 yield key, tensor.to(like.dtype)
@@ -96,7 +97,7 @@ class _BuiltIn(Body):
 def _positions(learned: Tensor, grid: tuple[int, int]) -> Tensor:
     """Bicubic position embeddings for another grid of patches, after the class token's."""
     side = round((learned.shape[1] - 1) ** 0.5)
-    resized = functional.interpolate(learned[:, 1:].mT.unflatten(2, (side, side)), grid, mode="bicubic")
+    resized = functional.interpolate(learned[:, 1:].mT.reshape(1, -1, side, side), grid, mode="bicubic")
     return torch.cat((learned[:, :1], resized.flatten(2).mT), 1)
 
 

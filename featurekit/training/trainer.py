@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -54,8 +55,9 @@ class Trainer:
         return self._export(task.network)
 
     def _export(self, network: Cnn) -> onnx.ModelProto:
+        body: Any = network.body
         whole = self.pretrained and not self.design.frozen
-        return cnn_to_onnx(network, network.body.graph() if whole else self._frozen_graph, self.design.size)
+        return cnn_to_onnx(network, body.graph() if whole else self._frozen_graph, self.design.size)
 
     @cached_property
     def _frozen_graph(self) -> bytes | None:

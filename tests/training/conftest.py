@@ -1,0 +1,41 @@
+import pytest
+
+from featurekit.data import library
+from featurekit.evaluation.plan import Scheme
+from featurekit.evaluation.planning import make_plan
+from featurekit.training.cnn import train_cnn
+from featurekit.training.design import CnnDesign
+
+
+@pytest.fixture(autouse=True)
+def torch(tmp_path, monkeypatch):
+    """On one thread, with an empty cache of graphs and folder of weights."""
+    module = pytest.importorskip("torch")
+    monkeypatch.setenv("FEATUREKIT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("FEATUREKIT_WEIGHTS", str(tmp_path))
+    before = module.get_num_threads()
+    module.set_num_threads(1)
+    yield module
+    module.set_num_threads(before)
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """The histories that would be saved. Drawing takes longer than these networks train."""
+    histories = []
+    monkeypatch.setattr("featurekit.training.loop.save_curves", lambda history, _: histories.append(list(history)))
+    return histories
+
+
+@pytest.fixture
+def train(store, tmp_path, undrawn):
+    """Train a tiny network on the phantoms, and give the result and its plan."""
+
+    def run(name="run", *, folds=None, resume=False, dataset=None, jobs=1, augment=0, **design):
+        dataset = dataset or library.current(store.archive, None, 1)
+        plan = make_plan(store.archive, dataset, Scheme(folds) if folds else Scheme(holdout=0.3))
+        chosen = CnnDesign(**{"network": "small-cnn", "size": 32, "epochs": 1} | design)
+        options = {"resume": resume, "device": "cpu", "jobs": jobs, "copies": augment}
+        return train_cnn(store.archive, [dataset], plan, chosen, tmp_path / name, **options), plan
+
+    return run
