@@ -75,13 +75,11 @@ class Fold:
         y: Array,
         seed: int,
         components: Sequence[int | None] = (),
-        memory: int = budget.DEFAULT,
     ) -> None:
         """`train` and `test` hold a matrix for each block. `y` numbers the classes of the training rows from 0."""
         self.blocks = (train, test)
         self.y = y
         self.seed = seed
-        self.memory = memory
         self.scalings = list(map(Scaling.fit, train, components or [None] * len(train)))
         self.train = join_scaled(self.scalings, train)
         self.test = join_scaled(self.scalings, test)

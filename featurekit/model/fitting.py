@@ -21,7 +21,6 @@ from ..evaluation.classifiers import CLASSIFIERS, NETWORK, Classifier, Params, n
 from ..evaluation.folds import Fold, Scaling
 from ..evaluation.fusions import named_fusions, split_pca
 from ..evaluation.grid import BENCH_VERSION, NOT_CONVERGED
-from ..evaluation.memory import DEFAULT
 from ..evaluation.runs import RUNS, run_names
 from ..parallel import single_threaded
 from ..plugin import Array, EncoderState
@@ -74,7 +73,7 @@ def fit(
     else:
         kept = [count or about["pca"] for count in components]
         untested = [block[:0] for block in blocks]
-        training = Fold(blocks, untested, np.tile(y, copies + 1), seed, kept, about.get("memory", DEFAULT))
+        training = Fold(blocks, untested, np.tile(y, copies + 1), seed, kept)
         scorer, scalings = _learn(chosen, training, standing.params), training.scalings
     if standing.cell.status == NOT_CONVERGED:
         warnings.warn(f"in the bench, this classifier {standing.cell.note}", FeaturekitWarning, stacklevel=2)

@@ -44,7 +44,7 @@ class Stacked(Classifier):
         if (name := f"{self.encoder.name} {own}") not in fold.encoded:
             *_, network = self.encoder.epochs(fold, own)
             train, test = (network.activations(self.encoder.inputs(rows))[-2] for rows in (fold.train, fold.test))
-            fold.encoded[name] = network, Fold([train], [test], fold.y, fold.seed, memory=fold.memory)
+            fold.encoded[name] = network, Fold([train], [test], fold.y, fold.seed)
         return fold.encoded[name]
 
     def sweep(self, fold: Fold) -> Iterator[Scored]:
