@@ -48,7 +48,7 @@ class TrainedNetwork(cnn.Trained):
         ]
         lines = [
             f"Chance is {1 / len(self.result.plan.classes):.3f}. An 8×8 thumbnail scores {self.result.control}.",
-            f"The network, its learning curves{' and Grad-CAM pictures' * bool(self.sheet)} are in {self.folder}.",
+            f"The network{', its Grad-CAM pictures' * bool(self.sheet)} and its learning curves are in {self.folder}.",
             f"Compare it with other features and classifiers: {self.command}",
         ]
         return "\n".join(
