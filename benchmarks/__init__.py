@@ -1,0 +1,1 @@
+"""featurekit beside its peers: `python -m benchmarks --help`."""

@@ -1,0 +1,16 @@
+"""The work that is measured, ours and the peers'. Each task runs in a process of its own.
+
+A task may return a dictionary. Its `seconds` replaces the time of the whole process, and `note` goes in the table.
+"""
+
+import time
+
+
+def timed(work, rounds=1):
+    """The best time of `work()`, and what it last gave."""
+    times = []
+    for _ in range(rounds):
+        began = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - began)
+    return min(times), result
