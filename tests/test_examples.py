@@ -1,14 +1,198 @@
-"""The example notebook and the manual's samples run."""
+"""The example notebook runs, and so does every block of the manual.
+
+To be quick and to download nothing, the manual runs on a few small phantoms, a thumbnail stands in for each pretrained
+network, each classifier has one small candidate, intervals have few resamples, and a report's figures are drawn but not
+rendered. All else is the real thing.
+"""
 
 import re
 import shutil
+import subprocess
+import tomllib
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from importlib.metadata import EntryPoint
 from pathlib import Path
+from types import SimpleNamespace
 
+import click
+import cv2
 import nbformat
 import numpy as np
+import onnx.parser
+import pytest
+from makers import write
+from manual import PAGES, ROOT, blocks
 from nbclient import NotebookClient
 
-ROOT = Path(__file__).parents[1]
+import featurekit as fk
+from featurekit import registry
+from featurekit.evaluation.classifiers import CLASSIFIERS
+from featurekit.extractors.networks.backbone import Backbone
+from featurekit.phantoms import CLASSES, draw_phantom
+from featurekit.plugin import Extractor
+
+SIDE = 64
+LANGUAGES = ("sh", "python", "toml", "text")
+FILE_COMMANDS = ("cat", "cp", "ls", "mkdir")
+OWN_MODEL = """<ir_version: 9, opset_import: ["": 17]>
+own (float[N,1,H,W] x) => (float[N,1] embedding) {mean = GlobalAveragePool(x) embedding = Flatten(mean)}"""
+
+
+def small(extractor):
+    if not issubclass(extractor, Backbone):
+
+        @dataclass(frozen=True)
+        class Small(extractor):
+            size: int = min(extractor.size, SIDE)
+
+        return Small
+
+    @dataclass(frozen=True)
+    class Thumbnail(Extractor):
+        name, version, family, groups = extractor.name, 1, extractor.family, extractor.groups
+
+        def __call__(self, image, mask):
+            return cv2.resize(image, (4, 4), interpolation=cv2.INTER_AREA).ravel() / 255
+
+    return Thumbnail
+
+
+def shrink(patch):
+    entries = registry._entries(registry.EXTRACTORS)
+    for name in list(entries):
+        if issubclass(found := registry.extractor_class(name), Backbone) or found.groups:
+            patch.setitem(entries, name, SimpleNamespace(load=cache(partial(small, found))))
+    for name, classifier in CLASSIFIERS.items():
+        grid = {key: [2] if key in ("trees", "rounds", "epochs") else each[:1] for key, each in classifier.grid.items()}
+        layers = {"layers": (8,)} if hasattr(classifier, "layers") else {}
+        patch.setitem(CLASSIFIERS, name, replace(classifier, grid=grid, **layers))
+    patch.setattr("featurekit.evaluation.bootstrap.DRAWS", 40)
+    patch.setattr("featurekit.reporting.chart.Chart.picture", lambda *_: b'<svg width="1pt" height="1pt"/>')
+    patch.delenv("FEATUREKIT_STORE", raising=False)
+
+
+def write_inputs():
+    """The files and folders that the manual names."""
+    lines = ["file,label,patient_id,source,view"]
+    for number in range(36):
+        label = ("normal", "pneumonia", "SARS")[number % 3]
+        chest, name = draw_phantom(CLASSES[number % 3], number, size=SIDE), f"{label}/{number}.png"
+        write(Path("xrays" if number < 30 else "other-hospital", name), chest.image)
+        if number < 30:
+            write(Path("masks", name), chest.lungs * np.uint8(255))
+            lines.append(f"{name},{label},p{number},{('north', 'south')[number % 2]},{('PA', 'AP')[number // 2 % 2]}")
+    Path("table.csv").write_text("\n".join(lines))
+    Path("weights").mkdir()
+    Path("model.onnx").write_bytes(onnx.parser.parse_model(OWN_MODEL).SerializeToString())
+    write(Path("new/a.png"), draw_phantom("clear", 99, size=SIDE).image)
+
+
+@pytest.fixture(scope="module")
+def prepared(tmp_path_factory):
+    """A reader's folder, after the first steps. A store knows its images by path, so `home` is where it is used."""
+    home = tmp_path_factory.mktemp("manual") / "home"
+    home.mkdir()
+    with pytest.MonkeyPatch.context() as patch:
+        shrink(patch)
+        patch.chdir(home)
+        write_inputs()
+        store = fk.open()
+        store.add("xrays", labels="table.csv")
+        store.add("other-hospital", name="other")
+        fk.extract(None, ["lbp", "lbp:mask=lungs", "brisk", "resnet50"])
+        fk.bench(features="resnet50", classifiers="softmax")
+    return SimpleNamespace(home=home, kept=home.rename(home.with_name("kept")))
+
+
+@pytest.fixture
+def reader(prepared, monkeypatch, cli):
+    """Follows a page's blocks in a fresh copy of that folder, and gives the names that its Python has made."""
+    shutil.rmtree(prepared.home, ignore_errors=True)
+    monkeypatch.chdir(shutil.copytree(prepared.kept, prepared.home))
+    shrink(monkeypatch)
+    names = {"fk": fk, "store": fk.open(), "__name__": "__main__"}
+
+    def shell(program, *arguments):
+        if program == "export":
+            monkeypatch.setenv(*arguments[0].split("=", 1))
+        elif program in FILE_COMMANDS:
+            subprocess.run([program, *arguments], check=True, capture_output=True)
+        elif program != "featurekit":
+            pytest.fail(f"a test cannot run {program}; put <!-- not run: REASON --> before its block")
+        elif ">" in arguments:
+            Path(arguments[-1]).write_bytes(cli(*arguments[:-2]).stdout_bytes)
+        else:
+            cli(*arguments)
+
+    def install(settings):
+        monkeypatch.syspath_prepend(ROOT / "examples/plugin")
+        for group, entries in settings["project"]["entry-points"].items():
+            for name, target in entries.items():
+                monkeypatch.setitem(registry._entries(group), name, EntryPoint(name, target, group))
+
+    def follow(block):
+        if block.file:
+            Path(block.file).write_text(block.text, "utf-8")
+        elif block.language == "sh":
+            for words in block.commands():
+                shell(*words)
+        elif block.language == "python":
+            exec(compile(block.text, block.place, "exec"), names)
+        elif block.language == "toml" and "project" in (settings := tomllib.loads(block.text)):
+            install(settings)
+        elif block.language == "toml":
+            if "networks" in settings:
+                pytest.importorskip("torch")
+            Path("sample.toml").write_text(block.text, "utf-8")
+            cli(*(["bench", "--grid"] if settings.keys() <= {"features", "classifiers"} else ["recipe"]), "sample.toml")
+        return names
+
+    return follow
+
+
+def runnable(page):
+    return [block for block in blocks(page) if block.runs and block.language != "text"]
+
+
+@pytest.mark.filterwarnings("ignore::featurekit.FeaturekitWarning")
+@pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
+def test_the_manual_runs(page, reader):
+    chosen = runnable(page)
+    if re.match(r"featurekit (add|run) ", chosen[0].text):
+        shutil.rmtree("featurekit-store")  # the page starts from nothing
+    for block in chosen:
+        try:
+            reader(block)
+        except BaseException as error:
+            error.add_note(f"in the block at {block.place}")
+            raise
+
+
+def test_every_block_says_its_language():
+    assert [block.place for page in PAGES for block in blocks(page) if block.language not in LANGUAGES] == []
+
+
+def test_blocks_that_cannot_run_still_parse(cli, monkeypatch):
+    monkeypatch.setattr(click.Command, "invoke", lambda *_: None)
+    monkeypatch.setattr(click.Path, "convert", lambda _, value, *__: value)
+    assert "No such option" in cli("train", "segmenter", "--nonsense", code=2).stderr
+    for block in (block for page in PAGES for block in blocks(page) if not block.runs):
+        if block.language == "python":
+            compile(block.text, block.place, "exec")
+        elif block.language == "toml":
+            tomllib.loads(block.text)
+        elif block.language == "sh":
+            for program, *arguments in block.commands():
+                if program == "featurekit":
+                    cli(*(arguments[:-2] if ">" in arguments else arguments))
+
+
+def test_plain_h5py_reads_what_load_gives(reader):
+    [names] = [reader(block) for block in blocks(ROOT / "docs/store.md") if "import h5py" in block.text]
+    features = fk.open().load("lbp")
+    np.testing.assert_array_equal(names["X"], features.X)
+    assert names["y"] == features.y.tolist()
 
 
 def test_the_notebook_runs(tmp_path):
@@ -22,18 +206,7 @@ def test_the_notebook_runs(tmp_path):
     assert shown[-1]["text/plain"] == "(2891,)"
 
 
-def test_the_python_samples_of_the_manual_run(phantoms, tmp_path, monkeypatch):
-    shutil.copytree(phantoms, tmp_path / "xrays")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for page in ("python.md", "store.md"):
-        for sample in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL):
-            exec(sample, names)
-    np.testing.assert_array_equal(names["X"], names["features"].X)
-    assert names["y"] == names["features"].y.tolist()
-
-
 def test_links_in_the_docs_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in PAGES:
         for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
