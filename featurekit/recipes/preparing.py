@@ -84,28 +84,14 @@ class Ingredients:
 
     def make(self) -> None:
         """Afterwards `specs` has every name that is not skipped."""
-        self._extract([extractor for name, extractor in self._extractors.items() if name not in self.skipped])
-        for name in self.networks:
-            if name not in self.skipped:
-                self.specs[name] = self._train(name)
-
-    def _train(self, name: str) -> str:
+        options: dict[str, Any] = {name: getattr(self, name) for name in ("device", "jobs", "progress")}
+        options["copies"] = self.recipe.data.augment
+        extractors = (extractor for name, extractor in self._extractors.items() if name not in self.skipped)
+        engine.extract(self.archive, self.datasets, list(dict.fromkeys(extractors)), **options)
         inputs = self.archive, self.datasets, self.plan
-        running: dict[str, Any] = {"device": self.device, "jobs": self.jobs, "progress": self.progress}
-        trained = train_cnn(*inputs, self.networks[name], self.folder(name), resume=True, **running)
-        if name in self.recipe.grad_cam:
-            write_sheet(*inputs, trained)
-        if self.recipe.data.augment and (training := (network := parse(trained.spec)).training()):
-            self._extract([network, *training.folds])
-        return trained.spec
-
-    def _extract(self, extractors: list[Extractor]) -> None:
-        engine.extract(
-            self.archive,
-            self.datasets,
-            list(dict.fromkeys(extractors)),
-            copies=self.recipe.data.augment,
-            jobs=self.jobs,
-            device=self.device,
-            progress=self.progress,
-        )
+        for name, design in self.networks.items():
+            if name not in self.skipped:
+                trained = train_cnn(*inputs, design, self.folder(name), resume=True, **options)
+                self.specs[name] = trained.spec
+                if name in self.recipe.grad_cam:
+                    write_sheet(*inputs, trained)
