@@ -6,7 +6,8 @@ from .. import registry
 from ..catalogue import mask_version
 from ..data.dataset import Dataset
 from ..errors import ImageError
-from ..extraction.masking import MaskCache, pack, segment, unpack
+from ..extraction.masking import MaskCache, pack, unpack
+from ..extraction.views import segment
 from ..extraction.worker import read_unchanged
 from ..parallel import progress_bar, run_tasks
 from ..plugin import Array, Mask
