@@ -36,6 +36,7 @@ _KERNELS = {
 }
 _LONGEST_FIRST = ["mlp-deep", "mlp", "rf", "svm-chi2", "xgboost", *_KERNELS, "softmax"]
 _WORDS, _POOL = 128, 20_000
+_COLUMNS_PER_TREE = 40
 
 
 def _estimator(name, rows, width):
@@ -46,7 +47,7 @@ def _estimator(name, rows, width):
         forest = RandomForestClassifier(class_weight="balanced", random_state=0)
         return forest, {"trees": "n_estimators", "leaf": "min_samples_leaf"}
     if name == "xgboost":
-        boosting = XGBClassifier(max_bin=32, colsample_bytree=min(1, 32 / width), n_jobs=1)
+        boosting = XGBClassifier(max_bin=32, colsample_bytree=min(1, _COLUMNS_PER_TREE / width), n_jobs=1)
         return boosting, {"rounds": "n_estimators", "depth": "max_depth", "rate": "learning_rate"}
     if name == "softmax":
         return LogisticRegression(class_weight="balanced", max_iter=1000), {"C": "C"}
