@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ..data.text import some
 from ..display import counts_text, printable
 from ..errors import FeaturekitError, FeaturekitWarning, SpecError
@@ -40,6 +42,12 @@ class Model:
     """The mean training thumbnail."""
     about: dict[str, Any]
     _predictors: dict[Device, Predictor] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        """Lay the scorer's arrays out as a file gives them back: a product's last digits depend on the layout."""
+        arrays = {name: value for name, value in _fields(self.scorer).items() if isinstance(value, np.ndarray)}
+        laid_out = {name: np.ascontiguousarray(value) for name, value in arrays.items()}
+        object.__setattr__(self, "scorer", dataclasses.replace(self.scorer, **laid_out))
 
     @property
     def features(self) -> str:
