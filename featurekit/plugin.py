@@ -112,7 +112,7 @@ class Training:
     images: frozenset[str]
     """The `file_key` of every image that shaped it, those that only stopped its training included."""
     patients: frozenset[str]
-    """Their patients, as hashes."""
+    """Their patients, as `evaluation.exposure.patient_keys` hashes them; empty if none is known."""
     classes: tuple[str, ...]
     weights: Array
     biases: Array

@@ -1,6 +1,6 @@
 """Keep a network that was trained on the user's images away from them when it is scored."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ..data.groups import near_copies
 from ..data.survey import thumbnail_rows
 from ..data.text import fold, some
 from ..errors import FeaturekitError
-from ..hashing import digest
+from ..hashing import bytes_key, digest
 from ..plugin import Array, Extractor, Training
 from ..spec import parse, split_pin
 from ..store import Archive
@@ -21,8 +21,13 @@ class SeenError(FeaturekitError):
     """A network would be scored on what it learned from."""
 
 
-def patient_key(patient: str) -> str:
-    return digest(fold(patient))
+def patient_keys(archive: Archive, images: Iterable[str], patients: Iterable[str]) -> dict[str, str]:
+    """A hash of each patient id and of the blank, for the record of a network that trained on `images`.
+
+    They are salted with one of those pictures, so whoever has only the network cannot guess the ids.
+    """
+    salt = bytes_key(thumbnail_rows(archive).take([min(images)]).tobytes())
+    return {patient: digest(salt, fold(patient)) for patient in {"", *patients}}
 
 
 def training_of(archive: Archive, found: FeatureSet) -> Training | None:
@@ -54,9 +59,10 @@ def exposed(archive: Archive, plan: Plan, name: str, training: Training) -> Arra
                 "ruled out; add their folder with `featurekit add FOLDER --name NAME`"
             )
         pictures |= {copy for _, copy, _ in near_copies(archive, strangers, None, others=keys)}
-    patients = {
-        patient for patient in set(plan.table["patient"]) if patient and patient_key(patient) in training.patients
-    }
+    hashes = patient_keys(archive, training.images, plan.table["patient"]) if training.patients else {}
+    if hashes and hashes.pop("") not in training.patients:  # another decoder made the salt
+        raise SeenError(f"this featurekit cannot tell which patients {name} trained on; train it again")
+    patients = {patient for patient, hashed in hashes.items() if hashed in training.patients}
     seen = [key in pictures or patient in patients for key, patient in zip(keys, plan.table["patient"], strict=True)]
     return np.isin(plan.groups, plan.groups[seen])
 

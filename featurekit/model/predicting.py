@@ -22,7 +22,7 @@ from ..runtime import require_device
 from ..spec import PROVIDED
 from ..writing import write_file
 from .explaining import Explanation
-from .heat import blank, grad_cam, occlusion
+from .heat import blank, grad_cam, log_odds, occlusion
 from .scorers import Stack, Trees
 from .sources import Source
 
@@ -144,8 +144,7 @@ class Predictor:
         label = int(probabilities.argmax()) if label is None else label
 
         def odds(blocks: Sequence[Array]) -> Array:
-            scores = model.scores(blocks) * model.sharpness
-            return np.asarray(scores[:, label] - np.logaddexp.reduce(np.delete(scores, label, axis=1), axis=1))
+            return log_odds(model.scores(blocks) * model.sharpness, label)
 
         side, blanks = self._lungs.size, [blank(view, model.average) for view in seen.views]
         if maps := self._maps(seen.views):

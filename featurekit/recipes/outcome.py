@@ -13,7 +13,7 @@ from ..evaluation.metrics import AVERAGE
 from ..evaluation.plan import VALIDATION
 from ..evaluation.result import BenchResult
 from ..hashing import digest
-from ..store import publishing
+from ..writing import write_file
 from .recipe import Recipe
 from .scoring import search_result
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FEW_ROWS = 4
+_FIGURES = ("score", "low", "high")
 
 
 @dataclass
@@ -44,8 +45,8 @@ class Row:
 def _averages(result: BenchResult, on: str) -> dict[str, dict[str, float]]:
     """Each metric's score and interval; that of one class is named `METRIC of CLASS`."""
     return {
-        row.pop("metric") + ("" if (name := row.pop("class")) == AVERAGE else f" of {name}"): row
-        for row in result.metrics(on).to_dict("records")  # type: ignore[misc]
+        row["metric"] + ("" if row["class"] == AVERAGE else f" of {row['class']}"): {key: row[key] for key in _FIGURES}
+        for row in result.metrics(on).to_dict("records")
     }
 
 
@@ -83,7 +84,7 @@ class RecipeResult:
         return pd.DataFrame(self._lines())
 
     def _lines(self) -> list[dict[str, Any]]:
-        blank = dict.fromkeys(("score", "low", "high"))
+        blank = dict.fromkeys(_FIGURES)
         return [
             {"table": row.table, "features": row.features, "classifier": row.classifier, "on": on, "metric": metric}
             | row.metrics(on).get(metric, blank)
@@ -106,16 +107,30 @@ class RecipeResult:
         }
 
     def _table(self, rows: list[Row], on: str) -> str:
-        def line(row: Row) -> list[str]:
-            found, (leading, *others) = row.metrics(on), self.recipe.metrics
-            figures = [_interval(found[leading]), *(_percent(found[name]["score"]) for name in others)] if found else []
-            paper = ", ".join(f"{name} {100 * value:g}" for name, value in row.paper.items())
-            blanks = [""] * (len(self.recipe.metrics) - len(figures))
-            return [row.features, row.classifier, *figures, *blanks, paper, row.note]
-
-        columns = zip(["features", "classifier", *self.recipe.metrics, "paper", "note"], *map(line, rows), strict=True)
-        header, *lines = zip(*(column for column in columns if any(column[1:])), strict=True)
-        return table(header, lines)
+        leading, *others = self.recipe.metrics
+        lines = [
+            [
+                *(row.features, row.classifier, _interval(found[leading])),
+                _as_published(row.paper[leading]) if leading in row.paper else "",
+                *(_percent(found[name]["score"]) for name in others),
+            ]
+            for row in rows
+            if (found := row.metrics(on))
+        ]
+        notes = [
+            f"The paper's {row.classifier} on {row.features}: "
+            + ", ".join(f"{name} {_as_published(value)}" for name, value in row.paper.items())
+            for row in rows
+            if row.paper and (set(row.paper) != {leading} or not row.result)
+        ]
+        for note in dict.fromkeys(row.note for row in rows if row.note):
+            noted = [row for row in rows if row.note == note]
+            features = dict.fromkeys(row.features for row in noted)
+            whole = len(noted) == sum(row.features in features for row in rows)
+            names = features if whole else (f"{row.classifier} on {row.features}" for row in noted)
+            notes.append(f"{', '.join(names)}: {note}")
+        shown = table(["features", "classifier", leading, "paper", *others], lines) if lines else ""
+        return "\n".join(filter(None, [shown, _wrapped(notes)]))
 
     def _verdict(self) -> list[str]:
         plan, winner = self.bench.plan, next(row for row in self.rows if row.wins)
@@ -170,13 +185,16 @@ class RecipeResult:
                 files[f"{self._figures}/{stem}_roc.png"] = result.plot_roc(on).picture("png")
         (self.output / self._figures).mkdir(parents=True, exist_ok=True)
         for name, data in files.items():
-            with publishing(self.output / name) as draft:
-                draft.write_bytes(data)
+            write_file(self.output / name, data)
         write_csv(self.tables, self.output / "results.csv")
 
 
 def _percent(share: float) -> str:
     return f"{100 * share:.1f}"
+
+
+def _as_published(share: float) -> str:
+    return f"{100 * share:g}"
 
 
 def _interval(found: dict[str, float]) -> str:

@@ -10,7 +10,8 @@ from typing import Any
 from .. import registry
 from ..catalogue import row_keys, version_of
 from ..data.dataset import Dataset
-from ..evaluation.exposure import patient_key
+from ..data.text import fold
+from ..evaluation.exposure import patient_keys
 from ..evaluation.plan import Plan
 from ..hashing import digest, file_key
 from ..plugin import TRAINING_NOTE, Array, Device
@@ -92,13 +93,13 @@ def train_cnn(
         return Trainer(design, pretrained, examples, plan, chosen, progress)
 
     for member in members:
-        folds = {fold.path.name: file_key(fold.path) for fold in members[:-1]} if member is members[-1] else {}
+        folds = {other.path.name: file_key(other.path) for other in members[:-1]} if member is members[-1] else {}
         if member.path not in notes or notes[member.path]["folds"] != folds:
             if member.path in notes:  # a fold was trained again
                 model = load_onnx(member.path)
             else:
                 model = trainer().train(member.side, member.settings, member.folder, member.path.stem)
-            note = _note(plan, member, design, inputs) | {"folds": folds}
+            note = _note(archive, plan, member, design, inputs) | {"folds": folds}
             save_onnx(model, member.path, {TRAINING_NOTE: json.dumps(note)})
         (member.folder / CHECKPOINT).unlink(missing_ok=True)
 
@@ -140,10 +141,10 @@ def _settings(dataset: Dataset, plan: Plan, side: Array, design: CnnDesign, inpu
 
 
 def _patients(plan: Plan, side: Array) -> list[str]:
-    return sorted({patient_key(patient) for patient in plan.table["patient"][side] if patient})
+    return sorted(set(map(fold, plan.table["patient"][side])))
 
 
-def _note(plan: Plan, member: _Member, design: CnnDesign, inputs: Inputs) -> dict[str, object]:
+def _note(archive: Archive, plan: Plan, member: _Member, design: CnnDesign, inputs: Inputs) -> dict[str, object]:
     view = inputs.view
     own_segmenter = view.mask not in (None, PROVIDED, *registry.segmenter_names())
     return {
@@ -154,7 +155,9 @@ def _note(plan: Plan, member: _Member, design: CnnDesign, inputs: Inputs) -> dic
         "pool": inputs.stored.version if inputs.stored and design.network == TWO_BRANCH else None,
         "classes": plan.classes,
         "images": sorted(set(plan.table["key"][member.side])),
-        "patients": _patients(plan, member.side),
+        "patients": sorted(
+            patient_keys(archive, plan.table["key"][member.side], _patients(plan, member.side)).values()
+        ),
         "settings": member.settings,
     }
 

@@ -7,13 +7,12 @@ import onnx
 
 from ..errors import FeaturekitError
 from ..runtime import first_line
-from ..store import publishing
+from ..writing import write_file
 
 
 def save_onnx(model: onnx.ModelProto, path: Path, notes: Mapping[str, str]) -> None:
     onnx.helper.set_model_props(model, dict(notes))
-    with publishing(path) as draft:
-        draft.write_bytes(model.SerializeToString())
+    write_file(path, model.SerializeToString())
 
 
 def load_onnx(path: Path) -> onnx.ModelProto:

@@ -18,7 +18,7 @@ from featurekit.data.augment import augmented, augmented_mask
 from featurekit.data.library import current
 from featurekit.evaluation import grid
 from featurekit.evaluation.classifiers import Classifier, Scored, named
-from featurekit.evaluation.exposure import patient_key
+from featurekit.evaluation.exposure import patient_keys
 from featurekit.evaluation.folds import Fold
 from featurekit.evaluation.fusions import split_pca
 from featurekit.evaluation.plan import Scheme
@@ -56,7 +56,8 @@ def learn(store, tmp_path, monkeypatch):
 
     def make(images, patients=(), folds=(), mark=0):
         path = tmp_path / f"network{mark}.json"
-        saved = {"images": list(images), "patients": list(map(patient_key, patients)), "classes": classes}
+        hashes = list(patient_keys(store.archive, images, patients).values()) if patients else []
+        saved = {"images": list(images), "patients": hashes, "classes": classes}
         path.write_text(json.dumps(saved | {"folds": [spec.partition("=")[2] for spec in folds], "mark": mark}))
         fk.extract(None, f"learned:path={path}", store=store)
         return f"learned:path={path}"
@@ -106,8 +107,17 @@ def test_a_network_is_never_scored_on_its_training_images(store, learn):
 def test_nor_on_their_patients_or_copies(store, learn, phantoms, tmp_path):
     plan = plan_of(store, holdout=0.3)
     tested = plan.splits[0].test[0]
+    first, second = plan.table["key"][plan.splits[0].train[:2]]
     with pytest.raises(fk.FeaturekitError, match="would score it"):
-        bench(store, learn([], [plan.table["patient"][tested].upper()]), holdout=0.3)
+        bench(store, learn([first], [plan.table["patient"][tested].upper()]), holdout=0.3)
+    assert patient_keys(store.archive, [first], ["1"])["1"] != patient_keys(store.archive, [second], ["1"])["1"]
+    spec = learn([first], ["nobody"])
+    assert bench(store, spec, holdout=0.3).complete
+    path = Path(spec.partition("=")[2])
+    path.write_text(path.read_text().replace(first, second))
+    fk.extract(None, spec, store=store)
+    with pytest.raises(fk.FeaturekitError, match="cannot tell which patients"):
+        bench(store, spec, holdout=0.3)
 
     (tmp_path / "other").mkdir()
     cv2.imwrite(tmp_path / "other/copy.jpg", cv2.resize(cv2.imread(phantoms / plan.table["id"][tested]), (100, 100)))
