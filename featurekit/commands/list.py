@@ -34,5 +34,7 @@ def list_(as_json: bool) -> None:
         f"mask={'|'.join(data['masks'])}|PATH.",
         "\n".join(f"Group {name}: {' '.join(members)}" for name, members in data["groups"].items()),
         table(["classifier", "search"], classifiers),
+        "Also: mlp-deep+NAME puts a classifier on that perceptron's last hidden layer, and network is the softmax of "
+        "a network from `train cnn`.",
     ]
     emit(data, "\n\n".join(sections), as_json=as_json)

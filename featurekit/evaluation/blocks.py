@@ -32,6 +32,11 @@ class Block:
     """The plan's rows are followed by this many augmented copies of them, as `Plan.with_copies` has it."""
     stand_ins: Mapping[bytes, "Block"] = field(default_factory=dict)
     """By test side, the network of that fold, where this one saw the test images."""
+    first_row: Callable[[], Array] | None = None
+    """Tells the width of a block that may be too big to load."""
+
+    def width(self) -> int:
+        return len(self.first_row() if self.first_row else self.load()[0])
 
     def on(self, split: Split) -> "Block":
         """The block that may be scored on this split."""
@@ -55,7 +60,7 @@ def stored_block(
         keys = _keys(member, plan, cohorts, copies)
         plain = Block(name, member.identity, keys, lambda: member.rows.take(keys), member.encoder, components, copies)
         if not (layer := logits and own_softmax(archive, member, plan.classes)):
-            return plain
+            return replace(plain, first_row=lambda: member.rows.take(keys[:1])[0])
         weights, biases = layer
         return replace(plain, version=f"{member.identity} {plan.classes}", load=lambda: plain.load() @ weights + biases)
 

@@ -66,7 +66,7 @@ class Budget:
 
     def _bytes(self, block: Block) -> int:
         if block not in self._widths:
-            self._widths[block] = block.on(self._splits[0]).load().shape[1]
+            self._widths[block] = block.on(self._splits[0]).width()
         return 4 * len(block.keys) * self._widths[block]
 
     def _demand(self, fusion: Sequence[Block], classifiers: Sequence[Classifier]) -> _Demand:

@@ -208,8 +208,8 @@ def test_a_copy_and_its_mask_move_together(seed):
 
 def test_the_deep_perceptron_hands_128_units_to_a_final_classifier():
     random = np.random.default_rng(0)
-    y = np.arange(90) % 3
-    values = (random.normal(size=(90, 6)) + 2 * np.eye(6)[y]).astype(np.float32)
+    y = np.arange(660) % 3
+    values = (random.normal(size=(660, 6)) + 2 * np.eye(6)[y]).astype(np.float32)
     fold = Fold([values[:60]], [values[60:]], y[:60], 0)
     stacked = named("mlp-deep+svm-linear")
     scored = next(each for each in stacked.sweep(fold) if each.params["C"] == 1)

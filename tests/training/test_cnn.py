@@ -18,12 +18,12 @@ import featurekit as fk
 from featurekit import registry
 from featurekit.catalogue import feature_set, stored_sets
 from featurekit.data import library
-from featurekit.data.text import fold
 from featurekit.errors import FeaturekitError, FeaturekitWarning, MissingWeightsError, SpecError
+from featurekit.evaluation.exposure import patient_keys
 from featurekit.evaluation.plan import Scheme
 from featurekit.evaluation.planning import make_plan
 from featurekit.extraction.direct import DirectExtractor, pixels_of
-from featurekit.hashing import digest, file_key
+from featurekit.hashing import file_key
 from featurekit.phantoms import draw_phantom
 from featurekit.plugin import TRAINING_NOTE
 from featurekit.spec import format_spec, parse
@@ -100,7 +100,8 @@ def test_each_network_records_what_it_saw_and_sees_nothing_else(train, store, da
     for network, side, (seen, unseen) in zip(networks, sides, shown, strict=True):
         training = network.training()
         assert training.images == set(plan.table["key"][side])
-        assert training.patients == {digest(fold(patient)) for patient in plan.table["patient"][side]}
+        hashes = patient_keys(store.archive, training.images, plan.table["patient"])
+        assert training.patients == {hashes[patient] for patient in ("", *plan.table["patient"][side])}
         assert training.classes == tuple(plan.classes)
         assert sorted([*seen, *unseen]) == sorted(side)
         assert not set(plan.groups[seen]) & set(plan.groups[unseen])

@@ -82,7 +82,7 @@ def _bytes(classifier: Classifier, size: Size) -> int:
             nodes: int = max(grid["trees"]) * size.train * 2 // (3 * min(grid["leaf"]))
             return small + size.train * (size.columns + 768) + nodes * (100 + 12 * size.classes)
         case Boosting():
-            nodes = max(grid["rounds"]) * size.classes * min(2 ** (max(grid["depth"]) + 1), size.train)
+            nodes = int(max(grid["rounds"]) * size.classes * min(2 ** (max(grid["depth"]) + 1), size.train))
             return small + size.train * (size.columns + 4096) + nodes * (200 + 128 * size.classes)
         case Perceptron():
             sizes = [size.columns, *classifier.layers, size.classes]
