@@ -1,9 +1,11 @@
 """Tables for terminals and spreadsheets, in which users' text stays text."""
 
+import json
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .data.text import some
 from .writing import write_file
@@ -38,6 +40,19 @@ def frame_table(frame: "pd.DataFrame") -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def json_text(data: object) -> str:
+    return json.dumps(_finite(data), indent=2, default=str)
+
+
+def _finite(data: Any) -> Any:
+    """JSON has no NaN."""
+    if isinstance(data, dict):
+        return {key: _finite(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_finite(value) for value in data]
+    return None if isinstance(data, float) and not math.isfinite(data) else data
 
 
 def counts_text(counts: Mapping[str, int]) -> str:

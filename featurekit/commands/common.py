@@ -1,11 +1,10 @@
 """Options and output that mean the same on every command."""
 
-import json
-import math
 from pathlib import Path
-from typing import Any
 
 import click
+
+from ..display import json_text
 
 FAILED, USAGE, PARTIAL = 1, 2, 3
 
@@ -37,16 +36,7 @@ device_option = click.option(
 
 def emit(data: object, text: str, *, as_json: bool) -> None:
     """Print the result to stdout."""
-    click.echo(json.dumps(_finite(data), indent=2, default=str) if as_json else text)
-
-
-def _finite(data: Any) -> Any:
-    """JSON has no NaN."""
-    if isinstance(data, dict):
-        return {key: _finite(value) for key, value in data.items()}
-    if isinstance(data, list | tuple):
-        return [_finite(value) for value in data]
-    return None if isinstance(data, float) and not math.isfinite(data) else data
+    click.echo(json_text(data) if as_json else text)
 
 
 def exit_partial(*, complete: bool) -> None:

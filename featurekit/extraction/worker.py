@@ -129,8 +129,8 @@ class Worker:
             if not self._remote:
                 raise
             raise FeaturekitError(
-                f"the worker on {socket.gethostname()} cannot use {path}: {error}\n"
-                "Every worker must be able to read the same files at the same paths."
+                f"the worker on {socket.gethostname()} cannot use {path}: {error}; "
+                "every worker must be able to read the same files at the same paths"
             ) from error
 
     def _provided(self, job: Job) -> Array:

@@ -1,6 +1,6 @@
 """What a recipe found, as text, as JSON and as files."""
 
-import json
+import math
 import textwrap
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from ..display import printable, table, write_csv
+from ..display import json_text, printable, table, write_csv
 from ..evaluation.metrics import AVERAGE
 from ..evaluation.plan import VALIDATION
 from ..evaluation.result import BenchResult
@@ -174,7 +174,7 @@ class RecipeResult:
     def write(self) -> None:
         """Confusion matrices and ROC curves are drawn for each row of a short table, and the best of a long one."""
         on, leading = self.parts[-1], self.recipe.metrics[0]
-        files = {"results.txt": f"{self}\n".encode(), "results.json": json.dumps(self.to_dict(), indent=2).encode()}
+        files = {"results.txt": f"{self}\n".encode(), "results.json": json_text(self.to_dict()).encode()}
         for title in dict.fromkeys(row.table for row in self.rows):
             scored = [(row, row.result) for row in self.rows if row.table == title and row.result]
             if len(scored) > _FEW_ROWS:
@@ -190,7 +190,7 @@ class RecipeResult:
 
 
 def _percent(share: float) -> str:
-    return f"{100 * share:.1f}"
+    return "n/a" if math.isnan(share) else f"{100 * share:.1f}"
 
 
 def _as_published(share: float) -> str:
