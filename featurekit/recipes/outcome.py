@@ -135,13 +135,15 @@ class RecipeResult:
     def _verdict(self) -> list[str]:
         plan, winner = self.bench.plan, next(row for row in self.rows if row.wins)
         lines = [f"Best here: {winner.classifier} on {winner.features}. Allowing for that choice, it scores:"]
-        shown = dict.fromkeys([self.recipe.metrics[0], "accuracy", "balanced accuracy"])
+        shown = dict.fromkeys([self.recipe.metrics[0], "accuracy"])
         for on, found in self.headline.items():
             figures = ", ".join(f"{name} {_interval(found[name])}" for name in shown)
             each = ", ".join(f"{name} {_percent(found[f'sensitivity of {name}']['score'])}" for name in plan.classes)
             lines += [f"- {self._where(on)}: {figures}; sensitivity {each}."]
+        corrected = _interval(vars(self.bench.scores[VALIDATION]))
+        lines.append(f"Balanced accuracy in that validation, with an interval that covers the choice too: {corrected}.")
         if control := self.bench.control:
-            lines.append(f"An 8×8 thumbnail's balanced accuracy in that validation is {_interval(vars(control))}.")
+            lines.append(f"An 8×8 thumbnail, too coarse for any fine sign, has {_interval(vars(control))}.")
         return lines
 
     def _where(self, on: str) -> str:
