@@ -1,6 +1,7 @@
 """Keep a network that was trained on the user's images away from them when it is scored."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
 
 import numpy as np
 
@@ -70,6 +71,7 @@ def exposed(archive: Archive, plan: Plan, name: str, training: Training) -> Arra
 def unexposed(archive: Archive, plan: Plan, found: FeatureSet, splits: Sequence[Split]) -> list[FeatureSet]:
     """For each split, the network or else the one of its folds that saw nothing of the test side."""
     marks: dict[str, Array] = {}
+    set_of = cache(partial(feature_set, archive))  # it hashes the network's file
 
     def saw(member: FeatureSet, split: Split) -> Array:
         if member.version not in marks:
@@ -82,7 +84,7 @@ def unexposed(archive: Archive, plan: Plan, found: FeatureSet, splits: Sequence[
     def members() -> Iterator[FeatureSet]:
         yield found
         training = training_of(archive, found)
-        yield from (feature_set(archive, extractor) for extractor in (training.folds if training else ()))
+        yield from map(set_of, training.folds if training else ())
 
     chosen = []
     for split in splits:

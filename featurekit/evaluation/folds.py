@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar, cast
+from typing import Self, TypeVar, cast
 
 import numpy as np
 
@@ -84,8 +84,6 @@ class Fold:
         self.train = join_scaled(self.scalings, train)
         self.test = join_scaled(self.scalings, test)
         self._made: dict[str, object] = {}
-        self.encoded: dict[str, tuple[Any, Fold]] = {}
-        """Trained encoders that several classifiers share, each with the fold that it makes of this one."""
 
     def once(self, name: str, make: Callable[[], T]) -> T:
         """What several classifiers share, made by the first that asks."""

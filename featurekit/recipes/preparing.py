@@ -9,7 +9,6 @@ from urllib.parse import quote
 
 from ..catalogue import feature_set
 from ..data.dataset import Dataset
-from ..data.images import read_image
 from ..errors import ImageError, MissingWeightsError
 from ..evaluation.fusions import split_pca
 from ..evaluation.plan import Plan
@@ -21,6 +20,7 @@ from ..plugin import Device, Extractor
 from ..spec import parse, split_joined
 from ..store import Archive
 from ..training.cnn import MODEL, estimate_seconds, train_cnn
+from ..training.examples import look
 from ..training.sheet import write_sheet
 from .recipe import Recipe
 
@@ -78,8 +78,7 @@ class Ingredients:
             for _ in range(2):  # the first call compiles
                 started = time.perf_counter()
                 with suppress(ImageError):
-                    mask = dataset.mask_path(0) if found.provided else None
-                    direct.rows([direct.view(read_image(dataset.path(0)), mask)])
+                    direct.rows([look(direct, dataset, 0)[1]])
         return (time.perf_counter() - started) * missing / job_count(self.jobs)
 
     def make(self) -> None:

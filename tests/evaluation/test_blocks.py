@@ -214,7 +214,7 @@ def test_the_deep_perceptron_hands_128_units_to_a_final_classifier():
     stacked = named("mlp-deep+svm-linear")
     scored = next(each for each in stacked.sweep(fold) if each.params["C"] == 1)
     list(named("mlp-deep+softmax").sweep(fold))
-    [(_, hidden)] = fold.encoded.values()
+    [(_, hidden)] = fold._made.values()
     assert hidden.blocks[0][0].shape == (60, 128)
     expected = SVC(kernel="linear", class_weight="balanced").fit(hidden.train, y[:60]).predict(hidden.test)
     np.testing.assert_array_equal(scored.scores.argmax(axis=1), expected)

@@ -41,11 +41,13 @@ class Stacked(Classifier):
     def encode(self, fold: Fold, params: Params) -> tuple[Network, Fold]:
         """The trained encoder, and the fold as the final classifier sees it. A team shares them."""
         own = {key.removeprefix(_PREFIX): value for key, value in params.items() if key.startswith(_PREFIX)}
-        if (name := f"{self.encoder.name} {own}") not in fold.encoded:
+
+        def make() -> tuple[Network, Fold]:
             *_, network = self.encoder.epochs(fold, own)
             train, test = (network.activations(self.encoder.inputs(rows))[-2] for rows in (fold.train, fold.test))
-            fold.encoded[name] = network, Fold([train], [test], fold.y, fold.seed)
-        return fold.encoded[name]
+            return network, Fold([train], [test], fold.y, fold.seed)
+
+        return fold.once(f"{self.encoder.name} {own}", make)
 
     def sweep(self, fold: Fold) -> Iterator[Scored]:
         final = replace(self.final, grid=self.final_params(dict(self.grid)))
