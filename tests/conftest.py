@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from seeds import write_phantoms
 
 import featurekit as fk  # this turns telemetry off before any test imports ONNX Runtime
 from featurekit.commands import main
@@ -22,7 +23,7 @@ def shared():
 @pytest.fixture(scope="session")
 def phantoms(tmp_path_factory):
     """A folder of 60 small phantoms in three classes, with `labels.csv`. Do not change it."""
-    return fk.write_phantoms(tmp_path_factory.mktemp("phantoms"), 20, size=128).parent
+    return write_phantoms(tmp_path_factory.mktemp("phantoms"), 20, size=128).parent
 
 
 @pytest.fixture(scope="session")

@@ -8,10 +8,11 @@ import numpy as np
 import pydicom
 from PIL import Image
 from pydicom.uid import ComputedRadiographyImageStorage, ExplicitVRLittleEndian, generate_uid
+from seeds import generator
 
 
 def noise(seed, shape=(24, 24)):
-    return np.random.default_rng(seed).integers(0, 256, shape, dtype=np.uint8)
+    return generator(seed).integers(0, 256, shape, dtype=np.uint8)
 
 
 def write(path, pixels=None, **options):

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from makers import write
 from PIL import Image
+from seeds import draw_phantom
 
 import featurekit as fk
 from featurekit import registry
-from featurekit.phantoms import draw_phantom
 
 LBP = "lbp:size=64,grid=2"
 

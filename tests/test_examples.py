@@ -24,12 +24,13 @@ import pytest
 from makers import write
 from manual import PAGES, ROOT, blocks
 from nbclient import NotebookClient
+from seeds import draw_phantom
 
 import featurekit as fk
 from featurekit import registry
 from featurekit.evaluation.classifiers import CLASSIFIERS
 from featurekit.extractors.networks.backbone import Backbone
-from featurekit.phantoms import CLASSES, draw_phantom
+from featurekit.phantoms import CLASSES
 from featurekit.plugin import Extractor
 
 SIDE = 64

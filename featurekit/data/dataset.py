@@ -1,7 +1,7 @@
 """A dataset: what `add` understood of a folder."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
@@ -23,6 +23,10 @@ class Options:
     group_pattern: str | None = None
     where: list[str] = field(default_factory=list)
     map: list[str] = field(default_factory=list)
+
+    def with_paths(self, change: Callable[[str], str]) -> Self:
+        """The same options, with `change` applied to the path of each table and folder that they name."""
+        return replace(self, labels=self.labels and change(self.labels), masks=self.masks and change(self.masks))
 
 
 @dataclass(frozen=True, repr=False)

@@ -19,6 +19,10 @@ from .images import DECODER_VERSION, decode, read_bytes
 from .prepare import prepare
 
 KIND = "surveys"
+SURVEY_VERSION = 1
+"""Raise it when a file could give another key or other headers: datasets are then built again."""
+NOT_AN_IMAGE = "not an image"
+"""The reason for a sound file that holds no picture. It is left out, and is no failure."""
 
 
 def thumbnail_rows(archive: Archive) -> RowSet:

@@ -4,6 +4,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from seeds import generator
 
 import featurekit as fk
 from featurekit.auditing import scoring, views
@@ -46,7 +47,7 @@ def test_a_large_opacity_is_no_shortcut_though_the_thumbnail_sees_it(folder, aud
 
 @pytest.mark.parametrize("seed", range(3))
 def test_nothing_of_the_lungs_reaches_what_lies_outside_them(seed):
-    random = np.random.default_rng(seed)
+    random = generator(seed)
     mask = np.zeros((256, 256), np.uint8)
     for across in (70, 186):
         cv2.ellipse(mask, (across + int(random.integers(-6, 6)), 128), (42, 95), 0, 0, 360, 1, -1)
@@ -59,7 +60,7 @@ def test_nothing_of_the_lungs_reaches_what_lies_outside_them(seed):
 
 
 def test_the_border_is_the_rim_and_the_corners_and_nothing_else():
-    image = np.random.default_rng(0).integers(50, 200, (64, 64), np.uint8)
+    image = generator(0).integers(50, 200, (64, 64), np.uint8)
     spotted = np.tile(image, (64 * 64, 1, 1))
     spotted.reshape(64 * 64, -1)[np.diag_indices(64 * 64)] = 255
     seen = (views.border(spotted) != views.border(image[None])).any(axis=(1, 2)).reshape(64, 64)

@@ -3,6 +3,7 @@ import shutil
 
 import cv2
 import pytest
+from seeds import write_phantoms
 
 import featurekit as fk
 from featurekit.auditing import copies
@@ -56,7 +57,7 @@ def test_sound_splits_are_said_to_be_so(folder, audit_of):
 
 
 def test_every_other_dataset_is_compared_unless_one_is_named(phantoms, warm, tmp_path, monkeypatch):
-    apart = fk.write_phantoms(tmp_path / "apart", 2, size=128, seed=1)
+    apart = write_phantoms(tmp_path / "apart", 2, size=128, seed=1)
     warm.add(apart.parent, labels=apart, name="apart")
     near = tmp_path / "near"
     save_near_copy(phantoms / ORIGINAL, near / "covid/a.jpg")

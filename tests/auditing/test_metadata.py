@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pandas as pd
 import pytest
+from seeds import generator
 
 from featurekit.auditing.columns import as_features, is_id, is_label
 
@@ -20,7 +21,7 @@ def concerns(found):
 
 
 def test_noise_ids_and_the_label_again_raise_no_concern(with_columns):
-    random = np.random.default_rng(0)
+    random = generator(0)
     found = with_columns(
         **{f"noise{number}": random.integers(2 + number, size=30).repeat(2) for number in range(20)},
         serial=range(60),
@@ -39,7 +40,7 @@ def test_noise_ids_and_the_label_again_raise_no_concern(with_columns):
 
 
 def test_telling_columns_are_named_and_graded(with_columns):
-    random = np.random.default_rng(0)
+    random = generator(0)
     found = with_columns(
         scanner=np.repeat(["a", "b", "c"], 20),
         age=np.repeat([5, 60, 60], 20) + random.integers(5, size=60),

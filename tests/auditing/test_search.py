@@ -1,11 +1,11 @@
 import cv2
 import numpy as np
 import pytest
+from seeds import draw_phantom, generator
 
 from featurekit.data import copies, neighbours
 from featurekit.data.copies import SIDE, find_copies
 from featurekit.data.prepare import prepare
-from featurekit.phantoms import draw_phantom
 
 CHANGES = {
     "jpeg": lambda image: cv2.imdecode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 60])[1], 0),
@@ -44,7 +44,7 @@ def test_jobs_do_not_change_the_result(chests):
 
 
 def test_flat_noisy_and_lone_images_have_no_copies():
-    noise = np.random.default_rng(0).integers(256, size=(20, SIDE, SIDE), dtype=np.uint8)
+    noise = generator(0).integers(256, size=(20, SIDE, SIDE), dtype=np.uint8)
     for images in (noise, noise[:1], noise[:0], np.zeros_like(noise)):
         assert find_copies(images, 1) == []
 
@@ -53,7 +53,7 @@ def test_flat_noisy_and_lone_images_have_no_copies():
 def test_tiles_find_the_neighbours_that_a_full_sort_does(monkeypatch, split):
     monkeypatch.setattr(neighbours, "_ROWS", 7)
     monkeypatch.setattr(neighbours, "_COLUMNS", 11)
-    signatures = np.random.default_rng(0).standard_normal((60, 6), np.float32)
+    signatures = generator(0).standard_normal((60, 6), np.float32)
     pairs = copies._candidates(signatures, split, 1)  # this normalises them
     match = signatures @ signatures.T
     np.fill_diagonal(match, -1)

@@ -5,11 +5,11 @@ import cv2
 import numpy as np
 import pytest
 from makers import noise, tree, write
+from seeds import draw_phantom
 
 import featurekit as fk
 from featurekit.data.folders import read_layout
 from featurekit.data.masks import match_masks
-from featurekit.phantoms import draw_phantom
 
 
 @pytest.fixture

@@ -9,12 +9,12 @@ import tifffile
 from makers import dicom, noise, write
 from PIL import Image, ImageOps
 from pydicom.uid import RLELossless
+from seeds import draw_phantom, generator
 
 import featurekit as fk
 from featurekit.data.images import decode, read_image
 from featurekit.data.prepare import binarise, prepare, select_region
 from featurekit.errors import ImageError
-from featurekit.phantoms import draw_phantom
 
 GREY = draw_phantom("consolidation", 1, size=160).image[:, 10:150]
 DEEP = GREY.astype(np.uint16)
@@ -33,7 +33,7 @@ def turned(format, orientation=6, pixels=GREY, **options):
 
 
 def shuffled_palette():
-    order = np.random.default_rng(0).permutation(256).astype(np.uint8)
+    order = generator(0).permutation(256).astype(np.uint8)
     image = Image.fromarray(order[GREY])
     image.putpalette(np.repeat(np.argsort(order).astype(np.uint8), 3).tobytes())
     return image

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from makers import tree, write
+from seeds import draw_phantom, generator
 
 import featurekit as fk
 from featurekit.data import library, neighbours, shrinking, spilling
@@ -13,7 +14,6 @@ from featurekit.data.groups import near_copies
 from featurekit.data.images import read_image
 from featurekit.data.prepare import to_grey
 from featurekit.extraction import engine
-from featurekit.phantoms import draw_phantom
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def assert_shrinks_as_opencv_does(pixels, size):
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
 def test_shrinking_gives_the_very_floats_of_opencv(kernel_at_once, dtype):
-    random = np.random.default_rng(0)
+    random = generator(0)
     awkward = [(64, 96, 32), (64, 97, 32), (32, 97, 32), (20, 97, 32), (33, 33, 32), (1101, 2201, 1100), (9, 7, 1)]
     for height, width, size in awkward + random.integers(2, (600, 600, 100), (40, 3)).tolist():
         pixels = random.uniform(3, 250 if dtype == np.uint8 else 60000, (height, width)).astype(dtype)
@@ -45,7 +45,7 @@ def test_shrinking_real_radiographs(kernel_at_once, shared):
 
 @pytest.mark.parametrize("split", [0, 1500])
 def test_cells_find_the_close_pairs_that_a_whole_search_does(monkeypatch, split):
-    random = np.random.default_rng(0)
+    random = generator(0)
     vectors = random.standard_normal((3000, 128), np.float32)
     vectors[-100:] = vectors[:100] + 0.5 * vectors[-100:]
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from makers import tree, write
 from PIL import Image
+from seeds import generator, write_phantoms
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -33,7 +34,7 @@ def quick(store, **options):
 def test_shuffled_labels_give_an_interval_that_holds_chance(store, phantoms, tmp_path):
     def shuffle(table):
         by_patient = table.groupby("patient_id").label.first()
-        by_patient[:] = np.random.default_rng(0).permutation(by_patient)
+        by_patient[:] = generator(0).permutation(by_patient)
         return table.assign(label=table.patient_id.map(by_patient))
 
     svms = [f"svm-{kernel}" for kernel in ("linear", "quadratic", "cubic", "rbf", "sigmoid", "chi2")]
@@ -168,7 +169,7 @@ def test_the_test_split_scores_the_winner_and_has_no_say_in_choosing_it(store, p
 
 
 def test_an_external_cohort_loses_what_it_shares(store, phantoms, tmp_path):
-    table = fk.write_phantoms(tmp_path / "other", 4, size=128, seed=1)
+    table = write_phantoms(tmp_path / "other", 4, size=128, seed=1)
     shutil.copy(phantoms / "clear/patient0000_0.png", tmp_path / "other/exact.png")
     Image.open(phantoms / "clear/patient0003_0.png").resize((200, 200)).save(tmp_path / "other/near.jpg", quality=90)
     tree(tmp_path / "other", "patient.png", "sibling.png", "strange.png")

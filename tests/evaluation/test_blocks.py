@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
+from seeds import generator
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -26,7 +27,7 @@ from featurekit.evaluation.planning import make_plan
 from featurekit.plugin import Extractor, Training
 
 LBP = "lbp:size=64,grid=2"
-WEIGHTS = np.random.default_rng(0).normal(size=(5, 3))
+WEIGHTS = generator(0).normal(size=(5, 3))
 
 
 @dataclass(frozen=True)
@@ -207,7 +208,7 @@ def test_a_copy_and_its_mask_move_together(seed):
 
 
 def test_the_deep_perceptron_hands_128_units_to_a_final_classifier():
-    random = np.random.default_rng(0)
+    random = generator(0)
     y = np.arange(660) % 3
     values = (random.normal(size=(660, 6)) + 2 * np.eye(6)[y]).astype(np.float32)
     fold = Fold([values[:60]], [values[60:]], y[:60], 0)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from seeds import generator, seeded
 from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
@@ -34,7 +35,7 @@ def problem(classes=3, separation=1.0):
         n_clusters_per_class=1,
         weights=weights,
         class_sep=separation,
-        random_state=0,
+        random_state=seeded(),
     )
     X = (X - X.min()).astype(np.float32)
     return Fold([X[:180]], [X[180:]], y[:180], 0), y[180:]
@@ -69,7 +70,7 @@ def test_every_classifier_learns(name, classes):
 
 @pytest.mark.parametrize(("same", "width"), [(True, 5), (False, 70), (True, 33)])
 def test_chi2_distances_match_scikit_learn_on_sparse_histograms(same, width):
-    random = np.random.default_rng(width)
+    random = generator(width)
     first = (random.dirichlet(np.ones(width), 300) * (random.random((300, width)) < 0.4)).astype(np.float32)
     second = first if same else first[:40] + np.float32(0.01)
     expected = -additive_chi2_kernel(first.astype(float), second.astype(float))
@@ -87,7 +88,7 @@ def test_softmax_finds_scikit_learns_optimum(classes):
 
 
 def test_the_linear_svm_converges_on_a_few_rows_that_no_plane_separates():
-    random = np.random.default_rng(0)
+    random = generator(0)
     X = (random.normal(size=(60, 3)) @ random.normal(size=(3, 30)) + random.normal(0, 0.02, (60, 30))).astype("f4")
     fold = Fold([X], [X], np.arange(60) % 2, 0)
     assert next(choose([{"svm-linear": {"C": 10_000}}])[0].sweep(fold)).converged
@@ -99,7 +100,7 @@ def test_the_perceptron_passes_over_only_rows_that_it_has_learned(monkeypatch):
     step = Adam.step
     monkeypatch.setattr(Adam, "step", lambda self, rows, *rest: visits.append(len(rows)) or step(self, rows, *rest))
     easy, _ = problem(3, 4)
-    noise = Fold(*easy.blocks, np.random.default_rng(0).permutation(easy.y), 0)
+    noise = Fold(*easy.blocks, generator(0).permutation(easy.y), 0)
     totals = []
     for fold, epochs in ((easy, 60), (noise, 20)):
         visits.clear()
@@ -111,7 +112,9 @@ def test_the_perceptron_passes_over_only_rows_that_it_has_learned(monkeypatch):
 
 def test_the_perceptron_takes_scikit_learns_steps():
     fold, _ = problem()
-    peer = MLPClassifier((16, 8), alpha=0.5, learning_rate_init=0.01, batch_size=180, shuffle=False, random_state=0)
+    peer = MLPClassifier(
+        (16, 8), alpha=0.5, learning_rate_init=0.01, batch_size=180, shuffle=False, random_state=seeded()
+    )
     peer.partial_fit(fold.train, fold.y, classes=range(3))
     del peer._optimizer
     network = Network([weights.copy() for weights in peer.coefs_], [biases.copy() for biases in peer.intercepts_])
@@ -123,7 +126,7 @@ def test_the_perceptron_takes_scikit_learns_steps():
 
 
 def test_blocks_are_scaled_on_training_rows_and_weigh_the_same():
-    random = np.random.default_rng(0)
+    random = generator(0)
     wide, narrow = random.normal(5, 100, (60, 40)).astype(np.float32), random.random((60, 3), np.float32)
     narrow[:50, 0] = 0.1
     fold = Fold([wide[:50], narrow[:50]], [wide[50:], narrow[50:]], np.arange(50) % 2, 0)

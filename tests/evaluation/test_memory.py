@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from seeds import generator, seeded
 from sklearn.datasets import make_classification
 from sklearn.svm import SVC
 
@@ -31,7 +32,7 @@ def problem(classes, count=900, width=8):
         n_classes=classes,
         weights=[0.3 / (classes - 1)] * (classes - 1),
         n_clusters_per_class=1,
-        random_state=0,
+        random_state=seeded(),
     )
     X, train = (X - X.min()).astype(np.float32), count * 2 // 3
     return [X[:train]], [X[train:]], y[:train], 0
@@ -53,7 +54,7 @@ def large(store):
     y = np.tile(plan.y, 20)
 
     def load():
-        return np.random.default_rng(0).random((1200, 200), np.float32) + np.eye(200, dtype=np.float32)[y]
+        return generator(0).random((1200, 200), np.float32) + np.eye(200, dtype=np.float32)[y]
 
     blocks = [Block(name, name, list(map(str, range(1200))), load, copies=19) for name in "ab"]
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from seeds import generator
 from sklearn import metrics
 
 from featurekit.evaluation.bootstrap import Contest, Resamples
@@ -42,7 +43,7 @@ def test_a_holdout_gets_its_share_of_each_class():
 
 @pytest.mark.parametrize("classes", [2, 4])
 def test_metrics_agree_with_scikit_learn(classes):
-    random = np.random.default_rng(classes)
+    random = generator(classes)
     y = random.choice(classes, 300, p=np.arange(1, classes + 1) / sum(range(classes + 1)))
     probabilities = softmax(np.round(np.eye(classes)[y] + random.normal(size=(300, classes))), 1)  # with ties
     predicted, names = probabilities.argmax(axis=1), list("abcd"[:classes])
@@ -74,7 +75,7 @@ def test_metrics_agree_with_scikit_learn(classes):
 
 
 def test_the_correction_matches_a_plain_loop():
-    random = np.random.default_rng(0)
+    random = generator(0)
     y, groups, predicted = np.arange(90) // 30, np.arange(90) // 2, random.integers(3, size=(4, 90))
     resamples = Resamples(y, groups, 0)
     assert (resamples.counts.reshape(-1, 3, 15).sum(axis=2) == 15).all()
@@ -90,7 +91,7 @@ def test_the_correction_matches_a_plain_loop():
 def test_the_best_of_many_guessers_is_corrected_to_chance():
     y, plain, corrected = np.arange(200) % 2, [], []
     for seed in range(20):
-        contest = Contest(np.random.default_rng(seed).random((80, 200)) < 0.5, Resamples(y, np.arange(200), seed))
+        contest = Contest(generator(seed).random((80, 200)) < 0.5, Resamples(y, np.arange(200), seed))
         plain.append(contest.plain.max())
         corrected.append(contest.corrected().score)
     assert np.mean(plain) > 0.57
@@ -98,20 +99,20 @@ def test_the_best_of_many_guessers_is_corrected_to_chance():
 
 
 def test_copies_do_not_narrow_an_interval():
-    y, correct = np.arange(100) % 2, np.random.default_rng(0).random((1, 100)) < 0.8
+    y, correct = np.arange(100) % 2, generator(0).random((1, 100)) < 0.8
     once = Contest(correct, Resamples(y, np.arange(100), 0)).interval(0)
     assert Contest(np.tile(correct, 5), Resamples(np.tile(y, 5), np.tile(np.arange(100), 5), 0)).interval(0) == once
 
 
 def test_the_paired_test_sees_a_small_steady_lead():
-    leader = np.random.default_rng(0).random(400) < 0.8
+    leader = generator(0).random(400) < 0.8
     behind, alike = leader & (np.arange(400) % 25 > 0), np.roll(leader, 2)
     contest = Contest(np.array([leader, behind, alike]), Resamples(np.arange(400) % 2, np.arange(400), 0))
     assert [contest.tied(candidate, 0) for candidate in range(3)] == [True, False, True]
 
 
 def test_calibration_recovers_the_temperature_and_keeps_the_predictions():
-    random = np.random.default_rng(0)
+    random = generator(0)
     scores = random.normal(size=(4000, 3))
     y = (2.5 * scores + random.gumbel(size=scores.shape)).argmax(axis=1)
     assert fit_sharpness(scores, y) == pytest.approx(2.5, rel=0.06)

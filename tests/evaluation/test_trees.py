@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import xgboost
+from seeds import generator, seeded
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import balanced_accuracy_score
@@ -14,7 +15,9 @@ from featurekit.evaluation.folds import Fold
 
 
 def problem(width, classes=3):
-    X, y = make_classification(1200, width, n_informative=8, n_classes=classes, n_clusters_per_class=2, random_state=0)
+    X, y = make_classification(
+        1200, width, n_informative=8, n_classes=classes, n_clusters_per_class=2, random_state=seeded()
+    )
     X = X.astype(np.float32)
     return Fold([X[:400]], [X[400:]], y[:400], 0), y[400:]
 
@@ -24,12 +27,12 @@ def probabilities(fold, name, **grid):
 
 
 def tree(rows, y, draws, leaf):
-    return grow(Bins.of(rows), y, draws, rows.shape[1], leaf, np.random.default_rng(0))
+    return grow(Bins.of(rows), y, draws, rows.shape[1], leaf, generator(0))
 
 
 @pytest.mark.parametrize("count", [1, 7, 640])
 def test_a_value_is_in_the_first_bin_whose_edge_it_does_not_pass(count):
-    random = np.random.default_rng(count)
+    random = generator(count)
     adjacent = 1 + random.integers(3, size=count) * np.finfo(np.float32).eps
     rare = np.arange(count) == 0
     columns = [random.normal(size=count), random.poisson(1, count), adjacent, rare, ~rare, np.ones(count)]
@@ -52,16 +55,16 @@ def test_a_tree_that_can_be_checked_by_hand():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_tree_splits_as_scikit_learns_does_where_bins_lose_nothing(seed):
-    random = np.random.default_rng(seed)
+    random = generator(seed)
     rows, y, draws = random.random((60, 6), np.float32), random.integers(3, size=60), random.integers(1, 200, 60)
-    peer = DecisionTreeClassifier(min_samples_leaf=6, random_state=0).fit(rows, y, sample_weight=draws)
+    peer = DecisionTreeClassifier(min_samples_leaf=6, random_state=seeded()).fit(rows, y, sample_weight=draws)
     np.testing.assert_allclose(Nodes.of([tree(rows, y, draws, 6)]).totals(rows), peer.predict_proba(rows), atol=1e-6)
 
 
 def test_the_forest_is_as_accurate_as_scikit_learns():
     fold, truth = problem(20)
     [ours] = probabilities(fold, "rf", trees=200)
-    peer = RandomForestClassifier(200, min_samples_leaf=2, class_weight="balanced", random_state=0)
+    peer = RandomForestClassifier(200, min_samples_leaf=2, class_weight="balanced", random_state=seeded())
     theirs = peer.fit(fold.train, fold.y).predict_proba(fold.test)
     assert np.abs(ours - theirs).mean() < 0.03
     assert balanced_accuracy_score(truth, ours.argmax(1)) > balanced_accuracy_score(truth, theirs.argmax(1)) - 0.02

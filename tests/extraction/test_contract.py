@@ -6,11 +6,11 @@ import pytest
 from makers import noise, write
 from networks.references import install, random_tensors
 from networks.tiny import Tiny, save_tiny, save_trained
+from seeds import draw_phantom
 
 import featurekit as fk
 from featurekit import registry
 from featurekit.errors import ImageError
-from featurekit.phantoms import draw_phantom
 from featurekit.spec import format_spec, parse
 
 PHANTOMS = [draw_phantom("consolidation", number, size=96) for number in range(3)]

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 from makers import noise, tree, write
+from seeds import draw_phantom
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -15,7 +16,6 @@ from featurekit.data.images import read_image
 from featurekit.errors import SpecError
 from featurekit.extraction import worker
 from featurekit.extractors.texture.lbp import Lbp
-from featurekit.phantoms import draw_phantom
 from featurekit.spec import format_spec, parse, parse_all, split_joined
 
 LBP = "lbp:size=64,grid=2"

@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from seeds import draw_phantom, seeded
 from sklearn.cluster import KMeans
 from sklearn.exceptions import NotFittedError
 
 import featurekit as fk
 from featurekit.data.prepare import prepare
-from featurekit.phantoms import draw_phantom
 from featurekit.spec import parse
 
 PHANTOM = draw_phantom("ground-glass", 3)
@@ -62,7 +62,7 @@ def test_the_codebook_is_as_tight_as_scikit_learns(name):
     found = fk.extractor(name).descriptors(PHANTOM.image)
     centres = fk.encoder(f"{name}:words=12").fit([found]).state_["centres"]
     inertia = cdist(points(name, found), centres, "sqeuclidean").min(axis=1).sum()
-    assert inertia < 1.1 * KMeans(12, n_init=3, random_state=0).fit(points(name, found)).inertia_
+    assert inertia < 1.1 * KMeans(12, n_init=3, random_state=seeded()).fit(points(name, found)).inertia_
 
 
 @pytest.mark.parametrize("encoding", ["bovw", "vlad", "group-means"])

@@ -1,7 +1,6 @@
 import cv2
 import pytest
-
-from featurekit.phantoms import draw_phantom
+from seeds import draw_phantom
 
 
 @pytest.fixture(scope="session")

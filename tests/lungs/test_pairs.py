@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 from scipy.spatial import distance
+from seeds import generator
 
 from featurekit.errors import FeaturekitError
 from featurekit.training.pairs import TEST, TRAIN, VALIDATION, Source, dice, read_pairs, split_pairs
@@ -25,7 +26,7 @@ def copied(drawn, tmp_path):
 
 
 def test_dice_agrees_with_scipy():
-    first, second = np.random.default_rng(0).random((2, 500)) > 0.6
+    first, second = generator(0).random((2, 500)) > 0.6
     assert dice(first, second) == pytest.approx(1 - distance.dice(first, second))
     assert dice(first & False, second & False) == 1
 

@@ -7,12 +7,12 @@ import numpy as np
 import onnx.parser
 import pytest
 import skimage.data
+from seeds import draw_phantom, generator
 
 from featurekit import registry
 from featurekit.data.prepare import prepare
 from featurekit.errors import FeaturekitError
 from featurekit.hashing import file_key
-from featurekit.phantoms import draw_phantom
 from featurekit.training.pairs import Source, dice, keys_by_role, read_pairs, score
 from featurekit.training.relabel import relabel
 
@@ -55,7 +55,7 @@ def test_what_is_no_chest_is_doubted(shipped, picture):
     made = {
         "blank": np.zeros((8, 8)),
         "ramp": np.tile(np.arange(256.0), (256, 1)),
-        "noise": np.random.default_rng(0).random((256, 256)),
+        "noise": generator(0).random((256, 256)),
     }
     pixels = made[picture] if picture in made else getattr(skimage.data, picture)()
     assert shipped.doubt(shipped(prepare(pixels, 256))) is not None

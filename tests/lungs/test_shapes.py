@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 from scipy import ndimage
+from seeds import generator
 
 from featurekit.extractors.lungs.shapes import clean, doubt
 
@@ -32,7 +33,7 @@ def test_empty_and_full_masks_stay(value):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_whole_filled_pieces_are_kept_as_scipy_finds_them(seed):
-    mask = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(96, 96)), 5) > 0.01
+    mask = ndimage.gaussian_filter(generator(seed).normal(size=(96, 96)), 5) > 0.01
     labels, _ = ndimage.label(ndimage.binary_fill_holes(mask), np.ones((3, 3)))
     cleaned = clean(mask)
     kept = np.unique(labels[cleaned])

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import ndimage
+from seeds import seeded
 
 pytest.importorskip("torch")
 
@@ -26,7 +27,7 @@ ROLES = np.array([TRAIN] * 16 + [VALIDATION] * 4)
 def _one_seeded_thread():
     before = torch.get_num_threads()
     torch.set_num_threads(1)
-    torch.manual_seed(0)
+    torch.manual_seed(seeded())
     yield
     torch.set_num_threads(before)
 

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 import pytest
 from networks.tiny import Tiny, save_tiny
+from seeds import draw_phantom, generator
 
 import featurekit as fk
 from featurekit.errors import SpecError
 from featurekit.extraction.direct import View
 from featurekit.model.heat import blank, grad_cam
-from featurekit.phantoms import draw_phantom
 from featurekit.registry import extractor_class
 
 
@@ -87,7 +87,7 @@ def test_a_shortcut_s_heat_is_outside_the_lungs(fitted, tmp_path):
 
 
 def test_grad_cam_is_the_gradient_times_the_maps():
-    random = np.random.default_rng(0)
+    random = generator(0)
     maps, blanks = random.random((2, 2, 5, 4, 4))
     weights = random.standard_normal((2, 5))
 
@@ -112,7 +112,7 @@ def test_a_network_s_vector_is_the_mean_of_its_feature_map(tmp_path, monkeypatch
 
 @pytest.mark.parametrize("shape", [(1, 1), (9, 30), (12, 12, 3)])
 def test_a_blank_has_the_image_s_shape(shape):
-    image = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    image = generator(0).integers(0, 256, shape, np.uint8)
     assert blank(View(image, None), np.zeros((64, 64), np.uint8)).image.shape == shape
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
+from seeds import generator, write_phantoms
 
 import featurekit as fk
 from featurekit import registry
@@ -89,7 +90,7 @@ def test_a_missing_plugin_is_named(saved, monkeypatch):
 def test_the_files_that_a_spec_names_travel_inside(fitted, tmp_path):
     own = tmp_path / "secret-folder"
     own.mkdir()
-    random = np.random.default_rng(0)
+    random = generator(0)
     np.save(own / "filters.npy", random.standard_normal((3, 3, 4)))
     shutil.copy(registry.segmenter("lungs").path, own / "segmenter.onnx")
     network = onnx.parser.parse_model(
@@ -101,7 +102,7 @@ def test_the_files_that_a_spec_names_travel_inside(fitted, tmp_path):
     )
     onnx.save(network, own / "net.onnx", save_as_external_data=True, location="net.data", size_threshold=0)
     features = f"bsif:size=64,filters={own}/filters.npy,mask={own}/segmenter.onnx+onnx:size=32,path={own}/net.onnx"
-    folder = fk.write_phantoms(tmp_path / "images", 4, size=128).parent
+    folder = write_phantoms(tmp_path / "images", 4, size=128).parent
     model = fitted(folder, features)
     stored = fk.open(tmp_path / "own-store")
     expected = model.scores([stored.load(spec).X for spec in features.split("+")]) * model.sharpness

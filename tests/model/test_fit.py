@@ -4,6 +4,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+from seeds import write_phantoms
 from sklearn.neighbors import KNeighborsClassifier
 
 import featurekit as fk
@@ -18,7 +19,7 @@ QUICK = {"folds": 2, "control": False, "jobs": 1}
     ("classifier", "pca"), [("svm-rbf", None), ({"rf": {"trees": [5, 10]}}, 5), ("svm-chi2", None)]
 )
 def test_new_images_get_the_bench_s_probabilities_for_an_external_cohort(store, tmp_path, classifier, pca):
-    other = fk.write_phantoms(tmp_path / "other", 2, size=128, seed=7).parent
+    other = write_phantoms(tmp_path / "other", 2, size=128, seed=7).parent
     store.add(other, name="other")
     fk.extract(None, [LBP, BRISK], store=store, jobs=1)
     result = fk.bench(store, features=f"{LBP}+{BRISK}", classifiers=classifier, external="other", pca=pca, **QUICK)
@@ -34,8 +35,8 @@ def test_new_images_get_the_bench_s_probabilities_for_an_external_cohort(store, 
 
 
 def test_the_dataset_s_own_test_split_is_trained_on(fitted, tmp_path):
-    fk.write_phantoms(tmp_path / "split" / "train", 4, size=64)
-    fk.write_phantoms(tmp_path / "split" / "test", 2, size=64, seed=1)
+    write_phantoms(tmp_path / "split" / "train", 4, size=64)
+    write_phantoms(tmp_path / "split" / "test", 2, size=64, seed=1)
     assert fitted(tmp_path / "split", PIXELS).about["images"] == [6, 6, 6]
 
 
@@ -72,7 +73,7 @@ CHANGES = {
 
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_changed_dataset_is_refused(change, fitted, tmp_path):
-    folder = fk.write_phantoms(tmp_path / "images", 4, size=64).parent
+    folder = write_phantoms(tmp_path / "images", 4, size=64).parent
     fitted(folder, PIXELS)
     CHANGES[change](min((folder / "clear").iterdir()))
     with pytest.raises(fk.FeaturekitError, match="'main' has changed since the last bench"):
@@ -80,7 +81,7 @@ def test_a_changed_dataset_is_refused(change, fitted, tmp_path):
 
 
 def test_renaming_changes_nothing_and_the_images_may_be_gone(fitted, tmp_path, few):
-    folder = fk.write_phantoms(tmp_path / "images", 4, size=64).parent
+    folder = write_phantoms(tmp_path / "images", 4, size=64).parent
     before = fitted(folder, PIXELS).predict(few)
     min((folder / "clear").iterdir()).rename(folder / "clear" / "renamed.png")
     assert fk.fit(tmp_path / "own-store").predict(few).equals(before)
@@ -96,7 +97,7 @@ def test_changed_features_are_refused(store, monkeypatch):
 
 
 def test_provided_masks(fitted, tmp_path, cli):
-    folder, masks = fk.write_phantoms(tmp_path / "images", 4, size=64).parent, tmp_path / "masks"
+    folder, masks = write_phantoms(tmp_path / "images", 4, size=64).parent, tmp_path / "masks"
     masks.mkdir()
     images = sorted(folder.glob("*/*.png"))
     for number, image in enumerate(images):

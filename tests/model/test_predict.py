@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from seeds import draw_phantom, generator
 
 import featurekit as fk
 from featurekit.errors import SpecError
 from featurekit.evaluation.folds import Scaling
 from featurekit.model.novelty import Novelty
-from featurekit.phantoms import CLASSES, draw_phantom
+from featurekit.phantoms import CLASSES
 
 
 def test_every_kind_of_input_gives_the_same_rows(model, few):
@@ -84,7 +85,7 @@ def test_odd_pictures_are_flagged_and_new_chests_are_not(model, saved, cli, tmp_
     chests = [draw_phantom(CLASSES[number % 3], (5, number), size=128).image for number in range(21)]
     assert model.predict(chests)["unusual"].sum() <= 2
     odd = {
-        "noise": np.random.default_rng(0).integers(0, 256, (128, 128), np.uint8),
+        "noise": generator(0).integers(0, 256, (128, 128), np.uint8),
         "blank": np.zeros((128, 128), np.uint8),
         "inverted": 255 - chests[0],
         "turned": np.rot90(chests[0]),
@@ -96,7 +97,7 @@ def test_odd_pictures_are_flagged_and_new_chests_are_not(model, saved, cli, tmp_
 
 
 def test_about_one_ordinary_image_in_a_hundred_is_flagged():
-    random = np.random.default_rng(0)
+    random = generator(0)
     block = random.exponential(size=(2500, 40)).astype(np.float32)
     thumbnails = (np.arange(16) * 8 + random.integers(0, 99, (2500, 16, 16))).astype(np.uint8)
     novelty = Novelty.fit([block[:1000]], thumbnails[:1000], np.arange(1000), 1)

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from seeds import generator
 
 import featurekit as fk
 from featurekit.evaluation.classifiers import CLASSIFIERS, named
@@ -11,7 +12,7 @@ from featurekit.model.learning import learn
 
 def blocks_and_labels(classes, count=150):
     """Whole numbers, so that many values equal a tree's threshold."""
-    random = np.random.default_rng(classes)
+    random = generator(classes)
     y = random.permutation(count) % classes
     centres = [random.uniform(2, 5, (classes, width)) for width in (9, 4)]
     return [random.poisson(centre[y]).astype(np.float32) for centre in centres], y

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
+from seeds import generator
 
 from featurekit.registry import extractor_class
 
@@ -21,7 +22,7 @@ ATTENTION = {
 
 def pictures(count, size):
     """Blobs and grain that differ in scale and brightness from one picture to the next."""
-    rng = np.random.default_rng(0)
+    rng = generator(0)
     blobs = [cv2.resize(rng.random((2 + 3 * index,) * 2), (size, size)) for index in range(count)]
     levels = np.array(blobs) * rng.uniform(100, 235, (count, 1, 1)) + rng.uniform(0, 20, (count, size, size))
     return levels.astype(np.uint8)
@@ -69,7 +70,7 @@ def published_name(key):
 
 def random_tensors(name):
     """Weights with no zeros or ones to hide a mistake, scaled so that the input still shows in the output."""
-    rng = np.random.default_rng(0)
+    rng = generator(0)
     tensors = {}
     for key, like in skeleton(name).state_dict().items():
         values = rng.random(like.shape or (1,), np.float32) - np.float32(0.5)

@@ -12,6 +12,7 @@ from networks.references import (
     reference_features,
 )
 from scipy.signal import correlate
+from seeds import generator
 
 from featurekit.extractors.networks import winograd
 from featurekit.extractors.networks.graph import Graph
@@ -58,7 +59,7 @@ def test_pretrained_network_matches_its_reference(name):
 @settings(max_examples=20, derandomize=True, deadline=None)
 @given(side=st.integers(1, 19), count=st.integers(1, 3))
 def test_winograd_is_a_padded_correlation(side, count):
-    rng = np.random.default_rng(side)
+    rng = generator(side)
     image, bias = rng.integers(0, 256, (side, side), np.uint8), rng.normal(size=count)
     kernel = rng.normal(size=(count, 1, 3, 3))
     graph = Graph(side, batch=1)

@@ -2,6 +2,7 @@ import numpy as np
 import onnx
 import pytest
 from networks.references import assert_same_features, pictures
+from seeds import seeded
 
 from featurekit.extractors.networks import timm_model
 from featurekit.extractors.networks.timm_model import TimmModel
@@ -95,7 +96,7 @@ def test_a_timm_model_matches_timm(folder, monkeypatch):
         return timm_model.subprocess.CompletedProcess(command, 0)
 
     monkeypatch.setattr(timm_model.subprocess, "run", in_this_process)
-    torch.manual_seed(0)
+    torch.manual_seed(seeded())
     model = timm.create_model("test_resnet.r160_in1k", zero_init_last=False).eval()
     network = TimmModel(size=32, model="test_resnet.r160_in1k")
     from_the_hub = network.fingerprint()

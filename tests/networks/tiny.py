@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx
 from safetensors.numpy import save_file
+from seeds import generator
 
 from featurekit.extractors.networks.backbone import Backbone
 from featurekit.extractors.networks.weights import Weights
@@ -25,7 +26,7 @@ class Tiny(Backbone):
 
 
 def save_tiny(folder, seed=0):
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     shapes = {"a.weight": (64, 3, 3, 3), "b.weight": (64, 64, 3, 3)}
     tensors = {key: rng.standard_normal(shape, np.float32) for key, shape in shapes.items()}
     save_file(tensors, folder / "draft")

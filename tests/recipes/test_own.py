@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from seeds import generator
 from sklearn.metrics import accuracy_score, f1_score
 
 import featurekit as fk
@@ -128,7 +129,7 @@ def test_choosing_among_noise_scores_chance():
     y, crossed, naive = np.arange(200) % 2, [], []
     plan = Plan(Scheme(), ["a", "b"], ["main"], {"y": y, "group": np.arange(200)}, [Split(y[:0], np.arange(200))])
     for seed in range(20):
-        scores = np.random.default_rng(seed).normal(size=(50, 200, 2))
+        scores = generator(seed).normal(size=(50, 200, 2))
         cell = cross_selected(plan, [Cell("noise", "any", "", [{}] * 50, scores=scores)])
         crossed.append((cell.scores[0].argmax(axis=1) == y).mean())
         naive.append((scores.argmax(axis=2) == y).mean(axis=1).max())

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from seeds import write_phantoms
 
 import featurekit as fk
 
@@ -33,7 +34,7 @@ def awkward(tmp_path_factory):
     home = tmp_path_factory.mktemp("awkward")
     store = fk.open(home / "store")
     for name, seed, per_class in (("main", 1, 16), ("other", 2, 6)):
-        table = fk.write_phantoms(home / name, per_class, size=64, seed=seed)
+        table = write_phantoms(home / name, per_class, size=64, seed=seed)
         rows = [["file", "label", "patient_id", "source", "Patient Gender", "split"]]
         for number, (file, label, patient) in enumerate(list(csv.reader(table.read_text().splitlines()))[1:]):
             if name == "main" or label != "clear":

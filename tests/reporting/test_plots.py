@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pytest
+from seeds import generator
 from sklearn.decomposition import PCA
 from sklearn.metrics import balanced_accuracy_score, confusion_matrix, roc_auc_score, roc_curve
 from sklearn.preprocessing import StandardScaler
@@ -19,7 +20,7 @@ from featurekit.reporting.winner_plots import roc_points
 
 @pytest.mark.parametrize("seed", range(5))
 def test_roc_points_agree_with_scikit_learn(seed):
-    random = np.random.default_rng(seed)
+    random = generator(seed)
     positive, scores = random.random(50) < 0.4, random.random(50).round(1)
     np.testing.assert_allclose(roc_points(scores, positive), roc_curve(positive, scores, drop_intermediate=False)[:2])
 

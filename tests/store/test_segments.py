@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from seeds import generator
 
 from featurekit.store import Archive, DamagedError, RowWriter, StoreError
 
@@ -72,7 +73,7 @@ def test_no_flipped_byte_is_ever_served(archive):
     [path] = rows.segments()
     sound, keys = path.read_bytes(), [f"k{number}" for number in range(40)]
     caught = 0
-    for at in np.random.default_rng(0).choice(len(sound), 200, replace=False):
+    for at in generator(0).choice(len(sound), 200, replace=False):
         path.write_bytes(sound[:at] + bytes([sound[at] ^ 0x10]) + sound[at + 1 :])
         try:
             taken, about = rows.take(keys), rows.about()

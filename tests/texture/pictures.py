@@ -2,11 +2,12 @@
 
 import numpy as np
 from scipy import ndimage
+from seeds import generator
 
 
 def picture(seed=0, shape=(45, 58)):
     """Smooth noise with flat black and white areas, like a radiograph's borders and labels."""
-    noise = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=shape), 1.5)
+    noise = ndimage.gaussian_filter(generator(seed).normal(size=shape), 1.5)
     return np.clip(128 + 110 * noise / noise.std(), 0, 255).astype(np.uint8)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from seeds import generator
 from texture import references
 from texture.pictures import blob, picture
 
@@ -43,7 +44,7 @@ def test_descriptor(name, keys, mask):
 
 @pytest.mark.parametrize("name", ["lbp", "fdlbp", "lpq", "bsif", "centrist", "pool252", "phog", "haralick"])
 def test_random_shapes(name):
-    rng = np.random.default_rng(1)
+    rng = generator(1)
     for _ in range(6):
         assert_agrees(name, {}, rng.integers(0, 256, rng.integers(8, 40, 2), np.uint8))
 
@@ -94,7 +95,7 @@ def test_edges_equal_scikit_images_where_gradients_tie():
 
 @pytest.mark.parametrize("span", [1, 3, 10, 96, 128, 192, 255])
 def test_statistics_of_values_on_bin_edges(span):
-    levels = np.random.default_rng(span).integers(0, span + 1, 1000 + span)
+    levels = generator(span).integers(0, span + 1, 1000 + span)
     expected = references.statistics(levels / span)
     assert_allclose(statistics(levels / span), expected, rtol=1e-9, atol=1e-12)
     counted = statistics(np.arange(256) / span, counts=np.bincount(levels, minlength=256))
@@ -103,5 +104,5 @@ def test_statistics_of_values_on_bin_edges(span):
 
 @pytest.mark.parametrize("size", [1, 2, 3, 11, 100])
 def test_quantile(size):
-    values = np.random.default_rng(size).normal(size=size)
+    values = generator(size).normal(size=size)
     assert_allclose([quantile(values, share) for share in (0, 0.5, 0.7, 1)], np.quantile(values, [0, 0.5, 0.7, 1]))

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from networks.references import assert_same_features, install, pictures, random_tensors, reference_features
+from seeds import generator, seeded
 
 pytest.importorskip("torch")
 
@@ -43,13 +44,13 @@ def assert_exports(torch, network, graph, size, pool=None):
 
 @pytest.mark.parametrize("name", SCRATCH)
 def test_a_network_from_scratch_matches_torch(torch, name):
-    torch.manual_seed(0)
+    torch.manual_seed(seeded())
     assert_exports(torch, make_cnn(CnnDesign(name, size=37), None, 3, None), None, 37)
 
 
 @pytest.mark.parametrize("name", ["vgg16", "xception", "dinov2"])
 def test_a_backbone_starts_as_its_reference_and_matches_torch(torch, name, tmp_path, monkeypatch):
-    torch.manual_seed(0)
+    torch.manual_seed(seeded())
     tensors, images = random_tensors(name), pictures(2, 42)
     pretrained = install(name, tensors, tmp_path, monkeypatch)(size=42).pretrained()
     network = make_cnn(CnnDesign(name, size=42), pretrained, 3, None).eval()
@@ -64,7 +65,7 @@ def test_any_timm_model_matches_torch(torch, tmp_path):
     import timm
     from safetensors.torch import save_file
 
-    torch.manual_seed(0)
+    torch.manual_seed(seeded())
     name, weights = "test_resnet.r160_in1k", tmp_path / "weights.safetensors"
     save_file(timm.create_model(name, zero_init_last=False).state_dict(), weights)
     network = make_cnn(CnnDesign(f"timm:model={name}", size=64), Pretrained(name, weights, bytes), 3, None)
@@ -75,8 +76,8 @@ def test_two_branch_has_its_papers_layers_and_matches_torch(torch, tmp_path, mon
     from sklearn.decomposition import PCA
     from sklearn.preprocessing import scale
 
-    torch.manual_seed(0)
-    pool = np.random.default_rng(0).normal(np.arange(252), np.arange(1, 253), (90, 252)).astype(np.float32)
+    torch.manual_seed(seeded())
+    pool = generator(0).normal(np.arange(252), np.arange(1, 253), (90, 252)).astype(np.float32)
     pretrained = install("resnet50", random_tensors("resnet50"), tmp_path, monkeypatch)(size=42).pretrained()
     network = make_cnn(CnnDesign("two-branch", size=42), pretrained, 3, pool)
     shapes = [(layer.in_features, layer.out_features) for layer in layers(network, nn.Linear)]

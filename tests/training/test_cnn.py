@@ -11,6 +11,7 @@ import pytest
 from makers import write
 from networks.references import assert_same_features, install, random_tensors
 from networks.tiny import Tiny, save_tiny
+from seeds import draw_phantom
 
 pytest.importorskip("torch")
 
@@ -24,7 +25,6 @@ from featurekit.evaluation.plan import Scheme
 from featurekit.evaluation.planning import make_plan
 from featurekit.extraction.direct import DirectExtractor, pixels_of
 from featurekit.hashing import file_key
-from featurekit.phantoms import draw_phantom
 from featurekit.plugin import TRAINING_NOTE
 from featurekit.spec import format_spec, parse
 from featurekit.training import supervised
