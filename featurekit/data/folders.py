@@ -14,7 +14,7 @@ from .text import squash
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".tif", ".tiff", ".bmp", ".webp", ".dcm", ".dicom")
 SPLITS = {
     **dict.fromkeys(["train", "training", "trainset", "trainingset", "trainimages"], "train"),
-    **dict.fromkeys(["val", "valid", "validation", "valset", "validationset", "valimages"], "val"),
+    **dict.fromkeys(["val", "valid", "validate", "validation", "valset", "validationset", "valimages"], "val"),
     **dict.fromkeys(["test", "testing", "testset", "testingset", "testimages"], "test"),
 }
 _IGNORED = {"thumbs.db", "desktop.ini", "__macosx", "dicomdir", "@eadir"}
