@@ -178,6 +178,13 @@ class Extractor(ABC):
         """Name each value of the vector, without the extractor's name. `None` numbers them."""
         return None
 
+    def description(self) -> str:
+        """Say what the vector is, as a phrase that completes "The features were ..." in a paper's methods.
+
+        Leave out the four keys above, which the report states itself. Keep it offline, and name no folder.
+        """
+        return ""
+
     def encoder(self) -> Encoder | None:
         """The step that makes a vector of descriptors, for an extractor that gives descriptors."""
         return None

@@ -17,6 +17,10 @@ from .weights import Weights
 class Backbone(BuiltNetwork):
     """A network whose graph is written from pretrained weights, with no need for PyTorch."""
 
+    title: ClassVar[str]
+    """What papers call it."""
+    layer: ClassVar[str] = "the global average of the last convolutional maps"
+    pretraining: ClassVar[str] = "ImageNet-1k"
     weights: ClassVar[Weights]
     timm: ClassVar[str | None] = None
     """timm's name for it, if the weights are not timm's own."""
@@ -32,6 +36,12 @@ class Backbone(BuiltNetwork):
 
     def columns(self) -> list[str]:
         return [str(index) for index in range(self.width)]
+
+    def description(self) -> str:
+        return (
+            f"{self.layer} of {self.title} ({self.width} values; weights {self.weights.repository}, "
+            f"pretrained on {self.pretraining}), from {self.normalisation.description()}"
+        )
 
     def fingerprint(self) -> str:
         return self.weights.fingerprint()

@@ -46,6 +46,7 @@ class DenseNet169(_DenseNet):
     """DenseNet-169 trained on ImageNet: the mean of its last maps."""
 
     name = "densenet169"
+    title = "DenseNet-169"
     width = 1664
     layers = (6, 12, 32, 32)
     weights = Weights("timm/densenet169.tv_in1k", "Apache-2.0")
@@ -56,6 +57,7 @@ class DenseNet201(_DenseNet):
     """DenseNet-201 trained on ImageNet: the mean of its last maps."""
 
     name = "densenet201"
+    title = "DenseNet-201"
     width = 1920
     layers = (6, 12, 48, 32)
     weights = Weights(

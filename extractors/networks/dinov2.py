@@ -20,6 +20,9 @@ class DinoV2(Backbone):
     """DINOv2-small: its class token, after the last normalisation."""
 
     name = "dinov2"
+    title = "DINOv2 ViT-S/14"
+    layer = "the class token after the last layer normalisation"
+    pretraining = "LVD-142M without labels"
     timm = "vit_small_patch14_dinov2"
     width = _WIDTH
     version = 1

@@ -18,6 +18,13 @@ class Normalisation(NamedTuple):
     mean: tuple[float, float, float]
     deviation: tuple[float, float, float]
 
+    def description(self) -> str:
+        mean, deviation = (", ".join(f"{value:.4g}" for value in values) for values in self)
+        return (
+            "grey levels scaled to 0-1, copied to three channels and normalised by "
+            f"means ({mean}) and standard deviations ({deviation})"
+        )
+
 
 IMAGENET = Normalisation((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 

@@ -38,6 +38,7 @@ class ResNet18(_ResNet):
     """ResNet-18 trained on ImageNet: the mean of its last maps."""
 
     name = "resnet18"
+    title = "ResNet-18"
     width = 512
     blocks = (2, 2, 2, 2)
     convs = 2
@@ -54,6 +55,7 @@ class ResNet50(_ResNet):
     """ResNet-50 trained on ImageNet: the mean of its last maps."""
 
     name = "resnet50"
+    title = "ResNet-50"
     width = 2048
     groups = ("all",)
     blocks = (3, 4, 6, 3)
@@ -70,6 +72,7 @@ class ResNet101(_ResNet):
     """ResNet-101 trained on ImageNet: the mean of its last maps."""
 
     name = "resnet101"
+    title = "ResNet-101"
     width = 2048
     blocks = (3, 4, 23, 3)
     weights = Weights("timm/resnet101.a1h_in1k", "Apache-2.0")

@@ -1,19 +1,30 @@
 """Features from any timm model, exported to ONNX once by a process of its own."""
 
+import json
 import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from featurekit.plugin import Device, FeaturekitError, MissingWeightsError, Pretrained, require
 
+from .layers import Normalisation
 from .network import BuiltNetwork, contents
 from .weights import file_sha256, local_weights
 
 _EXPORT = (sys.executable, "-P", "-m", "featurekit.training.timm_export")
+_POOLINGS = {"avg": "global average pooling", "token": "taking the class token", "map": "attention pooling"}
+_DATA = {
+    **{f"in{size}": f"ImageNet-{size}" for size in ("1k", "12k", "21k", "22k")},
+    **{"laion2b": "LAION-2B", "laion400m": "LAION-400M", "datacomp1b": "DataComp-1B", "webli": "WebLI"},
+    **{"lvd142m": "LVD-142M", "lvd1689m": "LVD-1689M", "yfcc100m": "YFCC100M", "yfcc15m": "YFCC15M"},
+    **{"ig1b": "Instagram-1B", "jft": "JFT-300M", "openai": "OpenAI's CLIP data"},
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,18 @@ class TimmModel(BuiltNetwork):
         super().__post_init__()
         require(bool(self.model), "timm needs a model; write timm:model=NAME, such as resnet34.a1_in1k")
 
+    def description(self) -> str:
+        try:
+            facts = _facts(self.model)
+        except FeaturekitError:  # stored features can be read where timm is not installed
+            return f"the pooled features of timm's pretrained {self.model}, from grey levels normalised as it specifies"
+        pooling = _POOLINGS.get(facts["pooling"], "the model's own pooling")
+        return (
+            f"the input of the classifier of {facts['architecture']}, after {pooling} "
+            f"(weights {facts['source']}, pretrained {_pretraining(facts['tag'] or '')}), "
+            f"from {Normalisation(facts['mean'], facts['std']).description()}"
+        )
+
     def fingerprint(self) -> str:
         """The tag after the dot names the weights. Without one, each release of timm chooses its own."""
         local = local_weights(self.model)
@@ -39,15 +62,31 @@ class TimmModel(BuiltNetwork):
         return Pretrained(self.model, local_weights(self.model), lambda: contents(built))
 
     def build(self, device: Device) -> bytes:
-        if not all(find_spec(package) for package in ("torch", "timm", "onnxscript")):
-            raise FeaturekitError('timm needs the train extra; run pip install ".[train]" in the checkout')
         local = local_weights(self.model)
-        with tempfile.TemporaryDirectory() as folder:
-            target = Path(folder, "model.onnx")
-            command = [*_EXPORT, self.model, str(self.size), str(target), *([str(local)] if local else [])]
-            done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-            if done.returncode:
-                reason = done.stderr.strip().rpartition("\n")[2] or f"the export ended with {done.returncode}"
-                kind = MissingWeightsError if reason.startswith("its weights") else FeaturekitError
-                raise kind(f"timm:model={self.model}: {reason}")
-            return target.read_bytes()
+        return _ask_timm("export", self.model, str(self.size), *([str(local)] if local else []))
+
+
+@cache
+def _facts(model: str) -> Any:
+    return json.loads(_ask_timm("describe", model))
+
+
+def _pretraining(tag: str) -> str:
+    """timm's tags name the data in the order of training, as in `augreg_in21k_ft_in1k`."""
+    words = tag.split("_")
+    known = [_DATA[word] for word in words if word in _DATA]
+    return f"on {' and then '.join(known)}" if known else "as its model card states"
+
+
+def _ask_timm(task: str, model: str, *arguments: str) -> bytes:
+    if not all(find_spec(package) for package in ("torch", "timm", "onnxscript")):
+        raise FeaturekitError('timm needs the train extra; run pip install ".[train]" in the checkout')
+    with tempfile.TemporaryDirectory() as folder:
+        target = Path(folder, "answer")
+        command = [*_EXPORT, task, str(target), model, *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            reason = done.stderr.strip().rpartition("\n")[2] or f"the export ended with {done.returncode}"
+            kind = MissingWeightsError if reason.startswith("its weights") else FeaturekitError
+            raise kind(f"timm:model={model}: {reason}")
+        return target.read_bytes()

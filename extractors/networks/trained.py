@@ -1,9 +1,11 @@
 """A network that `featurekit train cnn` made."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -92,6 +94,22 @@ class TrainedCnn(Network):
         )
         super().__post_init__()
 
+    def description(self) -> str:
+        note, training = self._record
+        design = note.get("settings", {})
+        network = design.get("network", "a network")
+        layer = f"the {len(training.weights)} inputs of the softmax layer"
+        images = f"{len(training.images)} labelled images at {note['side']}×{note['side']} pixels"
+        backbone = _backbone("resnet50" if network == "two-branch" else network)
+        if backbone is None:
+            levels = "grey levels x normalised as (x - 127.5) / 64"
+            return f"{layer} of {network}, trained from random weights on {images}, from {levels}"
+        how = "with its backbone frozen" if design["frozen"] else "end to end"
+        head = "dense layers over " * (design["head"] == "deep" or network == "two-branch")
+        branch = "64 principal components of pool252 and " * bool(note["pool"])
+        learned = " at the start of training" * bool(note["pool"])
+        return f"{layer} of a network trained {how} on {images}: {head}{branch}{backbone.description()}{learned}"
+
     def training(self) -> Training:
         return replace(self._record.training, folds=_Folds(self, tuple(self._record.note["folds"].items())))
 
@@ -156,6 +174,13 @@ class TrainedCnn(Network):
         if note["pool"]:
             inputs["pool252"] = np.asarray(Pool252()(image, mask), np.float32)
         return np.array(tuple(inputs.values()), [(name, value.dtype, value.shape) for name, value in inputs.items()])
+
+
+def _backbone(network: str) -> Extractor | None:
+    """The pretrained extractor that a training run started from, if any."""
+    name, _, settings = network.partition(":")
+    keys = dict(re.findall(r"\b(model)\s*=\s*([^,\s]+)", settings))
+    return next((entry.load()(**keys) for entry in entry_points(group="featurekit.extractors", name=name)), None)
 
 
 def _by_name(batch: Array) -> dict[str, Array]:

@@ -48,6 +48,15 @@ class UserOnnx(Network):
         super().__post_init__()
         require(self.path is not None, "onnx needs a model; write onnx:path=FILE")
 
+    def description(self) -> str:
+        output = f"the output '{self.output}'" if self.output else "the first output"
+        levels = {"unit": "0-1", "signed": "-1 to 1", "bytes": "0-255"}.get(self.scale)
+        return (
+            f"{output} of the authors' ONNX model {self._file.name} (SHA-256 {file_sha256(self._file)[:12]}), "
+            "averaged over any positions or tokens, from grey levels scaled to "
+            + (levels or "0-1 and normalised by ImageNet's means and standard deviations")
+        )
+
     def fingerprint(self) -> str:
         """The files beside the model that hold its weights. The model itself is versioned as a `Path`."""
         import onnx

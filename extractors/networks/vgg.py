@@ -32,6 +32,7 @@ class Vgg16(_Vgg):
     """VGG-16 trained on ImageNet: the mean of its last maps."""
 
     name = "vgg16"
+    title = "VGG-16"
     convs = (2, 2, 3, 3, 3)
     weights = Weights(
         "timm/vgg16.tv_in1k",
@@ -46,5 +47,6 @@ class Vgg19(_Vgg):
     """VGG-19 trained on ImageNet: the mean of its last maps."""
 
     name = "vgg19"
+    title = "VGG-19"
     convs = (2, 2, 4, 4, 4)
     weights = Weights("timm/vgg19.tv_in1k", "BSD-3-Clause")

@@ -15,6 +15,7 @@ class Xception(Backbone):
     """Xception-41 trained on ImageNet: the mean of its last maps."""
 
     name = "xception"
+    title = "aligned Xception-41"
     width = 2048
     version = 1
     weights = Weights("timm/xception41.tf_in1k", "Apache-2.0")

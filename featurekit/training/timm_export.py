@@ -1,8 +1,12 @@
-"""Export a pretrained timm model to ONNX. The `timm` extractor runs this, and shows its last line on failure.
+"""Export a pretrained timm model to ONNX, or describe it as JSON.
 
-python -m featurekit.training.timm_export NAME SIZE TARGET [WEIGHTS]
+The `timm` extractor runs this, and shows its last line on failure.
+
+python -m featurekit.training.timm_export export TARGET NAME SIZE [WEIGHTS]
+python -m featurekit.training.timm_export describe TARGET NAME
 """
 
+import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,11 +44,16 @@ def _step(what: str, remedy: str) -> Iterator[None]:
         raise FeaturekitError(f"{what} ({first_line(error)}); {remedy}") from error
 
 
-def load(name: str, size: int, weights: str | Path | None) -> OnGreyLevels:
+def _config(name: str) -> Any:
     with _step("timm has no such pretrained model", "see timm.list_pretrained()"):
         config = timm.get_pretrained_cfg(name, allow_unregistered=False)
         if config is None or not config.has_weights:
             raise LookupError("it has no weights")
+    return config
+
+
+def load(name: str, size: int, weights: str | Path | None) -> OnGreyLevels:
+    config = _config(name)
     options: dict[str, Any] = {"img_size": size} if config.fixed_input_size else {}
     if weights:
         options["pretrained_cfg_overlay"] = {"file": str(weights)}
@@ -61,12 +70,27 @@ def graph(network: OnGreyLevels, size: int) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def export(name: str, size: str, target: str, weights: str | None = None) -> None:
+def export(name: str, size: str, weights: str | None = None) -> bytes:
+    return graph(load(name, int(size), weights), int(size))
+
+
+def describe(name: str) -> bytes:
+    """What timm knows of a model without its weights."""
+    config = _config(name)
+    with torch.device("meta"):
+        model = timm.create_model(name, num_classes=0)
+    pool = getattr(model, "global_pool", None) or getattr(getattr(model, "head", None), "global_pool", None)
+    pooling = pool if isinstance(pool, str) else getattr(pool, "pool_type", "")
+    facts = {key: getattr(config, key) for key in ("architecture", "tag", "mean", "std")}
+    return json.dumps(facts | {"source": config.hf_hub_id or config.url, "pooling": pooling}).encode()
+
+
+def main(task: str, target: str, *arguments: str) -> None:
     try:
-        Path(target).write_bytes(graph(load(name, int(size), weights), int(size)))
+        Path(target).write_bytes(describe(*arguments) if task == "describe" else export(*arguments))
     except FeaturekitError as error:
         sys.exit(str(error))
 
 
 if __name__ == "__main__":
-    export(*sys.argv[1:])
+    main(*sys.argv[1:])

@@ -85,17 +85,10 @@ def test_weights_kept_beside_the_model_are_part_of_its_version(tmp_path):
     np.testing.assert_allclose(network(IMAGES[0], None), 2 * MEANS[0], atol=1e-4)
 
 
-def test_a_timm_model_matches_timm(folder, monkeypatch):
+def test_a_timm_model_matches_timm(folder, timm_here):
     timm, torch = pytest.importorskip("timm"), pytest.importorskip("torch")
     from safetensors.torch import save_file
 
-    from featurekit.training.timm_export import export
-
-    def in_this_process(command, **options):  # a new one would spend its time importing torch
-        export(*command[command.index("featurekit.training.timm_export") + 1 :])
-        return timm_model.subprocess.CompletedProcess(command, 0)
-
-    monkeypatch.setattr(timm_model.subprocess, "run", in_this_process)
     torch.manual_seed(seeded())
     model = timm.create_model("test_resnet.r160_in1k", zero_init_last=False).eval()
     network = TimmModel(size=32, model="test_resnet.r160_in1k")
@@ -119,7 +112,7 @@ def test_timm_says_what_it_lacks(monkeypatch):
 
 
 def test_a_failed_export_shows_its_last_line(monkeypatch):
-    script = "import sys; sys.exit('some warning\\nit went wrong with ' + sys.argv[1])"
+    script = "import sys; sys.exit('some warning\\nit went wrong with ' + sys.argv[3])"
     monkeypatch.setattr(timm_model, "find_spec", lambda package: True)
     monkeypatch.setattr(timm_model, "_EXPORT", (timm_model.sys.executable, "-c", script))
     with pytest.raises(FeaturekitError, match=r"^timm:model=resnet34: it went wrong with resnet34$"):

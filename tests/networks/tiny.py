@@ -33,7 +33,7 @@ def save_tiny(folder, seed=0):
     (folder / "draft").replace(folder / "tiny.safetensors")
 
 
-def save_trained(folder):
+def save_trained(folder, **more):
     """A trained network's file of format 1, written by hand. Its vector is the mean of each half of the image."""
     model = onnx.parser.parse_model("""
         <ir_version: 9, opset_import: ["": 17]>
@@ -45,7 +45,7 @@ def save_trained(folder):
             logits = Gemm <transB = 1> (features, weights, biases)
         }""")
     note = {"format": 1, "input": {"size": 32, "contrast": "minmax", "mask": None}, "side": 32, "segmenter": None}
-    note |= {"pool": None, "classes": ["a", "b"], "images": [], "patients": [], "folds": {}}
+    note |= {"pool": None, "classes": ["a", "b"], "images": [], "patients": [], "folds": {}} | more
     onnx.helper.set_model_props(model, {TRAINING_NOTE: json.dumps(note)})
     onnx.save(model, folder / "model.onnx")
     return folder / "model.onnx"
