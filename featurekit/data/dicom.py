@@ -11,8 +11,8 @@ from pydicom.uid import ImplicitVRLittleEndian
 
 from ..errors import ImageError
 from ..plugin import Array
+from .dicom_facts import header_facts
 from .images import Decoded, as_pixels, check_header
-from .text import pseudonym
 
 
 def decode_dicom(data: bytes) -> Decoded:
@@ -22,7 +22,7 @@ def decode_dicom(data: bytes) -> Decoded:
         raise ImageError("it is a DICOM file with no image, or is truncated; replace or remove it")
     check_header(file.Columns, file.Rows, int(file.get("NumberOfFrames") or 1))
     _require_decoder(file)
-    return Decoded(as_pixels(_pixels(file)), _facts(file))
+    return Decoded(as_pixels(_pixels(file)), header_facts(file))
 
 
 def _require_decoder(file: Any) -> None:
@@ -51,13 +51,3 @@ def _pixels(file: Any) -> Array:
     if file.PhotometricInterpretation == "MONOCHROME1" or file.get("PresentationLUTShape") == "INVERSE":
         return np.asarray(max(shown.max(), 2**file.BitsStored - 1) - shown, np.float32)
     return np.asarray(shown - min(shown.min(), 0), np.float32)
-
-
-def _facts(file: Any) -> dict[str, str]:
-    return {
-        "format": "DICOM",
-        "mode": str(file.PhotometricInterpretation),
-        "patient": pseudonym(str(file.get("PatientID") or "")),
-        "view": str(file.get("ViewPosition") or "").strip(),
-        "institution": str(file.get("InstitutionName") or "").strip(),
-    }
