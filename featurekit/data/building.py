@@ -7,15 +7,19 @@ from pathlib import Path
 from ..errors import FeaturekitError
 from ..hashing import digest, file_key
 from ..store import Archive
+from .copies import SEARCH_VERSION
 from .dataset import Dataset, Options
 from .folders import list_folder, stamp
 from .groups import link_groups, near_copies
 from .images import DECODER_VERSION
 from .labels import ROLES, Annotations, annotate
 from .masks import is_mask, match_masks
-from .survey import read_headers, survey
+from .survey import NOT_AN_IMAGE, SURVEY_VERSION, read_headers, survey
 from .tables import TABLE_SUFFIXES
 from .text import find_name, some
+
+READING_VERSION = 1
+"""Raise it when the same folder and tables could give other labels, patients or columns."""
 
 
 @dataclass(frozen=True)
@@ -30,9 +34,10 @@ class Scan:
 
     @cached_property
     def snapshot(self) -> str:
-        """One hash for the files and the options, and one for the table, which may have gone."""
-        table = Path(self.options.labels or "")
-        contents = stamp(table.stat()) if table.is_file() else ""
+        """One hash for the files and the options, and one for what a rebuild needs, blank if the table has gone."""
+        tables = [Path(self.options.labels)] if self.options.labels else []
+        stamps = [stamp(table.stat()) for table in tables if table.is_file()]
+        contents = digest(stamps, READING_VERSION, SURVEY_VERSION, SEARCH_VERSION) if len(stamps) == len(tables) else ""
         return f"{digest(self.images, self.masks, asdict(self.options), DECODER_VERSION)}/{contents}"
 
 
@@ -62,6 +67,8 @@ def build(
     archive.create()
     readable, unreadable = survey(archive, found.root, notes.ids, file_keys, jobs, progress=progress)
     file_keys |= readable
+    notes.left_out |= {image: why for image, why in unreadable.items() if why == NOT_AN_IMAGE}
+    unreadable = {image: why for image, why in unreadable.items() if why != NOT_AN_IMAGE}
     notes.keep([row for row, image in enumerate(notes.ids) if image in readable])
     _add_headers(notes, read_headers(archive, [readable[image] for image in notes.ids]))
     if not notes.ids:
@@ -78,13 +85,15 @@ def build(
         if mask and f"mask:{mask}" not in file_keys:
             file_keys[f"mask:{mask}"] = file_key(Path(found.options.masks or found.root, mask))
 
-    same_images = previous is not None and set(previous.keys) == set(keys)
-    copies = previous.copies if previous and same_images else near_copies(archive, keys, jobs)
+    same_search = previous and previous.search_version == SEARCH_VERSION and set(previous.keys) == set(keys)
+    copies = previous.copies if previous and same_search else near_copies(archive, keys, jobs)
     columns = notes.columns
     patients = [
         columns["patient"],
         *(columns.pop(name) for name in ("name:patient", "file:patient") if name in columns),
     ]
+    for fact in ("file:study", "file:issuer"):
+        columns.pop(fact, None)
     return Dataset(
         name=name,
         root=str(found.root),
@@ -101,6 +110,7 @@ def build(
         mask_keys=[file_keys.get(f"mask:{mask}", "") for mask in masks],
         columns={column: values for column, values in columns.items() if column not in ROLES},
         copies=copies,
+        search_version=SEARCH_VERSION,
         stamps={path: (stamps[path], key) for path, key in file_keys.items()},
         left_out=notes.left_out
         | _not_images(found)

@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
+from .migrations import FORMAT, upgraded
+
 MAIN = "main"
 _PER_IMAGE = ("ids", "keys", "labels", "splits", "patients", "sources", "groups", "masks", "mask_keys")
 
@@ -56,6 +58,8 @@ class Dataset:
     """The table's other columns, and what the files' headers say, as `file:width` and the like."""
     copies: list[tuple[str, str, float]]
     """Near copies: two keys and their likeness."""
+    search_version: int
+    """Of the search that found the copies."""
     stamps: dict[str, tuple[str, str]]
     """Each file's stamp and key; `library` stores them apart and reads them only for a rebuild."""
     left_out: dict[str, str]
@@ -112,8 +116,9 @@ class Dataset:
 
     def to_record(self) -> dict[str, Any]:
         record = {item.name: getattr(self, item.name) for item in fields(self)}
-        return {"dataset": record | {"options": asdict(self.options)}}
+        return {"dataset": record | {"options": asdict(self.options), "format": FORMAT}}
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
-        return cls(**record["dataset"] | {"options": Options(**record["dataset"]["options"])})
+        values = upgraded(record["dataset"])
+        return cls(**values | {"options": Options(**values["options"])})
