@@ -1,10 +1,30 @@
 """Numba kernels that cost nothing until they are first called."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property, update_wrapper
+from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _optional_cache(function: Callable[..., Any]) -> Any:
+    """Numba's disk cache, except that a full disk or a damaged entry only costs a compilation."""
+    from numba.core.caching import FunctionCache
+
+    class OptionalCache(FunctionCache):
+        @contextmanager
+        def _guard_against_spurious_io_errors(self) -> Iterator[None]:
+            try:
+                yield
+            except (OSError, EOFError, UnpicklingError):
+                # The index is written before the code, so it may now point at the code of an older source.
+                with suppress(OSError):
+                    Path(self._cache_file._index_path).unlink()
+
+    return cast(Any, OptionalCache)(function)
 
 
 class _Kernel:
@@ -22,10 +42,10 @@ class _Kernel:
             "error_model": "numpy",
             "fastmath": {"reassoc", "contract", "nsz"} if self._reorder else False,
         }
-        try:
-            return numba.njit(cache=True, **options)(self._function)
-        except RuntimeError:  # no writable cache directory
-            return numba.njit(**options)(self._function)
+        compiled = numba.njit(**options)(self._function)
+        with suppress(RuntimeError):  # no writable cache directory
+            compiled._cache = _optional_cache(self._function)
+        return compiled
 
     @property
     def _numba_type_(self) -> Any:

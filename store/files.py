@@ -1,12 +1,14 @@
 """Write files so that a reader, or a crash, finds all of one or none of it."""
 
+import errno
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 TEMPORARY = ".tmp"
+_CANNOT_SYNC = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
 
 
 class StoreError(Exception):
@@ -29,7 +31,7 @@ def publishing(path: Path) -> Iterator[Path]:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
-        if os.name == "posix":
+        with suppress(OSError):  # Windows and many network file systems refuse, and the file is in place by now
             _sync(path.parent, os.O_RDONLY)
     except OSError as error:
         raise StoreError(
@@ -42,5 +44,8 @@ def _sync(path: Path, flags: int) -> None:
     descriptor = os.open(path, flags)
     try:
         os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in _CANNOT_SYNC:
+            raise
     finally:
         os.close(descriptor)
