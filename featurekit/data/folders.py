@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import FeaturekitError
 from .images import SIGNATURE_BYTES, image_format
@@ -41,34 +42,81 @@ def split_suffix(name: str) -> tuple[str, str]:
 
 
 def list_folder(root: Path, *, skip: Sequence[Path] = (), known: Container[str] = ()) -> Listing:
-    """List `root` in name order. A file without an image suffix is judged by content, unless `known`."""
+    """List `root` in name order. A file without an image suffix is judged by content, unless `known`.
+
+    A folder that can be reached in several ways is listed once, by the way with the fewest links.
+    """
     if not root.is_dir():
         raise FeaturekitError(f"{root} is not a folder; give the folder that holds the images")
-    listing = Listing()
-    _walk(str(root), "", {os.path.realpath(path) for path in skip}, known, listing)
-    return listing
+    walk = _Walk(Path(os.path.realpath(root)), {os.path.realpath(path) for path in skip}, known)
+    folders, rounds = [_Folder(str(root), str(walk.root), "")], 0
+    while folders:
+        # All are claimed first, so that a link to a class folder wins over a link to the folder above it.
+        for folder in list(filter(walk.claim, folders)):
+            walk.visit(folder)
+        folders, walk.links, rounds = walk.links, [], rounds + 1
+    if rounds > 1:
+        return Listing(in_name_order(walk.listing.images), sorted(walk.listing.others))
+    return walk.listing
 
 
-def _walk(folder: str, prefix: str, barred: set[str], known: Container[str], listing: Listing) -> None:
-    """Every command runs this loop over every file, so it is kept short."""
-    real = os.path.realpath(folder)
-    if real in barred:  # skipped, or a link back to a folder above
-        return
-    with os.scandir(folder) as entries:
-        ordered = sorted(entries, key=attrgetter("name"))
-    for entry in ordered:
-        name = entry.name.lower()
-        if name[0] == "." or name in _IGNORED:
-            continue
-        relative, is_file = prefix + entry.name, entry.is_file()
-        if is_file or (entry.is_symlink() and not entry.is_dir()):
-            if name.endswith(IMAGE_SUFFIXES) or relative in known or _has_image_content(entry):
-                # `entry.stat()` would keep each result until the folder is done.
-                listing.images[relative] = stamp(os.stat(entry.path) if is_file else os.lstat(entry.path))  # noqa: PTH116
-            else:
-                listing.others.append(relative)
-        elif entry.is_dir():
-            _walk(entry.path, f"{relative}/", barred | {real}, known, listing)
+def in_name_order(files: Mapping[str, str]) -> dict[str, str]:
+    return {path: files[path] for path in sorted(files, key=lambda path: path.split("/"))}
+
+
+class _Folder(NamedTuple):
+    path: str
+    real: str
+    prefix: str
+
+
+@dataclass
+class _Walk:
+    root: Path
+    claimed: set[str]
+    """The real paths of the folders that are skipped or listed."""
+    known: Container[str]
+    listing: Listing = field(default_factory=Listing)
+    links: list[_Folder] = field(default_factory=list)
+    """Linked folders, which wait until those with fewer links on their way are listed."""
+
+    def claim(self, folder: _Folder) -> bool:
+        new = folder.real not in self.claimed
+        self.claimed.add(folder.real)
+        return new
+
+    def visit(self, folder: _Folder) -> None:
+        """Every command runs this loop over every file, so it is kept short."""
+        prefix, known, listing = folder.prefix, self.known, self.listing
+        with os.scandir(folder.path) as entries:
+            ordered = sorted(entries, key=attrgetter("name"))
+        for entry in ordered:
+            name = entry.name.lower()
+            if name[0] == "." or name in _IGNORED:
+                continue
+            relative, broken = prefix + entry.name, entry.is_symlink() and is_broken_link(entry.path)
+            if broken or entry.is_file():
+                if name.endswith(IMAGE_SUFFIXES) or relative in known or _has_image_content(entry):
+                    # `entry.stat()` would keep each result until the folder is done.
+                    listing.images[relative] = stamp(os.lstat(entry.path) if broken else os.stat(entry.path))  # noqa: PTH116
+                else:
+                    listing.others.append(relative)
+            elif entry.is_dir():
+                self._enter(
+                    _Folder(entry.path, os.path.realpath(entry.path), f"{relative}/"), Path(folder.real, entry.name)
+                )
+
+    def _enter(self, folder: _Folder, place: Path) -> None:
+        if Path(folder.real) == place:
+            if self.claim(folder):
+                self.visit(folder)
+        elif not place.is_relative_to(folder.real) and not self.root.is_relative_to(folder.real):  # not a link upwards
+            self.links.append(folder)
+
+
+def is_broken_link(path: str | Path) -> bool:
+    """True for a link that cannot be followed, for whatever reason: `Path.exists` raises for some."""
+    return not os.path.exists(path) and os.path.lexists(path)  # noqa: PTH110
 
 
 def _has_image_content(entry: os.DirEntry[str]) -> bool:

@@ -8,7 +8,7 @@ from makers import noise, tree, write
 from seeds import draw_phantom
 
 import featurekit as fk
-from featurekit.data.folders import read_layout
+from featurekit.data.folders import list_folder, read_layout
 from featurekit.data.masks import match_masks
 
 
@@ -25,6 +25,7 @@ def empty(tmp_path):
         ("images/1 images/2", ". .", ". ."),
         ("a/1 a/2", "a a", ". ."),
         ("Train/a/1 validation/b/2 TEST/a/3", "a b a", "train val test"),
+        ("train/a/1 validate/b/2", "a b", "train val"),
         ("a/train/1 b/test/2", "a b", "train test"),
         ("train/1 test/2", ". .", "train test"),
         ("a/images/1 b/Images/2", "a b", ". ."),
@@ -54,6 +55,29 @@ def test_clutter_is_ignored_masks_are_no_images_and_any_script_works(tmp_path, e
         images[2]: masks[1],
         images[4]: masks[2],
     }
+
+
+@pytest.mark.parametrize("inside", [True, False])
+def test_folders_that_all_link_to_each_other_are_each_listed_once(tmp_path, monkeypatch, inside):
+    names = [f"c{number:02}" for number in range(12)]
+    root = tmp_path / "in"
+    root.mkdir()
+    real = tree(root if inside else tmp_path / "far", *(f"{name}/1.png" for name in names))
+    write(tmp_path / "another dataset/1.png")
+    for name in names:
+        if not inside:
+            (root / name).symlink_to(real / name)
+        (real / name / "up").symlink_to(tmp_path)
+        for other in names:
+            (real / name / other).symlink_to(real / other)
+    (root / "all").symlink_to(real)
+    (root / "ping").symlink_to("pong")
+    (root / "pong").symlink_to("ping")
+    scandir, allowed = os.scandir, iter(range(len(names) + 2))
+    monkeypatch.setattr(os, "scandir", lambda path: (next(allowed), scandir(path))[1])
+    listing = list_folder(root)
+    monkeypatch.undo()
+    assert (list(listing.images), listing.others) == ([f"{name}/1.png" for name in names], ["ping", "pong"])
 
 
 def test_a_mask_goes_to_no_image_that_it_might_not_belong_to():
