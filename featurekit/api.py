@@ -15,6 +15,7 @@ from .extraction import engine
 from .plugin import Device, require
 from .runtime import require_device
 from .spec import parse, parse_all
+from .using import uses_store
 from .workspace import PathLike, Store, as_list, as_store
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ def open(path: PathLike | None = None) -> Store:
     return Store(path)
 
 
+@uses_store
 def extract(
     folder: PathLike | None = None,
     extractors: str | Sequence[str] = (),
@@ -65,10 +67,11 @@ def extract(
     problems = {"Unreadable": result.unreadable, "With a doubtful mask": result.doubtful_masks}
     for what, reasons in (problems | {f"Failed in {found.spec}": found.failed for found in result.sets}).items():
         for line in by_reason(what, reasons):
-            warnings.warn(line, FeaturekitWarning, stacklevel=2)
+            warnings.warn(line, FeaturekitWarning, stacklevel=3)
     return result
 
 
+@uses_store
 def bench(
     store: Store | PathLike | None = None,
     *,

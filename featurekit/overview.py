@@ -12,15 +12,17 @@ from .store import FORMAT, Archive
 
 
 def contents(archive: Archive, spec: str | None = None) -> dict[str, Any]:
-    datasets = [library.current(archive, name) for name in library.require_names(archive)]
-    current, outdated = stored_sets(archive)
-    shown = [resolve(archive, part) for part in split_joined(spec)] if spec else current + outdated
-    live = {found.rows for found in current}
+    with archive.in_use():
+        datasets = [library.current(archive, name) for name in library.require_names(archive)]
+        current, outdated = stored_sets(archive)
+        shown = [resolve(archive, part) for part in split_joined(spec)] if spec else current + outdated
+        live = {found.rows for found in current}
+        features = [_describe_set(found, datasets) | {"current": found.rows in live} for found in shown]
     return {
         "store": str(archive.root),
         "format": FORMAT,
         "datasets": [dataset.summary() for dataset in datasets],
-        "features": [_describe_set(found, datasets) | {"current": found.rows in live} for found in shown],
+        "features": features,
         "runs": len(run_names(archive)),
     }
 

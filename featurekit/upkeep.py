@@ -1,13 +1,15 @@
 """Check a store against its checksums, and free the space that nothing needs."""
 
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from .catalogue import CODEBOOKS, FEATURES, MASKS, SPECS, row_keys, stored_sets
 from .data import library, survey
 from .data.augment import MAX_COPIES, copy_key
+from .errors import FeaturekitWarning
 from .evaluation.runs import CELLS, RUNS, run_names
-from .store import Archive, RowSet, Shelf
+from .store import Archive, Lock, RowSet, Shelf
 
 
 @dataclass(frozen=True)
@@ -20,13 +22,13 @@ class Verification:
 
 def verify(archive: Archive, *, repair: bool) -> Verification:
     """Repair sets each damaged segment aside, so that `extract`, `bench` or `add` makes its contents again."""
-    segments = archive.segments()
-    damaged = [path for path in segments if not archive.is_sound(path)]
-    for path in damaged if repair else ():
-        archive.set_aside(path)
-    if repair and any(path.parent.parent.name == survey.KIND for path in damaged):
-        for dataset in library.all_recorded(archive):
-            survey.survey(archive, Path(dataset.root), dataset.ids, {}, None, progress=False)
+    with archive.in_use():
+        segments = archive.segments()
+        damaged = [path for path in segments if not archive.is_sound(path)]
+        for path in damaged if repair else ():
+            archive.set_aside(path)
+        for dataset in library.all_recorded(archive) if repair else ():
+            library.restore_surveys(archive, dataset)
     return Verification(len(segments), [path.relative_to(archive.root).as_posix() for path in damaged], repair)
 
 
@@ -35,6 +37,8 @@ class Collection:
     """What `gc` removed or, in a dry run, would remove."""
 
     dry_run: bool
+    in_use: bool = False
+    """True if another command was running, so that nothing was removed."""
     rows: int = 0
     """Of images that no dataset or saved run has."""
     merged_segments: int = 0
@@ -47,9 +51,20 @@ class Collection:
 
 
 def collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool) -> Collection:
+    """What a running command has read or written is in no record yet, so nothing goes while one runs."""
     library.require_names(archive)
+    with archive.in_use() if dry_run else archive.alone() as lock:
+        if lock is Lock.BUSY:
+            return Collection(dry_run, in_use=True)
+        if lock is Lock.UNAVAILABLE:
+            message = f"{archive.root} cannot be locked; start no other command on it until gc ends"
+            warnings.warn(message, FeaturekitWarning, stacklevel=3)
+        return _collect(archive, dry_run=dry_run, outdated=outdated, old_runs=old_runs)
+
+
+def _collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool) -> Collection:
     report = Collection(dry_run)
-    # Segments are listed before the datasets are read, so rows that another process adds meanwhile are safe.
+    # Segments are listed before the datasets are read, so that rows added meanwhile are safe even with no lock.
     row_sets = [archive.rows(kind, name) for kind in (FEATURES, MASKS, survey.KIND) for name in archive.names(kind)]
     listed = {rows: rows.segments() for rows in row_sets}
     cells = archive.names(CELLS)
@@ -58,7 +73,7 @@ def collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool) 
 
     keys: set[str] = set()
     for saved in library.all_recorded(archive):
-        for dataset in (saved, library.current(archive, saved.name)):
+        for dataset in (saved, library.refresh(archive, saved)):
             keys.update(dataset.keys, row_keys(dataset, provided=True))
     keys.update([copy_key(key, copy) for key in keys for copy in range(1, MAX_COPIES + 1)])
     needs = [record["needs"] for name in runs if (record := archive.shelf(RUNS, name).get("needs"))]

@@ -2,10 +2,14 @@
 
 import json
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from .files import TEMPORARY, DamagedError, StoreError, publishing
+from .locks import Lock, locked
 from .rows import RowSet
 from .segment import FORMAT, GONE, open_segment, require_format
 from .shelf import Shelf
@@ -13,6 +17,20 @@ from .shelf import Shelf
 MARKER = "featurekit-store.json"
 _SET_ASIDE = ".damaged"
 _ABANDONED_SECONDS = 3600
+_USE_LOCK, _RECORD_LOCK = ".use.lock", ".record.lock"
+
+
+@dataclass
+class _Use:
+    """One command's use of a store."""
+
+    root: Path
+    locks: ExitStack
+    has_lock: bool
+    seen: set[str] = field(default_factory=set)
+
+
+_USES: ContextVar[tuple[_Use, ...]] = ContextVar("uses", default=())
 
 
 class Archive:
@@ -33,12 +51,54 @@ class Archive:
     def create(self) -> None:
         """Make the store if it is not there, but never among somebody's other files."""
         occupied = self.root.is_file() or any(self.root.glob("[!.]*"))
-        if self.exists():
-            return
-        if occupied:
-            raise StoreError(f"{self.root} holds other files and is no store; choose a new or empty folder")
-        with publishing(self.root / MARKER) as draft:
-            draft.write_text(json.dumps({"format": FORMAT}) + "\n")
+        if not self.exists():
+            if occupied:
+                raise StoreError(f"{self.root} holds other files and is no store; choose a new or empty folder")
+            with publishing(self.root / MARKER) as draft:
+                draft.write_text(json.dumps({"format": FORMAT}) + "\n")
+        self._share_lock()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keep everyone from having the store `alone` until the outermost such block ends. Wait if someone has.
+
+        A store that does not exist yet is locked as it is created.
+        """
+        with ExitStack() as stack:
+            if self._use() is None:
+                self._begin_use(stack, has_lock=False)
+            self._share_lock()
+            yield
+
+    @contextmanager
+    def alone(self) -> Iterator[Lock]:
+        """Have the store to oneself, as deleting needs, unless it is in use."""
+        with ExitStack() as stack:
+            state = stack.enter_context(locked(self.root / _USE_LOCK, alone=True, wait=False))
+            self._begin_use(stack, has_lock=True)
+            yield state
+
+    def changing_record(self) -> AbstractContextManager[Lock]:
+        """Take turns at checking a record and replacing it."""
+        return locked(self.root / _RECORD_LOCK, alone=True)
+
+    def is_first(self, event: str) -> bool:
+        """False if `event` has already come up during this use of the store."""
+        seen = use.seen if (use := self._use()) else set()
+        first = event not in seen
+        seen.add(event)
+        return first
+
+    def _use(self) -> _Use | None:
+        return next((use for use in _USES.get() if use.root == self.root), None)
+
+    def _begin_use(self, stack: ExitStack, *, has_lock: bool) -> None:
+        stack.callback(_USES.reset, _USES.set((_Use(self.root, stack, has_lock), *_USES.get())))
+
+    def _share_lock(self) -> None:
+        if (use := self._use()) and not use.has_lock and self.exists():
+            use.locks.enter_context(locked(self.root / _USE_LOCK, alone=False))
+            use.has_lock = True
 
     def shelf(self, kind: str, name: str) -> Shelf:
         return Shelf(self.root / kind / name)
@@ -51,6 +111,12 @@ class Archive:
 
     def segments(self) -> list[Path]:
         return [path for folder in sorted(self.root.glob("*/*/")) for path in Shelf(folder).segments()]
+
+    def is_copy_of(self, other: Path) -> bool:
+        """Segments' names are random, so two stores share one only if they were once the same store."""
+        return (other / MARKER).is_file() and any(
+            (other / path.relative_to(self.root)).exists() for path in self.segments()
+        )
 
     @staticmethod
     def is_sound(path: Path) -> bool:

@@ -8,10 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from .places import follow_files
 from .segment import GONE, open_segment, write_segment
 
 T = TypeVar("T")
 _ATTEMPTS = 20
+HOME = "home"
+"""The part of a record that says where the store was when it was written."""
+_NAMING_FILES = ("spec", "about", "cells")
 
 
 def discard(paths: Iterable[Path]) -> None:
@@ -20,11 +24,19 @@ def discard(paths: Iterable[Path]) -> None:
             path.unlink(missing_ok=True)
 
 
+def _stamp(path: Path) -> int:
+    return int(path.name.split("-")[0])
+
+
 @dataclass(frozen=True)
 class Shelf:
     """Holds either the segments of a `RowSet`, or one record that `put` replaces whole."""
 
     folder: Path
+
+    @property
+    def _store(self) -> Path:
+        return self.folder.parent.parent
 
     def segments(self) -> list[Path]:
         """Oldest first. One listing can miss both a file and its replacement, so two must agree."""
@@ -38,7 +50,7 @@ class Shelf:
 
     def add(self, contents: Mapping[str, Any]) -> Path:
         """Publish a segment whose name sorts last, even if a clock was set back."""
-        stamp = max([time.time_ns(), *(int(path.name.split("-")[0]) + 1 for path in self._list()[-1:])])
+        stamp = max([time.time_ns(), *(_stamp(path) + 1 for path in self._list()[-1:])])
         path = self.folder / f"{stamp:020d}-{secrets.token_hex(4)}.h5"
         write_segment(path, contents)
         return path
@@ -54,19 +66,31 @@ class Shelf:
         return reader(self.segments())
 
     def put(self, contents: Mapping[str, Any]) -> None:
-        newest = self.add(contents)
+        newest = self.add({**contents, HOME: str(self._store)})
         discard(path for path in self.segments() if path < newest)
 
     def get(self, *names: str) -> dict[str, Any] | None:
-        """The named parts (by default all) of the newest segment, if there is one."""
+        """The named parts (by default all that were put) of the newest segment, if there is one.
+
+        Files that it names are followed if they have moved with the store. `HOME` is `None` if it is unknown.
+        """
 
         def newest(paths: list[Path]) -> dict[str, Any] | None:
             if not paths:
                 return None
             with open_segment(paths[-1]) as segment:
-                return {name: segment[name] for name in names or segment}
+                stored = list(segment)
+                home = Path(segment[HOME]) if HOME in stored else None
+                parts = {name: segment[name] for name in names or stored if name != HOME}
+            for name in parts.keys() & _NAMING_FILES if home != self._store else ():
+                parts[name] = follow_files(parts[name], home, self._store)
+            return parts | ({HOME: home} if HOME in names else {})
 
         return self.read(newest)
+
+    def written_ns(self) -> int:
+        """When the newest segment was written. A copy has a later file time, and files' clocks lag the name's."""
+        return self.read(lambda paths: min(_stamp(paths[-1]), paths[-1].stat().st_mtime_ns))
 
     def size(self) -> int:
         return self.read(lambda paths: sum(path.stat().st_size for path in paths))

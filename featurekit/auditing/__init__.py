@@ -10,6 +10,7 @@ from ..evaluation.planning import make_plan
 from ..parallel import job_count
 from ..plugin import require
 from ..store import Archive
+from ..using import uses_store
 from ..workspace import PathLike, Store, as_store
 from . import copies, metadata
 from .findings import SEVERITIES, Audit, Finding, Pair
@@ -19,6 +20,7 @@ from .scoring import Scorer, training_sample
 __all__ = ["Audit", "Finding", "Pair", "audit"]
 
 
+@uses_store
 def audit(
     store: Store | PathLike | None = None,
     *,

@@ -25,4 +25,6 @@ def gc(store: Path | None, as_json: bool, **options: bool) -> None:
         f"  old runs: {report.runs}, with {report.cells} cells",
         f"  outdated features: {', '.join(report.outdated_sets) or 'none'}",
     ]
+    if report.in_use:
+        lines = ["Freed nothing: another command is using the store. Run `featurekit gc` again when it has ended."]
     emit(vars(report), "\n".join(lines), as_json=as_json)

@@ -20,6 +20,7 @@ from ..evaluation.planning import make_plan
 from ..plugin import Device, require
 from ..runtime import require_device
 from ..spec import split_joined
+from ..using import uses_store
 from ..workspace import PathLike, Store, as_list, as_store
 from .outcome import RecipeResult, Row
 from .preparing import Ingredients
@@ -31,6 +32,7 @@ _FIT_SECONDS, _SECONDS_PER_ROW = 0.05, 3e-4
 """A rough time for one classifier of cost 1 on one split."""
 
 
+@uses_store
 def recipe(
     source: PathLike,
     *,
@@ -113,7 +115,7 @@ def _without_skipped(rows: list[Row], skipped: Mapping[str, str]) -> list[Row]:
     if all(row.note for row in rows):
         raise FeaturekitError(f"no row of the recipe can run: {next(iter(skipped.values()))}")
     for name, reason in skipped.items():
-        warnings.warn(f"the rows of {name} are skipped: {reason}", FeaturekitWarning, stacklevel=3)
+        warnings.warn(f"the rows of {name} are skipped: {reason}", FeaturekitWarning, stacklevel=4)
     return [row for row in rows if not row.note]
 
 

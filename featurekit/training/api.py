@@ -15,6 +15,7 @@ from ..evaluation.planning import make_plan
 from ..evaluation.result import BenchResult
 from ..plugin import Device, require
 from ..runtime import require_device
+from ..using import uses_store
 from ..workspace import PathLike, Store, as_store
 from . import cnn
 from .design import CnnDesign
@@ -56,6 +57,7 @@ class TrainedNetwork(cnn.Trained):
         )
 
 
+@uses_store
 def train_cnn(
     network: str = CnnDesign.network,
     output: PathLike = "cnn",

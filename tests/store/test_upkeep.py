@@ -102,7 +102,9 @@ def test_loading_needs_neither_the_images_nor_the_right_to_write(tmp_path, monke
         raise PermissionError(13, "Permission denied")
 
     monkeypatch.setattr("pathlib.Path.mkdir", refuse)
-    assert fk.open(store.path).load("lbp+brisk").X.shape == (2, 2891 + 128)
+    with pytest.warns(fk.FeaturekitWarning, match="images is out of reach") as said:
+        assert fk.open(store.path).load("lbp+brisk").X.shape == (2, 2891 + 128)
+    assert len(said) == 1
     assert files(store) == before
 
 
