@@ -32,36 +32,44 @@ class Store:
         folder: PathLike,
         *,
         name: str | None = None,
-        labels: PathLike | None = None,
+        labels: PathLike | Sequence[PathLike] | None = None,
         masks: PathLike | None = None,
         file_column: str | None = None,
         label_column: str | None = None,
         group_column: str | None = None,
         source_column: str | None = None,
+        split_column: str | None = None,
         group_pattern: str | None = None,
+        encoding: str | None = None,
+        vote: bool | None = None,
         where: str | Sequence[str] | None = None,
-        map: str | Sequence[str] | Mapping[str, str] | None = None,
+        map: str | Sequence[str] | Mapping[Any, Any] | None = None,
         replace: bool = False,
         jobs: int | None = None,
         progress: bool = True,
     ) -> Dataset:
         """Add a folder of images as a dataset, or bring it up to date with the options that it had.
 
-        `where` takes `"COLUMN=A,B"` conditions, and `map` takes `"OLD=NEW"` rules or a dictionary.
+        `labels` takes one table or several. `where` takes `"COLUMN=A,B"` conditions, and `map` takes `"OLD=NEW"`
+        rules or a dictionary, in which `""` and `None` are the blank.
         """
-        rules = [f"{old}={new}" for old, new in map.items()] if isinstance(map, Mapping) else map
+        rules = [f"{_text(old)}={_text(new)}" for old, new in map.items()] if isinstance(map, Mapping) else map
+        tables = [labels] if isinstance(labels, os.PathLike) else as_list(labels or None)
         given = {
-            "labels": labels and str(Path(labels).expanduser().resolve()),
+            "labels": list(dict.fromkeys(str(Path(table).expanduser().resolve()) for table in tables)),
             "masks": masks and str(Path(masks).expanduser().resolve()),
             "file_column": file_column,
             "label_column": label_column,
             "group_column": group_column,
             "source_column": source_column,
+            "split_column": split_column,
             "group_pattern": group_pattern,
+            "encoding": encoding,
+            "vote": vote,
             "where": as_list(where),
             "map": as_list(rules),
         }
-        given = {option: value for option, value in given.items() if value}
+        given = {option: value for option, value in given.items() if value or value is False}
         return library.add(self.archive, Path(folder), name, given, jobs, replacing=replace, progress=progress)
 
     @property
@@ -114,6 +122,10 @@ class Store:
     def _repr_html_(self) -> str:
         title, *tables = overview(self.info(), "html") if self.datasets else [f"{self.path} is empty."]
         return f"<p>{escape(title)}</p>" + "".join(tables)
+
+
+def _text(value: object) -> str:
+    return "" if value is None else str(value)
 
 
 def as_store(store: "Store | PathLike | None") -> Store:

@@ -1,9 +1,12 @@
 """Tens of thousands of generated images."""
 
+from functools import partial
+
 from ..measuring import alternate, command, task
 from ..session import HUGE, LARGE, MEDIUM, repeated
 from ..table import alone, megabytes, within
 
+CHEXPERT = 200_000
 WIDE = "bsif:size=128,window=7,bits=7,grid=4"
 """A cheap extractor with as many columns as `resnet50`."""
 
@@ -54,3 +57,10 @@ def large_bench(session):
     ours = command("bench", "--grid", "all", "--store", store)
     note = task("grid.summary", store=store).facts["note"]
     yield alone(f"`bench --grid all`, {session.count(LARGE):,} images", ours, note)
+
+
+def tables(session):
+    fewer, more = (session.count(full) for full in (CHEXPERT // 10, CHEXPERT))
+    small, large = alternate(*(partial(task, "tables.chexpert", count=count) for count in (fewer, more)))
+    note = "reading the table, matching its rows to files and finding patients; best of 3"
+    yield within(f"A CheXpert table, {more:,} rows", large, f"{fewer:,} rows", small, 11, note)

@@ -1,5 +1,6 @@
 """`featurekit add`"""
 
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,15 +19,20 @@ F = TypeVar("F", bound=Callable[..., Any])
 def reading_options(command: F) -> F:
     """The options that say how a folder is read."""
     options = [
-        click.option("--labels", type=FILE, help="A CSV, TSV or xlsx table of files, labels, patients and sources."),
+        click.option("--labels", type=FILE, multiple=True, help="A CSV, TSV or xlsx table. Repeat it to join tables."),
         click.option("--masks", type=FOLDER, help="A folder of masks, for mask=provided."),
-        click.option("--file-column", metavar="NAME", help="The table's column of file names."),
-        click.option("--label-column", metavar="NAME", help="The table's column of classes."),
+        click.option("--file-column", metavar="NAME", help="The table's column of file or folder names."),
+        click.option("--label-column", metavar="NAME", help="The table's column of classes, or `folders`."),
         click.option("--group-column", metavar="NAME", help="The table's column of patients."),
         click.option("--source-column", metavar="NAME", help="The table's column of hospitals or collections."),
+        click.option("--split-column", metavar="NAME", help="The table's column of train, val and test."),
+        click.option("--encoding", metavar="NAME", help="Of the tables, such as cp1251.  [default: detected]"),
+        click.option("--vote/--no-vote", default=None, help="Take the majority where an image's rows disagree."),
         click.option("--group-pattern", metavar="REGEX", help="Take the patient from each file name."),
         click.option("--where", multiple=True, metavar="COLUMN=A,B", help="Keep only these rows."),
-        click.option("--map", multiple=True, metavar="OLD=NEW", help="Rename or merge a class."),
+        click.option(
+            "--map", multiple=True, metavar="OLD=NEW", help="Rename or merge a class. Either side may be blank."
+        ),
         click.option("--name", metavar="NAME", help="Of the dataset.  [default: main]"),
         click.option("--replace", is_flag=True, help="Start the dataset afresh, from this folder and these options."),
     ]
@@ -53,19 +59,24 @@ def describe(summary: dict[str, Any]) -> str:
         return f" (from {summary['origins'][role]})" if role in summary["origins"] else ""
 
     unknown = f", and {summary['without_patient']} images without one" if summary["without_patient"] else ""
+    remedy = "give --label-column" if "file" in summary["origins"] else "bench needs class folders or --labels"
+    linked = f" (also from {summary['origins']['group']})" if "group" in summary["origins"] else ""
     facts = {
-        "classes": counts_text(summary["classes"]) + origin("label")
-        if summary["classes"]
-        else "none: bench needs class folders or --labels",
-        "unlabelled": summary["classes"] and summary["unlabelled"],
-        "splits": counts_text(summary["splits"]),
+        "files": summary["origins"].get("file"),
+        "classes": counts_text(summary["classes"]) + origin("label") if summary["classes"] else f"none: {remedy}",
+        "unlabelled": summary["classes"]
+        and summary["unlabelled"]
+        and f"{summary['unlabelled']} (if a blank label means a class, give --map =CLASS)",
+        "splits": summary["splits"] and counts_text(summary["splits"]) + origin("split"),
         "patients": f"{summary['patients']}{origin('patient')}{unknown}"
         if summary["patients"]
         else "unknown, so one patient may be in two folds: give --labels or --group-pattern if you can",
         "sources": summary["sources"] and counts_text(summary["sources"]) + origin("source"),
         "copies": f"{summary['exact_copies']} exact, {summary['near_copies']} near pairs",
-        "groups": f"{summary['groups']}, which no split will divide",
+        "groups": f"{summary['groups']}, which no split will divide{linked}",
         "masks": summary["masks"],
+        "lateral": _laterals(summary["laterals"]),
+        "dropped": summary["dropped_columns"] and f"{', '.join(summary['dropped_columns'])} (these identify people)",
     }
     lines = [f"Dataset '{summary['name']}': {summary['images']} images in {summary['folder']}"]
     lines += [f"  {name:<11}{fact}" for name, fact in facts.items() if fact]
@@ -73,3 +84,10 @@ def describe(summary: dict[str, Any]) -> str:
         lines.append(f"Rows without a file ({len(rows)}): {some(rows)}")
     problems = by_reason("Left out", summary["left_out"]) + by_reason("Unreadable", summary["unreadable"])
     return "\n".join([*map(printable, lines), *problems])
+
+
+def _laterals(found: dict[str, Any]) -> str:
+    if not found:
+        return ""
+    flags = " ".join(f"--where {shlex.quote(condition)}" for condition in found["where"])
+    return f"{found['images']}, which the lung masks cannot handle" + f": leave them out with {flags}" * bool(flags)

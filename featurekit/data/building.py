@@ -12,14 +12,18 @@ from .dataset import Dataset, Options
 from .folders import list_folder, stamp
 from .groups import link_groups, near_copies
 from .images import DECODER_VERSION
-from .labels import ROLES, Annotations, annotate
+from .labels import Annotations, annotate
 from .masks import is_mask, match_masks
+from .migrations import first_options
+from .patients import identify
+from .roles import ROLES
 from .survey import NOT_AN_IMAGE, SURVEY_VERSION, read_headers, survey
 from .tables import TABLE_SUFFIXES
 from .text import find_name, some
 
-READING_VERSION = 1
+READING_VERSION = 2
 """Raise it when the same folder and tables could give other labels, patients or columns."""
+_PRIVATE_FACTS = ("patient", "issuer", "study")
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,13 @@ class Scan:
 
     @cached_property
     def snapshot(self) -> str:
-        """One hash for the files and the options, and one for what a rebuild needs, blank if the table has gone."""
-        tables = [Path(self.options.labels)] if self.options.labels else []
+        """One hash for the files and the options, and one for what a rebuild needs, blank if a table has gone."""
+        tables = list(map(Path, self.options.labels))
         stamps = [stamp(table.stat()) for table in tables if table.is_file()]
-        contents = digest(stamps, READING_VERSION, SURVEY_VERSION, SEARCH_VERSION) if len(stamps) == len(tables) else ""
-        return f"{digest(self.images, self.masks, asdict(self.options), DECODER_VERSION)}/{contents}"
+        options = asdict(self.options)
+        files = digest(self.images, self.masks, first_options(options), DECODER_VERSION)
+        rest = digest(stamps, options, READING_VERSION, SURVEY_VERSION, SEARCH_VERSION)
+        return f"{files}/{rest if len(stamps) == len(tables) else ''}"
 
 
 def scan(archive: Archive, root: Path, options: Options, previous: Dataset | None) -> Scan:
@@ -88,12 +94,9 @@ def build(
     same_search = previous and previous.search_version == SEARCH_VERSION and set(previous.keys) == set(keys)
     copies = previous.copies if previous and same_search else near_copies(archive, keys, jobs)
     columns = notes.columns
-    patients = [
-        columns["patient"],
-        *(columns.pop(name) for name in ("name:patient", "file:patient") if name in columns),
-    ]
-    for fact in ("file:study", "file:issuer"):
-        columns.pop(fact, None)
+    private = {fact: columns.pop(f"file:{fact}") for fact in _PRIVATE_FACTS if f"file:{fact}" in columns}
+    origin = notes.origins.pop("patient", "")
+    people = identify(notes.ids, columns["patient"], origin, found.options.group_pattern, private, hashed=notes.hashed)
     return Dataset(
         name=name,
         root=str(found.root),
@@ -103,9 +106,9 @@ def build(
         keys=keys,
         labels=columns["label"],
         splits=columns["split"],
-        patients=columns["patient"],
+        patients=people.patients,
         sources=columns["source"],
-        groups=link_groups(keys, copies, patients),
+        groups=link_groups(keys, copies, people.links),
         masks=masks,
         mask_keys=[file_keys.get(f"mask:{mask}", "") for mask in masks],
         columns={column: values for column, values in columns.items() if column not in ROLES},
@@ -117,17 +120,19 @@ def build(
         | dict.fromkeys(spare_masks, "taken for a mask, but of no one image"),
         unreadable=unreadable,
         unmatched_rows=notes.unmatched_rows,
-        origins=notes.origins,
+        origins=notes.origins | people.origins,
+        dropped_columns=notes.dropped_columns,
+        aliases=people.aliases,
+        studies={key: study for key, study in zip(keys, private.get("study", ()), strict=False) if study},
     )
 
 
 def _add_headers(notes: Annotations, headers: dict[str, list[str]]) -> None:
     """Keep the headers as columns, let them fill blanks, and apply the conditions that waited for them."""
     notes.columns |= {f"file:{name}": values for name, values in headers.items()}
-    for role, fact in (("patient", "patient"), ("source", "institution")):
-        if any(headers.get(fact, ())):
-            notes.columns[role] = [own or read for own, read in zip(notes.columns[role], headers[fact], strict=True)]
-            notes.origins.setdefault(role, "DICOM headers")
+    if any(institutions := headers.get("institution", [])):
+        notes.columns["source"] = [own or read for own, read in zip(notes.columns["source"], institutions, strict=True)]
+        notes.origins.setdefault("source", "DICOM headers")
     verdicts = []
     for condition in notes.pending:
         columns = headers | notes.columns
@@ -144,5 +149,5 @@ def _not_images(found: Scan) -> dict[str, str]:
     return {
         path: unused_table if TABLE_SUFFIXES & set(Path(path.lower()).suffixes) else "not an image"
         for path in found.others
-        if str(found.root / path) != found.options.labels
+        if str(found.root / path) not in found.options.labels
     }

@@ -6,29 +6,36 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
+from .laterals import laterals
 from .migrations import FORMAT, upgraded
 
 MAIN = "main"
 _PER_IMAGE = ("ids", "keys", "labels", "splits", "patients", "sources", "groups", "masks", "mask_keys")
+
+Alias = tuple[str, str, bool]
+"""One id of a patient: its text, its issuer or collection if that is known, and whether the text is a pseudonym."""
 
 
 @dataclass(frozen=True)
 class Options:
     """How a folder is read. Paths are absolute."""
 
-    labels: str | None = None
+    labels: list[str] = field(default_factory=list)
     masks: str | None = None
     file_column: str | None = None
     label_column: str | None = None
     group_column: str | None = None
     source_column: str | None = None
+    split_column: str | None = None
     group_pattern: str | None = None
+    encoding: str | None = None
+    vote: bool = False
     where: list[str] = field(default_factory=list)
     map: list[str] = field(default_factory=list)
 
     def with_paths(self, change: Callable[[str], str]) -> Self:
         """The same options, with `change` applied to the path of each table and folder that they name."""
-        return replace(self, labels=self.labels and change(self.labels), masks=self.masks and change(self.masks))
+        return replace(self, labels=[change(path) for path in self.labels], masks=self.masks and change(self.masks))
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,7 +75,13 @@ class Dataset:
     unmatched_rows: list[str]
     """Rows of the table that name no file."""
     origins: dict[str, str]
-    """Where the labels, patients and sources came from."""
+    """Where the files' names, labels, patients, sources and splits came from."""
+    dropped_columns: list[str]
+    """Columns of the table that identify people, and are not stored."""
+    aliases: dict[str, list[Alias]]
+    """Every id of each patient for whom more is known than one plain id. See `patients.shared_patients`."""
+    studies: dict[str, str]
+    """A hash of the DICOM study, for each key that has one."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -108,7 +121,9 @@ class Dataset:
             "exact_copies": len(self) - len(set(self.keys)),
             "near_copies": len(self.copies),
             "masks": sum(map(bool, self.masks)),
+            "laterals": laterals(self.columns, self.options.where),
             "origins": self.origins,
+            "dropped_columns": self.dropped_columns,
             "left_out": self.left_out,
             "unreadable": self.unreadable,
             "rows_without_files": self.unmatched_rows,

@@ -1,6 +1,6 @@
-"""Give each image its label, patient, source and split, from the folders and the label table."""
+"""Give each image its label, patient, source and split, from the folders and the label tables."""
 
-import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,21 +8,17 @@ from pathlib import Path
 from ..errors import FeaturekitError, SpecError
 from .dataset import Options
 from .folders import SPLITS, read_layout
-from .matching import FileIndex
+from .joining import Joined, join
+from .locating import USUAL_NAMES
+from .patients import plain_ids
+from .privacy import is_identifying, patient_names
+from .roles import FOLDERS, ROLES, USUAL, are_parts, choose_roles, rival_labels
 from .selection import Condition, map_labels
-from .tables import Table, read_table
+from .tables import read_table
 from .text import find_name, fold, is_missing, is_placeholder, pseudonym, some, squash, unify
 
-ROLES = ("label", "patient", "source", "split")
-_USUAL = {
-    "file": "file filename image filepath path imagename imagefile imagepath imageindex imageid img "
-    "imgname imgpath imgid fname name id sopinstanceuid dicomid patientid",
-    "label": "label labels class classname finding findings findinglabels diagnosis target category",
-    "patient": "patientid patient subjectid subject pid patientnumber patientno participantid personid mrn",
-    "source": "source site hospital institution collection dataset origin",
-    "split": "split subset partition set",
-}
-_IDENTIFYING = re.compile(r"(patients?|first|last|sur|full)?name|.*birth.*|dob")
+_ROW = "table:row"
+"""Each row's position among the joined tables' rows, while they are read."""
 
 
 @dataclass
@@ -34,6 +30,9 @@ class Annotations:
     origins: dict[str, str] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
     unmatched_rows: list[str] = field(default_factory=list)
+    dropped_columns: list[str] = field(default_factory=list)
+    hashed: bool = False
+    """The patients are pseudonyms."""
     pending: list[Condition] = field(default_factory=list)
     """Conditions on columns that only the files' headers can give."""
 
@@ -42,6 +41,8 @@ class Annotations:
         self.columns = {name: [values[row] for row in rows] for name, values in self.columns.items()}
 
     def select(self, passes: Sequence[bool], reason: str) -> None:
+        if all(passes):
+            return
         before = self.ids
         self.keep([row for row, passed in enumerate(passes) if passed])
         kept = set(self.ids)
@@ -49,152 +50,169 @@ class Annotations:
 
 
 def annotate(ids: list[str], options: Options) -> Annotations:
-    """One row for each of `ids` that the table and the conditions keep."""
-    labels, splits = read_layout(ids)
-    notes = Annotations(ids, {"label": labels, "patient": [""] * len(ids), "source": [""] * len(ids), "split": splits})
-    if any(labels):
-        notes.origins["label"] = "folders"
-    aliases = _join_table(notes, options) if options.labels else {}
-    if not options.labels and any(
-        (options.file_column, options.label_column, options.group_column, options.source_column)
-    ):
-        raise SpecError("a column is named but there is no table; add --labels FILE")
-
-    notes.columns["unmapped"] = notes.columns["label"]
-    notes.columns["label"] = map_labels(notes.columns["label"], options.map)
-    verdicts = []
-    for condition in map(Condition.parse, options.where):
-        name = aliases.get(squash(condition.column)) or find_name(condition.column, notes.columns)
-        if name is None:
-            notes.pending.append(condition)
-        else:
-            readings = ["unmapped", "label"] if name == "label" else [name]
-            verdicts.append(condition.test(*(notes.columns[reading] for reading in readings)))
-    del notes.columns["unmapped"]
-    if verdicts:
-        notes.select([all(row) for row in zip(*verdicts, strict=True)], "not selected by --where")
-    if options.labels:
-        _collapse(notes, options.labels)
-    if options.group_pattern:
-        _apply_pattern(notes, options.group_pattern)
-    patients = ["" if is_placeholder(patient) else patient for patient in notes.columns["patient"]]
-    notes.columns |= {"patient": unify(patients), "source": unify(notes.columns["source"])}
-    return notes
-
-
-def _join_table(notes: Annotations, options: Options) -> dict[str, str]:
-    """Replace the rows by the table's. Return the role of each column that has one."""
+    """One row for each of `ids` that the tables and the conditions keep."""
     given = {
-        "file": options.file_column,
         "label": options.label_column,
         "patient": options.group_column,
         "source": options.source_column,
+        "split": options.split_column,
     }
-    expected = [*filter(None, given.values()), *" ".join(_USUAL.values()).split()]
-    table = read_table(Path(str(options.labels)), expected)
-    file_column, images = _match_files(table, notes.ids, options.file_column)
-    chosen = {role: _role_column(table, role, given.get(role)) for role in ROLES}
+    named = list(filter(None, [options.file_column, *given.values()]))
+    labels, splits = read_layout(ids)
+    notes = Annotations(ids, {"label": labels, "patient": [""] * len(ids), "source": [""] * len(ids), "split": splits})
+    notes.origins = {role: FOLDERS for role in ("label", "split") if any(notes.columns[role])}
 
-    by_image = {image: row for row, image in enumerate(notes.ids)}
-    named = set(images)
-    notes.left_out |= {image: "no row in the table" for image in notes.ids if image not in named}
-    notes.ids = images
-    for role, column in chosen.items():
-        from_folders = [notes.columns[role][by_image[image]] if image else "" for image in images]
-        notes.columns[role] = table.columns[column] if column else from_folders
-        if column and role == "split":
-            stated = _read_splits(table, column)
-            notes.columns[role] = [split or other for split, other in zip(stated, from_folders, strict=True)]
-        if column and role == "patient" and _IDENTIFYING.fullmatch(squash(column)):
-            notes.columns[role] = list(map(pseudonym, table.columns[column]))
-        if column:
-            notes.origins[role] = f"column '{column}'"
-    for name, values in table.columns.items():
-        if name not in (file_column, *chosen.values()) and not _IDENTIFYING.fullmatch(squash(name)):
+    if options.labels:
+        expected = [*named, *USUAL_NAMES, *(name for names in USUAL.values() for name in names)]
+        tables = [read_table(Path(path), expected, options.encoding) for path in options.labels]
+        joined = join(tables, ids, options.file_column)
+        chosen = _take_rows(notes, joined, given)
+        _map_and_select(notes, options, {squash(name): role for role, name in chosen.items()})
+        _collapse(notes, joined, chosen, vote=options.vote)
+        for name in joined.file_columns:
+            notes.columns.pop(find_name(name, notes.columns.keys() - set(ROLES)) or "", None)
+    elif set(named) - {FOLDERS}:
+        raise SpecError("a column is named but there is no table; add --labels FILE")
+    else:
+        _map_and_select(notes, options, {})
+    notes.columns |= {"patient": plain_ids(notes.columns["patient"]), "source": unify(notes.columns["source"])}
+    return notes
+
+
+def _take_rows(notes: Annotations, joined: Joined, given: dict[str, str | None]) -> dict[str, str]:
+    """Replace the rows by the tables'. Return the column of each role that has one."""
+    tables = some(part.table.path for part in joined.parts)
+    columns = {name: joined.column(name) for name in joined.names}
+    chosen = choose_roles(columns, given, tables)
+    position = {image: row for row, image in enumerate(notes.ids)}
+    notes.left_out |= dict.fromkeys(sorted(position.keys() - joined.images), "no row in the table")
+    notes.ids = joined.images
+    notes.columns = {
+        role: [values[position[image]] if image else "" for image in notes.ids]
+        for role, values in notes.columns.items()
+    }
+    notes.origins["file"] = joined.describe()
+    _add_splits(notes, joined.splits_by_name() if not given["split"] else [], "the tables' names", first=False)
+    for role, name in chosen.items():
+        if role == "split":
+            _add_splits(notes, _read_splits(joined, name), joined.origin(name), first=True)
+        else:
+            joined.require_agreement(name)
+            notes.columns[role], notes.origins[role] = columns[name], joined.origin(name)
+    _hide_names(notes, columns, chosen.get("patient"))
+
+    others = {name: values for name, values in columns.items() if name not in chosen.values()}
+    unused = {name: values for name, values in others.items() if not find_name(name, joined.file_columns)}
+    if "label" not in chosen and not given["label"]:
+        _check_folders(notes, unused, tables)
+    notes.dropped_columns = list(filter(is_identifying, unused))
+    for name, values in others.items():
+        if name not in notes.dropped_columns:
             notes.columns[f"table:{name}" if name in ROLES else name] = values
-    notes.columns |= {"table:file": table.columns[file_column], "table:line": list(map(str, table.lines))}
-    return {squash(file_column): "table:file"} | {squash(name): role for role, name in chosen.items() if name}
+    notes.columns[_ROW] = list(map(str, range(len(notes.ids))))
+    if "label" in chosen:
+        passes = [stated or not image for stated, image in zip(joined.stated(chosen["label"]), notes.ids, strict=True)]
+        notes.select(passes, "no row in the table")
+    return chosen
 
 
-def _named_column(table: Table, name: str) -> str:
-    if (column := table.find(name)) is None:
-        raise FeaturekitError(f"{table.path} has no column '{name}'; its columns are {some(table.columns, 12)}")
-    return column
+def _add_splits(notes: Annotations, splits: list[str], origin: str, *, first: bool) -> None:
+    """Where both are known, the new split holds if it comes `first`."""
+    if any(splits):
+        pairs = zip(splits, notes.columns["split"], strict=True)
+        merged = [new or old if first else old or new for new, old in pairs]
+        if first or merged != notes.columns["split"]:
+            notes.columns["split"], notes.origins["split"] = merged, origin
 
 
-def _usual_columns(table: Table, role: str) -> list[str]:
-    return [column for name in _USUAL[role].split() if (column := table.find(name))]
-
-
-def _role_column(table: Table, role: str, given: str | None) -> str | None:
-    if given:
-        return _named_column(table, given)
-    found = _usual_columns(table, role)
-    if role == "split":
-        found = [name for name in found if any(squash(value) in SPLITS for value in set(table.columns[name]))]
-    if role == "label" and len(found) > 1 and squash(found[0]) != "label":
-        raise FeaturekitError(f"{table.path}: {' or '.join(found)} could be the label; choose with --label-column")
-    return found[0] if found else None
-
-
-def _read_splits(table: Table, column: str) -> list[str]:
-    for line, value in zip(table.lines, table.columns[column], strict=True):
-        if squash(value) not in SPLITS and not is_missing(value):
-            raise FeaturekitError(f"{table.path}, line {line}: '{value}' is no split; use train, val or test")
-    return [SPLITS.get(squash(value), "") for value in table.columns[column]]
-
-
-def _match_files(table: Table, ids: list[str], given: str | None) -> tuple[str, list[str]]:
-    """The column that names the most images, and each row's image, blank if it has none."""
-    index = FileIndex(ids)
-    candidates = [_named_column(table, given)] if given else _usual_columns(table, "file")
-    matches = {column: index.match(table.columns[column]) for column in candidates}
-    column = max(matches, key=lambda name: sum(map(bool, matches[name])), default=None)
-    if column is None or not any(matches[column]):
-        sample = f"column '{column}' has {some(table.columns[column], 2) or 'no rows'}; " if column else ""
-        raise FeaturekitError(
-            f"{table.path} names none of the images ({sample}the folder has {some(ids, 2)}); "
-            f"check the folder, or give --file-column, one of {some(table.columns, 12)}"
-        )
-    for line, value, images in zip(table.lines, table.columns[column], matches[column], strict=True):
-        if len(images) > 1:
+def _read_splits(joined: Joined, name: str) -> list[str]:
+    joined.require_agreement(name)
+    values = joined.column(name)
+    meaning = {value: SPLITS.get(squash(value), "") for value in dict.fromkeys(values)}
+    for value, split in meaning.items():
+        if not split and not is_missing(value):
             raise FeaturekitError(
-                f"{table.path}, line {line}: '{value}' fits {some(images, 3)}; give its folder and suffix"
+                f"column '{name}', {joined.place(values.index(value), name)}: '{value}' is no split; "
+                f"use train, val or test, or give another --split-column ({FOLDERS} for none)"
             )
-    return column, [images[0] if images else "" for images in matches[column]]
+    return [meaning[value] for value in values]
 
 
-def _collapse(notes: Annotations, table: str) -> None:
+def _hide_names(notes: Annotations, columns: dict[str, list[str]], chosen: str | None) -> None:
+    """Where a name stands for the patient, only its pseudonym is kept."""
+    names = [chosen] if chosen else patient_names(list(columns))
+    if names and is_identifying(names[0]) and squash(names[0]) not in USUAL["patient"]:
+        rows = zip(notes.ids, *(columns[name] for name in names), strict=True)
+        notes.columns["patient"] = [
+            pseudonym(" ".join(parts)) if image and not is_placeholder(parts[0]) else "" for image, *parts in rows
+        ]
+        notes.origins["patient"] = f"pseudonyms of column {' and '.join(map(repr, names))}"
+        notes.hashed = True
+
+
+def _check_folders(notes: Annotations, unused: dict[str, list[str]], tables: str) -> None:
+    """The folders give the labels only if nothing in the table could."""
+    rows = [row for row, image in enumerate(notes.ids) if image]
+    folders = [notes.columns["label"][row] for row in rows]
+    rivals = rival_labels({name: [values[row] for row in rows] for name, values in unused.items()}, folders)
+    if rivals and any(folders):
+        raise FeaturekitError(
+            f"{tables}: the label could be the folders ({some(sorted(set(folders)), 3)}) or a column "
+            f"({some(rivals, 8)}); choose with --label-column NAME, or --label-column {FOLDERS}"
+        )
+
+
+def _map_and_select(notes: Annotations, options: Options, roles: dict[str, str]) -> None:
+    """`roles` gives the role of each column that has one, since a condition may use either name."""
+    unmapped = notes.columns["label"]
+    by_default = notes.origins.get("label") == FOLDERS and not (options.label_column or options.map)
+    if by_default and are_parts(unmapped):
+        unmapped = [""] * len(unmapped)
+        del notes.origins["label"]
+    notes.columns["label"] = map_labels(unmapped, options.map)
+    verdicts = []
+    for condition in map(Condition.parse, options.where):
+        name = roles.get(squash(condition.column)) or find_name(condition.column, notes.columns)
+        if name is None:
+            notes.pending.append(condition)
+        else:
+            verdicts.append(condition.test(*[unmapped] * (name == "label"), notes.columns[name]))
+    if verdicts:
+        notes.select([all(row) for row in zip(*verdicts, strict=True)], "not selected by --where")
+
+
+def _collapse(notes: Annotations, joined: Joined, chosen: dict[str, str], *, vote: bool) -> None:
     """Leave one row for each image, in name order."""
-    lines, files = notes.columns.pop("table:line"), notes.columns.pop("table:file")
+    places = list(map(int, notes.columns.pop(_ROW)))
     first: dict[str, int] = {}
-    conflicts = []
+    repeats = defaultdict(list)
     for row, image in enumerate(notes.ids):
         if not image:
-            notes.unmatched_rows.append(files[row] or f"line {lines[row]}")
+            notes.unmatched_rows.append(joined.subject(places[row]))
         elif (other := first.setdefault(image, row)) != row:
-            conflicts += [
-                f"{image} has {role} '{values[other]}' on line {lines[other]} and '{values[row]}' on line {lines[row]}"
-                for role in ROLES
-                if fold((values := notes.columns[role])[row]) != fold(values[other])
-            ]
+            repeats[other].append(row)
+
+    def said(role: str, row: int) -> str:
+        return f"'{notes.columns[role][row]}' on {joined.place(places[row], chosen.get(role, ''))}"
+
+    conflicts = []
+    for row, others in repeats.items():
+        for role, values in ((role, notes.columns[role]) for role in ROLES):
+            if role == "label" and vote:
+                values[row] = _majority([values[each] for each in (row, *others)])
+            elif (other := next((each for each in others if fold(values[each]) != fold(values[row])), 0)) > 0:
+                conflicts.append((role, f"{notes.ids[row]} has {role} {said(role, row)} and {said(role, other)}"))
     if conflicts:
-        raise FeaturekitError(f"{table} has rows that conflict: {some(conflicts, 3)}; correct or remove them")
+        remedy = ", or give --vote if they are several readers' labels" * (conflicts[0][0] == "label")
+        raise FeaturekitError(
+            f"{some(part.table.path for part in joined.parts)} has rows that conflict: "
+            f"{some((text for _, text in conflicts), 3)}; correct or remove them{remedy}"
+        )
     notes.unmatched_rows = list(dict.fromkeys(notes.unmatched_rows))
     notes.keep([first[image] for image in sorted(first)])
 
 
-def _apply_pattern(notes: Annotations, pattern: str) -> None:
-    """The patient is the pattern's first group, or its whole match. A pattern with a slash sees the folders."""
-    try:
-        expression = re.compile(pattern)
-    except re.error as error:
-        raise SpecError(f"--group-pattern '{pattern}' is no regular expression: {error}") from None
-    matches = [expression.search(image if "/" in pattern else image.rpartition("/")[2]) for image in notes.ids]
-    if not any(matches):
-        raise FeaturekitError(f"--group-pattern '{pattern}' matches no name, such as {some(notes.ids, 2)}; correct it")
-    found = [next(filter(None, match.groups()), match[0]) if match else "" for match in matches]
-    stated = notes.columns["patient"]
-    notes.columns["patient"] = [new if is_placeholder(old) else old for old, new in zip(stated, found, strict=True)]
-    notes.columns["name:patient"] = found
-    notes.origins["patient"] = " and ".join(filter(None, [notes.origins.get("patient"), "file names"]))
+def _majority(labels: list[str]) -> str:
+    """The label that more than half of the readers gave, if there is one."""
+    votes = Counter(filter(None, labels))
+    return next((label for label, count in votes.items() if count > votes.total() / 2), "")

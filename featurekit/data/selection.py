@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..errors import FeaturekitError, SpecError
-from .text import fold, some, tidy, unify
+from .text import fold, missing_among, some, tidy, unify
 
 
 def _sides(flag: str, text: str, form: str) -> tuple[str, str]:
     left, equals, right = text.partition("=")
-    if not equals or not left.strip():
+    if not equals or not (left.strip() or flag == "--map"):
         raise SpecError(f"cannot read {flag} '{text}'; write {flag} {form}")
     return tidy(left), tidy(right)
 
@@ -23,8 +23,12 @@ def _absent(flag: str, value: str, present: Sequence[str]) -> FeaturekitError:
 
 
 def map_labels(labels: Sequence[str], rules: Sequence[str]) -> list[str]:
-    """Apply every rule at once, so that `a=b` and `b=a` swap two classes. A blank NEW unlabels."""
-    present = set(map(fold, set(labels)))
+    """Apply every rule at once, so that `a=b` and `b=a` swap two classes.
+
+    A blank OLD is every way of writing "missing", and a blank NEW unlabels.
+    """
+    missing = missing_among(labels)
+    present = set(map(fold, set(labels))) | ({""} if missing else set())
     renamed = {}
     for old, new in (_sides("--map", rule, "OLD=NEW") for rule in rules):
         if fold(old) not in present:
@@ -32,7 +36,8 @@ def map_labels(labels: Sequence[str], rules: Sequence[str]) -> list[str]:
         renamed[fold(old)] = new
     spelling = {fold(new): new for new in renamed.values()} | renamed
     meaning = {label: spelling.get(fold(label), label) for label in set(labels)}
-    return unify([meaning[label] for label in labels])
+    meaning |= {label: renamed.get(fold(label), renamed.get("", "")) for label in missing}
+    return unify([meaning[label] for label in labels], missing_among(renamed.values()) - (set(labels) - missing))
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
+from itertools import compress
 
 import numpy as np
 
 from .. import registry
 from ..catalogue import FeatureSet, feature_set
+from ..data import library
+from ..data.dataset import Alias
 from ..data.groups import near_copies
+from ..data.patients import people, shared_patients, spellings
 from ..data.survey import thumbnail_rows
-from ..data.text import fold, some
+from ..data.text import fold, pseudonym, some
 from ..errors import FeaturekitError
 from ..hashing import bytes_key, digest
 from ..plugin import Array, Extractor, Training
@@ -60,12 +64,50 @@ def exposed(archive: Archive, plan: Plan, name: str, training: Training) -> Arra
                 "ruled out; add their folder with `featurekit add FOLDER --name NAME`"
             )
         pictures |= {copy for _, copy, _ in near_copies(archive, strangers, None, others=keys)}
-    hashes = patient_keys(archive, training.images, plan.table["patient"]) if training.patients else {}
-    if hashes and hashes.pop("") not in training.patients:  # another decoder made the salt
-        raise SeenError(f"this featurekit cannot tell which patients {name} trained on; train it again")
-    patients = {patient for patient, hashed in hashes.items() if hashed in training.patients}
-    seen = [key in pictures or patient in patients for key, patient in zip(keys, plan.table["patient"], strict=True)]
+    patients = _seen_patients(archive, plan, name, training)
+    rows = zip(keys, plan.table["dataset"], plan.table["patient"], strict=True)
+    seen = [key in pictures or (dataset, patient) in patients for key, dataset, patient in rows]
     return np.isin(plan.groups, plan.groups[seen])
+
+
+def _seen_patients(archive: Archive, plan: Plan, name: str, training: Training) -> set[tuple[str, str]]:
+    """The plan's patients that a network saw, each with their dataset.
+
+    The store's datasets tell every id of the patients on its images. Its own record covers any others.
+    """
+    datasets = {dataset.name: dataset for dataset in library.all_recorded(archive)}
+    learned = {
+        source: people(dataset, compress(dataset.patients, (key in training.images for key in dataset.keys)))
+        for source, dataset in datasets.items()
+    }
+    unexplained = set(training.patients)
+    if unexplained:
+        ids = [form for known in learned.values() for patient in known for form in _forms(patient, known[patient])]
+        hashes = patient_keys(archive, training.images, ids)
+        if hashes[""] not in unexplained:  # another decoder made the salt
+            raise SeenError(f"this featurekit cannot tell which patients {name} trained on; train it again")
+        unexplained.difference_update(hashes.values())
+
+    seen = set()
+    for member in plan.datasets:
+        ours = people(datasets[member], plan.table["patient"][plan.table["dataset"] == member].tolist())
+        for source, theirs in learned.items():
+            seen |= {(member, patient) for patient in (theirs if source == member else shared_patients(ours, theirs))}
+        if unexplained:
+            forms = [(patient, form) for patient in ours for form in _forms(patient, ours[patient], hashing=True)]
+            hashes = patient_keys(archive, training.images, (form for _, form in forms))
+            seen |= {(member, patient) for patient, form in forms if hashes[form] in unexplained}
+    return seen
+
+
+def _forms(patient: str, aliases: Sequence[Alias], *, hashing: bool = False) -> set[str]:
+    """The ways in which a network's record may have a patient."""
+    forms = {patient}
+    for identifier, _, hashed in aliases:
+        forms |= spellings(identifier)
+        if hashing and not hashed:
+            forms.update(map(pseudonym, spellings(identifier)))
+    return forms
 
 
 def unexposed(archive: Archive, plan: Plan, found: FeatureSet, splits: Sequence[Split]) -> list[FeatureSet]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..data.dataset import Dataset
 from ..data.groups import near_copies
+from ..data.patients import people, shared_patients
 from ..data.text import fold, some
 from ..errors import FeaturekitError, SpecError
 from ..plugin import Array
@@ -43,7 +44,7 @@ def make_plan(
     plan = Plan(scheme, classes, [member.name for member in members], _table(members, classes), [])
     plan = plan.without(plan.table.pop("unlabelled"), "no label")
     plan = plan.without(plan.y < 0, "a class that the training data lacks")
-    plan = _without_shared(archive, plan, jobs)
+    plan = _without_shared(archive, plan, members, jobs)
     if external and external.name not in plan.tests:
         reasons = some(f"{len(ids)} with {reason}" for reason, ids in plan.left_out.items())
         raise FeaturekitError(
@@ -82,17 +83,26 @@ def _table(members: Sequence[Dataset], classes: list[str]) -> dict[str, Array]:
     return {name: as_column(column) for name, column in columns.items()}
 
 
-def _without_shared(archive: Archive, plan: Plan, jobs: int | None) -> Plan:
+def _without_shared(archive: Archive, plan: Plan, members: Sequence[Dataset], jobs: int | None) -> Plan:
     """Leave out each group of the test data that has a patient or a picture in the training data."""
     table, (train, test) = plan.table, plan.final
     if not len(test):
         return plan
     pictures = set(table["key"][train])
-    if len(plan.datasets) > 1:
-        cohort = table["key"][table["dataset"] == plan.datasets[1]]
-        pictures |= {copy for _, copy, _ in near_copies(archive, pictures, jobs, others=cohort)}
-    patients = {fold(patient) for patient in table["patient"][train] if patient}
-    linked = [row for row in test if table["key"][row] in pictures or fold(table["patient"][row]) in patients]
+    linked = []
+    if len(members) > 1:  # within one dataset, the groups already hold all this
+        dataset, external = members
+        cohort = plan.table["dataset"] == external.name
+        pictures |= {copy for _, copy, _ in near_copies(archive, pictures, jobs, others=table["key"][cohort])}
+        studies = {dataset.studies.get(key) for key in table["key"][train]} - {None}
+        pictures |= {key for key, study in external.studies.items() if study in studies}
+        # By group, since the id may be on an unlabelled image of the same study.
+        trained = set(table["group"][train].tolist())
+        ours = [patient for patient, group in zip(dataset.patients, dataset.groups, strict=True) if group in trained]
+        patients = shared_patients(people(external), people(dataset, ours))
+        linked = [
+            row for row in np.flatnonzero(cohort) if table["key"][row] in pictures or table["patient"][row] in patients
+        ]
     shared = np.isin(plan.groups, plan.groups[[*train, *linked]]) & (table["part"] != "")
     return plan.without(shared, "a patient or a copy in the training data")
 

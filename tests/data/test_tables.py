@@ -1,6 +1,8 @@
 import csv
 import gzip
 import io
+import re
+import shlex
 import unicodedata
 import zipfile
 from collections import Counter
@@ -8,9 +10,10 @@ from collections import Counter
 import openpyxl
 import pandas as pd
 import pytest
-from makers import tree
+from makers import dicom, noise, tree
 
 import featurekit as fk
+from featurekit.data import matching
 from featurekit.data.dataset import Options
 from featurekit.data.labels import annotate
 
@@ -85,8 +88,10 @@ VARIANTS = {
 @pytest.fixture
 def read(tmp_path):
     def read(data, name="t.csv", ids=IDS, **options):
-        (tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)
-        return annotate(list(ids), Options(labels=str(tmp_path / name), **options))
+        tables = data if isinstance(data, dict) else {name: data}
+        for each, content in tables.items():
+            (tmp_path / each).write_bytes(content.encode() if isinstance(content, str) else content)
+        return annotate(list(ids), Options(labels=[str(tmp_path / each) for each in tables], **options))
 
     return read
 
@@ -175,6 +180,189 @@ def test_named_columns_where_and_map(read):
             read(table, **columns, **options)
 
 
+def labelled(notes):
+    return dict(zip(notes.ids, notes.columns["label"], strict=True))
+
+
+def test_a_labelling_tools_task_number_is_not_the_file(read):
+    ids = [f"{number}.jpg" for number in range(1, 21)]
+    rows = [f"{task},/data/upload/7/a1b2c3{task:02}-{name},of {name}" for task, name in enumerate(sorted(ids), 1)]
+    export = "\n".join(["id,image,label", *rows])
+    notes = read(export, ids=ids)
+    assert labelled(notes) == {name: f"of {name}" for name in ids}
+    assert notes.origins == {"file": "column 'image' of t.csv", "label": "column 'label'"}
+    with pytest.raises(fk.FeaturekitError, match=r"'id' \(1 .*'image' .*choose with --file-column"):
+        read(export.replace("/data/upload/7/", "https://tool/"), ids=ids)
+    assert labelled(read("id,label\n2,a\n", ids=ids)) == {"2.jpg": "a"}
+
+
+def test_folders_give_the_labels_only_if_no_column_could(read):
+    parts = ["images_001/images/a.png", "images_002/images/b.png"]
+    assert read("file,Finding Label\na,Mass\nb,Hernia\n", ids=parts).columns["label"] == ["Mass", "Hernia"]
+    assert annotate(parts, Options()).columns["label"] == ["", ""]
+    assert annotate(parts, Options(label_column="folders")).columns["label"] == ["images_001", "images_002"]
+    ids, table = ["north/a.png", "south/b.png"], "file,outcome,age\na,ill,30\nb,well,40\n"
+    for layout in (ids, parts):
+        with pytest.raises(fk.FeaturekitError, match=r"\(outcome\); choose with --label-column"):
+            read(table, ids=layout)
+    assert read(table, ids=ids, label_column="folders").columns["label"] == ["north", "south"]
+    assert read("file,age,sex\na,30,F\nb,40,M\n", ids=ids).columns["label"] == ["north", "south"]
+
+
+def test_a_split_is_known_by_its_values(read):
+    ids = ["a.png", "b.png", "c.png"]
+    for name in ("Set Id", "dataset"):
+        notes = read(f"file,label,{name}\na,x,Train\nb,y,validate\nc,x,TEST\n", ids=ids)
+        assert (notes.columns["split"], notes.columns["source"]) == (["train", "val", "test"], [""] * 3)
+        assert notes.origins["split"] == f"column '{name}'"
+    two = "file,label,old,new\na,x,train,test\nb,y,test,train\n"
+    with pytest.raises(fk.FeaturekitError, match="old or new could be the split; choose with --split-column"):
+        read(two, ids=ids)
+    assert read(two, ids=ids, split_column="new").columns["split"] == ["test", "train"]
+    assert read(two, ids=ids, split_column="folders").columns["split"] == ["", ""]
+
+
+def test_a_map_can_name_the_blank(read):
+    table = "file,label\n09258248,1.0\n3e461592,\nc,-1.0\né,NA\n"
+    assert read(table, map=["=0", "-1="]).columns["label"] == ["1.0", "0", "", "0"]
+
+
+def test_minus_is_a_class_beside_plus(read):
+    table = "file,label\n09258248,+\n3e461592,-\nc,\n"
+    assert read(table).columns["label"] == ["+", "-", ""]
+    assert read(table, map=["+=ill", "=unsure"]).columns["label"] == ["ill", "-", "unsure"]
+    assert read(table.replace("+", "ill")).columns["label"] == ["ill", "", ""]
+
+
+def test_matching_equal_names_is_linear(monkeypatch):
+    looked_at, places = [], matching._Paths._places
+
+    def counting(self, key):
+        for place in places(self, key):
+            looked_at.extend(place)
+            yield place
+
+    monkeypatch.setattr(matching._Paths, "_places", counting)
+    ids = [f"train/patient{number:05}/study1/view1_frontal.jpg" for number in range(500)]
+    for rows in ([f"CheXpert-v1.0/{image}" for image in ids], [image[6:-4] for image in ids]):
+        looked_at.clear()
+        assert matching.FileIndex(ids).match(rows) == [[image] for image in ids]
+        assert len(looked_at) == len(ids)
+
+
+STUDIES = ["p1/s501/a.jpg", "p1/s501/b.jpg", "p1/s502/c.jpg", "p2/s503/d.jpg"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "subject_id,study_id,label\n1,501,x\n1,502,y\n3,504,y\n",
+        "path,label\nfiles/p1/s501/,x\nfiles\\p1\\s502,y\np3/s504,y\n",
+    ],
+)
+def test_a_row_may_name_a_folder(read, table):
+    notes = read(table, ids=STUDIES)
+    assert labelled(notes) == dict(zip(STUDIES, "xxy", strict=False))
+    assert (list(notes.left_out), len(notes.unmatched_rows)) == (STUDIES[3:], 1)
+
+
+def test_tables_join_in_any_order_and_no_row_is_no_blank(read):
+    tables = {
+        "people.csv": "subject_id,site\n1,north\n2,south\n",
+        "studies.csv": "study_id,label\n0501,1\n0502,\n",
+        "images.csv": "dicom_id,Subject ID,study_id\na,1,501\nb,1,501\nc,1,502\nd,2,503\n",
+    }
+    for order in (tables, dict(reversed(tables.items()))):
+        notes = read(order, ids=[image[-5:] for image in STUDIES], map=["=0"])
+        assert labelled(notes) == {"a.jpg": "1", "b.jpg": "1", "c.jpg": "0"}
+        assert (notes.columns["source"], notes.left_out) == (["north"] * 3, {"d.jpg": "no row in the table"})
+    with pytest.raises(fk.FeaturekitError, match=r"'label' is '1' on line 2 of studies\.csv and '0' on line 2 of more"):
+        read(tables | {"more.csv": "study_id,label\n501,0\n"}, ids=STUDIES)
+    with pytest.raises(fk.FeaturekitError, match=r"more\.csv shares no value of study_id"):
+        read(tables | {"more.csv": "study_id,ward\n9,0\n"}, ids=STUDIES)
+
+
+def test_readers_who_disagree_can_vote(read):
+    table = "file,label\nc,a\nc,b\nc,b\né,a\né,b\n"
+    with pytest.raises(fk.FeaturekitError, match="give --vote"):
+        read(table)
+    assert read(table, vote=True).columns["label"] == ["b", ""]
+
+
+@pytest.mark.parametrize("header", ["", "patient_id file label source\n", "patient id,file name,class,source\r\n"])
+def test_covidx_lists_are_read_with_or_without_a_header(read, header):
+    notes = read(header + "5 c.JPG negative cohen \nCOVID 7 é.png positive sirm\n", "train_COVIDx9B.txt")
+    assert [notes.columns[role] for role in ("patient", "label", "source")] == [
+        ["5", "COVID 7"],
+        ["negative", "positive"],
+        ["cohen", "sirm"],
+    ]
+
+
+def test_columns_without_a_header_go_by_number(read):
+    with pytest.raises(fk.FeaturekitError, match=r"no header row.*--label-column 2"):
+        read("c.JPG 1 ill\né.png 2 well\n")
+    notes = read("c.JPG 1 ill\né.png 2 well\n", label_column="3", group_column="2")
+    assert (notes.columns["label"], notes.columns["patient"]) == (["ill", "well"], ["1", "2"])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [("cp1251", ["норма", "пневмония"]), ("gbk", ["正常", "肺炎"]), ("shift_jis", ["異常なし", "肺炎"])],
+)
+def test_the_encoding_is_detected_or_given(read, encoding, labels):
+    data = "file,label\n09258248,{}\nc,{}\n".format(*labels).encode(encoding)
+    assert read(data).columns["label"] == labels
+    assert "read as" in read(data).origins["file"]
+    assert read(data, encoding="latin-1").columns["label"][0] == labels[0].encode(encoding).decode("latin-1")
+    with pytest.raises(fk.FeaturekitError, match="as utf-8; give its --encoding"):
+        read(data, encoding="utf-8")
+    with pytest.raises(fk.FeaturekitError, match="--encoding klingon is not known"):
+        read(data, encoding="klingon")
+
+
+def test_an_id_keeps_its_image_when_a_spreadsheet_drops_its_zeros(read):
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    for row in [["id", "label"], [12, "a"], [10000, "b"], [7, "c"]]:
+        book.active.append(row)
+    book.active["A2"].number_format = "00000"
+    book.save(data)
+    notes = read(data.getvalue(), "t.xlsx", ids=["00012.png", "007.png", "10000.png", "7.png"])
+    assert labelled(notes) == {"00012.png": "a", "10000.png": "b", "7.png": "c"}
+
+
+def test_columns_that_identify_people_are_dropped_and_listed(tmp_path, cli):
+    private = (
+        "Patient First Name|given_name|pt_name|Name (last)|name_of_patient|PatientsName|SURNAME|Mother's maiden name"
+        "|patient_dob|D.O.B. (dd/mm/yyyy)|DOB_yyyymmdd|Date of birth|PatientBirth|birthYear|Home Address|postcode"
+        "|phone_number|Mobile No|E-mail|SSN|MRN|ReferringPhysicianName|Nachname"
+    )
+    private = private.split("|")
+    kept = ["birth_weight", "hospital_name", "gestational age at birth", "preterm_birth", "mobile", "dobutamine"]
+    root = tree(tmp_path / "in", "1.png")
+    rows = [["file", "patient_id", *private, *kept], ["1", "p", *["Canary"] * len(private), *["x"] * len(kept)]]
+    (tmp_path / "t.csv").write_text(text(rows))
+    said = cli("add", root, "--labels", tmp_path / "t.csv", "--store", tmp_path / "store").stdout
+    assert f"dropped    {', '.join(private)} (" in said
+    dataset = fk.open(tmp_path / "store").dataset()
+    assert [name for name in dataset.columns if not name.startswith("file:")] == kept
+    assert "canary" not in repr(dataset.to_record()).lower()
+
+
+@pytest.mark.parametrize("column", ["view", ""])
+def test_laterals_are_counted_and_the_advice_leaves_them_out(tmp_path, cli, column):
+    views = ["PA", "LL", "AP supine", "", "LATERAL"]
+    for number, view in enumerate(views):
+        facts = {} if column else {"ViewPosition": view.upper()}
+        (tmp_path / f"{number}.dcm").write_bytes(dicom(noise(number), bits=8, **facts))
+    rows = [["file", "label", column], *([number, "a", view * bool(column)] for number, view in enumerate(views))]
+    (tmp_path / "t.csv").write_text(text(rows))
+    add = ("add", tmp_path, "--labels", tmp_path / "t.csv", "--store", tmp_path / "store")
+    advice = re.search(r"lateral +2, .* leave them out with (.*)", cli(*add).stdout)[1]
+    assert "lateral  " not in cli(*add, *shlex.split(advice)).stdout
+    assert fk.open(tmp_path / "store").dataset().ids == ["0.dcm", "2.dcm", "3.dcm"]
+
+
 def test_a_tiny_class_points_to_where_and_map(tmp_path, cli):
     root = tree(tmp_path / "in", *(f"{label}/{number}.png" for label in "ab" for number in range(5)), "rare/1.png")
     store = ("--store", tmp_path / "store")
@@ -201,7 +389,7 @@ def test_real_tables_agree_with_pandas(shared, name, file, label, patient, suffi
     path = shared / "data/real_files/csv" / name
     frame = pd.read_csv(path, dtype=str, keep_default_na=False, encoding="latin-1").drop_duplicates(file)
     present = frame[~frame[file].str.endswith(".gz")]  # CT volumes
-    notes = annotate(sorted(present[file] + suffix), Options(labels=str(path)))
+    notes = annotate(sorted(present[file] + suffix), Options(labels=[str(path)]))
     assert (len(notes.ids), len(notes.unmatched_rows)) == (len(present), len(frame) - len(present))
     assert len(set(notes.columns["patient"])) == present[patient].nunique()
     assert Counter(notes.columns["label"]) == Counter(present[label].str.strip() if label else [""] * len(present))

@@ -1,0 +1,158 @@
+"""The manual's command for each public collection, on a small copy of its layout and headers."""
+
+import gzip
+from pathlib import Path
+
+import pytest
+from makers import dicom, noise, tree
+from manual import ROOT, blocks
+
+import featurekit as fk
+
+FINDINGS = (
+    "No Finding,Enlarged Cardiomediastinum,Cardiomegaly,Lung Opacity,Lung Lesion,Edema,Consolidation,Pneumonia,"
+    "Atelectasis,Pneumothorax,Pleural Effusion,Pleural Other,Fracture,Support Devices"
+)
+
+
+def table(path, header, *rows):
+    data = "\n".join([header, *rows, ""]).encode()
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(gzip.compress(data) if path.endswith(".gz") else data)
+
+
+def dicoms(folder, *names, with_patient):
+    Path(folder).mkdir(parents=True)
+    for name in names:
+        patient = {"PatientID": name.partition(".")[0]} if with_patient else {}
+        Path(folder, name).write_bytes(dicom(noise(int(name[:4], 16)), bits=8, **patient))
+
+
+# Each stand-in gives the label, patient and split of the images that the command should keep, in name order.
+
+
+def nih():
+    names = ["00000001_000.png", "00000001_001.png", "00000002_000.png", "00000003_000.png"]
+    tree(Path("nih"), *(f"images_00{at // 2 + 1}/images/{name}" for at, name in enumerate(names)))
+    findings = ["Effusion", "No Finding", "Effusion|Mass", "No Finding"]
+    table(
+        "nih/Data_Entry_2017.csv",
+        "Image Index,Finding Labels,Follow-up #,Patient ID,Patient Age,Patient Gender,View Position,"
+        "OriginalImage[Width,Height],OriginalImagePixelSpacing[x,y],",
+        *(
+            f"{name},{finding},{int(name[9:12])},{int(name[:8])},58,M,PA,2682,2749,0.143,0.143,"
+            for name, finding in zip(names, findings, strict=True)
+        ),
+    )
+    table("nih/test_list.txt", *names[2:])
+    return [("Effusion", "1", ""), ("No Finding", "1", ""), ("No Finding", "3", "test")]
+
+
+def chexpert():
+    edema = {
+        "train/patient00001/study1/view1_frontal.jpg": "1.0",
+        "train/patient00001/study1/view2_lateral.jpg": "1.0",
+        "train/patient00001/study2/view1_frontal.jpg": "",
+        "train/patient00002/study1/view1_frontal.jpg": "-1.0",
+        "valid/patient64541/study1/view1_frontal.jpg": "0.0",
+    }
+    root = tree(Path("CheXpert-v1.0-small"), *edema)
+    for split in ("train", "valid"):
+        rows = [
+            f"{root}/{name},Female,68,{'Lateral,' if 'lateral' in name else 'Frontal,AP'},,,,,,{value},,,,0.0,,,,1.0"
+            for name, value in edema.items()
+            if name.startswith(split)
+        ]
+        table(f"{root}/{split}.csv", f"Path,Sex,Age,Frontal/Lateral,AP/PA,{FINDINGS}", *rows)
+    first = "patient00001"
+    return [("1.0", first, "train"), ("0", first, "train"), ("", "patient00002", "train"), ("0", "patient64541", "val")]
+
+
+def mimic():
+    images = [
+        ("02aa804e-bde0afdd-112c0b34-7bc16630-4e384014", 10000032, 50414267, "PA", "train"),
+        ("174413ec-4ec4c1f7-34ea26b7-c5f994f8-79ef1962", 10000032, 50414267, "LATERAL", "train"),
+        ("2a2277a9-b0ded155-c0de8eb9-c124d10e-82c5caab", 10000032, 53189527, "AP", "train"),
+        ("68b5c4b1-227d0485-9cc38c3f-7b84ab51-4b472714", 11000011, 53911762, "AP", "validate"),
+        ("ea030e7a-2e3b1346-bc518786-7a8fd698-f673b44c", 12000022, 56699142, "PA", "test"),
+        ("fffabebf-74fd3a1f-673b6b41-96ec0ac9-2ab69818", 12000022, 57375967, "PA", "test"),
+    ]
+    edema = {(10000032, 50414267): "1.0", (10000032, 53189527): "", (11000011, 53911762): "-1.0"}
+    edema[12000022, 56699142] = "0.0"
+    tree(Path("mimic/files"), *(f"p{who // 10**6}/p{who}/s{study}/{name}.jpg" for name, who, study, *_ in images))
+    table(
+        "mimic/mimic-cxr-2.0.0-chexpert.csv.gz",
+        "subject_id,study_id," + ",".join(sorted(FINDINGS.split(","))),
+        *(f"{who},{study},,,,{value},,,,,1.0,,,,," for (who, study), value in edema.items()),
+    )
+    table(
+        "mimic/mimic-cxr-2.0.0-metadata.csv.gz",
+        "dicom_id,subject_id,study_id,PerformedProcedureStepDescription,ViewPosition,Rows,Columns,StudyDate,StudyTime,"
+        "ProcedureCodeSequence_CodeMeaning,ViewCodeSequence_CodeMeaning,PatientOrientationCodeSequence_CodeMeaning",
+        *(
+            f"{name},{who},{study},CHEST (PA AND LAT),{view},3056,2544,21800506,213014.531,CHEST (PA AND LAT),,Erect"
+            for name, who, study, view, _ in images
+        ),
+    )
+    rows = [f"{name},{study},{who},{split}" for name, who, study, _, split in images]
+    table("mimic/mimic-cxr-2.0.0-split.csv.gz", "dicom_id,study_id,subject_id,split", *rows)
+    return [
+        ("1.0", "10000032", "train"),
+        ("0", "10000032", "train"),
+        ("", "11000011", "val"),
+        ("0", "12000022", "test"),
+    ]
+
+
+def rsna():
+    well, ill = "0004cfab-14fd-4e49-80ba-63a80b6bddd6", "00436515-870c-4b36-a041-de91049b9ab4"
+    dicoms("rsna/stage_2_train_images", f"{well}.dcm", f"{ill}.dcm", with_patient=True)
+    rows = [f"{well},,,,,0", f"{ill},264.0,152.0,213.0,379.0,1", f"{ill},562.0,152.0,256.0,453.0,1"]
+    table("rsna/stage_2_train_labels.csv", "patientId,x,y,width,height,Target", *rows)
+    return [("0", well, ""), ("1", ill, "")]
+
+
+def vindr():
+    tested, first, second = (start.ljust(32, "c") for start in ("002a34", "000434", "000530"))
+    dicoms("vindr/train", f"{first}.dicom", f"{second}.dicom", with_patient=False)
+    dicoms("vindr/test", f"{tested}.dicom", with_patient=False)
+    findings = "Aortic enlargement,Atelectasis,Calcification,Cardiomegaly,Pneumonia,Tuberculosis,No finding"
+    rows = [
+        f"{name},R{reader},0,0,0,{vote},0,0,{1 - vote}"
+        for name, votes in ((first, (0, 1, 1)), (second, (1, 0, 0)))
+        for reader, vote in enumerate(votes, 8)
+    ]
+    table("vindr/annotations/image_labels_train.csv", f"image_id,rad_id,{findings}", *rows)
+    table("vindr/annotations/image_labels_test.csv", f"image_id,{findings}", f"{tested},0,0,0,1,0,0,0")
+    return [("1", "", "test"), ("1", "", "train"), ("0", "", "train")]
+
+
+def padchest():
+    images = [("PA", "['normal']"), ("L", "['normal']"), ("AP", "['pneumonia']"), ("PA", "['pneumonia', 'nodule']")]
+    study, patient = "2053668664013634823614889189138588", "83986048806363400862345678901234"
+    names = [f"{study}{at}_k6ga29.png" for at in range(len(images))]
+    tree(Path("padchest"), *(f"{at // 2}/{name}" for at, name in enumerate(names)))
+    table(
+        "padchest/PADCHEST_chest_x_ray_images_labels_160K_01.02.19.csv.gz",
+        ",ImageID,ImageDir,StudyDate_DICOM,StudyID,PatientID,PatientBirth,PatientSex_DICOM,ViewPosition_DICOM,"
+        "Projection,MethodProjection,Pediatric,Modality_DICOM,ReportID,Report,MethodLabel,Labels,Localizations,labelCUIS",
+        *(
+            f"{at},{names[at]},{at // 2},20140915,{study}{at},{patient}{at // 2},1930.0,F,,{view},"
+            f'Manual review of DICOM fields,No,CR,476577{at},sin hallazg,Physician,"{labels}",[],[]'
+            for at, (view, labels) in enumerate(images)
+        ),
+    )
+    return [("normal", f"{patient}0", ""), ("pneumonia", f"{patient}1", "")]
+
+
+@pytest.mark.parametrize("collection", [nih, chexpert, mimic, rsna, vindr, padchest])
+def test_the_manuals_command_reads_the_collection(collection, tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(tmp_path)
+    expected, name = collection(), collection.__name__
+    commands = (words for block in blocks(ROOT / "docs/data.md") for words in block.commands())
+    [command] = [words for words in commands if name in words]
+    cli(*command[1:], "--store", "store")
+    dataset = fk.open("store").dataset(name)
+    assert list(zip(dataset.labels, dataset.patients, dataset.splits, strict=True)) == expected
+    assert not dataset.unmatched_rows
+    assert not dataset.summary()["laterals"]
