@@ -5,11 +5,10 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
 from ..errors import FeaturekitError
-from .folders import SPLITS
 from .locating import file_columns, locate
 from .matching import FileIndex
 from .privacy import is_identifying
-from .roles import USUAL
+from .roles import USUAL, split_of
 from .tables import Table
 from .text import find_name, fold, is_placeholder, some, squash, unpadded, words
 
@@ -99,7 +98,7 @@ class Joined:
         """The split of each row of a table such as `test_list.txt`, if other tables name other images."""
         splits = [""] * len(self.images)
         for part in self.parts:
-            said = {SPLITS.get(word) for word in words(part.table.path.name)} - {None}
+            said = set(map(split_of, words(part.table.path.name))) - {""}
             split = "train" if said == {"train", "val"} else said.pop() if len(said) == 1 else None
             others = any(image and row == _ABSENT for image, row in zip(self.images, part.rows, strict=True))
             if split and part.names_images and others:

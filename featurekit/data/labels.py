@@ -7,12 +7,12 @@ from pathlib import Path
 
 from ..errors import FeaturekitError, SpecError
 from .dataset import Options
-from .folders import SPLITS, read_layout
+from .folders import read_layout
 from .joining import Joined, join
 from .locating import USUAL_NAMES
 from .patients import plain_ids
 from .privacy import is_identifying, patient_names
-from .roles import FOLDERS, ROLES, USUAL, are_parts, choose_roles, rival_labels
+from .roles import FOLDERS, ROLES, USUAL, are_parts, choose_roles, rival_labels, split_of
 from .selection import Condition, map_labels
 from .tables import read_table
 from .text import find_name, fold, is_missing, is_placeholder, pseudonym, some, squash, unify
@@ -128,7 +128,7 @@ def _add_splits(notes: Annotations, splits: list[str], origin: str, *, first: bo
 def _read_splits(joined: Joined, name: str) -> list[str]:
     joined.require_agreement(name)
     values = joined.column(name)
-    meaning = {value: SPLITS.get(squash(value), "") for value in dict.fromkeys(values)}
+    meaning = {value: split_of(value) for value in dict.fromkeys(values)}
     for value, split in meaning.items():
         if not split and not is_missing(value):
             raise FeaturekitError(

@@ -60,6 +60,11 @@ def choose_roles(columns: Columns, given: Mapping[str, str | None], table: str) 
     return chosen
 
 
+def split_of(value: str) -> str:
+    """Blank if the value names none. NIH's `train_val` is all that is not tested on."""
+    return "train" if squash(value) == "trainval" else SPLITS.get(squash(value), "")
+
+
 def _split_columns(columns: Columns, usual: list[str]) -> list[str]:
     """A split is known by its values, whatever its column is called. Columns that say the same count once."""
     found: dict[tuple[str | None, ...], str] = {}
@@ -67,9 +72,10 @@ def _split_columns(columns: Columns, usual: list[str]) -> list[str]:
         distinct = set(columns.get(name, ()))
         if len(distinct) > 20 and name not in usual:
             continue
-        meaning = {value: SPLITS.get(squash(value)) for value in distinct - missing_among(distinct)}
+        meaning = {value: split_of(value) for value in distinct - missing_among(distinct)}
         splits = set(meaning.values())
-        if splits - {None} if name in usual else {"train", "test"} <= splits or (splits - {"val"} and all(splits)):
+        # A word that we do not know beside `train` or `test` makes it no less a split; reading it then names the word.
+        if any(splits) if name in usual else len(splits & {"train", "test"}) >= (1 if len(meaning) <= 3 else 2):
             found.setdefault(tuple(map(meaning.get, columns[name])), name)
     return list(found.values())
 

@@ -1,6 +1,7 @@
 """`--where COLUMN=A,B` selects images, and `--map OLD=NEW` renames or merges classes."""
 
 import csv
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +9,11 @@ from typing import Self
 
 from ..errors import FeaturekitError, SpecError
 from .text import fold, missing_among, some, tidy, unify
+
+
+def _typed(value: str) -> str:
+    """Equal for a table's value and what a keyboard gives for it, such as a minus sign and a hyphen."""
+    return fold(unicodedata.normalize("NFKC", value).replace("\N{MINUS SIGN}", "-"))
 
 
 def _sides(flag: str, text: str, form: str) -> tuple[str, str]:
@@ -28,15 +34,15 @@ def map_labels(labels: Sequence[str], rules: Sequence[str]) -> list[str]:
     A blank OLD is every way of writing "missing", and a blank NEW unlabels.
     """
     missing = missing_among(labels)
-    present = set(map(fold, set(labels))) | ({""} if missing else set())
+    present = set(map(_typed, set(labels))) | ({""} if missing else set())
     renamed = {}
     for old, new in (_sides("--map", rule, "OLD=NEW") for rule in rules):
-        if fold(old) not in present:
+        if _typed(old) not in present:
             raise _absent("--map", old, labels)
-        renamed[fold(old)] = new
-    spelling = {fold(new): new for new in renamed.values()} | renamed
-    meaning = {label: spelling.get(fold(label), label) for label in set(labels)}
-    meaning |= {label: renamed.get(fold(label), renamed.get("", "")) for label in missing}
+        renamed[_typed(old)] = new
+    spelling = {_typed(new): new for new in renamed.values()} | renamed
+    meaning = {label: spelling.get(_typed(label), label) for label in set(labels)}
+    meaning |= {label: renamed.get(_typed(label), renamed.get("", "")) for label in missing}
     return unify([meaning[label] for label in labels], missing_among(renamed.values()) - (set(labels) - missing))
 
 
@@ -54,12 +60,12 @@ class Condition:
 
     def test(self, *readings: Sequence[str]) -> list[bool]:
         """True for each row that has a wanted value in any reading, such as its label before or after --map."""
-        folded = {value: fold(value) for values in readings for value in set(values)}
+        folded = {value: _typed(value) for values in readings for value in set(values)}
         present = set(folded.values())
         # A value may itself hold a comma.
-        listed = [self.text] if fold(self.text) in present else next(csv.reader([self.text], skipinitialspace=True))
+        listed = [self.text] if _typed(self.text) in present else next(csv.reader([self.text], skipinitialspace=True))
         for value in listed or [""]:
-            if fold(value) not in present:
+            if _typed(value) not in present:
                 raise _absent(str(self), value, readings[0])
-        wanted = set(map(fold, listed))
+        wanted = set(map(_typed, listed))
         return [any(folded[value] in wanted for value in row) for row in zip(*readings, strict=True)]

@@ -51,11 +51,9 @@ def read_table(path: Path, expected: Collection[str], encoding: str | None = Non
         if path.suffix.lower() in _WORKBOOKS:
             readings, encoding = _sheets(data), None
         else:
-            from chardet import EncodingEra, detect
+            import chardet
 
-            encoding = (
-                encoding or detect(data, encoding_era=EncodingEra.MODERN_WEB, max_bytes=len(data) + 1)["encoding"]
-            )
+            encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
             if encoding is None:
                 raise OSError("it is not text")
             readings = _delimited(data.decode(encoding).removeprefix("\ufeff"))

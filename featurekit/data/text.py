@@ -34,7 +34,7 @@ def unpadded(text: str) -> str:
 
 def squash(name: str) -> str:
     """Equal for `Patient ID`, `patient_id` and `patientId`."""
-    return re.sub(r"[\W_]", "", fold(name))
+    return re.sub(r"[\W_]", "", fold(unicodedata.normalize("NFKC", name)))
 
 
 def words(name: str) -> list[str]:

@@ -1,5 +1,7 @@
 """One patient is one patient, however the id arrives."""
 
+from types import SimpleNamespace
+
 import pytest
 from makers import dicom, noise, tree
 
@@ -11,7 +13,6 @@ from featurekit.data.text import pseudonym
 from featurekit.evaluation.exposure import exposed, patient_keys
 from featurekit.evaluation.plan import Scheme
 from featurekit.evaluation.planning import make_plan
-from featurekit.plugin import Training
 
 
 @pytest.fixture
@@ -87,6 +88,13 @@ def cohort(store, name, ids, way, **elements):
     return store.add(root, name=name, labels=None if way == "header" else root / "t.csv")
 
 
+def exposed_ids(archive, dataset, images, ids):
+    """The images of a dataset that must not score a network that trained on these images and patients."""
+    training = SimpleNamespace(images=set(images), patients=set(patient_keys(archive, images, ids).values()))
+    plan = make_plan(archive, dataset, Scheme(2))
+    return plan.table["id"][exposed(archive, plan, "net", training)].tolist()
+
+
 WAYS = [("header", "table"), ("table", "header"), ("both", "header"), ("both", "table")]
 TRAINED = [f"P{number}" for number in range(8)]
 
@@ -101,18 +109,12 @@ def test_training_patients_are_left_out_of_the_external_cohort(empty, ours, thei
 @pytest.mark.parametrize(("ours", "theirs"), WAYS)
 def test_a_network_is_known_to_have_seen_its_patients(empty, ours, theirs):
     seen, main = cohort(empty, "earlier", ["p1", "Q1"], ours), cohort(empty, "main", TRAINED, theirs)
-    hashes = patient_keys(empty.archive, seen.keys, seen.patients).values()
-    plan = make_plan(empty.archive, main, Scheme(2))
-    marked = exposed(empty.archive, plan, "net", Training(frozenset(seen.keys), frozenset(hashes)))
-    assert plan.table["id"][marked].tolist() == ["b/01.dcm"]
+    assert exposed_ids(empty.archive, main, seen.keys, seen.patients) == ["b/01.dcm"]
 
 
 def test_a_networks_record_of_a_pseudonym_is_matched_with_a_tables_id(empty):
     seen, main = cohort(empty, "earlier", [""], "header"), cohort(empty, "main", TRAINED, "table")
-    hashes = patient_keys(empty.archive, seen.keys, [pseudonym("P1")]).values()
-    plan = make_plan(empty.archive, main, Scheme(2))
-    marked = exposed(empty.archive, plan, "net", Training(frozenset(seen.keys), frozenset(hashes)))
-    assert plan.table["id"][marked].tolist() == ["b/01.dcm"]
+    assert exposed_ids(empty.archive, main, seen.keys, [pseudonym("P1")]) == ["b/01.dcm"]
 
 
 def test_ids_agree_within_a_collection_and_not_between_two(tmp_path, empty, monkeypatch):

@@ -119,6 +119,7 @@ def test_variants_give_the_same_dataset(read, name):
         ('file,label\nc,"a\né,"b"\n09258248,c\n', "line 2: a quotation mark is never closed"),
         ("file,label,Label\nc,a,b\n", "two columns named 'Label'"),
         ("file,class,diagnosis\nc,a,b\n", "class or diagnosis could be the label; choose with --label-column"),
+        ("file,label,use\nc,a,train\né,a,holdout\n", "column 'use', line 3: 'holdout' is no split"),
         ("file,label,split\nc,a,train\né,a,holdout\n", "line 3: 'holdout' is no split"),
     ],
 )
@@ -225,6 +226,7 @@ def test_a_split_is_known_by_its_values(read):
 def test_a_map_can_name_the_blank(read):
     table = "file,label\n09258248,1.0\n3e461592,\nc,-1.0\né,NA\n"
     assert read(table, map=["=0", "-1="]).columns["label"] == ["1.0", "0", "", "0"]
+    assert read(table.replace("-", "\N{MINUS SIGN}"), map=["-1="]).columns["label"] == ["1.0", "", "", ""]
 
 
 def test_minus_is_a_class_beside_plus(read):
