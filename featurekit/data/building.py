@@ -14,7 +14,6 @@ from .groups import link_groups, near_copies
 from .images import DECODER_VERSION
 from .labels import Annotations, annotate
 from .masks import is_mask, match_masks
-from .migrations import first_options
 from .patients import identify
 from .roles import ROLES
 from .survey import NOT_AN_IMAGE, SURVEY_VERSION, read_headers, survey
@@ -38,13 +37,10 @@ class Scan:
 
     @cached_property
     def snapshot(self) -> str:
-        """One hash for the files and the options, and one for what a rebuild needs, blank if a table has gone."""
-        tables = list(map(Path, self.options.labels))
-        stamps = [stamp(table.stat()) for table in tables if table.is_file()]
-        options = asdict(self.options)
-        files = digest(self.images, self.masks, first_options(options), DECODER_VERSION)
-        rest = digest(stamps, options, READING_VERSION, SURVEY_VERSION, SEARCH_VERSION)
-        return f"{files}/{rest if len(stamps) == len(tables) else ''}"
+        """A hash of all that could make `build` give another dataset."""
+        tables = [stamp(table.stat()) for table in map(Path, self.options.labels) if table.is_file()]
+        versions = (DECODER_VERSION, SURVEY_VERSION, SEARCH_VERSION, READING_VERSION)
+        return digest(self.images, self.masks, tables, asdict(self.options), versions)
 
 
 def scan(archive: Archive, root: Path, options: Options, previous: Dataset | None) -> Scan:

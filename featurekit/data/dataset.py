@@ -136,4 +136,5 @@ class Dataset:
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
         values = upgraded(record["dataset"])
-        return cls(**values | {"options": Options(**values["options"])})
+        values["options"] = Options(**values["options"])
+        return cls(**values)

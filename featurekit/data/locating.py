@@ -78,10 +78,10 @@ def _best(table: Table, matches: dict[str, Matches]) -> str:
     counter = _is_counter(table, best)
     for other, found in matches.items():
         differs = any(ours and theirs and ours != theirs for ours, theirs in zip(matches[best], found, strict=True))
-        if counter and _holds_file_names(table.columns[other]):
+        usual = squash(other) in _FILES and not _is_counter(table, other)
+        if counter and (usual or _holds_file_names(table.columns[other])):
             doubt = differs or not counts[other]
         else:
-            usual = squash(other) in _FILES and not _is_counter(table, other)
             doubt = differs and counts[other] == counts[best] and (usual or squash(best) not in _FILES)
         if doubt:
             raise FeaturekitError(

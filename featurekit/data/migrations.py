@@ -7,7 +7,6 @@ from .privacy import is_identifying
 from .roles import FOLDERS, are_parts
 
 FORMAT = 2
-_LATER_OPTIONS = ("split_column", "encoding", "vote")
 _PSEUDONYM = re.compile(r"[0-9a-f]{16}")
 
 
@@ -31,10 +30,3 @@ def _from_first(record: dict[str, Any]) -> dict[str, Any]:
         "aliases": {patient: [(patient, "", True)] for patient in filter(_PSEUDONYM.fullmatch, record["patients"])},
         "studies": {},
     }
-
-
-def first_options(options: dict[str, Any]) -> dict[str, Any]:
-    """Options as the first format had them, so that its record still stands in for a table that has gone."""
-    first = {name: value for name, value in options.items() if name not in _LATER_OPTIONS}
-    label = options["label_column"]
-    return first | {"labels": next(iter(options["labels"]), None), "label_column": None if label == FOLDERS else label}

@@ -5,8 +5,7 @@ from makers import tree
 
 import featurekit as fk
 from featurekit.data import building, library
-from featurekit.data.folders import list_folder, stamp
-from featurekit.hashing import digest, file_key
+from featurekit.hashing import file_key
 
 IDS = ["a/00000005_000.png", "b/00000005_001.png"]
 
@@ -21,7 +20,7 @@ def old(tmp_path):
         "name": "main",
         "root": str(root),
         "options": options,
-        "snapshot": f"{digest(list_folder(root).images, {}, options, 1)}/{stamp(table.stat())}",
+        "snapshot": "of/0.2.0",
         "ids": IDS,
         "keys": [file_key(root / image) for image in IDS],
         "labels": ["a", "b"],

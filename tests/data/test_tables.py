@@ -192,8 +192,10 @@ def test_a_labelling_tools_task_number_is_not_the_file(read):
     notes = read(export, ids=ids)
     assert labelled(notes) == {name: f"of {name}" for name in ids}
     assert notes.origins == {"file": "column 'image' of t.csv", "label": "column 'label'"}
-    with pytest.raises(fk.FeaturekitError, match=r"'id' \(1 .*'image' .*choose with --file-column"):
-        read(export.replace("/data/upload/7/", "https://tool/"), ids=ids)
+    elsewhere = export.replace("/data/upload/7/", "https://tool/")
+    for unknown in (elsewhere, elsewhere.replace(".jpg,", ".jpg?token=1,")):
+        with pytest.raises(fk.FeaturekitError, match=r"'id' \(1 .*'image' .*choose with --file-column"):
+            read(unknown, ids=ids)
     assert labelled(read("id,label\n2,a\n", ids=ids)) == {"2.jpg": "a"}
 
 
