@@ -8,7 +8,7 @@ import numpy as np
 from ..data.dataset import Dataset
 from ..data.text import fold, is_missing, some
 from ..evaluation.blocks import Block
-from ..evaluation.bootstrap import Estimate
+from ..evaluation.intervals import Estimate
 from ..hashing import digest
 from .columns import VERSION, as_features, is_circumstance, is_id, is_label
 from .findings import Finding

@@ -8,8 +8,8 @@ import numpy as np
 from ..data.dataset import Dataset
 from ..display import counted
 from ..evaluation.blocks import Block, cheapest_control, thumbnail_block
-from ..evaluation.bootstrap import Estimate
 from ..evaluation.classifiers import CLASSIFIERS
+from ..evaluation.intervals import Estimate
 from ..plugin import Array
 from . import views
 from .findings import Finding

@@ -7,9 +7,9 @@ from statistics import NormalDist
 import numpy as np
 
 from ..evaluation.blocks import Block
-from ..evaluation.bootstrap import Estimate
 from ..evaluation.classifiers import Classifier
 from ..evaluation.grid import run_grid
+from ..evaluation.intervals import Estimate
 from ..evaluation.plan import Plan
 from ..evaluation.planning import checked
 from ..evaluation.ranking import rank
@@ -21,6 +21,8 @@ MAX_IMAGES = 4000
 _FEWEST = 20
 """Images of a class in a sample, however many classes there are."""
 _UNSAMPLED = "no place in the sample"
+_FALSE_ALARMS = 0.005
+"""For each kind of control. There are several kinds, and a clean dataset should pass them all."""
 _CAUTION, _PROBLEM = 0.1, 0.3
 """Shares of the way from chance to a perfect score."""
 
@@ -45,7 +47,7 @@ class Scorer:
     def grade(self, estimate: Estimate, among: int = 1) -> Severity:
         """A score counts if it is well above chance, and further than luck takes the best of `among` tries."""
         normal = NormalDist()
-        luck = (estimate.score - estimate.low) * normal.inv_cdf(1 - 0.025 / among) / normal.inv_cdf(0.975)
+        luck = (estimate.score - estimate.low) * normal.inv_cdf(1 - _FALSE_ALARMS / among) / normal.inv_cdf(0.975)
         excess = estimate.score - self.chance
         if not excess > max(luck, _CAUTION * (1 - self.chance)):
             return "ok"

@@ -1,94 +1,71 @@
-"""Intervals from resampling groups, and the correction for having chosen the best of many candidates.
+"""The correction for having chosen the best of many candidates.
 
-The correction is bootstrap bias-corrected cross-validation (Tsamardinos, Greasidou & Borboudakis,
-Machine Learning 107, 2018): choose on a resample of the out-of-fold predictions, score on what it left out.
+It is bootstrap bias-corrected cross-validation (Tsamardinos, Greasidou & Borboudakis, Machine Learning 107, 2018):
+choose on a resample of the out-of-fold predictions, and score on what it left out. Outcomes are averaged for each
+image first, so that a resample which leaves out nothing of some class still counts.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 
 from ..plugin import Array
+from .intervals import ClassTotals, Estimate, Share
 
 DRAWS = 1000
 _DRAWS_AT_ONCE = 100
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """A score and its 95% interval."""
-
-    score: float
-    low: float
-    high: float
-
-    def __str__(self) -> str:
-        return f"{self.score:.3f} (95% interval {self.low:.3f} to {self.high:.3f})"
-
-
-def estimate(draws: Array, score: float | None = None) -> Estimate:
-    """The interval of the draws, around `score` or else their mean. Draws that are NaN do not count."""
-    draws = draws[~np.isnan(draws)]
-    if not len(draws):
-        return Estimate(np.nan if score is None else score, np.nan, np.nan)
-    low, high = np.percentile(draws, [2.5, 97.5])
-    return Estimate(float(draws.mean(dtype=np.float64)) if score is None else score, float(low), float(high))
+def resample(cases: Array, seed: int) -> Array:
+    """How often each of `DRAWS` resamples has each group. They are drawn within each group's commonest class."""
+    random, strata = np.random.default_rng(seed), cases.argmax(axis=1)
+    draws = np.zeros((DRAWS, len(cases)), np.uint8)
+    for stratum in np.unique(strata):
+        members = np.flatnonzero(strata == stratum)
+        for counts in draws:
+            counts[members] = np.bincount(random.integers(len(members), size=len(members)), minlength=len(members))
+    return draws
 
 
-class Resamples:
-    """`DRAWS` resamples of the groups, drawn class by class. A group counts under its commonest class."""
+class Selection:
+    """Candidates that compete on the same rows, from `(candidates, rows)` booleans that say where each is right."""
 
-    def __init__(self, y: Array, groups: Array, seed: int) -> None:
-        self.y = y
-        self.group_of = np.unique(groups, return_inverse=True)[1]
-        sizes = np.zeros((self.group_of.max() + 1, y.max() + 1), np.float32)
-        np.add.at(sizes, (self.group_of, y), 1)
-        random = np.random.default_rng(seed)
-        self.counts = np.zeros((DRAWS, len(sizes)), np.uint8)
-        """How often each resample has each group."""
-        strata = sizes.argmax(axis=1)
-        for stratum in np.unique(strata):
-            members = np.flatnonzero(strata == stratum)
-            for counts in self.counts:
-                counts[members] = np.bincount(random.integers(len(members), size=len(members)), minlength=len(members))
+    def __init__(self, correct: Array, y: Array, groups: Array, seed: int, inflation: float = 1) -> None:
+        self._correct, self._totals, self._inflation = correct, ClassTotals(y, groups), inflation
+        self._draws = resample(self._totals.cases, seed)
+        self._resampled = self._balanced_accuracy(self._draws)
+        self.plain: Array = self._balanced_accuracy(np.ones_like(self._draws[:1]))[0]
+        """Each candidate's balanced accuracy, uncorrected."""
 
-    def balanced_accuracy(self, correct: Array, weights: Array) -> Array:
-        """From `(candidates, rows)` booleans, `(weightings, candidates)` scores; NaN where a class has no weight.
-
-        Each row of `weights` has a weight for every group.
-        """
-        labels, total = np.unique(self.y), np.zeros((len(weights), len(correct)))
-        for label in labels:
-            groups, hits = self.group_of[self.y == label], correct[:, self.y == label].T.astype(np.float32)
+    def _balanced_accuracy(self, weights: Array) -> Array:
+        """`(weightings, candidates)`, from a weight for each group. A class with no weight scores nothing."""
+        labels, total = self._totals.labels, np.zeros((len(weights), len(self._correct)))
+        for label in range(labels.max() + 1):
+            groups, hits = self._totals.groups[labels == label], self._correct[:, labels == label].T.astype(np.float32)
             for start in range(0, len(weights), _DRAWS_AT_ONCE):
                 some = slice(start, start + _DRAWS_AT_ONCE)
                 by_row = weights[some].take(groups, axis=1).astype(np.float32)
-                with np.errstate(invalid="ignore"):
-                    total[some] += by_row @ hits / by_row.sum(axis=1, keepdims=True, dtype=np.float64)
-        return total / len(labels)
-
-
-class Contest:
-    """Every candidate's balanced accuracy on all rows, inside each resample, and outside it."""
-
-    def __init__(self, correct: Array, resamples: Resamples) -> None:
-        self.plain: Array = resamples.balanced_accuracy(correct, np.ones_like(resamples.counts[:1]))[0]
-        self.inside = resamples.balanced_accuracy(correct, resamples.counts)
-        self.outside = resamples.balanced_accuracy(correct, resamples.counts == 0)
+                total[some] += by_row @ hits / by_row.sum(axis=1, keepdims=True, dtype=np.float64).clip(1)
+        return np.asarray(total / (labels.max() + 1)).round(12)  # so that rounding never breaks a tie
 
     def corrected(self, among: slice = slice(None)) -> Estimate:
         """What choosing the best of these candidates scores on data that had no say in the choice."""
-        chosen = np.nan_to_num(self.inside[:, among]).argmax(axis=1)
-        return estimate(self.outside[:, among][np.arange(DRAWS), chosen])
+        chosen = self._resampled[:, among].argmax(axis=1)
+        hits, turns, variance = np.zeros(self._correct.shape[1]), np.zeros(self._correct.shape[1]), 0.0
+        for candidate in np.unique(chosen):
+            correct, draws = self._correct[among][candidate], self._draws[chosen == candidate]
+            # The small term serves a group that is alone in its class, and so never left out.
+            left_out = ((draws == 0).sum(axis=0) + 1e-9 * len(draws))[self._totals.groups]
+            hits += left_out * correct
+            turns += left_out
+            # The averaged outcomes vary less than those of the one candidate that is finally used.
+            variance += self._totals.balanced(correct).variance * len(draws) / DRAWS
+        score, centre, _ = self._totals.balanced(hits / turns)
+        return Share(score, centre, variance).estimate(self._inflation)
 
     def best(self, among: slice) -> int:
         """The position, among all candidates, of the best of these."""
         return range(len(self.plain))[among][self.plain[among].argmax()]
 
     def tied(self, candidate: int, leader: int) -> bool:
-        """A paired test: true unless the leader is ahead in more than 97.5% of the resamples."""
-        return not estimate(self.inside[:, leader] - self.inside[:, candidate]).low > 0
-
-    def interval(self, candidate: int) -> Estimate:
-        """For a candidate that was not chosen on these rows, and so needs no correction."""
-        return estimate(self.inside[:, candidate], float(self.plain[candidate]))
+        """A paired test: true unless the interval of the leader's lead lies above zero."""
+        lead = self._correct[leader].astype(int) - self._correct[candidate]
+        return self._totals.balanced((lead + 1) / 2).estimate().low <= 0.5

@@ -9,6 +9,7 @@ import numpy as np
 from ..data.text import find_name, some
 from ..errors import SpecError
 from ..plugin import Array, require
+from .intervals import FOLD_INFLATION
 
 VALIDATION, TEST_SPLIT = "validation", "test split"
 _MAX_FOLDS = 1000
@@ -86,6 +87,11 @@ class Plan:
         return np.concatenate([split.test for split in self.splits])
 
     @property
+    def inflation(self) -> float:
+        """The factor on the variance of a score in validation. A single holdout needs none."""
+        return FOLD_INFLATION if len(self.splits) > 1 else 1
+
+    @property
     def final(self) -> Split:
         """All the training data, and all the test data, which may be none."""
         return Split(np.flatnonzero(self.table["part"] == ""), np.flatnonzero(self.table["part"] != ""))
@@ -94,6 +100,14 @@ class Plan:
     def tests(self) -> list[str]:
         """`TEST_SPLIT` and the external cohort's name, where they exist. The last gives the headline."""
         return list(dict.fromkeys(self.table["part"][self.final.test].tolist()))
+
+    @property
+    def unknown_patients(self) -> str:
+        """A sentence on the images whose patient is not known; empty if there are none."""
+        if not (count := int((self.table["patient"] == "").sum())):
+            return ""
+        which = "every image" if count == len(self.y) else f"{count} of {len(self.y)} images"
+        return f"The patient is unknown for {which}, so one patient may be both trained on and scored."
 
     def with_copies(self, split: Split, copies: int) -> Split:
         """The split over the plan's rows followed by `copies` augmented sets of them. Copies are never tested."""

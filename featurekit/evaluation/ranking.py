@@ -7,9 +7,10 @@ from itertools import accumulate
 import numpy as np
 
 from ..errors import FeaturekitError
-from .bootstrap import Contest, Estimate, Resamples
+from .bootstrap import Selection
 from .classifiers import Params
 from .grid import Cell
+from .intervals import Estimate
 from .plan import Plan
 
 
@@ -36,15 +37,16 @@ def rank(plan: Plan, cells: Sequence[Cell]) -> tuple[list[Standing], Estimate]:
         raise FeaturekitError(f"no cell gave a score; {cells[0].classifier} on {cells[0].features}: {cells[0].note}")
     y, groups = plan.y[plan.scored], plan.groups[plan.scored]
     correct = np.concatenate([scores.argmax(axis=2) == y for _, scores in scored])
-    contest = Contest(correct, Resamples(y, groups, plan.scheme.seed))
+    selection = Selection(correct, y, groups, plan.scheme.seed, plan.inflation)
     ends = accumulate(len(cell.candidates) for cell, _ in scored)
     spans = [(cell, slice(end - len(cell.candidates), end)) for (cell, _), end in zip(scored, ends, strict=True)]
-    entries = sorted(((cell, span, contest.corrected(span)) for cell, span in spans), key=lambda entry: -entry[2].score)
-    leader = contest.best(entries[0][1])
+    entries = [(cell, span, selection.corrected(span)) for cell, span in spans]
+    entries.sort(key=lambda entry: -round(entry[2].score, 12))
+    leader = selection.best(entries[0][1])
     standings = []
     for cell, span, corrected in entries:
-        best = contest.best(span)
+        best = selection.best(span)
         standings.append(
-            Standing(cell, corrected, float(contest.plain[best]), best - span.start, contest.tied(best, leader))
+            Standing(cell, corrected, float(selection.plain[best]), best - span.start, selection.tied(best, leader))
         )
-    return standings, contest.corrected()
+    return standings, selection.corrected()

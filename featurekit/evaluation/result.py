@@ -12,10 +12,10 @@ from ..display import printable, table
 from ..errors import SpecError
 from ..plugin import Array
 from ..reporting.notebook import Plots
-from .bootstrap import Contest, Estimate, Resamples
-from .calibration import cross_calibrated, fit_sharpness, softmax
+from .calibration import Calibration, cross_calibrated
 from .classifiers import Params
 from .grid import FAILED, Cell
+from .intervals import ClassTotals, Estimate
 from .metrics import metric_rows
 from .plan import VALIDATION, Plan
 from .ranking import Standing, rank
@@ -38,8 +38,12 @@ class Headline(Estimate):
 class Predictions(NamedTuple):
     rows: Array
     """Positions in the plan."""
-    predicted: Array
+    scores: Array
     probabilities: Array
+
+    @property
+    def predicted(self) -> Array:
+        return np.asarray(self.scores.argmax(axis=1))
 
 
 def _frame(rows: Any) -> "pd.DataFrame":
@@ -76,7 +80,8 @@ class BenchResult(Plots):
     @property
     def scores(self) -> dict[str, Estimate]:
         """The winner's balanced accuracy on `validation`, corrected, and on each kind of test data."""
-        return {VALIDATION: self._ranking[1]} | {name: self._accuracy(*self._scores(name)) for name in self.plan.tests}
+        tested = {name: self._accuracy(*self._scores(name), name) for name in self.plan.tests}
+        return {VALIDATION: self._ranking[1]} | tested
 
     @cached_property
     def headline(self) -> Headline:
@@ -130,57 +135,53 @@ class BenchResult(Plots):
         chosen = self.plan.table["part"][rows] == on
         return rows[chosen], np.asarray(self.test_cell.scores)[0, chosen]
 
-    def _accuracy(self, rows: Array, scores: Array) -> Estimate:
-        y = self.plan.y[rows]
-        resamples = Resamples(y, self.plan.groups[rows], self.plan.scheme.seed)
-        return Contest((scores.argmax(axis=1) == y)[None], resamples).interval(0)
+    def _inflation(self, on: str) -> float:
+        return self.plan.inflation if on == VALIDATION else 1
 
-    @cached_property
-    def sharpness(self) -> float:
-        """The winner's inverse temperature, from its out-of-fold scores."""
-        rows, scores = self._scores(VALIDATION)
-        return fit_sharpness(scores, self.plan.y[rows])
+    def _accuracy(self, rows: Array, scores: Array, on: str) -> Estimate:
+        y = self.plan.y[rows]
+        return ClassTotals(y, self.plan.groups[rows]).balanced(scores.argmax(axis=1) == y).estimate(self._inflation(on))
+
+    def calibration(self, standing: Standing) -> Calibration:
+        """What turns a row's scores into probabilities, fitted on its out-of-fold scores."""
+        return Calibration.fit(np.asarray(standing.cell.scores)[standing.candidate], self.plan.y[self.plan.scored])
 
     def predicted(self, on: str | None = None) -> Predictions:
         on = on or self.headline.scored_on
         rows, scores = self._scores(on)
         if on == VALIDATION:
-            return Predictions(
-                rows,
-                scores.argmax(axis=1),
-                cross_calibrated(scores, self.plan.y[rows], self.plan.groups[rows]),
-            )
-        return Predictions(rows, scores.argmax(axis=1), softmax(scores, self.sharpness))
+            return Predictions(rows, scores, cross_calibrated(scores, self.plan.y[rows], self.plan.groups[rows]))
+        return Predictions(rows, scores, self.calibration(self.winner).probabilities(scores))
 
     def predictions(self, on: str | None = None) -> "pd.DataFrame":
         """A row for each scored image, with calibrated probabilities. Repeated folds score an image again."""
-        rows, predicted, probabilities = self.predicted(on)
+        rows, scores, probabilities = self.predicted(on)
         classes = np.array(self.plan.classes, object)
         columns = {name: self.plan.table[name][rows] for name in ("id", "group", "source")}
         if (on or self.headline.scored_on) == VALIDATION:
             columns["fold"] = np.repeat(
                 np.arange(len(self.plan.splits)), [len(split.test) for split in self.plan.splits]
             )
-        columns |= {"label": classes[self.plan.y[rows]], "predicted": classes[predicted]}
+        columns |= {"label": classes[self.plan.y[rows]], "predicted": classes[scores.argmax(axis=1)]}
         return _frame(columns | {f"p_{name}": column for name, column in zip(classes, probabilities.T, strict=True)})
 
     def metrics(self, on: str | None = None) -> "pd.DataFrame":
         """Every metric, per class and averaged. On `validation` they are not corrected for the choice of winner."""
-        rows, predicted, probabilities = self.predicted(on)
-        plan = self.plan
-        return _frame(
-            metric_rows(plan.classes, plan.y[rows], probabilities, predicted, plan.groups[rows], plan.scheme.seed)
-        )
+        on = on or self.headline.scored_on
+        plan, said = self.plan, self.predicted(on)
+        y, groups = plan.y[said.rows], plan.groups[said.rows]
+        return _frame(metric_rows(plan.classes, y, said.probabilities, said.predicted, groups, self._inflation(on)))
 
     def scores_by(self, column: str, on: str | None = None) -> "pd.DataFrame":
         """Balanced accuracy, over the classes present, for each value of `source`, `view`, `sex` or any column."""
-        rows, scores = self._scores(on or self.headline.scored_on)
+        on = on or self.headline.scored_on
+        rows, scores = self._scores(on)
         values = np.array(unify(self.plan.column(column)[rows].tolist()), object)
         found = []
         for value in sorted(set(values)):
             chosen = rows[values == value]
             classes = ", ".join(self.plan.classes[number] for number in np.unique(self.plan.y[chosen]))
-            accuracy = self._accuracy(chosen, scores[values == value])
+            accuracy = self._accuracy(chosen, scores[values == value], on)
             found.append({"value": value, "images": len(set(chosen)), "classes": classes, **vars(accuracy)})
         return _frame(found)
 
@@ -231,7 +232,7 @@ class BenchResult(Plots):
                 f"{', none of ' + ', '.join(absent) if absent else ''}): {found}."
             )
         lines += [f"Left out: {len(ids)} images with {reason}." for reason, ids in plan.left_out.items()]
-        return [printable(line) for line in lines]
+        return [printable(line) for line in [*lines, plan.unknown_patients] if line]
 
     def _table(self, style: str) -> str:
         rows = [

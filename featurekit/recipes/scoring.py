@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..evaluation.benching import Bench
-from ..evaluation.calibration import fit_sharpness
+from ..evaluation.calibration import Calibration
 from ..evaluation.grid import Cell
 from ..evaluation.plan import Plan
 from ..evaluation.result import BenchResult
@@ -31,7 +31,7 @@ def cross_selected(plan: Plan, cells: Sequence[Cell]) -> Cell:
     for part in np.unique(parts):
         others = parts != part
         best = scores[(correct[:, others] @ (1 / np.bincount(y[others])[y[others]])).argmax()]
-        chosen[~others] = best[~others] * fit_sharpness(best[others], y[others])
+        chosen[~others] = best[~others] * Calibration.fit(best[others], y[others]).inverse_temperature
     return replace(cells[0], candidates=[{}], scores=chosen[None])
 
 

@@ -45,7 +45,7 @@ class Plots:
         return roc(self._result, self._on(on))
 
     def plot_calibration(self, on: str | None = None) -> "Chart":
-        """How often the winner is right, against how sure it is."""
+        """Each class's calibration curve, with its slope and intercept."""
         from .winner_plots import calibration
 
         return calibration(self._result, self._on(on))

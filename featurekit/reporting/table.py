@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from ..display import csv_bytes, printable
-from ..evaluation.bootstrap import Estimate
+from ..evaluation.intervals import Estimate
 
 Value: TypeAlias = str | int | float | Estimate | None
 

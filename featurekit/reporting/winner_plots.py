@@ -1,10 +1,12 @@
 """Figures of the winner's predictions, on validation or on test data."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
+from sklearn.metrics import roc_curve
 
+from ..evaluation.calibration import slope_and_intercept
 from ..evaluation.result import BenchResult
 from ..plugin import Array
 from .chart import BLUE, GREY, INK, ORANGE, Chart, cell_text, colour, drawing, legend, shaded_grid
@@ -19,10 +21,10 @@ _BINS, _LEAST_IN_BIN = 10, 15
 
 def confusion(result: BenchResult, on: str) -> Chart:
     """Counts, shaded by their share of the true class. A class that the data lacks has no row."""
-    plan, (rows, predicted, _) = result.plan, result.predicted(on)
+    plan, said = result.plan, result.predicted(on)
     names = [short(name, 22) for name in plan.classes]
     counts = np.zeros((len(names), len(names)), int)
-    np.add.at(counts, (plan.y[rows], predicted), 1)
+    np.add.at(counts, (plan.y[said.rows], said.predicted), 1)
     present = np.flatnonzero(counts.any(axis=1))
     counts = counts[present]
     shares = counts / counts.sum(axis=1, keepdims=True)
@@ -36,32 +38,29 @@ def confusion(result: BenchResult, on: str) -> Chart:
     return chart
 
 
-def roc_points(scores: Array, positive: Array) -> tuple[Array, Array]:
-    """False and true positive rates at every threshold."""
-    order = np.argsort(-scores, kind="stable")
-    ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
-    false, true = (np.append(0, side[order].cumsum()[ends] / side.sum()) for side in (~positive, positive))
-    return false, true
+class _Curve(NamedTuple):
+    x: Array
+    y: Array
+    style: str
+    figures: str
 
 
-def _unit_square(axes: Axes, across: str, up: str) -> None:
-    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle="--")
-    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=across, ylabel=up)
-    axes.grid()
-
-
-def roc(result: BenchResult, on: str) -> Chart:
-    """Each class against the rest. Two classes would mirror each other, so only the second is drawn."""
+def _class_curves(
+    result: BenchResult, on: str, across: str, up: str, draw: Callable[[Array, Array], _Curve], first: int = 0
+) -> Chart:
+    """A curve for each class from the `first` on, drawn from its probabilities and from which images have it."""
     plan, (rows, _, probabilities) = result.plan, result.predicted(on)
     y, names = plan.y[rows], [short(name) for name in plan.classes]
     with drawing(SIDE, SIDE, part_title(plan, on), names) as (chart, axes):
-        _unit_square(axes, "False positive rate", "Sensitivity")
+        axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle="--")
+        axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=across, ylabel=up)
+        axes.grid()
         entries = []
-        for number in range(1 if len(names) == 2 else 0, len(names)):
+        for number in range(first, len(names)):
             if 0 < np.count_nonzero(y == number) < len(y):
-                false, true = roc_points(probabilities[:, number], y == number)
-                [line] = axes.plot(false, true, color=colour(number), linewidth=1.6)
-                entries.append((line, f"{names[number]}: AUC {np.trapezoid(true, false):.3f}"))
+                curve = draw(probabilities[:, number], y == number)
+                [line] = axes.plot(curve.x, curve.y, curve.style, color=colour(number), linewidth=1.6, markersize=3.5)
+                entries.append((line, f"{names[number]}: {curve.figures}"))
         if entries:
             legend(axes, entries)
         else:
@@ -69,18 +68,28 @@ def roc(result: BenchResult, on: str) -> Chart:
     return chart
 
 
+def roc(result: BenchResult, on: str) -> Chart:
+    """Each class against the rest. Two classes would mirror each other, so only the second is drawn."""
+
+    def draw(probabilities: Array, positive: Array) -> _Curve:
+        false, true, _ = roc_curve(positive, probabilities)
+        return _Curve(false, true, "-", f"AUC {np.trapezoid(true, false):.3f}")
+
+    return _class_curves(result, on, "False positive rate", "Sensitivity", draw, int(len(result.plan.classes) == 2))
+
+
 def calibration(result: BenchResult, on: str) -> Chart:
-    """How often the predicted class is right, against its probability, in bins of equal counts."""
-    plan, (rows, predicted, probabilities) = result.plan, result.predicted(on)
-    confidence, right = probabilities.max(axis=1), predicted == plan.y[rows]
-    bins = np.array_split(np.argsort(confidence, kind="stable"), np.clip(len(rows) // _LEAST_IN_BIN, 1, _BINS))
-    said, seen = (np.array([values[members].mean() for members in bins]) for values in (confidence, right))
-    error = np.average(np.abs(said - seen), weights=[len(members) for members in bins])
-    with drawing(SIDE, SIDE, part_title(plan, on)) as (chart, axes):
-        _unit_square(axes, "Probability of the predicted class", "Share that is right")
-        [line] = axes.plot(said, seen, color=BLUE, linewidth=1.6, marker="o", markersize=4)
-        legend(axes, [(line, f"Expected calibration error {error:.3f}")])
-    return chart
+    """How often an image has each class, against its probability of that class, in bins of equal counts."""
+
+    def draw(probabilities: Array, positive: Array) -> _Curve:
+        count = np.clip(len(positive) // _LEAST_IN_BIN, 2, _BINS)
+        bins = np.array_split(np.argsort(probabilities, kind="stable"), count)
+        said, seen = (np.array([values[members].mean() for members in bins]) for values in (probabilities, positive))
+        slope, intercept = slope_and_intercept(probabilities, positive)
+        figures = f"slope {'n/a' if np.isnan(slope) else f'{slope:z.2f}'}, intercept {intercept:z.2f}"
+        return _Curve(said, seen, "o-", figures)
+
+    return _class_curves(result, on, "Probability of the class", "Share that has the class", draw)
 
 
 def error_rates(metrics: "pd.DataFrame", title: str) -> Chart:

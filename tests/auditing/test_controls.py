@@ -8,7 +8,7 @@ from seeds import generator
 
 import featurekit as fk
 from featurekit.auditing import scoring, views
-from featurekit.evaluation.bootstrap import Estimate
+from featurekit.evaluation.intervals import Estimate
 from featurekit.evaluation.plan import Scheme
 from featurekit.evaluation.planning import make_plan
 from featurekit.extractors.lungs.segmenters import TrainedSegmenter
@@ -27,6 +27,7 @@ def test_clean_phantoms_raise_no_concern(audited):
 
 
 def test_a_letter_in_the_corner_of_one_class_is_found(folder, audit_of):
+    shutil.rmtree(folder / "ground-glass")
     edit(folder.glob("consolidation/*"), lambda image: cv2.putText(image, "R", (8, 20), 0, 0.45, 220, 1))
     found = audit_of(folder, labels=folder / "labels.csv")
     assert found["border"].severity == "problem"
@@ -37,7 +38,10 @@ def test_a_letter_in_the_corner_of_one_class_is_found(folder, audit_of):
 
 def test_a_large_opacity_is_no_shortcut_though_the_thumbnail_sees_it(folder, audit_of):
     shutil.rmtree(folder / "ground-glass")
-    patch = cv2.GaussianBlur(cv2.circle(np.zeros((128, 128), np.uint8), (40, 60), 10, 60, -1), (0, 0), 3)
+    patch = np.zeros((128, 128), np.uint8)
+    for across in (42, 86):
+        cv2.ellipse(patch, (across, 58), (11, 22), 0, 0, 360, 90, -1)
+    patch = cv2.GaussianBlur(patch, (0, 0), 3)
     edit(folder.glob("consolidation/*"), lambda image: cv2.add(image, patch))
     found = audit_of(folder, group_pattern=r"patient\d+")
     assert found["thumbnail"].estimate.low > 0.6
@@ -118,8 +122,8 @@ def scorer(audited):
         (0.45, 0.4, 1, "caution"),
         (0.36, 0.35, 1, "ok"),
         (0.6, 0.3, 1, "ok"),
-        (0.6, 0.38, 1, "problem"),
-        (0.6, 0.38, 30, "ok"),
+        (0.6, 0.43, 1, "problem"),
+        (0.6, 0.43, 30, "ok"),
         (np.nan, np.nan, 1, "ok"),
     ],
 )

@@ -43,7 +43,7 @@ def test_telling_columns_are_named_and_graded(with_columns):
     random = generator(0)
     found = with_columns(
         scanner=np.repeat(["a", "b", "c"], 20),
-        age=np.repeat([5, 60, 60], 20) + random.integers(5, size=60),
+        age=np.repeat([5, 40, 70], 20) + random.integers(5, size=60),
         fever=np.repeat([36.5, 38.5, 40.5], 20) + random.random(60).round(3),
         sex=random.choice(["f", "m"], 30).repeat(2),
     )

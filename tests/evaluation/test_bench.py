@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from makers import tree, write
 from PIL import Image
-from seeds import generator, write_phantoms
+from seeds import generator, seeded, write_phantoms
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -31,16 +31,20 @@ def quick(store, **options):
     return fk.bench(store, **{"features": LBP, "classifiers": "svm-rbf", "control": False} | options)
 
 
-def test_shuffled_labels_give_an_interval_that_holds_chance(store, phantoms, tmp_path):
+def test_shuffled_labels_give_intervals_that_hold_chance(store, phantoms, tmp_path):
+    """One interval in twenty should miss, so it takes several to tell."""
+    random = generator(0)
+
     def shuffle(table):
         by_patient = table.groupby("patient_id").label.first()
-        by_patient[:] = generator(0).permutation(by_patient)
+        by_patient[:] = random.permutation(by_patient)
         return table.assign(label=table.patient_id.map(by_patient))
 
-    svms = [f"svm-{kernel}" for kernel in ("linear", "quadratic", "cubic", "rbf", "sigmoid", "chi2")]
-    result = fk.bench(relabelled(store, phantoms, tmp_path, shuffle), classifiers=[*svms, "softmax"])
-    assert result.headline.low < 1 / 3 < result.headline.high
-    assert result.headline.score < result.leaderboard.uncorrected.max()
+    classifiers = ["svm-linear", "svm-cubic", "svm-rbf", "softmax"]
+    results = [quick(relabelled(store, phantoms, tmp_path, shuffle), classifiers=classifiers) for _ in range(6)]
+    assert sum(result.headline.low < 1 / 3 < result.headline.high for result in results) >= 4
+    assert np.mean([result.headline.score for result in results]) == pytest.approx(1 / 3, abs=0.12)
+    assert np.mean([result.leaderboard.uncorrected.max() - result.headline.score for result in results]) > 0.01
 
 
 @pytest.mark.parametrize("scheme", [{}, {"folds": 3, "repeats": 2}, {"holdout": 0.3}, {"by_source": True}])
@@ -173,7 +177,7 @@ def test_an_external_cohort_loses_what_it_shares(store, phantoms, tmp_path):
     shutil.copy(phantoms / "clear/patient0000_0.png", tmp_path / "other/exact.png")
     Image.open(phantoms / "clear/patient0003_0.png").resize((200, 200)).save(tmp_path / "other/near.jpg", quality=90)
     tree(tmp_path / "other", "patient.png", "sibling.png", "strange.png")
-    rows = "exact,CLEAR,e\nnear,clear,\npatient,clear,phantom-0-6\nsibling,clear,e\nstrange,tumour,\n"
+    rows = f"exact,CLEAR,e\nnear,clear,\npatient,clear,phantom-{seeded()}-6\nsibling,clear,e\nstrange,tumour,\n"
     table.write_text(table.read_text() + rows)
     store.add(table.parent, labels=table, name="other")
     with pytest.raises(

@@ -3,11 +3,13 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 from seeds import generator
 from sklearn import metrics
 
-from featurekit.evaluation.bootstrap import Contest, Resamples
-from featurekit.evaluation.calibration import cross_calibrated, fit_sharpness, softmax
+from featurekit.evaluation.bootstrap import Selection, resample
+from featurekit.evaluation.calibration import softmax
+from featurekit.evaluation.intervals import ClassTotals
 from featurekit.evaluation.metrics import metric_rows
 from featurekit.evaluation.splits import deal
 
@@ -47,7 +49,7 @@ def test_metrics_agree_with_scikit_learn(classes):
     y = random.choice(classes, 300, p=np.arange(1, classes + 1) / sum(range(classes + 1)))
     probabilities = softmax(np.round(np.eye(classes)[y] + random.normal(size=(300, classes))), 1)  # with ties
     predicted, names = probabilities.argmax(axis=1), list("abcd"[:classes])
-    table = pd.DataFrame(metric_rows(names, y, probabilities, predicted, np.arange(300) // 2, 0))
+    table = pd.DataFrame(metric_rows(names, y, probabilities, predicted, np.arange(300) // 2))
     score = table.set_index(["metric", "class"]).score
     tn, fp, fn, tp = metrics.multilabel_confusion_matrix(y, predicted).reshape(-1, 4).T
     per_class = {
@@ -74,46 +76,94 @@ def test_metrics_agree_with_scikit_learn(classes):
     assert ((table.low < table.score) & (table.score < table.high)).all()
 
 
+def accuracy(correct, y, groups):
+    return ClassTotals(y, groups).balanced(correct).estimate()
+
+
 def test_the_correction_matches_a_plain_loop():
-    random = generator(0)
-    y, groups, predicted = np.arange(90) // 30, np.arange(90) // 2, random.integers(3, size=(4, 90))
-    resamples = Resamples(y, groups, 0)
-    assert (resamples.counts.reshape(-1, 3, 15).sum(axis=2) == 15).all()
-    draws = []
-    for weights in resamples.counts[:, groups].astype(float):
-        inside = [np.mean([np.average((p == y)[y == c], weights=weights[y == c]) for c in range(3)]) for p in predicted]
-        correct = (predicted[np.argmax(inside)] == y)[weights == 0]
-        draws.append(np.mean([correct[y[weights == 0] == label].mean() for label in range(3)]))
-    found = Contest(predicted == y, resamples).corrected()
-    assert [found.score, found.low, found.high] == pytest.approx([np.mean(draws), *np.percentile(draws, [2.5, 97.5])])
+    y, groups, correct = np.arange(90) // 30, np.arange(90) // 2, generator(0).random((4, 90)) < 0.4
+    draws = resample(ClassTotals(y, groups).cases, 0)
+    assert (draws.reshape(-1, 3, 15).sum(axis=2) == 15).all()
+    outcomes = []
+    for weights in draws[:, groups].astype(int):
+        chosen = (correct @ weights).argmax()  # the classes are of one size
+        outcomes.append(np.where(weights == 0, correct[chosen], np.nan))
+    assert Selection(correct, y, groups, 0).corrected().score == pytest.approx(np.nanmean(outcomes, axis=0).mean())
+
+
+def test_one_candidate_needs_no_correction():
+    y, groups, correct = np.arange(90) % 3, np.arange(90) // 4, generator(0).random(90) < 0.7
+    corrected = Selection(correct[None], y, groups, 0).corrected()
+    assert vars(corrected) == pytest.approx(vars(accuracy(correct, y, groups)))
+    assert corrected.score == pytest.approx(metrics.balanced_accuracy_score(y, np.where(correct, y, (y + 1) % 3)))
 
 
 def test_the_best_of_many_guessers_is_corrected_to_chance():
-    y, plain, corrected = np.arange(200) % 2, [], []
-    for seed in range(20):
-        contest = Contest(generator(seed).random((80, 200)) < 0.5, Resamples(y, np.arange(200), seed))
-        plain.append(contest.plain.max())
-        corrected.append(contest.corrected().score)
+    y, plain, corrected = np.arange(400) % 2, [], []
+    for seed in range(25):
+        selection = Selection(generator(seed).random((400, 400)) < 0.5, y, np.arange(400), seed)
+        plain.append(selection.plain.max())
+        corrected.append(selection.corrected().score)
     assert np.mean(plain) > 0.57
     assert abs(np.mean(corrected) - 0.5) < 0.02
 
 
 def test_copies_do_not_narrow_an_interval():
-    y, correct = np.arange(100) % 2, generator(0).random((1, 100)) < 0.8
-    once = Contest(correct, Resamples(y, np.arange(100), 0)).interval(0)
-    assert Contest(np.tile(correct, 5), Resamples(np.tile(y, 5), np.tile(np.arange(100), 5), 0)).interval(0) == once
+    y, correct = np.arange(100) % 2, generator(0).random(100) < 0.8
+    tiled = accuracy(*(np.tile(each, 5) for each in (correct, y, np.arange(100))))
+    assert vars(tiled) == pytest.approx(vars(accuracy(correct, y, np.arange(100))))
 
 
 def test_the_paired_test_sees_a_small_steady_lead():
     leader = generator(0).random(400) < 0.8
     behind, alike = leader & (np.arange(400) % 25 > 0), np.roll(leader, 2)
-    contest = Contest(np.array([leader, behind, alike]), Resamples(np.arange(400) % 2, np.arange(400), 0))
-    assert [contest.tied(candidate, 0) for candidate in range(3)] == [True, False, True]
+    selection = Selection(np.array([leader, behind, alike]), np.arange(400) % 2, np.arange(400), 0)
+    assert [selection.tied(candidate, 0) for candidate in range(3)] == [True, False, True]
 
 
-def test_calibration_recovers_the_temperature_and_keeps_the_predictions():
+def test_two_hundred_classes_of_five_have_a_score_and_an_honest_interval():
+    y, correct = np.arange(1000) // 5, generator(0).random((3, 1000)) < 0.3
+    found = Selection(correct, y, np.arange(1000), 0).corrected()
+    assert found.score == pytest.approx(0.3, abs=0.06)
+    assert found.high - found.low == pytest.approx(2 * 1.96 * np.sqrt(0.3 * 0.7 / 1000), rel=0.15)
+
+
+@pytest.mark.parametrize("answer", ["always one class", "always right"])
+def test_no_interval_has_zero_width(answer):
+    y = np.repeat([0, 1], [40, 2])
+    predicted = y * (answer == "always right")
+    headline = Selection((predicted == y)[None], y, np.arange(42), 0).corrected()
+    assert headline.high - headline.low > 0.25
+    table = pd.DataFrame(metric_rows("ab", y, np.eye(2)[predicted], predicted, np.arange(42)))
+    assert ((table.low <= table.score) & (table.score <= table.high) & (table.high - table.low > 0.05)).all()
+
+
+@pytest.mark.parametrize("sizes", [(50, 50), (8, 120), (15, 10)])
+def test_intervals_cover_as_they_claim(sizes):
+    """Exactly, by summing over every possible outcome, for a spread of true sensitivities."""
+    y, covered = np.repeat([0, 1], sizes), []
+    totals, hits = ClassTotals(y, np.arange(len(y))), np.indices(np.add(sizes, 1)).reshape(2, -1).T
+    ranks = np.concatenate([np.arange(size) for size in sizes])
+    _, low, high = np.array([[*vars(totals.balanced(ranks < each[y]).estimate()).values()] for each in hits]).T
+    for truth in [(0.5, 0.5), (0.6, 0.8), (0.8, 0.6), (0.7, 0.9), (0.75, 0.75)]:
+        chances = stats.binom.pmf(hits, sizes, truth).prod(axis=1)
+        covered.append(chances[(low <= np.mean(truth)) & (np.mean(truth) <= high)].sum())
+    assert 0.93 < min(covered) <= max(covered) < 0.985
+    assert np.mean(covered) < 0.98
+
+
+def test_the_intervals_of_auc_and_mcc_agree_with_a_bootstrap():
     random = generator(0)
-    scores = random.normal(size=(4000, 3))
-    y = (2.5 * scores + random.gumbel(size=scores.shape)).argmax(axis=1)
-    assert fit_sharpness(scores, y) == pytest.approx(2.5, rel=0.06)
-    np.testing.assert_array_equal(cross_calibrated(scores, y, np.arange(4000)).argmax(axis=1), scores.argmax(axis=1))
+    y = np.arange(1000) % 2
+    probabilities = softmax(np.eye(2)[y] + random.normal(size=(1000, 2)))
+    predicted = probabilities.argmax(axis=1)
+    table = pd.DataFrame(metric_rows("ab", y, probabilities, predicted, np.arange(1000))).set_index(["metric", "class"])
+    draws = random.integers(500, size=(1000, 2, 500)) * 2 + [[0], [1]]
+    negatives, positives = probabilities[draws, 1].swapaxes(0, 1)
+    spreads = {
+        "AUC": np.std(stats.mannwhitneyu(positives, negatives, axis=1).statistic / 500**2),
+        "MCC": np.std(stats.pearsonr(*(each[draws].reshape(1000, -1) for each in (y, predicted)), axis=1).statistic),
+    }
+    for metric, spread in spreads.items():
+        found = table.loc[metric, "average"]
+        assert found.high - found.low == pytest.approx(2 * 1.96 * spread, rel=0.1)

@@ -1,4 +1,5 @@
 import io
+import re
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -6,23 +7,14 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pytest
-from seeds import generator
 from sklearn.decomposition import PCA
-from sklearn.metrics import balanced_accuracy_score, confusion_matrix, roc_auc_score, roc_curve
+from sklearn.metrics import balanced_accuracy_score, confusion_matrix, roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 from featurekit import FeaturekitError, FeaturekitWarning
 from featurekit.reporting.chart import drawing
 from featurekit.reporting.grid_plots import split_scores
 from featurekit.reporting.projection import project
-from featurekit.reporting.winner_plots import roc_points
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_roc_points_agree_with_scikit_learn(seed):
-    random = generator(seed)
-    positive, scores = random.random(50) < 0.4, random.random(50).round(1)
-    np.testing.assert_allclose(roc_points(scores, positive), roc_curve(positive, scores, drop_intermediate=False)[:2])
 
 
 def test_figures_show_the_predictions(awkward):
@@ -33,9 +25,12 @@ def test_figures_show_the_predictions(awkward):
     assert [text.get_text() for text in result.plot_roc("validation").axes[0].get_legend().get_texts()] == [
         f"{name}: AUC {roc_auc_score(frame['label'] == name, frame[f'p_{name}']):.3f}" for name in result.plan.classes
     ]
-    said, seen = result.plot_calibration("validation").axes[0].lines[-1].get_data()
-    assert np.mean(said) == pytest.approx(frame.filter(like="p_").max(axis=1).mean())
-    assert np.mean(seen) == pytest.approx((frame["label"] == frame["predicted"]).mean())
+    curves = result.plot_calibration("validation").axes[0]
+    for name, line, text in zip(result.plan.classes, curves.lines[1:], curves.get_legend().get_texts(), strict=True):
+        said, seen = line.get_data()
+        assert np.mean(said) == pytest.approx(frame[f"p_{name}"].mean())
+        assert np.mean(seen) == pytest.approx((frame["label"] == name).mean())
+        assert re.fullmatch(rf"{re.escape(name)}: slope \S+, intercept -?\d\.\d\d", text.get_text())
     assert split_scores(result.plan, result.winner.cell.scores[result.winner.candidate]) == pytest.approx(
         [balanced_accuracy_score(fold["label"], fold["predicted"]) for _, fold in frame.groupby("fold")]
     )

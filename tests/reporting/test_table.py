@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from featurekit.display import printable
-from featurekit.evaluation.bootstrap import Estimate
+from featurekit.evaluation.intervals import Estimate
 from featurekit.reporting.table import Table
 
 TABLE = Table(
