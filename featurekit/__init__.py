@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from .errors import FeaturekitError, FeaturekitWarning
     from .evaluation.result import BenchResult
     from .features import Features
-    from .model import fit, load_model
+    from .model import load_model
     from .phantoms import write_phantoms
     from .recipes.running import recipe
     from .reporting import report
-    from .running import run
+    from .running import fit, run
     from .store import StoreError
     from .training.api import train_cnn
     from .workspace import Store
@@ -33,11 +33,11 @@ _HOMES = {
     "errors": ("FeaturekitError", "FeaturekitWarning"),
     "evaluation.result": ("BenchResult",),
     "features": ("Features",),
-    "model": ("fit", "load_model"),
+    "model": ("load_model",),
     "phantoms": ("write_phantoms",),
     "recipes.running": ("recipe",),
     "reporting": ("report",),
-    "running": ("run",),
+    "running": ("fit", "run"),
     "store": ("StoreError",),
     "training.api": ("train_cnn",),
     "workspace": ("Store",),

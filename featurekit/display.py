@@ -4,11 +4,9 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .data.text import some
-from .writing import write_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,10 +80,6 @@ def csv_bytes(frame: "pd.DataFrame") -> bytes:
     sink.write(b"\xef\xbb\xbf")
     pyarrow.csv.write_csv(arrow, sink)
     return bytes(sink.getvalue())
-
-
-def write_csv(frame: "pd.DataFrame", path: Path) -> None:
-    write_file(path, csv_bytes(frame))
 
 
 def files_of(reasons: Mapping[str, str]) -> dict[str, list[str]]:

@@ -11,7 +11,7 @@ from .display import csv_bytes, printable
 from .errors import SpecError
 from .features import Features
 from .plugin import Array
-from .store import publishing
+from .writing import Writer
 
 
 def _arrays(features: Features) -> dict[str, Array]:
@@ -47,11 +47,13 @@ def _hdf5(features: Features, path: Path) -> None:
 _WRITERS = {".csv": _csv, ".parquet": _parquet, ".npz": _npz, ".h5": _hdf5, ".hdf5": _hdf5}
 
 
-def export(load: Callable[[], Features], path: Path) -> Features:
+def export(load: Callable[[], Features], path: Path, *, overwrite: bool = False) -> Features:
     """The suffix of `path` chooses the format, and is checked before anything is loaded."""
-    if (writer := _WRITERS.get(path.suffix.lower())) is None:
+    if (fill := _WRITERS.get(path.suffix.lower())) is None:
         raise SpecError(f"cannot tell the format of {path}; end its name in {', '.join(_WRITERS)}")
+    writer = Writer("table", overwrite=overwrite)
+    writer.check(path)
     features = load()
-    with publishing(path) as draft:
-        writer(features, draft)
+    with writer.replacing(path) as draft:
+        fill(features, draft)
     return features

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from .plugin import Array, Image, Mask
+from .writing import Writer
 
 CLASSES = ("clear", "consolidation", "ground-glass")
 
@@ -91,14 +92,15 @@ def draw_phantom(
 def write_phantoms(folder: str | os.PathLike[str], per_class: int = 60, *, size: int = 256, seed: int = 0) -> Path:
     """Write `CLASS/patientN_VISIT.png` files, two to a patient, and return the path of their `labels.csv`."""
     root = Path(folder)
+    writer = Writer("phantom", home=root)
+    writer.check(root / "labels.csv")
     lines = ["file,label,patient_id"]
     for number, label in enumerate(CLASSES):
-        (root / label).mkdir(parents=True, exist_ok=True)
         for index in range(per_class):
             patient, visit = index // 2 * len(CLASSES) + number, index % 2
             name = f"{label}/patient{patient:04d}_{visit}.png"
             image = draw_phantom(label, (seed, patient), visit, size).image
-            (root / name).write_bytes(cv2.imencode(".png", image)[1].tobytes())
+            writer.write(root / name, cv2.imencode(".png", image)[1].tobytes())
             lines.append(f"{name},{label},phantom-{seed}-{patient}")
-    (root / "labels.csv").write_text("\n".join(lines) + "\n")
+    writer.write(root / "labels.csv", "".join(f"{line}\n" for line in lines).encode())
     return root / "labels.csv"

@@ -1,4 +1,4 @@
-"""The whole job in one call: add, extract, bench, audit and report."""
+"""Calls that take several steps: from a folder to a report, and from a bench to an audited model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,8 +13,12 @@ from .evaluation.plan import Scheme
 from .evaluation.planning import make_plan
 from .evaluation.result import BenchResult
 from .extraction.engine import Extraction
+from .model import Model
+from .model.fitting import choose_row, fit_row
 from .plugin import Device
 from .reporting import report, report_path
+from .reporting.study import load_study
+from .reporting.verdict import in_brief
 from .workspace import PathLike, Store, as_list, as_store
 
 EXTRACTORS = ("lbp", "pool252", "brisk", "resnet50")
@@ -46,6 +50,9 @@ def run(
     mask: str | None = None,
     output: PathLike = "report.html",
     note: str = "",
+    images: bool = False,
+    names: bool = False,
+    overwrite: bool = False,
     folds: int = 5,
     seed: int = 0,
     device: Device = "auto",
@@ -60,7 +67,8 @@ def run(
     store = as_store(store)
     shared: dict[str, Any] = {"jobs": jobs, "progress": progress}
     # Whatever would stop a later step is found before the long extraction.
-    chosen, scheme, output = choose(as_list(classifiers)), Scheme(folds, seed=seed), report_path(output)
+    chosen, scheme = choose(as_list(classifiers)), Scheme(folds, seed=seed)
+    output = report_path(output, overwrite=overwrite)
     dataset = store.add(folder, **reading, **shared)
     make_plan(store.archive, dataset, scheme, jobs=jobs)
 
@@ -68,4 +76,27 @@ def run(
     extraction = api.extract(None, specs, store=store, dataset=dataset.name, mask=mask, device=device, **shared)
     result = api.bench(store, dataset=dataset.name, classifiers=chosen, folds=folds, seed=seed, **shared)
     findings = audit(store, dataset=dataset.name, folds=folds, seed=seed, **shared)
-    return Run(dataset, extraction, result, findings, report(store, output, audit=findings, note=note, **shared))
+    report(store, output, audit=findings, note=note, images=images, names=names, overwrite=overwrite, **shared)
+    return Run(dataset, extraction, result, findings, output)
+
+
+def fit(
+    store: Store | PathLike | None = None,
+    *,
+    features: str | None = None,
+    classifier: str | None = None,
+    audit: Audit | bool = True,
+    jobs: int | None = None,
+    progress: bool = True,
+) -> Model:
+    """Fit the last bench's winner, with its best hyperparameters, on all the labelled images of its dataset.
+
+    `features` and `classifier` choose the best leaderboard row that has them. An external cohort is never used.
+    The model carries the report's verdict; `audit` is as in `report`.
+    """
+    store = as_store(store)
+    result = store.last_run()
+    standing = choose_row(store.archive, result, features, classifier)
+    model = fit_row(store.archive, result, standing, jobs)
+    model.about["verdict"] = in_brief(load_study(store, audit, jobs, progress=progress, result=result), standing)
+    return model

@@ -18,7 +18,7 @@ from .data.prepare import prepare, resize_mask
 from .errors import FeaturekitError, ImageError
 from .parallel import progress_bar, run_tasks
 from .plugin import Array, Segmenter
-from .writing import write_file
+from .writing import ForeignFileError, Writer
 
 SHEET = "contact-sheet.jpg"
 _TILES = 60
@@ -42,8 +42,10 @@ def segment(
     folder: Path, output: Path, model: str, *, overwrite: bool, jobs: int | None, progress: bool
 ) -> Segmentation:
     segmenter = registry.segmenter(model)
+    writer = Writer("mask", overwrite=overwrite)
     if output.resolve() == folder.resolve():
         raise FeaturekitError(f"masks in {output} would replace the images; choose another output folder")
+    writer.check(output / SHEET)
     ids = [image for image in list_folder(folder, skip=[output]).images if not is_mask(image)]
     if not ids:
         raise FeaturekitError(f"{folder} holds no image; check the folder")
@@ -57,7 +59,7 @@ def segment(
     doubted: list[tuple[str, Array]] = []
     plain = []
     with progress_bar("segmenting", len(ids), "image", show=progress) as bar:
-        work = partial(_segment_file, segmenter, folder, output, overwrite)
+        work = partial(_segment_file, segmenter, folder, output, writer)
         for image, (tile, remark) in zip(ids, run_tasks(work, ids, jobs), strict=True):
             bar.update()
             if tile is None:
@@ -70,12 +72,12 @@ def segment(
             elif image in sampled:
                 plain.append((image, tile))
     if result.written:
-        write_file(output / SHEET, contact_sheet((doubted + plain)[:_TILES]))
+        writer.write(output / SHEET, contact_sheet((doubted + plain)[:_TILES]))
         result.sheet = str(output / SHEET)
     return result
 
 
-def _segment_file(segmenter: Segmenter, folder: Path, output: Path, overwrite: bool, image: str) -> _Done:
+def _segment_file(segmenter: Segmenter, folder: Path, output: Path, writer: Writer, image: str) -> _Done:
     try:
         pixels = decode(read_bytes(folder / image)).pixels
     except ImageError as error:
@@ -83,10 +85,9 @@ def _segment_file(segmenter: Segmenter, folder: Path, output: Path, overwrite: b
     prepared = prepare(pixels, segmenter.size)
     mask = segmenter(prepared)
     data = cv2.imencode(".png", resize_mask(mask, pixels.shape).view(np.uint8) * np.uint8(255))[1].tobytes()
-    target = output / f"{split_suffix(image)[0]}.png"
-    if not target.exists() or (overwrite and target.read_bytes() != data):
-        write_file(target, data)
-    elif target.read_bytes() != data:
-        return _Done(None, f"{target} exists and differs; choose another output folder, or --overwrite")
+    try:
+        writer.write(output / f"{split_suffix(image)[0]}.png", data)
+    except ForeignFileError as error:
+        return _Done(None, str(error))
     doubt = segmenter.doubt(mask)
     return _Done(outlined(prepared, mask, doubtful=bool(doubt)), doubt)

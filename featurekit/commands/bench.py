@@ -7,13 +7,15 @@ import click
 
 import featurekit as fk
 
-from ..display import frame_table, write_csv
+from ..display import csv_bytes, frame_table
+from ..writing import Writer
 from .common import (
     dataset_option,
     emit,
     exit_partial,
     jobs_option,
     json_option,
+    overwrite_option,
     scheduler_option,
     seed_option,
     store_option,
@@ -52,6 +54,7 @@ _CSV = click.Path(dir_okay=False, path_type=Path)
 @click.option("--metrics", is_flag=True, help="Also print every metric of the winner.")
 @click.option("--predictions", type=_CSV, help="Write the winner's predictions to this CSV file.")
 @click.option("--export-folds", type=_CSV, help="Write each image's folds to this CSV file.")
+@overwrite_option
 @dataset_option
 @store_option
 @seed_option
@@ -63,18 +66,24 @@ def bench(
     metrics: bool,
     predictions: Path | None,
     export_folds: Path | None,
+    overwrite: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
     """Run classifiers over stored features, and rank them."""
+    writer = Writer("table", overwrite=overwrite)
+    for path in filter(None, (predictions, export_folds)):
+        writer.check(path)
+    if predictions and export_folds and predictions.resolve() == export_folds.resolve():
+        raise click.UsageError("--predictions and --export-folds name the same file; give each its own")
     result = fk.bench(**options)
     extras = {f"by {column}": result.scores_by(column) for column in columns} | (
         {"metrics": result.metrics()} if metrics else {}
     )
     if predictions:
-        write_csv(result.predictions(), predictions)
+        writer.write(predictions, csv_bytes(result.predictions()))
     if export_folds:
-        write_csv(result.folds(), export_folds)
+        writer.write(export_folds, csv_bytes(result.folds()))
     data = result.to_dict() | {title: frame.to_dict("records") for title, frame in extras.items()}
     texts = [str(result), *(f"The winner, {title}:\n{frame_table(frame)}" for title, frame in extras.items())]
     emit(data, "\n\n".join(texts), as_json=as_json)

@@ -24,6 +24,12 @@ scheduler_option = click.option(
 seed_option = click.option(
     "--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True, help="Of every random choice."
 )
+overwrite_option = click.option("--overwrite", is_flag=True, help="Also replace files that featurekit did not write.")
+audit_option = click.option("--audit/--no-audit", default=True, help="Look for copies and shortcuts.  [default: audit]")
+images_option = click.option(
+    "--images/--no-images", help="Show the radiographs of mistakes, with any burnt-in text.  [default: no-images]"
+)
+names_option = click.option("--names", is_flag=True, help="Name files in the report. A name may identify a patient.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 device_option = click.option(
     "--device",

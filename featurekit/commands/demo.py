@@ -7,7 +7,7 @@ import click
 import featurekit as fk
 
 from . import run
-from .common import emit, exit_partial, jobs_option, json_option, seed_option
+from .common import emit, exit_partial, jobs_option, json_option, overwrite_option, seed_option
 
 _NOTICE = "These images are synthetic phantoms. Their scores say nothing about any real disease."
 
@@ -22,10 +22,11 @@ _NOTICE = "These images are synthetic phantoms. Their scores say nothing about a
     help="Folder for the images, the store and the report.",
 )
 @click.option("--per-class", type=click.IntRange(10, 100_000), default=60, show_default=True, help="Images to draw.")
+@overwrite_option
 @seed_option
 @jobs_option
 @json_option
-def demo(output: Path, per_class: int, seed: int, jobs: int | None, as_json: bool) -> None:
+def demo(output: Path, per_class: int, overwrite: bool, seed: int, jobs: int | None, as_json: bool) -> None:
     """Do the whole job on generated phantoms, with no download."""
     click.echo(f"Drawing chest phantoms in {output}", err=True)
     labels = fk.write_phantoms(output / "phantoms", per_class, seed=seed)
@@ -36,6 +37,9 @@ def demo(output: Path, per_class: int, seed: int, jobs: int | None, as_json: boo
         extractors=["lbp:grid=4", "brisk"],
         output=output / "report.html",
         note=_NOTICE,
+        images=True,
+        names=True,
+        overwrite=overwrite,
         seed=seed,
         jobs=jobs,
     )

@@ -8,7 +8,8 @@ import click
 import featurekit as fk
 
 from ..display import printable, size_text
-from .common import emit, jobs_option, json_option, store_option
+from ..writing import Writer
+from .common import audit_option, emit, jobs_option, json_option, overwrite_option, store_option
 
 
 @click.command()
@@ -22,13 +23,16 @@ from .common import emit, jobs_option, json_option, store_option
 )
 @click.option("-f", "--features", metavar="SPEC", help="Take the leaderboard's best row with these features.")
 @click.option("-c", "--classifier", metavar="NAME", help="Take the leaderboard's best row with this classifier.")
+@audit_option
+@overwrite_option
 @store_option
 @jobs_option
 @json_option
-def fit(output: Path, as_json: bool, **options: Any) -> None:
+def fit(output: Path, overwrite: bool, as_json: bool, **options: Any) -> None:
     """Fit the last bench's winner on all the data, and save it as one file."""
+    Writer("model", overwrite=overwrite).check(output)
     model = fk.fit(**options)
-    path = model.save(output)
+    path = model.save(output, overwrite=overwrite)
     size = path.stat().st_size
     text = f"{model}\nWrote {printable(path)} ({size_text(size)})."
     emit({"path": path, "bytes": size, **model.to_dict()}, text, as_json=as_json)

@@ -11,8 +11,8 @@ import featurekit as fk
 
 from ..data.text import some
 from ..display import by_reason, inert, printable
-from ..writing import write_file
-from .common import FAILED, FILE, FOLDER, device_option, emit, exit_partial, jobs_option, json_option
+from ..writing import Writer
+from .common import FAILED, FILE, FOLDER, device_option, emit, exit_partial, jobs_option, json_option, overwrite_option
 
 
 @click.command()
@@ -27,15 +27,18 @@ from .common import FAILED, FILE, FOLDER, device_option, emit, exit_partial, job
     help="Write a heat map of each image to this folder.",
 )
 @click.option("--masks", type=FOLDER, help="The images' own masks, for a model with mask=provided.")
+@overwrite_option
 @device_option
 @jobs_option
 @json_option
 def predict(model: Path, images: tuple[Path, ...], output: Path | None, as_json: bool, **options: Any) -> None:
     """Give a class and calibrated probabilities for IMAGES, which are files or folders. It needs no store."""
-    if output and output.exists() and any(map(output.samefile, (model, *images))):
-        raise click.UsageError(f"the CSV would replace {printable(output)}; choose another --output")
+    writer = Writer("table", overwrite=options["overwrite"])
+    if output:
+        writer.check(output)
     loaded = fk.load_model(model)
     rows = loaded.records(images, progress=True, **options)
+    click.echo(loaded.verdict, err=True)
     failed = {row["id"]: row["note"] for row in rows if row["predicted"] is None}
     unusual = [row["id"] for row in rows if row["unusual"]]
     for line in by_reason("Failed", failed):
@@ -43,7 +46,7 @@ def predict(model: Path, images: tuple[Path, ...], output: Path | None, as_json:
     if unusual:
         click.echo(printable(f"Unlike the training images ({len(unusual)} of {len(rows)}): {some(unusual)}"), err=True)
     if output:
-        write_file(output, _csv(rows).encode("utf-8-sig"))  # by this mark Excel knows the encoding
+        writer.write(output, _csv(rows).encode("utf-8-sig"))  # by this mark Excel knows the encoding
     if output or as_json:
         text = f"Wrote {len(rows) - len(failed)} predictions to {printable(output)}."
         emit({"model": loaded.to_dict(), "predictions": rows}, text, as_json=as_json)

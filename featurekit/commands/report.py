@@ -8,7 +8,16 @@ import click
 import featurekit as fk
 
 from ..display import printable
-from .common import emit, jobs_option, json_option, store_option
+from .common import (
+    audit_option,
+    emit,
+    images_option,
+    jobs_option,
+    json_option,
+    names_option,
+    overwrite_option,
+    store_option,
+)
 
 
 @click.command()
@@ -28,9 +37,11 @@ from .common import emit, jobs_option, json_option, store_option
 @click.option(
     "--figures", type=click.Choice(["svg", "png"]), default="svg", show_default=True, help="Of exported figures."
 )
-@click.option("--audit/--no-audit", default=True, help="Look for copies and shortcuts.  [default: audit]")
-@click.option("--images/--no-images", default=True, help="Show the radiographs of mistakes.  [default: images]")
+@audit_option
+@images_option
+@names_option
 @click.option("--note", default="", metavar="TEXT", help="Show this at the top.")
+@overwrite_option
 @store_option
 @jobs_option
 @json_option

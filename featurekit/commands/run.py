@@ -9,7 +9,19 @@ import featurekit as fk
 
 from ..display import printable
 from . import add, extract
-from .common import FOLDER, device_option, emit, exit_partial, jobs_option, json_option, seed_option, store_option
+from .common import (
+    FOLDER,
+    device_option,
+    emit,
+    exit_partial,
+    images_option,
+    jobs_option,
+    json_option,
+    names_option,
+    overwrite_option,
+    seed_option,
+    store_option,
+)
 
 if TYPE_CHECKING:
     from ..running import Run
@@ -32,6 +44,9 @@ if TYPE_CHECKING:
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False), default="report.html", show_default=True, help="The report."
 )
+@images_option
+@names_option
+@overwrite_option
 @device_option
 @store_option
 @seed_option

@@ -8,7 +8,7 @@ import click
 import featurekit as fk
 
 from ..display import by_reason
-from .common import FAILED, FOLDER, emit, exit_partial, jobs_option, json_option
+from .common import FAILED, FOLDER, emit, exit_partial, jobs_option, json_option, overwrite_option
 
 
 @click.command()
@@ -21,7 +21,7 @@ from .common import FAILED, FOLDER, emit, exit_partial, jobs_option, json_option
     help="Folder for the masks.",
 )
 @click.option("--model", default="lungs", show_default=True, help="lungs, lung-fields or a trained segmenter's path.")
-@click.option("--overwrite", is_flag=True, help="Replace masks that are already there.")
+@overwrite_option
 @jobs_option
 @json_option
 def segment(folder: Path, output: Path, as_json: bool, **options: Any) -> None:

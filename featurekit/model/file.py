@@ -10,9 +10,10 @@ from ..errors import FeaturekitError
 from ..plugin import Array
 from ..store import DamagedError, StoreError, open_segment, write_segment
 
-FORMAT = 1
+FORMAT = 2
 """Raise it when an older featurekit would misread a new file, and go on reading every earlier format."""
 _DOCUMENT, _ARRAY = "model", "$array"
+_FORMAT_1 = "This model's file records no audit, and its probabilities ignore the classes' prevalence. Fit it again."
 
 
 def write_model(path: Path, record: Mapping[str, Any]) -> None:
@@ -42,7 +43,7 @@ def read_model(path: Path) -> dict[str, Any]:
         with open_segment(path) as segment:
             document = segment[_DOCUMENT]
             if (version := document["format"]) <= FORMAT:
-                return dict(lower(document))
+                return _migrated(lower(document))
     except (DamagedError, KeyError, TypeError) as error:
         raise unreadable(path) from error
     except StoreError as error:
@@ -50,6 +51,15 @@ def read_model(path: Path) -> dict[str, Any]:
     raise FeaturekitError(
         f"{path} has model format {version}, and this featurekit reads up to {FORMAT}; upgrade featurekit"
     )
+
+
+def _migrated(record: dict[str, Any]) -> dict[str, Any]:
+    """A record of any earlier format, in today's."""
+    if record["format"] == 1:
+        offsets = np.zeros(len(record["classes"]))
+        record["calibration"] = {"inverse_temperature": record.pop("sharpness"), "offsets": offsets}
+        record["about"]["verdict"] = {"severity": "caution", "text": _FORMAT_1}
+    return record
 
 
 def unreadable(path: Path) -> FeaturekitError:

@@ -16,7 +16,6 @@ from ..data.text import fold, some
 from ..encoding import encode_in_parallel
 from ..errors import FeaturekitError, FeaturekitWarning, SpecError
 from ..evaluation.blocks import own_softmax
-from ..evaluation.calibration import fit_sharpness
 from ..evaluation.classifiers import CLASSIFIERS, NETWORK, Classifier, Params, named
 from ..evaluation.folds import Fold, Scaling
 from ..evaluation.fusions import named_fusions, split_pca
@@ -26,7 +25,6 @@ from ..parallel import single_threaded
 from ..plugin import Array, EncoderState
 from ..spec import parse, split_pin
 from ..store import Archive
-from ..workspace import PathLike, Store, as_store
 from .learning import learn
 from .model import Model
 from .novelty import Novelty
@@ -41,20 +39,9 @@ if TYPE_CHECKING:
 _AGAIN = "run `featurekit extract` and `featurekit bench` again"
 
 
-def fit(
-    store: Store | PathLike | None = None,
-    *,
-    features: str | None = None,
-    classifier: str | None = None,
-    jobs: int | None = None,
-) -> Model:
-    """Fit the last bench's winner, with its best hyperparameters, on all the labelled images of its dataset.
-
-    `features` and `classifier` choose the best leaderboard row that has them. An external cohort is never used.
-    """
-    store = as_store(store)
-    archive, result = store.archive, store.last_run()
-    plan, standing = result.plan, _choose(archive, result, features, classifier)
+def fit_row(archive: Archive, result: "BenchResult", standing: "Standing", jobs: int | None) -> Model:
+    """The model still lacks its verdict."""
+    plan = result.plan
     dataset = library.current(archive, plan.datasets[0], jobs)
     own = np.flatnonzero(plan.table["dataset"] == dataset.name)
     rows, y = _rows_now(plan, own, dataset), plan.y[own]
@@ -82,7 +69,7 @@ def fit(
         plan.classes,
         list(map(Part.pack, extractors, codebooks, scalings)),
         scorer,
-        fit_sharpness(np.asarray(standing.cell.scores)[standing.candidate], plan.y[plan.scored]),
+        result.calibration(standing),
         Novelty.fit([block[: len(y)] for block in blocks], thumbnails, plan.groups[own], jobs),
         thumbnails.mean(axis=0).round().astype(np.uint8),
         _about(result, standing, y),
@@ -106,7 +93,7 @@ def _last_layer(archive: Archive, found: FeatureSet, classes: list[str]) -> tupl
     return Linear(weights, biases), [Scaling(0 * ones, ones, None, 1.0)]
 
 
-def _choose(archive: Archive, result: "BenchResult", features: str | None, classifier: str | None) -> "Standing":
+def choose_row(archive: Archive, result: "BenchResult", features: str | None, classifier: str | None) -> "Standing":
     def wanted(specs: list[str], name: str) -> bool:
         return (chosen is None or chosen == set(specs)) and (
             not classifier or classifier.strip().lower() == name.lower()

@@ -12,12 +12,14 @@ import numpy as np
 from ..data.text import some
 from ..display import counts_text, printable
 from ..errors import FeaturekitError, FeaturekitWarning, SpecError
-from ..evaluation.bootstrap import Estimate
+from ..evaluation.calibration import Calibration
 from ..evaluation.folds import Scaling
+from ..evaluation.intervals import Estimate
 from ..parallel import single_threaded
 from ..plugin import Array, Device
 from ..spec import PROVIDED
 from ..workspace import PathLike
+from ..writing import Writer
 from .explaining import Explanation
 from .file import read_model, unreadable, write_model
 from .novelty import Novelty
@@ -35,8 +37,8 @@ class Model:
     classes: list[str]
     parts: list[Part]
     scorer: Scorer
-    sharpness: float
-    """The inverse temperature, from the bench's out-of-fold scores."""
+    calibration: Calibration
+    """From the bench's out-of-fold scores."""
     novelty: Novelty
     average: Array
     """The mean training thumbnail."""
@@ -53,6 +55,11 @@ class Model:
     def features(self) -> str:
         return "+".join(part.spec for part in self.parts)
 
+    @property
+    def verdict(self) -> str:
+        """In a line, what the bench and the audit found against the model."""
+        return printable(f"Verdict ({self.about['verdict']['severity']}): {self.about['verdict']['text']}")
+
     def scores(self, blocks: Sequence[Array]) -> Array:
         """Uncalibrated `(rows, classes)` scores, from a float32 matrix of features for each part."""
         return self.scorer(self.scorer.join([part.scaling for part in self.parts], blocks))
@@ -63,6 +70,7 @@ class Model:
         *,
         masks: Any = None,
         explain: PathLike | None = None,
+        overwrite: bool = False,
         jobs: int | None = None,
         device: Device = "auto",
         progress: bool = True,
@@ -70,23 +78,32 @@ class Model:
         """A row for each image of a folder, a file, an array or a list of them.
 
         An image that fails has no `predicted` class, and its `note` says why. `masks`, for `mask=provided`, is a
-        folder or has a mask for each image. `explain` is a folder to write heat maps to.
+        folder or has a mask for each image. `explain` is a folder to write heat maps to, and `overwrite` lets them
+        replace files that featurekit did not write.
         """
         import pandas as pd
 
-        rows = self.records(images, masks, explain, jobs, device, progress=progress)
+        rows = self.records(images, masks, explain, jobs, device, overwrite=overwrite, progress=progress)
         if failed := [f"{row['id']}: {row['note']}" for row in rows if row["predicted"] is None]:
             warnings.warn(f"{len(failed)} images failed ({some(failed, 3)})", FeaturekitWarning, stacklevel=2)
         numbers = [name for name in rows[0] if name.startswith(("p_", "novelty", "lung_"))]
         return pd.DataFrame(rows).astype(dict.fromkeys(numbers, "float64") | {"unusual": "boolean"})
 
     def records(
-        self, images: Any, masks: Any, explain: PathLike | None, jobs: int | None, device: Device, *, progress: bool
+        self,
+        images: Any,
+        masks: Any,
+        explain: PathLike | None,
+        jobs: int | None,
+        device: Device,
+        *,
+        overwrite: bool,
+        progress: bool,
     ) -> list[Row]:
         """The rows of `predict` as dictionaries, with no pandas and no warning."""
         folder = None if explain is None else Path(explain).expanduser()
         sources = self._sources(images, masks, [folder] if folder else [])
-        return self._predictor(device).rows(sources, folder, jobs, progress=progress)
+        return self._predictor(device).rows(sources, folder, jobs, overwrite=overwrite, progress=progress)
 
     def explain(
         self, image: Any, *, mask: Any = None, label: str | None = None, device: Device = "auto"
@@ -100,17 +117,18 @@ class Model:
         with single_threaded():
             return self._predictor(device).explain(source, None if label is None else self.classes.index(label))
 
-    def save(self, path: PathLike) -> Path:
-        """Write the model as one file, which appears whole or not at all."""
-        if (path := Path(path).expanduser()).is_dir():
-            raise FeaturekitError(f"{path} is a folder; give a file name, such as {path / 'model.fkm'}")
+    def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
+        """Write the model as one file. Only with `overwrite` does it replace anything but an earlier model."""
+        path = Path(path).expanduser()
         kind = next(name for name, cls in KINDS.items() if type(self.scorer) is cls)
         record = _fields(self) | {
             "parts": [_fields(part) | {"scaling": _fields(part.scaling)} for part in self.parts],
             "scorer": {"kind": kind, **_fields(self.scorer)},
+            "calibration": _fields(self.calibration),
             "novelty": _fields(self.novelty),
         }
-        write_model(path, record)
+        with Writer("model", overwrite=overwrite).replacing(path) as draft:
+            write_model(draft, record)
         return path
 
     def to_dict(self) -> dict[str, Any]:
@@ -127,6 +145,7 @@ class Model:
                 f"The bench's balanced accuracy on '{row['on']}': {Estimate(row['score'], row['low'], row['high'])}."
                 for row in about["scores"]
             ),
+            self.verdict,
         ]
         return "\n".join(map(printable, lines))
 
@@ -161,7 +180,7 @@ def load_model(path: PathLike) -> Model:
             record["classes"],
             [Part(**part | {"scaling": Scaling(**part["scaling"])}) for part in record["parts"]],
             KINDS[scorer.pop("kind")](**scorer),
-            record["sharpness"],
+            Calibration(**record["calibration"]),
             Novelty(**record["novelty"]),
             record["average"],
             record["about"],

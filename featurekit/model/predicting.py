@@ -8,19 +8,16 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-import numpy as np
-
 from .. import registry
 from ..data.copies import SIDE
 from ..data.prepare import prepare
 from ..errors import ImageError
-from ..evaluation.calibration import softmax
 from ..extraction.direct import DirectExtractor, View
 from ..parallel import batched, progress_bar, run_tasks
 from ..plugin import Array, Device, Segmenter
 from ..runtime import require_device
 from ..spec import PROVIDED
-from ..writing import write_file
+from ..writing import Writer
 from .explaining import Explanation
 from .heat import blank, grad_cam, log_odds, occlusion
 from .scorers import Stack, Trees
@@ -50,7 +47,9 @@ class Predictor:
         self._model: Model = weakref.proxy(model)  # so that dropping the model frees its networks and files at once
         self._extractors = [DirectExtractor(part.extractor, device) for part in model.parts]
 
-    def rows(self, sources: Sequence[Source], folder: Path | None, jobs: int | None, *, progress: bool) -> list[Row]:
+    def rows(
+        self, sources: Sequence[Source], folder: Path | None, jobs: int | None, *, overwrite: bool, progress: bool
+    ) -> list[Row]:
         """Heat maps go to `folder`, if there is one."""
         counts = Counter(source.name.casefold() for source in sources)
         names = [
@@ -58,9 +57,12 @@ class Predictor:
             for number, source in enumerate(sources, 1)
         ]
         tasks = [(source, folder and folder / f"{name}.heat.png") for source, name in zip(sources, names, strict=True)]
+        writer = Writer("heat-map", overwrite=overwrite)
+        for target in filter(None, (target for _, target in tasks)):
+            writer.check(target)
         chunks = batched(tasks, max(direct.runner.batch for direct in self._extractors))
         rows: list[Row] = []
-        results = run_tasks(self._chunk, chunks, 1 if len(tasks) == 1 else jobs)
+        results = run_tasks(partial(self._chunk, writer), chunks, 1 if len(tasks) == 1 else jobs)
         with closing(results), progress_bar("predicting", len(tasks), "image", show=progress) as bar:
             for done in results:
                 rows += done
@@ -73,12 +75,12 @@ class Predictor:
         except ImageError as error:
             raise ImageError(f"{source.id}: {error}") from error
 
-    def _chunk(self, tasks: Sequence[_Task]) -> list[Row]:
+    def _chunk(self, writer: Writer, tasks: Sequence[_Task]) -> list[Row]:
         try:
-            return list(map(self._row, tasks, self._look([source for source, _ in tasks])))
+            return list(map(partial(self._row, writer), tasks, self._look([source for source, _ in tasks])))
         except ImageError as error:
             if len(tasks) > 1:
-                return [row for task in tasks for row in self._chunk([task])]
+                return [row for task in tasks for row in self._chunk(writer, [task])]
             return [self._empty(*tasks[0]) | {"note": str(error)}]
 
     def _look(self, sources: Sequence[Source]) -> list[_Seen]:
@@ -98,13 +100,13 @@ class Predictor:
         names = ["predicted", *(f"p_{name}" for name in self._model.classes), "novelty", "unusual"]
         return {"id": source.id} | dict.fromkeys(names + ["lung_share", "lung_area", "heat_map"] * bool(target))
 
-    def _row(self, task: _Task, seen: _Seen) -> Row:
+    def _row(self, writer: Writer, task: _Task, seen: _Seen) -> Row:
         """Each image is scored alone, since the last digits of a matrix product depend on its neighbours."""
         model, (source, target) = self._model, task
-        probabilities = self._probabilities(seen)
+        predicted, probabilities = self._classify(seen)
         novelty = self._novelty(seen)
         row = self._empty(source, target) | {
-            "predicted": model.classes[probabilities.argmax()],
+            "predicted": model.classes[predicted],
             **{f"p_{name}": float(value) for name, value in zip(model.classes, probabilities, strict=True)},
             "novelty": novelty,
             "unusual": novelty > 1,
@@ -112,12 +114,14 @@ class Predictor:
         }
         if target:
             found = self._explanation(seen, None)
-            write_file(target, found.png())
+            writer.write(target, found.png())
             row |= {"lung_share": found.lung_share, "lung_area": found.lung_area, "heat_map": str(target)}
         return row
 
-    def _probabilities(self, seen: _Seen) -> Array:
-        return np.asarray(softmax(self._model.scores(seen.blocks), self._model.sharpness)[0])
+    def _classify(self, seen: _Seen) -> tuple[int, Array]:
+        """The predicted class, which need not be the likeliest, and every class's probability."""
+        scores = self._model.scores(seen.blocks)
+        return int(scores.argmax()), self._model.calibration.probabilities(scores)[0]
 
     def _novelty(self, seen: _Seen) -> float:
         scalings = [part.scaling for part in self._model.parts]
@@ -140,11 +144,11 @@ class Predictor:
         return maps
 
     def _explanation(self, seen: _Seen, label: int | None) -> Explanation:
-        model, probabilities = self._model, self._probabilities(seen)
-        label = int(probabilities.argmax()) if label is None else label
+        model, (predicted, probabilities) = self._model, self._classify(seen)
+        label = predicted if label is None else label
 
         def odds(blocks: Sequence[Array]) -> Array:
-            return log_odds(model.scores(blocks) * model.sharpness, label)
+            return log_odds(model.calibration.logits(model.scores(blocks)), label)
 
         side, blanks = self._lungs.size, [blank(view, model.average) for view in seen.views]
         if maps := self._maps(seen.views):

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from ..display import json_text, printable, table, write_csv
+from ..display import csv_bytes, json_text, printable, table
 from ..evaluation.metrics import AVERAGE
 from ..evaluation.plan import VALIDATION
 from ..evaluation.result import BenchResult
 from ..hashing import digest
-from ..writing import write_file
+from ..writing import Writer
 from .recipe import Recipe
 from .scoring import search_result
 
@@ -173,7 +173,7 @@ class RecipeResult:
         """Each run's figures have their own folder, so that none is taken for another's."""
         return f"figures/{digest([cell.key for cell in self.bench.cells])[:8]}"
 
-    def write(self) -> None:
+    def write(self, *, overwrite: bool = False) -> None:
         """Confusion matrices and ROC curves are drawn for each row of a short table, and the best of a long one."""
         on, leading = self.parts[-1], self.recipe.metrics[0]
         files = {"results.txt": f"{self}\n".encode(), "results.json": json_text(self.to_dict()).encode()}
@@ -185,10 +185,9 @@ class RecipeResult:
                 stem = quote(f"{row.features}_{row.classifier}", safe="+=,")[:150]
                 files[f"{self._figures}/{stem}_confusion.png"] = result.plot_confusion(on).picture("png")
                 files[f"{self._figures}/{stem}_roc.png"] = result.plot_roc(on).picture("png")
-        (self.output / self._figures).mkdir(parents=True, exist_ok=True)
-        for name, data in files.items():
-            write_file(self.output / name, data)
-        write_csv(self.tables, self.output / "results.csv")
+        writer = Writer("report", overwrite=overwrite)
+        for name, data in (files | {"results.csv": csv_bytes(self.tables)}).items():
+            writer.write(self.output / name, data)
 
 
 def _percent(share: float) -> str:

@@ -3,17 +3,20 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from ..hashing import bytes_key
 from ..plugin import require
 from ..workspace import PathLike, Store, as_store
-from ..writing import write_file
+from ..writing import Writer
 
 if TYPE_CHECKING:
     from ..auditing import Audit
 
 
-def report_path(output: PathLike) -> Path:
+def report_path(output: PathLike, *, overwrite: bool) -> Path:
+    """Check, before any long work, that the report can go to `output`."""
     path = Path(output).expanduser()
     require(path.suffix.lower() in (".html", ".htm"), f"{path} cannot be the report; give a name that ends in .html")
+    Writer("report", overwrite=overwrite).check(path)
     return path
 
 
@@ -24,8 +27,10 @@ def report(
     export: PathLike | None = None,
     figures: Literal["svg", "png"] = "svg",
     audit: "Audit | bool" = True,
-    images: bool = True,
+    images: bool = False,
+    names: bool = False,
     note: str = "",
+    overwrite: bool = False,
     jobs: int | None = None,
     progress: bool = True,
 ) -> Path:
@@ -33,18 +38,23 @@ def report(
 
     `export` is a folder for every table (CSV, Markdown and LaTeX) and every figure (as `figures` says).
     `audit` is `True` to run one, `False` to go without, or the result of `fk.audit`.
-    `images=False` keeps radiographs out of the file. `note` is shown at the top.
+    `images` shows the radiographs of mistakes, and `names` names files; either can identify a patient.
+    `note` is shown at the top. `overwrite` replaces files that featurekit did not write.
     """
-    from .exporting import export_all
     from .page import Page
     from .study import load_study
 
-    path = report_path(output)
+    path = report_path(output, overwrite=overwrite)
     folder = None if export is None else Path(export).expanduser()
     require(figures in ("svg", "png"), f"figures={figures} is not allowed; use svg or png")
     require(not (folder and folder.is_file()), f"{folder} is a file; give a folder to export to")
-    page = Page(load_study(as_store(store), audit, jobs, progress=progress))
-    write_file(path, page.html(note=note, images=images).encode())
+    page = Page(load_study(as_store(store), audit, jobs, progress=progress), names=names)
+    files = {path: page.html(note=note, images=images).encode()}
     if folder:
-        export_all(page, folder, figures)
+        files |= {folder / name: data for name, data in page.exports(figures).items()}
+    writer = Writer("report", overwrite=overwrite)
+    for target, data in files.items():
+        writer.check(target, bytes_key(data))
+    for target, data in files.items():
+        writer.write(target, data)
     return path

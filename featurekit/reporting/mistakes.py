@@ -18,23 +18,24 @@ _SIDE = 256
 class Mistake(NamedTuple):
     position: int
     name: str
-    """The file's or, where names identify patients, the start of its SHA-256."""
+    """The file's, or the start of its key."""
     label: str
     predicted: str
     probability: float
 
 
-def confident_mistakes(study: Study, on: str) -> list[Mistake]:
-    """The surest first. An image that repeated folds score again comes once."""
-    plan, (rows, predicted, probabilities) = study.plan, study.result.predicted(on)
-    confidence = probabilities.max(axis=1)
+def confident_mistakes(study: Study, on: str, *, names: bool) -> list[Mistake]:
+    """Those whose label scored furthest below the prediction come first. Repeated folds give an image once."""
+    plan, (rows, scores, probabilities) = study.plan, study.result.predicted(on)
+    y, predicted = plan.y[rows], scores.argmax(axis=1)
+    shortfall = scores[np.arange(len(y)), y] - scores.max(axis=1)
     found: dict[int, Mistake] = {}
-    wrong = np.flatnonzero(predicted != plan.y[rows])
-    for at in wrong[np.argsort(-confidence[wrong], kind="stable")]:
+    wrong = np.flatnonzero(predicted != y)
+    for at in wrong[np.argsort(shortfall[wrong], kind="stable")]:
         row = int(rows[at])
-        name = f"sha256:{plan.table['key'][row][:10]}" if study.names_identify else plan.table["id"][row]
-        classes = plan.classes[plan.y[row]], plan.classes[predicted[at]]
-        found.setdefault(row, Mistake(row, name, *classes, float(confidence[at])))
+        name = plan.table["id"][row] if names else f"sha256:{plan.table['key'][row][:10]}"
+        classes = plan.classes[y[at]], plan.classes[predicted[at]]
+        found.setdefault(row, Mistake(row, name, *classes, float(probabilities[at, predicted[at]])))
         if len(found) == MOST:
             break
     return list(found.values())

@@ -38,13 +38,13 @@ def _embedded(chart: Chart) -> dict[str, object]:
 class Page:
     """`tables` and `charts` are keyed by the names of the files that they are exported to."""
 
-    def __init__(self, study: Study) -> None:
-        self.study = study
+    def __init__(self, study: Study, *, names: bool) -> None:
+        self.study, self.names = study, names
         self.methods = printable(methods(study))
         self.parts = {part_slug(study.plan, on): on for on in reversed(study.scores)}
         """The kinds of data that the winner was scored on, the headline's first."""
         self.scores = [*reversed(verdict.winner_scores(study).values()), *verdict.controls(study)]
-        self.mistakes = confident_mistakes(study, study.result.headline.scored_on)
+        self.mistakes = confident_mistakes(study, study.result.headline.scored_on, names=names)
         self.subgroups = list(tables.subgroup_columns(study))
         self.tables: dict[str, Table] = {}
         self.charts: dict[str, Chart] = {}
@@ -62,7 +62,7 @@ class Page:
             "leaderboard": tables.leaderboard(study.result),
             "versions": tables.versions(study),
         }
-        if (left_out := tables.left_out(study)).rows:
+        if (left_out := tables.left_out(study, names=self.names)).rows:
             self.tables["left-out"] = left_out
         if study.audit:
             self.tables["audit"] = tables.findings(study.audit)
@@ -100,6 +100,15 @@ class Page:
         for column in ("label", "source", "dataset"):
             if len(set(study.plan.column(column))) > 1:
                 self.charts[f"map-{column}"] = feature_map(study.plan, projection, column)
+
+    def exports(self, figures: str) -> dict[str, bytes]:
+        """Every table and figure, and the methods, by file name."""
+        files = {"methods.txt": f"{self.methods}\n".encode()}
+        for name, table in self.tables.items():
+            files[f"{name}.csv"] = table.csv()
+            files[f"{name}.md"] = table.markdown().encode()
+            files[f"{name}.tex"] = table.latex().encode()
+        return files | {f"{name}.{figures}": chart.picture(figures) for name, chart in self.charts.items()}
 
     def html(self, *, note: str, images: bool) -> str:
         environment = jinja2.Environment(

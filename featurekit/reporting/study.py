@@ -12,7 +12,7 @@ from ..data import library
 from ..data.dataset import Dataset
 from ..data.text import fold
 from ..errors import FeaturekitError
-from ..evaluation.bootstrap import Estimate
+from ..evaluation.intervals import Estimate
 from ..evaluation.plan import Plan
 from ..evaluation.result import BenchResult
 from ..plugin import Array, require
@@ -73,24 +73,13 @@ class Study:
         count = len(self.plan.y) + sum(map(len, self.plan.left_out.values()))
         return not then <= now or count != sum(map(len, self.datasets.values()))
 
-    @cached_property
-    def names_identify(self) -> bool:
-        """True if a file's name may hold a patient's id or name. The report then names no file."""
-        datasets = {each.name: each for each in library.all_recorded(self.archive)} | self.datasets
-        return any(map(_names_identify, datasets.values()))
 
-
-def _names_identify(dataset: Dataset) -> bool:
-    """A DICOM file's own id and name are not kept, so its name cannot be checked against them."""
-    if dataset.options.group_pattern or "DICOM" in dataset.columns.get("file:format", ()):
-        return True
-    named = zip(dataset.ids, dataset.patients, strict=True)
-    return any(patient and fold(patient) in fold(name) for name, patient in named)
-
-
-def load_study(store: Store, audit: "auditing.Audit | bool", jobs: int | None, *, progress: bool) -> Study:
+def load_study(
+    store: Store, audit: "auditing.Audit | bool", jobs: int | None, *, progress: bool, result: BenchResult | None = None
+) -> Study:
+    """The study of `result`, by default the last bench's."""
     library.require_names(store.archive)
-    result = store.last_run()
+    result = result or store.last_run()
     main, *external = result.plan.datasets
     datasets = {name: library.current(store.archive, name, jobs, progress=progress) for name in (main, *external)}
     if audit is True:

@@ -10,8 +10,8 @@ from ..auditing import Audit
 from ..data.text import some, unify
 from ..display import files_of
 from ..errors import SpecError
-from ..evaluation.bootstrap import Estimate
 from ..evaluation.grid import OK
+from ..evaluation.intervals import Estimate
 from ..evaluation.result import BenchResult
 from .study import Study
 from .table import Table, Value
@@ -43,17 +43,17 @@ def data(study: Study) -> Table:
     return Table(["Data", "Images", "Groups", *plan.classes], rows)
 
 
-def left_out(study: Study) -> Table:
+def left_out(study: Study, *, names: bool) -> Table:
     """By reason: files that `add` did not take, then images that the bench did not use."""
     rows: list[list[Value]] = []
     for name, dataset in study.datasets.items():
         reasons = dataset.left_out | {file: f"unreadable: {why}" for file, why in dataset.unreadable.items()}
         files = files_of({file: without_folders(reason) for file, reason in reasons.items()})
-        rows += [[f"Adding “{name}”", reason, len(names), some(names, 2)] for reason, names in files.items()]
+        rows += [[f"Adding “{name}”", reason, len(ids), some(ids, 2)] for reason, ids in files.items()]
         if dataset.unmatched_rows:
             rows.append([f"Adding “{name}”", "a row of the table with no file", len(dataset.unmatched_rows), ""])
     rows += [["Bench", without_folders(why), len(ids), some(ids, 2)] for why, ids in study.plan.left_out.items()]
-    width = 3 if study.names_identify else 4
+    width = 4 if names else 3
     return Table(["Step", "Reason", "Count", "Such as"][:width], [row[:width] for row in rows])
 
 

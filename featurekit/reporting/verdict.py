@@ -1,14 +1,14 @@
 """The headline beside chance, the controls and any test data, and what that comes to in plain words."""
 
-import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from ..auditing.findings import SEVERITIES, Severity
 from ..display import counted
-from ..evaluation.bootstrap import Estimate
 from ..evaluation.grid import FAILED
+from ..evaluation.intervals import Estimate
 from ..evaluation.plan import TEST_SPLIT, VALIDATION
+from ..evaluation.ranking import Standing
 from .study import Study
 from .text import listed, part_title
 
@@ -24,6 +24,7 @@ _CONTROLS = {
 }
 _WIDE_INTERVAL = 0.2
 _MOST_TITLES = 3
+_AUDIT = "The audit raises"
 
 
 class Score(NamedTuple):
@@ -76,9 +77,7 @@ def _beats_chance(score: Score) -> bool:
 
 def _against_chance(score: Score, where: str) -> Iterator[Point]:
     found = score.estimate
-    if math.isnan(found.low):
-        yield Point("problem", f"There is too little data to judge the score {where}.", "It has no interval.")
-    elif not _beats_chance(score):
+    if not _beats_chance(score):
         yield Point(
             "problem",
             f"The winner is not shown to beat chance {where}.",
@@ -142,15 +141,17 @@ def _from_audit(study: Study) -> Point:
         if found := [each for each in study.audit.findings if each.severity == severity]:
             found.sort(key=lambda each: each.estimate is not None)  # the controls have their bars
             titles = [f"{each.title}." for each in found[:_MOST_TITLES]]
-            titles += ["The rest are under Audit."] if len(found) > _MOST_TITLES else []
-            return Point(severity, f"The audit raises {counted(len(found), severity)}.", " ".join(titles))
-    return Point("ok", "The audit raises no concern.", "It cannot rule out every shortcut.")
+            titles += [f"The audit lists {len(found) - _MOST_TITLES} more."] if len(found) > _MOST_TITLES else []
+            return Point(severity, f"{_AUDIT} {counted(len(found), severity)}.", " ".join(titles))
+    return Point("ok", f"{_AUDIT} no concern.", "It cannot rule out every shortcut.")
 
 
-def points(study: Study) -> list[Point]:
-    """The gravest first."""
+def points(study: Study, standing: Standing | None = None) -> list[Point]:
+    """What qualifies the scores of a row, by default the winner, with the gravest first."""
     scores = winner_scores(study)
     validation = scores.pop(VALIDATION)
+    if standing and standing is not study.result.winner:  # only the winner meets the test data
+        scores, validation = {}, validation._replace(estimate=standing.corrected)
     found = []
     if study.changed:
         detail = "The scores describe the data as it was; run the bench again."
@@ -160,9 +161,20 @@ def points(study: Study) -> list[Point]:
         found += _on_test_data(study, on, score, validation)
     found.append(_against_controls(controls(study), validation))
     found.append(_from_audit(study))
-    if len(study.plan.datasets) == 1 and not study.plan.scheme.by_source:
+    if unknown := study.plan.unknown_patients:
+        detail = f"{unknown} Scores are then too high. Give patients with --labels or --group-pattern."
+        found.append(Point("caution", "Patients are not known.", detail))
+    if not set(study.plan.datasets[1:]) & set(scores) and not study.plan.scheme.by_source:
         detail = "Scores often fall on images from another hospital. Add some, and run `bench --external NAME`."
         found.append(Point("caution", "No external cohort was tested.", detail))
     if failed := sum(cell.status == FAILED for cell in study.result.cells):
         found.append(Point("caution", f"{counted(failed, 'cell')} of the grid failed.", "The leaderboard says why."))
     return sorted(found, key=lambda point: SEVERITIES.index(point.severity))
+
+
+def in_brief(study: Study, standing: Standing) -> dict[str, str]:
+    """The verdict on one row, as a model file carries it: the worst `severity`, and a `text` of every concern."""
+    found = points(study, standing)
+    concerns = [point for point in found if point.severity != "ok"]
+    texts = (f"{point.claim} {point.detail}" if point.claim.startswith(_AUDIT) else point.claim for point in concerns)
+    return {"severity": found[0].severity, "text": " ".join(texts) or "The bench and the audit raise no concern."}

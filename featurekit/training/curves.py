@@ -5,12 +5,18 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from ..writing import Writer
+
+CURVE_FILES = ("history.csv", "curves.png")
+
 History = list[dict[str, float]]
 """One row for each checkpoint, starting with its `step`."""
 
 
 def save_curves(history: History, folder: Path) -> None:
-    with (folder / "history.csv").open("w", newline="") as file:
+    """Replace the run's earlier curves. `loop.fit` has checked that no other file has their names."""
+    output, (table, picture) = Writer("training", overwrite=True), (folder / name for name in CURVE_FILES)
+    with output.replacing(table) as draft, draft.open("w", newline="") as file:
         writer = csv.DictWriter(file, history[0])
         writer.writeheader()
         writer.writerows(history)
@@ -29,4 +35,5 @@ def save_curves(history: History, folder: Path) -> None:
             axes.legend()
         axes.locator_params("x", nbins=4, integer=True)
         axes.grid(alpha=0.3)
-    figure.savefig(folder / "curves.png", dpi=100)
+    with output.replacing(picture) as draft:
+        figure.savefig(draft, format="png", dpi=100)

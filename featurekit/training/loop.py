@@ -17,7 +17,8 @@ from ..hashing import digest
 from ..parallel import progress_bar
 from ..plugin import Device
 from ..store import publishing
-from .curves import History, save_curves
+from ..writing import Writer
+from .curves import CURVE_FILES, History, save_curves
 from .resuming import CHECKPOINT, earlier_run, require_same
 from .watch import Watch
 
@@ -179,6 +180,8 @@ def _resume(
     if not run.resume:
         if path.exists():
             raise earlier_run(run.folder)
+        for name in CURVE_FILES:
+            Writer("training").check(run.folder / name)
         run.folder.mkdir(parents=True, exist_ok=True)
         return [], {}
     try:

@@ -7,12 +7,12 @@ import onnx
 
 from ..errors import FeaturekitError
 from ..runtime import first_line
-from ..writing import write_file
+from ..writing import Writer
 
 
 def save_onnx(model: onnx.ModelProto, path: Path, notes: Mapping[str, str]) -> None:
     onnx.helper.set_model_props(model, dict(notes))
-    write_file(path, model.SerializeToString())
+    Writer("training").write(path, model.SerializeToString())
 
 
 def load_onnx(path: Path) -> onnx.ModelProto:

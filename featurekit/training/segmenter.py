@@ -12,6 +12,7 @@ from torch.nn import functional
 from ..data.prepare import resize_mask
 from ..hashing import bytes_key, digest
 from ..plugin import Array, Segmenter
+from ..writing import Writer
 from .clutter import clutter
 from .compact import CompactUNet
 from .export import to_onnx
@@ -36,10 +37,10 @@ def make_generator(size: Size) -> nn.Module:
 
 def train_segmenter(pairs: Sequence[Pair], roles: Array, size: Size, run: Run) -> Path:
     """Train, and export the last step's generator with the keys of the images that played each role."""
+    Writer("training").check(path := run.folder / "segmenter.onnx")
     task = Pix2Pix(pairs, roles, size, run)
     fit(task, run)
     keys = {name: " ".join(pair.key for pair in compress(pairs, roles == role)) for role, name in enumerate(ROLES)}
-    path = run.folder / "segmenter.onnx"
     save_onnx(to_onnx(task.generator.network, torch.zeros(1, 1, Segmenter.size, Segmenter.size), "logits"), path, keys)
     return path
 

@@ -19,7 +19,8 @@ from ..extraction.direct import DirectExtractor
 from ..model.explaining import Explanation
 from ..model.heat import blank, grad_cam, log_odds
 from ..plugin import Array
-from ..store import Archive, publishing
+from ..store import Archive
+from ..writing import Writer
 from .cnn import Trained
 from .examples import look
 
@@ -65,6 +66,6 @@ def write_sheet(archive: Archive, datasets: Sequence[Dataset], plan: Plan, train
     sheet = Image.new("RGB", tuple((cell * (np.max(list(tiles), axis=0) + 1)).tolist()))
     for place, tile in tiles.items():
         sheet.paste(tile, tuple((cell * place).tolist()))
-    with publishing(path := trained.folder / "grad-cam.png") as draft:
+    with Writer("training").replacing(path := trained.folder / "grad-cam.png") as draft:
         sheet.save(draft, "PNG", compress_level=1)
     return path

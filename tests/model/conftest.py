@@ -11,7 +11,7 @@ def model(_filled, tmp_path_factory):
     store = shutil.copytree(_filled, tmp_path_factory.mktemp("model") / "store")
     features = "lbp:size=64,grid=2+brisk:size=128,words=16"
     fk.bench(store, features=features, classifiers="svm-rbf", folds=2, control=False, jobs=1)
-    fitted = fk.fit(store, jobs=1)
+    fitted = fk.fit(store, audit=False, jobs=1)
     shutil.rmtree(store)
     return fitted
 
@@ -30,7 +30,7 @@ def fitted(tmp_path):
         store.add(folder, jobs=1, **options)
         fk.extract(None, features, store=store, jobs=1, device="cpu", progress=False)
         fk.bench(store, features=features, classifiers=classifier, folds=2, control=False, jobs=1)
-        return fk.fit(store, jobs=1)
+        return fk.fit(store, audit=False, jobs=1)
 
     return run
 

@@ -123,7 +123,7 @@ def test_the_command_writes_a_picture_for_each_image(fitted, opacities, few, cli
     for _ in range(2):  # the second run does not take the pictures for radiographs
         rows = list(csv.DictReader(io.StringIO(cli(*arguments).stdout)))
         assert len(rows) == 4
-    assert sorted(row["heat_map"] for row in rows) == sorted(map(str, (few / "heat").iterdir()))
+    assert sorted(row["heat_map"] for row in rows) == sorted(map(str, (few / "heat").glob("[!.]*")))
     found = model.explain(namesake)
     assert float(rows[3]["lung_share"]) == found.lung_share
     assert 0.15 < float(rows[3]["lung_area"]) < 0.6

@@ -105,7 +105,7 @@ def test_the_files_that_a_spec_names_travel_inside(fitted, tmp_path):
     folder = write_phantoms(tmp_path / "images", 4, size=128).parent
     model = fitted(folder, features)
     stored = fk.open(tmp_path / "own-store")
-    expected = model.scores([stored.load(spec).X for spec in features.split("+")]) * model.sharpness
+    expected = model.calibration.logits(model.scores([stored.load(spec).X for spec in features.split("+")]))
     model.save(tmp_path / "m.fkm")
     shutil.rmtree(own)
 

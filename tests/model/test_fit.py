@@ -23,7 +23,7 @@ def test_new_images_get_the_bench_s_probabilities_for_an_external_cohort(store, 
     store.add(other, name="other")
     fk.extract(None, [LBP, BRISK], store=store, jobs=1)
     result = fk.bench(store, features=f"{LBP}+{BRISK}", classifiers=classifier, external="other", pca=pca, **QUICK)
-    model = fk.load_model(fk.fit(store, jobs=1).save(tmp_path / "model.fkm"))
+    model = fk.load_model(fk.fit(store, audit=False, jobs=1).save(tmp_path / "model.fkm"))
 
     assert model.about["images"] == [20, 20, 20]
     assert model.about["scores"][-1]["score"] == result.headline.score
@@ -44,11 +44,13 @@ def test_another_row_of_the_leaderboard(store, cli, tmp_path):
     result = fk.bench(store, features=[LBP, BRISK], classifiers=["softmax", "svm-linear"], **QUICK)
     last = result.standings[-1]
     choice = ["-f", last.cell.features + ",contrast=minmax", "-c", last.cell.classifier]
-    printed = json.loads(cli("fit", "--store", store.path, "-o", tmp_path / "m.fkm", *choice, "--json").stdout)
+    printed = json.loads(
+        cli("fit", "--store", store.path, "-o", tmp_path / "m.fkm", *choice, "--no-audit", "--json").stdout
+    )
     assert (printed["features"], printed["classifier"]) == (last.cell.features, last.cell.classifier)
     assert printed["params"] == last.params
-    assert fk.load_model(tmp_path / "m.fkm").sharpness != result.sharpness
-    assert fk.fit(store).sharpness == result.sharpness
+    assert fk.load_model(tmp_path / "m.fkm").calibration.offsets.tolist() == result.calibration(last).offsets.tolist()
+    assert fk.fit(store, audit=False).calibration.offsets.tolist() == result.calibration(result.winner).offsets.tolist()
     with pytest.raises(SpecError, match="no score for rf; bench it first"):
         fk.fit(store, classifier="rf")
 
@@ -84,9 +86,9 @@ def test_renaming_changes_nothing_and_the_images_may_be_gone(fitted, tmp_path, f
     folder = write_phantoms(tmp_path / "images", 4, size=64).parent
     before = fitted(folder, PIXELS).predict(few)
     min((folder / "clear").iterdir()).rename(folder / "clear" / "renamed.png")
-    assert fk.fit(tmp_path / "own-store").predict(few).equals(before)
+    assert fk.fit(tmp_path / "own-store", audit=False).predict(few).equals(before)
     shutil.rmtree(folder)
-    assert fk.fit(tmp_path / "own-store").predict(few).equals(before)
+    assert fk.fit(tmp_path / "own-store", audit=False).predict(few).equals(before)
 
 
 def test_changed_features_are_refused(store, monkeypatch):
@@ -119,3 +121,21 @@ def test_provided_masks(fitted, tmp_path, cli):
         fk.fit(tmp_path / "own-store")
     (masks / images[0].name).unlink()
     assert "it has no mask" in cli("predict", path, folder, "--masks", masks, code=3).stderr
+
+
+def test_the_model_carries_the_verdict(phantoms, tmp_path, cli):
+    folder, store = shutil.copytree(phantoms, tmp_path / "images"), tmp_path / "store"
+    shutil.rmtree(folder / "ground-glass")
+    for path in folder.glob("clear/*"):
+        cv2.imwrite(path, cv2.rectangle(cv2.imread(path, cv2.IMREAD_GRAYSCALE), (0, 0), (20, 20), 255, -1))
+    fk.extract(folder, PIXELS, store=store, jobs=1)
+    fk.bench(store, classifiers="softmax", **QUICK)
+    [line] = [
+        line for line in cli("fit", "--store", store, "-o", tmp_path / "m.fkm").stdout.splitlines() if "Verdict" in line
+    ]
+    assert line.startswith("Verdict (problem): The label can be told without looking at disease.")
+    assert "border" in line
+    assert "Patients are not known." in line
+    assert fk.load_model(tmp_path / "m.fkm").verdict == line
+    assert cli("predict", tmp_path / "m.fkm", path).stderr.splitlines()[0] == line
+    assert "The data was not audited." in fk.fit(store, audit=False).verdict

@@ -48,7 +48,9 @@ def awkward(tmp_path_factory):
         store.add(home / name, name=name, labels=table)
     fk.extract(None, SPEC, store=store)
     result = fk.bench(store, classifiers=["svm-rbf", "svm-linear"], folds=3, external="other")
-    path = fk.report(store, home / "report.html", export=home / "export", audit=False, note="<u>Synthetic</u>")
+    path = fk.report(
+        store, home / "report.html", export=home / "export", audit=False, names=True, note="<u>Synthetic</u>"
+    )
     return SimpleNamespace(
         home=home, store=store, result=result, path=path, export=home / "export", labels=list(AWKWARD.values())
     )

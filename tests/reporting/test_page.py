@@ -4,6 +4,7 @@ import re
 import shutil
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from sklearn.dummy import DummyClassifier
 
@@ -62,8 +63,10 @@ def test_exports_agree_with_the_result(awkward):
     assert [float(row["Balanced accuracy low"]) for row in rows("leaderboard.csv")] == list(board["low"])
     predictions = awkward.result.predictions()
     wrong = predictions[predictions["label"] != predictions["predicted"]]
-    surest = wrong.filter(like="p_").max(axis=1).sort_values(ascending=False, kind="stable").index
-    assert [row["File"] for row in rows("mistakes.csv")] == list(wrong["id"][surest])
+    scores = awkward.result.predicted().scores[wrong.index]
+    own = scores[np.arange(len(wrong)), wrong["label"].map(awkward.result.plan.classes.index).to_numpy(int)]
+    surest = np.argsort(own - scores.max(axis=1), kind="stable")
+    assert [row["File"] for row in rows("mistakes.csv")] == list(wrong["id"].iloc[surest])
 
 
 def test_the_command_audits_and_exports_pictures(store, cli, tmp_path, read_report):
@@ -94,7 +97,7 @@ def test_cells_without_scores_a_changed_folder_and_names_that_identify(phantoms,
     pair = Pair("clear/patient0000_0.png", "clear/patient0000_1.png", "main", ("clear", "clear"), "near")
     audit = Audit("main", 40, [Finding("near-copies", "caution", "Twins", f"{folder} has two.", pairs=[pair])])
 
-    page = read_report(fk.report(store, tmp_path / "r.html", audit=audit))
+    page = read_report(fk.report(store, tmp_path / "r.html", audit=audit, images=True))
     for expected in (
         "Images or labels have changed since this bench.",
         "The winner is not shown to beat chance in validation.",
@@ -111,14 +114,29 @@ def test_cells_without_scores_a_changed_folder_and_names_that_identify(phantoms,
         assert private not in page.html
 
 
-def test_pictures_can_be_kept_out_and_a_report_repeats_exactly(store, tmp_path):
-    fk.bench(store, features=LBP, classifiers=DummyClassifier(), holdout=0.3)
-    shown, hidden = (
-        fk.report(store, tmp_path / f"{images}.html", audit=False, images=images).read_text("utf-8")
-        for images in (True, False)
-    )
-    assert shown.count("image/jpeg") == 12
-    assert re.sub(r'<img src="data:image/jpeg[^>]*>\n', "", shown) == hidden
+def test_by_default_a_report_names_no_file_and_holds_no_radiograph(phantoms, tmp_path, cli):
+    folder, store = tmp_path / "images", fk.open(tmp_path / "store")
+    for number, image in enumerate(sorted(phantoms.glob("c*/*_0.png"))):
+        (folder / image.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(image, folder / image.parent.name / f"Jane Canary {number}.png")
+    shutil.copy(image, folder / image.parent.name / "Canary again.png")
+    (folder / "Canary notes.txt").write_text("")
+    store.add(folder)
+    fk.extract(None, "pixels:size=4", store=store)
+    fk.bench(store, classifiers=DummyClassifier(), folds=2, control=False)
+
+    cli("report", "--store", store.path, "-o", tmp_path / "out/r.html", "--export", tmp_path / "out")
+    written = "".join(path.read_text("utf-8") for path in (tmp_path / "out").iterdir())
+    assert "Some files are exact copies" in written
+    assert "The patient is unknown for every image" in written
+    assert "sha256:" in (tmp_path / "out/mistakes.csv").read_text("utf-8")
+    assert "Canary" not in written
+    assert "image/jpeg" not in written
+
+    shown, again = (fk.report(store, tmp_path / name, names=True, images=True) for name in ("a.html", "b.html"))
+    assert shown.read_bytes() == again.read_bytes()
+    assert shown.read_text("utf-8").count("image/jpeg") >= 10
+    assert all(name in shown.read_text("utf-8") for name in ("Jane Canary", "Canary again", "Canary notes"))
 
 
 def test_mistaken_requests_name_the_fix(store, cli, tmp_path):
