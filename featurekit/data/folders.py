@@ -102,15 +102,16 @@ class _Walk:
                 else:
                     listing.others.append(relative)
             elif entry.is_dir():
-                self._enter(
-                    _Folder(entry.path, os.path.realpath(entry.path), f"{relative}/"), Path(folder.real, entry.name)
-                )
+                self._enter(folder, entry, f"{relative}/")
 
-    def _enter(self, folder: _Folder, place: Path) -> None:
-        if Path(folder.real) == place:
+    def _enter(self, parent: _Folder, entry: os.DirEntry[str], prefix: str) -> None:
+        place = os.path.join(parent.real, entry.name)  # noqa: PTH118
+        may_lead_away = entry.is_symlink() or os.name == "nt"  # a junction is no symlink
+        folder = _Folder(entry.path, os.path.realpath(place) if may_lead_away else place, prefix)
+        if folder.real == place:
             if self.claim(folder):
                 self.visit(folder)
-        elif not place.is_relative_to(folder.real) and not self.root.is_relative_to(folder.real):  # not a link upwards
+        elif not any(Path(below).is_relative_to(folder.real) for below in (place, self.root)):  # not a link upwards
             self.links.append(folder)
 
 
