@@ -22,12 +22,12 @@ _BIRTH = re.compile(
     r"|geburts(?:datum|tag|jahr)|naissance|nacimiento|датарождения|出生日期|生年月日).*"
 )
 _DETAIL = re.compile(
-    r"dob|yob|addr(ess)?\d*|street|postcode|zip|(tele|cell)?phone\d*|tel|fax|e?mail|ssn|mrn|passport|accession"
+    r"dob|yob|addr(ess)?\d*|street|postcode|zip|(tele|cell)?phone\d*|tel|fax|e?mail|ssn|mrn|passport"
     r"|surname|forename|(first|last|full)name|фио|фамилия|имя|(患者)?(姓名|氏名)"
 )
 _LONG_DETAIL = re.compile(
     r"address|postalcode|zipcode|socialsecurity|medicalrecord|nationalid|nextofkin"
-    r"|(phone|mobile|cell|contact|nhs|insurance|accession)(number|num|no$|id$)"
+    r"|(phone|mobile|cell|contact|nhs|insurance)(number|num|no$|id$)"
 )
 
 
