@@ -7,13 +7,15 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from scipy import ndimage
 from scipy.fft import dctn
 
 import featurekit as fk
 from featurekit.auditing import copies
+from featurekit.data.chains import linked_sets
 from featurekit.data.copies import SIDE, find_copies
 from featurekit.data.images import read_image
-from featurekit.data.prepare import prepare
+from featurekit.data.prepare import prepare, to_grey
 from featurekit.data.survey import thumbnail_rows
 
 from . import timed
@@ -57,6 +59,18 @@ def cropped(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return prepare((crop / np.float32(255)) ** random.uniform(0.7, 1.4), SIDE)
 
 
+def turned(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """The thumbnail of a copy that was turned by up to 15°, and perhaps mirrored, on its own or a larger canvas."""
+    image = ndimage.rotate(
+        to_grey(pixels)[:, :: random.choice([-1, 1])],
+        random.uniform(-15, 15),
+        reshape=random.random() < 0.5,
+        order=1,
+        mode=random.choice(["constant", "nearest"]),
+    )
+    return prepare(image, SIDE)
+
+
 def hash_pairs(thumbnails: np.ndarray) -> set[tuple[int, int]]:
     """The usual way: 64-bit perceptual hashes that differ in at most 4 bits."""
     halves = np.array([cv2.resize(each, (32, 32), interpolation=cv2.INTER_AREA) for each in thumbnails], np.float32)
@@ -75,12 +89,16 @@ def _thumbnails(data, store):
 def planted(data, store, hashes):
     real, paths = _thumbnails(data, store)
     random = np.random.default_rng(1)
-    originals = random.choice(len(real), PLANTED, replace=False)
-    both = np.concatenate([real, [cropped(read_image(paths[at]), random) for at in originals]])
+    originals = random.choice(len(real), 2 * PLANTED, replace=False)
+    changes = [cropped] * PLANTED + [turned] * PLANTED
+    made = [change(read_image(paths[at]), random) for change, at in zip(changes, originals, strict=True)]
+    both = np.concatenate([real, made])
     seconds, pairs = timed(lambda: hash_pairs(both) if hashes else {copy[:2] for copy in find_copies(both, None)})
-    hits = sum((at, len(real) + number) in pairs for number, at in enumerate(originals.tolist()))
+    sets = linked_sets(len(both), pairs)
+    crops, turns = (sets[originals] == sets[len(real) :]).reshape(2, -1).sum(axis=1)
     among_real = sum(second < len(real) for _, second in pairs)
-    return {"seconds": seconds, "note": f"{hits} of {PLANTED} planted crops, {among_real} pairs of real images"}
+    note = f"{crops} of {PLANTED} planted crops, {turns} of {PLANTED} turns, {among_real} pairs of real images"
+    return {"seconds": seconds, "note": note}
 
 
 def generated(real: np.ndarray, count: int) -> np.ndarray:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import Literal, NamedTuple
 
-from ..data.copies import SEARCH_VERSION
+from ..data.chains import linked_sets, swollen_group, swollen_rows
+from ..data.copies import SAME_EXPOSURE, SEARCH_VERSION
 from ..data.dataset import Dataset
 from ..data.groups import near_copies
 from ..data.images import DECODER_VERSION
@@ -15,10 +16,11 @@ from ..hashing import digest
 from ..store import Archive
 from .findings import Finding, Pair, Severity
 
-SAME_EXPOSURE = 0.9
-"""Near copies that are less alike may be two exposures of one chest."""
 _ANCHORS = 10
 """A larger cluster is listed through this many of its images, and not as every pair."""
+_MANY_LOOK_ALIKES = 0.2
+"""Repeat exposures of a patient do not make look-alikes of this share of the images, but noisy copies do."""
+_SPARES_ADVICE = "Folds keep them together, but they count more than once: remove the spares before you publish."
 
 
 class _Link(NamedTuple):
@@ -41,29 +43,56 @@ def within(dataset: Dataset) -> Iterator[Finding]:
         for second in same[at + 1 :]
     ]
     near = _near_links(dataset.copies, rows, rows)
-    advice = "Folds keep them together, but they count more than once: remove the spares before you publish."
     if exact:
         text = f"Files that repeat another byte for byte: {len(dataset) - len(rows)} of {len(dataset)}."
-        yield Finding(
-            "exact-copies", "caution", "Some files are exact copies", text, advice, pairs=_pairs(exact, dataset)
-        )
+        title = "Some files are exact copies"
+        yield Finding("exact-copies", "caution", title, text, _SPARES_ADVICE, pairs=_pairs(exact, dataset))
     else:
         yield Finding("exact-copies", "ok", "No exact copies", "No two files hold the same bytes.")
 
-    sure = sum(link.is_sure for link in near)
-    unsure = f" Look-alikes, which may be one patient and are kept in one fold: {counted(len(near) - sure, 'pair')}."
-    unsure *= len(near) > sure
-    pairs = _pairs(near, dataset)
-    if sure:
-        text = f"In {counted(sure, 'pair')}, one exposure was saved twice: re-encoded, resized or cropped."
-        yield Finding("near-copies", "caution", "Some images are near copies", text + unsure, advice, pairs=pairs)
-    else:
-        yield Finding("near-copies", "ok", "No near copies", f"No exposure was found twice.{unsure}", pairs=pairs)
-
+    yield _near(dataset, near)
+    for text in swollen_group(dataset):
+        yield Finding(
+            "copy-chain",
+            "problem",
+            "Near copies link much of the dataset into one group",
+            text,
+            "Look at these images. Remove the spare copies, and any blends or video frames that join different chests.",
+            files=[dataset.ids[row] for row in swollen_rows(dataset)],
+        )
     yield from _conflicts(exact + near, dataset, dataset)
     if len(set(filter(None, dataset.splits))) > 1:
         yield _split_copies(dataset, exact + near)
         yield _split_patients(dataset)
+
+
+def _near(dataset: Dataset, links: Sequence[_Link]) -> Finding:
+    """Images are counted, since the links are only enough to join each set, and not its every pair."""
+    sets = _sets(dataset, links)
+    sure = {sets[link.first] for link in links if link.is_sure}
+    unsure = {sets[link.first] for link in links} - sure
+    copies, look_alikes = (sum(number in chosen for number in sets) for chosen in (sure, unsure))
+    text = "No exposure is sure to have been saved twice."
+    if sure:
+        text = (
+            f"{copies} of the {len(dataset)} images form {counted(len(sure), 'set')} of near copies: an exposure "
+            "was saved again, re-encoded, resized, cropped, mirrored, turned or at another contrast."
+        )
+    if unsure:
+        text += (
+            f" Look-alikes, which may be one patient or noisy copies and are kept in one fold: {look_alikes} images "
+            f"in {counted(len(unsure), 'set')}."
+        )
+    pairs = _pairs(links, dataset)
+    if sure or look_alikes > _MANY_LOOK_ALIKES * len(dataset):
+        title = "Some images are near copies" if sure else "Many images look alike"
+        return Finding("near-copies", "caution", title, text, _SPARES_ADVICE, pairs=pairs)
+    return Finding("near-copies", "ok", "No near copies", text, pairs=pairs)
+
+
+def _sets(dataset: Dataset, links: Iterable[_Link]) -> list[int]:
+    """Number each image by the set of copies that it is in."""
+    return list(linked_sets(len(dataset), (link[:2] for link in links)).tolist())
 
 
 def between(archive: Archive, dataset: Dataset, other: Dataset, jobs: int | None) -> Iterator[Finding]:
@@ -144,14 +173,18 @@ def _pairs(links: Sequence[_Link], dataset: Dataset, other: Dataset | None = Non
 
 
 def _conflicts(links: Sequence[_Link], dataset: Dataset, other: Dataset) -> Iterator[Finding]:
-    sure = _pairs([link for link in links if link.is_sure], dataset, other)
-    if pairs := [pair for pair in sure if all(pair.labels) and len(set(map(fold, pair.labels))) > 1]:
-        outside = other is not dataset
+    outside = other is not dataset
+    sure = [link for link in links if link.is_sure]
+    sides = ((link, {fold(dataset.labels[link.first]), fold(other.labels[link.second])}) for link in sure)
+    if conflicts := [link for link, labels in sides if len(labels - {""}) == 2]:
+        offset = len(dataset) * outside
+        sets = linked_sets(offset + len(other), ((link.first, offset + link.second) for link in sure))
+        count, pairs = len({sets[link.first] for link in conflicts}), _pairs(conflicts, dataset, other)
         yield Finding(
             "label-conflicts",
             "problem",
             "Copies have different labels" + f" in '{other.name}'" * outside,
-            f"In {counted(len(pairs), 'pair')}, one picture has two labels, such as '{pairs[0].labels[0]}' and "
+            f"In {counted(count, 'set')} of copies, one picture has two labels, such as '{pairs[0].labels[0]}' and "
             f"'{pairs[0].labels[1]}'.",
             "Correct the labels, or remove both images.",
             subject=other.name * outside,
@@ -177,7 +210,10 @@ def _split_copies(dataset: Dataset, copies: Sequence[_Link]) -> Finding:
     links, severity = _straddling(dataset, copies)
     if not links:
         return Finding("split-copies", "ok", "No copy is in two splits", "Every copy is in the split of its original.")
-    text = f"The dataset's own splits divide {counted(len(links), 'pair')} of copies."
+    sets = _sets(dataset, copies)
+    divided = {sets[link.first] for link in links}
+    images = sum(number in divided for number in sets)
+    text = f"The dataset's own splits divide {counted(len(divided), 'set')} of copies, with {images} images."
     return Finding(
         "split-copies", severity, "Copies are in two splits", text, _SPLIT_ADVICE, pairs=_pairs(links, dataset)
     )

@@ -1,12 +1,15 @@
 import csv
 import shutil
+from dataclasses import replace
 
 import cv2
+import numpy as np
 import pytest
-from seeds import write_phantoms
+from seeds import draw_phantom, seeded, write_phantoms
 
 import featurekit as fk
 from featurekit.auditing import copies
+from featurekit.data.chains import swollen_group
 
 ORIGINAL = "clear/patient0000_0.png"
 
@@ -62,7 +65,7 @@ def test_every_other_dataset_is_compared_unless_one_is_named(phantoms, warm, tmp
     near = tmp_path / "near"
     save_near_copy(phantoms / ORIGINAL, near / "covid/a.jpg")
     shutil.copy(phantoms / "clear/patient0003_0.png", near / "covid/b.png")
-    (near / "t.csv").write_text("file,label,patient\na.jpg,covid,Phantom-0-6\nb.png,Clear,\n")
+    (near / "t.csv").write_text(f"file,label,patient\na.jpg,covid,Phantom-{seeded()}-6\nb.png,Clear,\n")
     warm.add(near, labels=near / "t.csv", name="near")
 
     found = {(each.kind, each.subject): each for each in fk.audit(warm, jobs=1).findings}
@@ -99,6 +102,46 @@ def test_a_huge_cluster_names_every_file_but_not_every_pair(phantoms, tmp_path, 
     pairs = ends(audit_of(tmp_path / "same")["exact-copies"])
     assert len(set().union(*pairs)) == 60
     assert len(pairs) < 600
+
+
+def added(tmp_path, images):
+    """The dataset of some pictures by file name, and the findings about its copies by kind."""
+    for name, image in images.items():
+        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        cv2.imwrite(str(tmp_path / "in" / name), image)
+    dataset = fk.open(tmp_path / "store").add(tmp_path / "in", jobs=1)
+    return dataset, {finding.kind: finding for finding in copies.within(dataset)}
+
+
+def test_a_folder_augmented_before_it_was_split_is_counted_in_full(tmp_path):
+    images = {}
+    for patient in range(8):
+        chest = draw_phantom("clear", patient, size=128).image
+        turned = cv2.warpAffine(chest, cv2.getRotationMatrix2D((64, 64), 12, 1), chest.shape)
+        versions = [chest, chest[:, ::-1], turned, turned[:, ::-1], chest[4:-4, 4:-4]] if patient < 6 else [chest]
+        for number, version in enumerate(versions):
+            split, label = "test" if patient < 2 <= number else "train", "b" if patient == 5 and number else "a"
+            images[f"{split}/{label}/{patient}-{number}.png"] = version
+    dataset, found = added(tmp_path, images)
+    assert len(set(dataset.groups)) == 8
+    assert "30 of the 32 images form 6 sets of near copies" in found["near-copies"].text
+    assert "2 sets of copies, with 10 images" in found["split-copies"].text
+    assert "In 1 set of copies" in found["label-conflicts"].text
+    assert "copy-chain" not in found
+    assert not list(swollen_group(dataset))
+
+
+def test_a_chain_that_swallows_most_of_a_dataset_is_a_problem(tmp_path):
+    chests = [draw_phantom("clear", patient, size=128).image for patient in range(7)]
+    blends = {
+        f"a/blend{step:02d}.png": cv2.addWeighted(chests[0], share, chests[1], 1 - share, 0)
+        for step, share in enumerate(np.linspace(0, 1, 20))
+    }
+    dataset, found = added(tmp_path, blends | {f"b/{at}.png": chests[at] for at in range(2, 7)})
+    assert (found["copy-chain"].severity, found["copy-chain"].files) == ("problem", list(blends))
+    assert list(swollen_group(dataset)) == [found["copy-chain"].text]
+    assert "20 of the 25 images" in found["copy-chain"].text
+    assert not list(swollen_group(replace(dataset, patients=["one"] * 20 + [""] * 5)))
 
 
 def test_the_listed_copies_of_real_radiographs_are_found(shared, tmp_path):

@@ -1,11 +1,19 @@
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
+from scipy import ndimage
 from seeds import draw_phantom, generator
 
 from featurekit.data import copies, neighbours
+from featurekit.data.chains import linked_sets
 from featurekit.data.copies import SIDE, find_copies
 from featurekit.data.prepare import prepare
+
+
+def turn(image, degrees, **options):
+    return np.asarray(Image.fromarray(image).rotate(degrees, Image.Resampling.BILINEAR, **options))
+
 
 CHANGES = {
     "jpeg": lambda image: cv2.imdecode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 60])[1], 0),
@@ -13,6 +21,14 @@ CHANGES = {
     "crop": lambda image: image[6:-3, 2:-8],
     "gamma": lambda image: (image / np.float32(255)) ** 0.7,
     "text": lambda image: cv2.putText(image.copy(), "day 3", (4, 14), 0, 0.4, 255, 1),
+    "mirror": np.fliplr,
+    "upside down": np.flipud,
+    "quarter turn": np.rot90,
+    "turn": lambda image: turn(image, 15),
+    "turn, expanded": lambda image: turn(image, -15, expand=True),
+    "turn, white corners": lambda image: turn(image, 11, expand=True, fillcolor=255),
+    "turn, replicated corners": lambda image: ndimage.rotate(image, -15, reshape=False, order=1, mode="nearest"),
+    "crop, mirror, turn and gamma": lambda image: (turn(image[6:-3, -8:2:-1], 12) / np.float32(255)) ** 1.3,
 }
 
 
@@ -25,6 +41,16 @@ def thumbnails(images):
     return np.array([prepare(image, SIDE) for image in images])
 
 
+def sets(images):
+    return linked_sets(len(images), (copy[:2] for copy in find_copies(thumbnails(images), 1))).tolist()
+
+
+def augmented(image, random):
+    top, bottom, left, right = random.integers(1, 8, 4)
+    image = image[top:-bottom, left:-right][:, :: random.choice([-1, 1])]
+    return (turn(image, random.uniform(-15, 15), expand=random.random() < 0.5) / 255) ** random.uniform(0.7, 1.4)
+
+
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("count", [1, 40])
 def test_changed_copies_are_found_and_nothing_else(chests, change, count):
@@ -33,9 +59,36 @@ def test_changed_copies_are_found_and_nothing_else(chests, change, count):
     assert [copy[:2] for copy in found] == [(at, count + at) for at in copied]
 
 
+def test_copies_that_are_nearest_to_each_other_do_not_hide_the_rest(chests):
+    crops = [crop for chest in chests[:20] for crop in (chest, chest[4:-4, 4:-4])]
+    assert sets([(crop / 255) ** gamma for crop in crops for gamma in (0.8, 0.9, 1.1, 1.2)]) == [
+        patient for patient in range(20) for _ in range(8)
+    ]
+
+
+def test_200_augmented_copies_form_one_set_after_a_few_comparisons_each(chests, monkeypatch):
+    compared, compare = [], copies.likenesses
+    monkeypatch.setattr(copies, "likenesses", lambda *stacks: compared.append(len(stacks[0])) or compare(*stacks))
+    random = generator(0)
+    assert sets([*chests, *(augmented(chests[0], random) for _ in range(200))]) == [*range(40), *[0] * 200]
+    assert sum(compared) < 10 * 240
+
+
+def test_chests_cut_out_with_one_mask_are_not_chained(chests):
+    lungs = draw_phantom("clear", 0, size=128).lungs
+    masked = [(128 + chest // 4) * lungs for chest in chests]
+    assert sets([*masked, turn(masked[0], 10)]) == [*range(40), 0]
+
+
 def test_a_split_keeps_only_pairs_across_it(chests):
     images = thumbnails([chests[0], CHANGES["jpeg"](chests[0]), *chests[1:], CHANGES["crop"](chests[1])])
     assert [copy[:2] for copy in find_copies(images, 1, split=20)] == [(2, 41)]
+
+
+def test_every_copy_across_a_split_is_paired(chests):
+    random = generator(0)
+    images = thumbnails([*chests, *(augmented(chests[0], random) for _ in range(12))])
+    assert [copy[:2] for copy in find_copies(images, 1, split=40)] == [(0, at) for at in range(40, 52)]
 
 
 def test_jobs_do_not_change_the_result(chests):
@@ -53,11 +106,16 @@ def test_flat_noisy_and_lone_images_have_no_copies():
 def test_tiles_find_the_neighbours_that_a_full_sort_does(monkeypatch, split):
     monkeypatch.setattr(neighbours, "_ROWS", 7)
     monkeypatch.setattr(neighbours, "_COLUMNS", 11)
-    signatures = generator(0).standard_normal((60, 6), np.float32)
-    pairs = copies._candidates(signatures, split, 1)  # this normalises them
-    match = signatures @ signatures.T
-    np.fill_diagonal(match, -1)
+    vectors = generator(0).standard_normal((60, 6), np.float32)
+    groups = generator(1).integers(25, size=60)
+    pairs, _ = neighbours.Neighbours(vectors, split, 1).nearest(np.arange(60), groups, 2)
+    match = np.maximum(vectors @ vectors.T, vectors * [1, 1, 1, -1, -1, -1] @ vectors.T)
+    match[groups[:, None] == groups] = -1
     if split:
         match[:split, :split] = match[split:, split:] = -1
-    nearest = [(row, column) for row in range(60) for column in np.argsort(-match[row])[:3]]
-    assert set(map(tuple, pairs)) == {tuple(sorted(pair)) for pair in nearest if match[pair] > 0.6}
+    expected = set()
+    for row in range(60):
+        order = np.argsort(-match[row])
+        best_of_groups = order[np.sort(np.unique(groups[order], return_index=True)[1])]
+        expected |= {(row, column) for column in best_of_groups[:3] if match[row, column] > 2}
+    assert set(map(tuple, pairs)) == expected

@@ -47,13 +47,20 @@ def test_shrinking_real_radiographs(kernel_at_once, shared):
 def test_cells_find_the_close_pairs_that_a_whole_search_does(monkeypatch, split):
     random = generator(0)
     vectors = random.standard_normal((3000, 128), np.float32)
-    vectors[-100:] = vectors[:100] + 0.5 * vectors[-100:]
+    vectors[-100:] = vectors[:100] + 0.4 * vectors[-100:]
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    vectors[-50:, 64:] *= -1  # mirrored
     planted = [[at, 2900 + at] for at in range(100)]
-    assert neighbours.near_pairs(vectors, split, 1).tolist() == planted
+
+    def pairs(jobs):
+        positions = np.arange(len(vectors))
+        found, _ = neighbours.Neighbours(vectors, split, jobs).nearest(positions, positions, 0.6)
+        return np.unique(np.sort(found), axis=0).tolist()
+
+    assert pairs(1) == planted
     for name, value in {"_WHOLE": 1000, "_CELL": 30, "_PROBES": 20, "_PROBING_ROWS": 700}.items():
         monkeypatch.setattr(neighbours, name, value)
-    assert neighbours.near_pairs(vectors, split, 2).tolist() == planted
+    assert pairs(2) == planted
 
 
 def test_thumbnails_on_disk_give_the_same_copies(tmp_path, monkeypatch):
