@@ -63,7 +63,7 @@ def test_a_copy_is_followed_though_its_classes_were_renamed(tmp_path):
 def test_a_table_is_followed_though_the_images_lie_elsewhere(tmp_path, carry):
     project(tmp_path / "first", images=tmp_path / "shared")
     carry(tmp_path / "first", new := tmp_path / "deeper/second")
-    assert fk.open(new / "store").dataset().options.labels == str(new / "t.csv")
+    assert fk.open(new / "store").dataset().options.labels == [str(new / "t.csv")]
     label(new, "yxx")
     assert fk.open(new / "store").dataset().labels == list("yxx")
 
