@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from . import registry
 from .data.augment import copy_key
 from .data.dataset import Dataset
 from .data.images import DECODER_VERSION
+from .data.keys import regraded_key
+from .data.survey import regraded_rows
 from .data.text import some
 from .errors import FeaturekitError, FeaturekitWarning, SpecError
 from .hashing import digest, file_key
@@ -43,10 +46,23 @@ def version_of(extractor: Extractor) -> str:
     return digest(*parts)[:VERSION_LENGTH]
 
 
-def row_keys(dataset: Dataset, *, provided: bool, copy: int = 0) -> list[str]:
-    """A row's key is its image's, joined with its mask's where the dataset's own masks are used."""
-    keys = [digest(*pair) for pair in zip(dataset.keys, dataset.mask_keys, strict=True)] if provided else dataset.keys
+def row_keys(dataset: Dataset, *, provided: bool, copy: int = 0, regraded: RowSet | None = None) -> list[str]:
+    """A row's key is its image's, joined with its mask's where the dataset's own masks are used.
+
+    Rows made with `contrast=none` need `regraded`, from `survey.regraded_rows`.
+    """
+    keys = dataset.keys
+    if regraded and (images := regraded.index().keys):
+        keys = [regraded_key(key) if key in images else key for key in keys]
+    if provided:
+        keys = [digest(*pair) for pair in zip(keys, dataset.mask_keys, strict=True)]
     return [copy_key(key, copy) for key in keys] if copy else keys
+
+
+def every_row_key(archive: Archive, dataset: Dataset) -> set[str]:
+    """The keys that any feature set could hold for a dataset's images, without their augmented copies."""
+    forms = product((False, True), (None, regraded_rows(archive)))
+    return {key for provided, regraded in forms for key in row_keys(dataset, provided=provided, regraded=regraded)}
 
 
 @dataclass(frozen=True)
@@ -69,6 +85,8 @@ class FeatureSet:
     provided: bool
     extractor: Extractor | None
     """Only a pinned set of vectors has none: what made it may be gone."""
+    regraded: RowSet | None
+    """What `row_keys` needs for `contrast=none`."""
     codebook: str | None = None
     """The codebook that a pin names."""
 
@@ -87,7 +105,7 @@ class FeatureSet:
 
     def keys(self, dataset: Dataset, copy: int = 0) -> list[str]:
         """Of the images or, from 1 on, of an augmented copy of each."""
-        return row_keys(dataset, provided=self.provided, copy=copy)
+        return row_keys(dataset, provided=self.provided, copy=copy, regraded=self.regraded)
 
     def keys_at(self, dataset: Dataset, rows: Sequence[int]) -> list[str]:
         keys = self.keys(dataset)
@@ -156,7 +174,15 @@ def feature_set(archive: Archive, extractor: Extractor) -> FeatureSet:
     """Where an extractor's rows are, or will be."""
     version = version_of(extractor)
     rows = archive.rows(FEATURES, f"{extractor.name}-{version}")
-    return FeatureSet(extractor.name, format_spec(extractor), version, rows, extractor.mask == PROVIDED, extractor)
+    provided, regraded = extractor.mask == PROVIDED, regraded_rows(archive) if extractor.contrast == "none" else None
+    return FeatureSet(extractor.name, format_spec(extractor), version, rows, provided, extractor, regraded)
+
+
+def _regraded(archive: Archive, rows: RowSet) -> RowSet | None:
+    """For a set whose extractor may be gone. featurekit 0.2.0 recorded the contrast only in the spec."""
+    about = rows.about()
+    by_depth = about.get("contrast") == "none" or "contrast=none" in about.get("spec", "")
+    return regraded_rows(archive) if by_depth else None
 
 
 def register(archive: Archive, found: FeatureSet) -> None:
@@ -197,6 +223,7 @@ def resolve(archive: Archive, spec: str) -> FeatureSet:
         rows,
         about["provided"],
         extractor,
+        _regraded(archive, rows),
         full if kind == CODEBOOKS else None,
     )
 
@@ -222,5 +249,8 @@ def stored_sets(archive: Archive) -> tuple[list[FeatureSet], list[FeatureSet]]:
         rows = archive.rows(FEATURES, name)
         if rows not in live and (about := rows.about()):
             spec = f"{about['spec']}@{about['version']}"
-            outdated.append(FeatureSet(name.rpartition("-")[0], spec, about["version"], rows, about["provided"], None))
+            regraded = _regraded(archive, rows)
+            outdated.append(
+                FeatureSet(name.rpartition("-")[0], spec, about["version"], rows, about["provided"], None, regraded)
+            )
     return sorted(current.values(), key=lambda found: found.spec), outdated

@@ -5,6 +5,7 @@ import numpy as np
 
 from ..hashing import digest
 from ..plugin import Array, Mask, require
+from .depth import stated_limits, with_limits
 
 MAX_COPIES = 10
 _DEGREES, _SHEAR = 10.0, 0.1
@@ -23,7 +24,8 @@ def copy_key(key: str, copy: int) -> str:
 
 def augmented(pixels: Array, key: str, copy: int) -> Array:
     """Cubic interpolation, since a linear one would make every copy smoother than the images that are tested."""
-    return np.asarray(_warp(pixels.astype(np.float32), key, copy, cv2.INTER_CUBIC).clip(pixels.min(), pixels.max()))
+    warped: Array = _warp(pixels.astype(np.float32), key, copy, cv2.INTER_CUBIC).clip(pixels.min(), pixels.max())
+    return with_limits(warped, *limits) if (limits := stated_limits(pixels)) else warped
 
 
 def augmented_mask(mask: Mask, key: str, copy: int) -> Mask:

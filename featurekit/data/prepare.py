@@ -5,6 +5,7 @@ import numpy as np
 
 from ..errors import ImageError
 from ..plugin import Array, Contrast, Image, Mask
+from .depth import limits_of
 from .shrinking import scaled
 
 MIN_MASK_SHARE = 0.01
@@ -18,14 +19,15 @@ def to_grey(pixels: Array) -> Array:
 
 def prepare(pixels: Array, size: int, contrast: Contrast = "minmax", *, colour: bool = False) -> Image:
     """Resize `(height, width)` or RGB pixels by area to `size` (0 keeps theirs), and round to 8 bits."""
+    limits = limits_of(pixels) if contrast == "none" else None
     if not colour:
         pixels = to_grey(pixels)
     elif pixels.ndim == 2:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
     # Dividing by the range first gives the very same numbers for any exact rescaling of the levels.
-    black, white = (0.0, _white(pixels)) if contrast == "none" else _range(pixels)
-    levels = scaled(pixels, black, (white - black) or 1, size)
-    low, high = (0.0, 1.0) if contrast == "none" else _range(levels)
+    black, white = limits or _range(pixels)
+    levels = scaled(np.asarray(pixels), black, (white - black) or 1, size)
+    low, high = (0.0, 1.0) if limits else _range(levels)
     if high - low < 1e-5:  # flat but for rounding, which a stretch would blow up into a texture
         return np.zeros(levels.shape, np.uint8)
     levels -= low
@@ -38,15 +40,6 @@ def prepare(pixels: Array, size: int, contrast: Contrast = "minmax", *, colour: 
 
 def _range(pixels: Array) -> tuple[float, float]:
     return float(pixels.min()), float(pixels.max())
-
-
-def _white(pixels: Array) -> float:
-    """The level of white: the top of the smallest usual bit depth that holds the pixels."""
-    top = float(pixels.max())
-    if pixels.dtype.kind == "f" and (pixels.min() < 0 or top > 65535):
-        raise ImageError("contrast=none needs pixel values from 0 to 65535; use contrast=minmax")
-    depths = (1, 8, 10, 12, 14, 16) if pixels.dtype.kind == "f" else (8, 10, 12, 14, 16)
-    return next(2.0**bits - 1 for bits in depths if top < 2**bits)
 
 
 def binarise(pixels: Array, image_shape: tuple[int, ...]) -> Mask:

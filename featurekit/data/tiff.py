@@ -9,6 +9,7 @@ import numpy as np
 import tifffile
 
 from ..plugin import Array
+from .depth import bit_limits, with_limits
 from .images import Decoded, as_pixels, check_header
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # a fault that matters is raised too
@@ -24,8 +25,10 @@ def decode_tiff(data: bytes) -> Decoded:
         samples = page.asarray(maxworkers=1)
         if "S" in page.axes:
             samples = np.moveaxis(samples, page.axes.index("S"), -1)
-        pixels = _upright(_levels(samples, page), int(page.tags.valueof("Orientation", 1)))
-        return Decoded(as_pixels(pixels), {"format": "TIFF", "mode": f"{page.photometric.name};{page.bitspersample}"})
+        pixels = as_pixels(_upright(_levels(samples, page), int(page.tags.valueof("Orientation", 1))))
+        if samples.dtype.kind == "u" and page.photometric.name != "PALETTE":
+            pixels = with_limits(pixels, *bit_limits(int(np.max(page.bitspersample))))
+        return Decoded(pixels, {"format": "TIFF", "mode": f"{page.photometric.name};{page.bitspersample}"})
 
 
 def _levels(samples: Array, page: Any) -> Array:

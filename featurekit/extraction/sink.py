@@ -20,6 +20,7 @@ class Sink(ExitStack):
             "spec": found.spec,
             "version": found.version,
             "provided": found.provided,
+            "contrast": extractor.contrast,
             "ragged": self._ragged,
             "columns": columns,
         }

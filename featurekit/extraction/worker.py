@@ -15,6 +15,7 @@ import numpy as np
 
 from ..catalogue import version_of
 from ..data.images import decode, read_bytes
+from ..data.keys import same_file
 from ..errors import FeaturekitError, ImageError
 from ..hashing import bytes_key
 from ..plugin import Array, Device, Extractor, Runner, Segmenter
@@ -62,7 +63,7 @@ def read_unchanged(path: Path, key: str) -> Array:
         data = read_bytes(path)
     except ImageError as error:
         raise _OutOfReachError(error) from error
-    if bytes_key(data) != key:
+    if not same_file(key, bytes_key(data)):
         raise _OutOfReachError("it changed while it was being read; run again")
     return decode(data).pixels
 

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..data.images import decode, read_bytes
 from ..data.prepare import prepare
 from ..errors import ImageError
-from ..hashing import bytes_key
+from ..extraction.worker import read_unchanged
 from .study import Study
 
 MOST = 12
@@ -48,12 +47,9 @@ def thumbnail(study: Study, position: int) -> bytes | None:
     if key not in dataset.keys:
         return None
     try:
-        data = read_bytes(dataset.path(dataset.keys.index(key)))
+        image = prepare(read_unchanged(dataset.path(dataset.keys.index(key)), key), 0)
     except ImageError:
         return None
-    if bytes_key(data) != key:
-        return None
-    image = prepare(decode(data).pixels, 0)
     size = [max(1, round(side * _SIDE / max(image.shape))) for side in reversed(image.shape)]
     small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
     return bytes(cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes())

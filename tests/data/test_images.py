@@ -12,6 +12,8 @@ from pydicom.uid import RLELossless
 from seeds import draw_phantom, generator
 
 import featurekit as fk
+from featurekit.data.augment import augmented
+from featurekit.data.blank import BLANK
 from featurekit.data.images import decode, read_image
 from featurekit.data.prepare import binarise, prepare, select_region
 from featurekit.errors import ImageError
@@ -177,13 +179,6 @@ def test_a_huge_image_is_refused_from_its_header():
             decode(file)
 
 
-def test_a_missing_dicom_decoder_is_named():
-    data = dicom(DEEP, compress=RLELossless)
-    twelve_bit_jpeg = data.replace(b"\x14\x001.2.840.10008.1.2.5\0", b"\x16\x001.2.840.10008.1.2.4.51")
-    with pytest.raises(ImageError, match=r"no decoder for JPEG Extended.*pip install pylibjpeg"):
-        decode(twelve_bit_jpeg)
-
-
 def test_real_files(shared):
     folder = shared / "data/real_files"
     inverted = prepare(read_image(folder / "dicom/gdcm-CR-MONO1-10-chest.dcm"), 128)
@@ -276,6 +271,75 @@ def test_a_flat_image_stays_flat(level):
     assert not prepare(np.full((299, 301), level, np.uint8), 224).any()
 
 
-def test_contrast_none_keeps_levels_at_any_depth():
-    for pixels in (GREY, DEEP * 257, np.round(DEEP * (4095 / 255)).astype(np.uint16), GREY / np.float32(255)):
-        np.testing.assert_array_equal(prepare(pixels, 0, "none"), GREY)
+DEPTHS = {
+    "uint8": lambda grey, deep: grey,
+    "uint16": lambda grey, deep: deep(16),
+    "int16": lambda grey, deep: (deep(16) - np.int32(32768)).astype(np.int16),
+    "float": lambda grey, deep: grey / 255,
+    "png": lambda grey, deep: decode(saved(deep(16), "PNG")).pixels,
+    "tiff-12-bit": lambda grey, deep: decode(tiff(deep(12), bitspersample=12)).pixels,
+    "tiff-white-is-zero": lambda grey, deep: decode(tiff(65535 - deep(16), photometric="miniswhite")).pixels,
+    "dicom-12-bit": lambda grey, deep: decode(dicom(deep(12))).pixels,
+    "dicom-14-bit": lambda grey, deep: decode(dicom(16383 - deep(14), bits=14, photometric="MONOCHROME1")).pixels,
+    "dicom-rescaled": lambda grey, deep: decode(dicom(deep(12), RescaleSlope=2, RescaleIntercept=-1024)).pixels,
+}
+
+
+@pytest.mark.parametrize("form", DEPTHS)
+@pytest.mark.parametrize("brightest", [0, 255])
+def test_contrast_none_takes_the_depth_from_the_file_or_the_type(form, brightest):
+    dark = GREY // 5
+    dark[0, 0] = brightest
+    pixels = DEPTHS[form](dark, lambda depth: np.round(dark * ((2**depth - 1) / 255)).astype(np.uint16))
+    np.testing.assert_array_equal(prepare(pixels, 0, "none"), dark)
+    extractor = fk.extractor("pixels:size=20,contrast=none")
+    np.testing.assert_allclose(extractor(pixels), extractor(dark), atol=extractor(np.ones((20, 20))).max() / 254)
+    copies = [prepare(augmented(each, "1f", 1), 0, "none").astype(int) for each in (pixels, dark)]
+    np.testing.assert_allclose(*copies, atol=1)
+
+
+@pytest.mark.parametrize("kind", [np.int64, np.float32])
+def test_contrast_none_refuses_levels_whose_depth_nothing_states(kind):
+    with pytest.raises(ImageError, match="no bit depth; contrast=none needs uint8, uint16 or floats from 0 to 1"):
+        fk.extractor("pixels:contrast=none")(GREY.astype(kind))
+
+
+def chunk(kind, contents, damage=0):
+    checksum = zlib.crc32(kind + contents) ^ damage
+    return struct.pack(">I", len(contents)) + kind + contents + struct.pack(">I", checksum)
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        lambda: chunk(b"iTXt", b"XML:com.adobe.xmp\0\1\0\0\0" + zlib.compress(b" " * 3_000_000)),
+        lambda: chunk(b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0" + b" " * 9_000_000),
+        lambda: chunk(b"iCCP", b"profile\0\0" + zlib.compress(b" " * 3_000_000)),
+        lambda: chunk(b"tEXt", b"Comment\0edited", damage=1),
+        lambda: chunk(b"pHYs", bytes(9), damage=1),
+    ],
+)
+def test_a_png_is_read_whatever_its_notes(note, capfd):
+    data = turned("PNG")
+    for at in (33, -12):  # before the pixels, and after them
+        np.testing.assert_array_equal(decode(data[:at] + note() + data[at:]).pixels, GREY)
+    assert capfd.readouterr().err == ""
+
+
+def test_a_png_with_damaged_pixels_is_still_refused():
+    data = bytearray(saved(GREY, "PNG"))
+    data[200] ^= 1
+    with pytest.raises(ImageError, match="corrupt"):
+        decode(bytes(data))
+
+
+def test_blank_images_are_named_and_never_count_as_patients(tmp_path):
+    marked = np.zeros((200, 200), np.uint8)
+    marked[10:20, 10:16] = 255
+    blanks = {"black.png": GREY * 0, "white.jpg": GREY * 0 + 255, "grey.png": DEEP * 0 + 900, "marked.png": marked}
+    for name, pixels in (blanks | {"chest.png": GREY, "dim.png": GREY // 64, "small.png": np.pad(GREY, 200)}).items():
+        write(tmp_path / "in" / name, pixels)
+    dataset = fk.open(tmp_path / "store").add(tmp_path / "in")
+    assert dataset.ids == ["chest.png", "dim.png", "small.png"]
+    assert dataset.left_out | dataset.unreadable == dict.fromkeys(blanks, BLANK)
+    assert not read_image(tmp_path / "in/black.png").any()  # a mask may be empty
