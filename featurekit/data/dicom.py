@@ -50,7 +50,7 @@ def is_document(path: Path) -> bool:
     return False
 
 
-def _read(source: Any, **options: bool) -> Any:
+def _read(source: Any, **options: Any) -> Any:
     warnings.filterwarnings("ignore", module=r"pydicom\.")  # they quote header values, such as a name
     return pydicom.dcmread(source, force=True, **options)
 
@@ -93,15 +93,11 @@ def _grey(file: Any, stored: Array, padded: Mask | None) -> tuple[Array, bool]:
     covers = [(padded, 0.0), (shuttered(file), shutter_brightness(file))]
     grid = tuple(slice(None, None, max(1, side // _SAMPLE_SIDE)) for side in stored.shape)
     sample = stored[grid][_visible(stored[grid], [mask[grid] for mask, _ in covers if mask is not None])]
-    if stored.itemsize <= 2:  # there are fewer levels than pixels, so the steps run on a table of the levels
-        values = np.arange(int(stored.min()), int(stored.max()) + 1).astype(stored.dtype)
-        levels = displayed(file, values, sample)
-        table = np.empty(1 << (8 * stored.itemsize), np.float32)
-        table[values] = levels.values
-        shown = table[stored]
-    else:
-        levels = displayed(file, stored, sample)
-        shown = levels.values.astype(np.float32)
+    # There are fewer levels than pixels, so the steps run on a table of the levels.
+    narrow = stored.itemsize <= 2
+    values = np.arange(int(stored.min()), int(stored.max()) + 1) if narrow else np.unique(stored)
+    levels = displayed(file, values, sample)
+    shown = _mapped(stored, values, levels.values)
     # A MONOCHROME1 file may also say INVERSE; both describe the same single inversion.
     inverse = file.PhotometricInterpretation == "MONOCHROME1" or file.get("PresentationLUTShape") == "INVERSE"
     covered = _cover(shown, [(mask, 1 - brightness if inverse else brightness) for mask, brightness in covers])
@@ -110,9 +106,20 @@ def _grey(file: Any, stored: Array, padded: Mask | None) -> tuple[Array, bool]:
         origin = max(float(shown.max()), 2**file.BitsStored - 1)
         pixels = with_limits(np.subtract(origin, shown, out=shown), origin - levels.high, origin - levels.low)
     else:
-        origin = min(float(shown.min()), 0)
-        pixels = with_limits(np.subtract(shown, origin, out=shown), levels.low - origin, levels.high - origin)
+        origin = min(float(shown.min()), 0) if levels.values.min() < 0 else 0
+        pixels = with_limits(shown - origin if origin else shown, levels.low - origin, levels.high - origin)
     return pixels, levels.revised or covered
+
+
+def _mapped(stored: Array, old: Array, new: Array) -> Array:
+    """The pixels in float32, with each of the sorted `old` levels replaced by its `new` one."""
+    if np.array_equal(old, new):
+        return stored.astype(np.float32)
+    if stored.itemsize > 2:
+        return np.asarray(new[np.searchsorted(old, stored)], np.float32)
+    table = np.empty(1 << (8 * stored.itemsize), np.float32)
+    table[old] = new
+    return np.asarray(table[stored])
 
 
 def _visible(pixels: Array, masks: list[Mask]) -> Any:

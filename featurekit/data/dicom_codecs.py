@@ -16,7 +16,7 @@ _SYNTAXES = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG20
 _CODESTREAM = b"\xff\x4f\xff\x51"
 
 
-def decoder_for(syntax: uid.UID) -> Decoder:
+def decoder_for(syntax: uid.UID) -> Any:
     """A decoder of our own, so that no plugin that happens to be installed has a say in the pixels."""
     if is_available(syntax):
         decoder = Decoder(syntax)
@@ -62,5 +62,5 @@ def _jpeg_2000(stream: bytes, runner: Any) -> Array:
     runner.set_option("planar_configuration", 0)
     samples: Array = imagecodecs.jpeg2k_decode(stream)
     if samples.dtype.kind == "i" and not runner.pixel_representation:
-        return samples.astype(int) + (1 << (int(runner.get_option("j2k_precision")) - 1))
+        samples = samples.astype(int) + (1 << (int(runner.get_option("j2k_precision")) - 1))
     return samples

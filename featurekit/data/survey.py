@@ -24,6 +24,7 @@ __all__ = [
     "BLANK",
     "KIND",
     "NOT_AN_IMAGE",
+    "NO_PICTURE",
     "SURVEY_VERSION",
     "header_rows",
     "read_headers",
@@ -35,6 +36,8 @@ __all__ = [
 KIND = "surveys"
 SURVEY_VERSION = 2
 """Raise it when a file could give another key or other headers: datasets are then built again."""
+NO_PICTURE = (NOT_AN_IMAGE, BLANK)
+"""The reasons for leaving out a sound file. They are no failures."""
 _PNG_DEPTH_AT = 24
 _BLOCK = 8192
 """The thumbnails that are in memory at a time."""
@@ -128,10 +131,7 @@ def survey(
     *,
     progress: bool,
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """The key of each usable image, and the reason for each other one. `unchanged` gives known keys.
-
-    `NOT_AN_IMAGE` and `BLANK` are the reasons for sound files.
-    """
+    """The key of each usable image, and the reason for each other one. `unchanged` gives known keys."""
     thumbnails, headers, regraded = thumbnail_rows(archive), header_rows(archive), regraded_rows(archive)
     pictured = thumbnails.index().keys
     known = pictured & (headers.index().keys | regraded.index().keys)
