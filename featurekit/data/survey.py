@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Container, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from ..errors import ImageError
 from ..hashing import bytes_key
 from ..parallel import batched, progress_bar, run_tasks
 from ..plugin import Array
-from ..store import Archive, RowSet, RowWriter
+from ..store import Archive, RowSet, RowWriter, StoreError
 from .blank import BLANK, checked_thumbnail, is_blank
 from .depth import stated_limits
 from .images import DECODER_VERSION, NOT_AN_IMAGE, decode, image_format, read_bytes, read_start
@@ -30,6 +30,7 @@ __all__ = [
     "read_headers",
     "regraded_rows",
     "survey",
+    "surveyed_keys",
     "thumbnail_rows",
 ]
 
@@ -57,7 +58,7 @@ def regraded_rows(archive: Archive) -> RowSet:
 
 
 def _first_header_rows(archive: Archive) -> RowSet:
-    """Of featurekit 0.2.0. They serve for 8-bit images, and for a folder that is out of reach."""
+    """Of featurekit 0.2.0. They serve where a folder is out of reach, or the store is read-only."""
     return archive.rows(KIND, f"headers-{DECODER_VERSION}")
 
 
@@ -110,16 +111,26 @@ def _is_plain_8_bit(path: Path) -> bool:
     return kind in ("JPEG", "BMP", "WEBP") or (kind == "PNG" and start[_PNG_DEPTH_AT : _PNG_DEPTH_AT + 1] <= b"\x08")
 
 
-def _still_true(archive: Archive, root: Path, keys: Mapping[str, str]) -> set[str]:
-    """The images that featurekit 0.2.0 surveyed under these keys, and that need no second look."""
-    surveyed = _first_header_rows(archive).index().keys
+def _carry_over(archive: Archive, root: Path, keys: Mapping[str, str]) -> list[str]:
+    """The images that featurekit 0.2.0 surveyed under these keys and that need no second look. Copy their headers."""
+    first = _first_header_rows(archive)
+    surveyed = first.index().keys
     plain = [image for image, key in keys.items() if key in surveyed and _is_plain_8_bit(root / image)]
-    return {
-        image
-        for block in batched(plain, _BLOCK)
-        for image, thumbnail in zip(block, thumbnail_rows(archive).take([keys[each] for each in block]), strict=True)
-        if not is_blank(thumbnail)
-    }
+    carried = []
+    for block in batched(plain, _BLOCK):
+        thumbnails = thumbnail_rows(archive).take([keys[image] for image in block])
+        carried += [image for image, thumbnail in zip(block, thumbnails, strict=True) if not is_blank(thumbnail)]
+    wanted = [keys[image] for image in carried]
+    with suppress(StoreError), RowWriter(header_rows(archive), {}, {}, ragged=True) as writer:  # it may be read-only
+        for key, facts in zip(wanted, first.take(wanted), strict=True):
+            writer.add(key, facts)
+    return carried
+
+
+def surveyed_keys(archive: Archive) -> set[str]:
+    """The images that have a thumbnail, and a header of this `SURVEY_VERSION`."""
+    headers = header_rows(archive).index().keys | regraded_rows(archive).index().keys
+    return thumbnail_rows(archive).index().keys & headers
 
 
 def survey(
@@ -133,11 +144,10 @@ def survey(
 ) -> tuple[dict[str, str], dict[str, str]]:
     """The key of each usable image, and the reason for each other one. `unchanged` gives known keys."""
     thumbnails, headers, regraded = thumbnail_rows(archive), header_rows(archive), regraded_rows(archive)
-    pictured = thumbnails.index().keys
-    known = pictured & (headers.index().keys | regraded.index().keys)
+    pictured, known = thumbnails.index().keys, surveyed_keys(archive)
     keys = {image: unchanged[image] for image in ids if unchanged.get(image) in known}
     earlier = {image: unchanged[image] for image in ids if image not in keys and unchanged.get(image) in pictured}
-    keys |= {image: earlier[image] for image in _still_true(archive, root, earlier)}
+    keys |= {image: earlier[image] for image in _carry_over(archive, root, earlier)}
     unread = [image for image in ids if image not in keys]
     problems = {}
     with ExitStack() as stack:

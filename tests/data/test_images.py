@@ -203,7 +203,7 @@ def test_no_name_or_birth_date_is_written(tmp_path, cli):
         }
         path.write_bytes(dicom(noise(number), bits=8, **secrets, **header))
     (tmp_path / "in/a/cut.dcm").write_bytes(path.read_bytes()[:-200])
-    rows = "".join(f"{name},Sample^Canary,19000101\n" for name in [*range(12), "cut"])
+    rows = "".join(f"{name},Sample^Canary{name},19000101\n" for name in [*range(12), "cut"])
     (tmp_path / "table.csv").write_text("file,PatientName,Patient's Birth Date\n" + rows)
     out = tmp_path / "out"
     store = ("--store", out / "store")

@@ -69,7 +69,8 @@ def test_a_changed_label_is_never_served(root, empty, tmp_path):
     assert empty.load(LBP).y.tolist() == ["x", "y", "y"]
     fk.extract(None, LBP, store=empty)
     table.unlink()
-    assert empty.load(LBP).y.tolist() == ["x", "y", "y"]
+    with pytest.warns(fk.FeaturekitWarning, match="out of reach"):
+        assert empty.load(LBP).y.tolist() == ["x", "y", "y"]
 
 
 def test_a_changed_parameter_is_never_served(root, empty):

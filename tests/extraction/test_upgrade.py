@@ -33,6 +33,7 @@ def stored_by_0_2_0(old):
     return json.loads((old / "expected.json").read_text())
 
 
+@pytest.mark.filterwarnings("ignore:.*out of reach")
 def test_with_its_folder_out_of_reach_the_store_serves_what_it_holds(old):
     store, expected = fk.open(old / "store"), stored_by_0_2_0(old)
     for spec in SPECS:
@@ -74,6 +75,7 @@ def test_8_bit_images_are_not_decoded_again(old, monkeypatch):
     monkeypatch.setattr(survey, "read_bytes", lambda path: read.append(path) or path.read_bytes())
     problems = survey.survey(Archive(old / "store"), images, list(keys), keys, 1, progress=False)[1]
     assert {path.name for path in set(images.glob("*/*")) - set(read)} == {"8-bit.png", "8-bit.jpg"}
+    assert len(survey.surveyed_keys(Archive(old / "store"))) == 16
     assert problems == {"same/blank.png": survey.BLANK}
 
 
