@@ -39,7 +39,7 @@ def pairs(drawn):
 
 @pytest.fixture
 def run(tmp_path):
-    return loop.Run(tmp_path / "run", steps=4, checkpoint_every=2, seed=0, device=torch.device("cpu"))
+    return loop.Run(tmp_path / "run", steps=4, checkpoint_every=2, seed=seeded(), device=torch.device("cpu"))
 
 
 def fit(pairs, run):
@@ -76,7 +76,7 @@ def test_a_still_affine_changes_nothing_but_the_flip(flip):
 def test_masks_move_with_their_images():
     lungs = torch.zeros(48, 1, 128, 128)
     lungs[..., 30:90, 25:55] = lungs[..., 30:70, 75:105] = 1
-    sheets = torch.from_numpy(clutter(48, seed=0))[..., ::2, ::2] / 255
+    sheets = torch.from_numpy(clutter(48, seed=seeded()))[..., ::2, ::2] / 255
     images, masks = vary(torch.cat((1 - lungs, lungs), 1), sheets, 64)
     assert images.shape == masks.shape == (48, 1, 64, 64)
     assert (images.amin((1, 2, 3)) == 0).all()
@@ -127,7 +127,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(pairs, run, monkeypatch):
     with pytest.raises(FeaturekitError, match="holds an earlier run; add --resume"):
         fit(pairs, run)
     with pytest.raises(FeaturekitError, match="made with other data and seed"):
-        fit(pairs[::-1], replace(run, resume=True, seed=1))
+        fit(pairs[::-1], replace(run, resume=True, seed=seeded(1)))
     resumed, unbroken = fit(pairs, replace(run, resume=True)), fit(pairs, replace(run, folder=run.folder / "whole"))
     for name, learner in resumed.learners.items():
         torch.testing.assert_close(

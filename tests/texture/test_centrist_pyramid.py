@@ -3,6 +3,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skimage.measure import block_reduce
 from sklearn.decomposition import PCA
 from texture.pictures import picture
+from threadpoolctl import threadpool_limits
 
 from featurekit.extractors.texture.centrist import Centrist
 from featurekit.extractors.texture.pyramid import block_vectors
@@ -32,6 +33,7 @@ def test_the_smallest_image_is_described():
     assert np.isfinite(PYRAMID(picture(shape=(12, 12)), None)).all()
 
 
+@threadpool_limits.wrap(1)  # on matrices this small, BLAS's threads only wait for each other
 def test_the_encoder_is_a_pca_of_the_training_blocks():
     *training, unseen = [PYRAMID(picture(seed, (64, 64)), None) for seed in range(7)]
     encoder = PYRAMID.encoder()

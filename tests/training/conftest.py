@@ -1,4 +1,5 @@
 import pytest
+from seeds import seeded
 
 from featurekit.data import library
 from featurekit.evaluation.plan import Scheme
@@ -33,7 +34,8 @@ def train(store, tmp_path, undrawn):
 
     def run(name="run", *, folds=None, resume=False, dataset=None, jobs=1, augment=0, **design):
         dataset = dataset or library.current(store.archive, None, 1)
-        plan = make_plan(store.archive, dataset, Scheme(folds) if folds else Scheme(holdout=0.3))
+        scheme = Scheme(folds, seed=seeded()) if folds else Scheme(holdout=0.3, seed=seeded())
+        plan = make_plan(store.archive, dataset, scheme)
         chosen = CnnDesign(**{"network": "small-cnn", "size": 32, "epochs": 1} | design)
         options = {"resume": resume, "device": "cpu", "jobs": jobs, "copies": augment}
         return train_cnn(store.archive, [dataset], plan, chosen, tmp_path / name, **options), plan

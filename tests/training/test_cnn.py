@@ -11,7 +11,7 @@ import pytest
 from makers import write
 from networks.references import assert_same_features, install, random_tensors
 from networks.tiny import Tiny, save_tiny
-from seeds import draw_phantom
+from seeds import draw_phantom, seeded
 
 pytest.importorskip("torch")
 
@@ -65,10 +65,11 @@ def test_the_command_learns_the_phantoms_and_its_bench_follows(cli, tmp_path):
         write(tmp_path / f"in/{label}/{patient}.png", draw_phantom(label, patient, size=48, severity=3).image)
     (store := fk.open(tmp_path / "store")).add(tmp_path / "in")
     options = ["--size", 32, "--epochs", 12, "--batch", 8, "--holdout", 0.3, "--device", "cpu", "--store", store.path]
+    options += ["--seed", seeded()]
     found = json.loads(cli("train", "cnn", "small-cnn", "-o", tmp_path / "a run", *options, "--json").stdout)
     [score] = found["scores"]
     assert score["score"] > 0.8
-    files = {path.name for path in (tmp_path / "a run").iterdir()}
+    files = {path.name for path in (tmp_path / "a run").glob("[!.]*")}
     assert files == {"model.onnx", "history.csv", "curves.png", "grad-cam.png"}
     header, *epochs = (tmp_path / "a run/history.csv").read_text().splitlines()
     assert header == "step,training loss,training accuracy,epoch,validation loss,validation accuracy"
@@ -79,7 +80,7 @@ def test_the_command_learns_the_phantoms_and_its_bench_follows(cli, tmp_path):
 
 def test_a_trained_network_is_refused_on_its_own_training_images(train, store):
     trained, _ = train()
-    for scheme in ({"folds": 3}, {"holdout": 0.3, "seed": 1}):
+    for scheme in ({"folds": 3}, {"holdout": 0.3, "seed": seeded(1)}):
         with pytest.raises(FeaturekitError, match=r"trained on \d+ of the images that would score it"):
             fk.bench(store, features=trained.spec, classifiers="network", **scheme)
     with pytest.raises(SpecError, match="was trained on your images; write cnn:path="):
@@ -153,14 +154,16 @@ def test_a_frozen_backbone_runs_once_on_each_image_and_copy(train, store, datase
     assert sum(tiny) == 2 * len(dataset)
     monkeypatch.delattr(registry.extractor_class("cnn"), "start")
     assert_rows_are_the_files(store, dataset, parse(trained.spec).training().folds[1])
-    assert fk.bench(store, features=trained.spec, classifiers="softmax", folds=2, augment=1, control=False).complete
+    assert fk.bench(
+        store, features=trained.spec, classifiers="softmax", folds=2, augment=1, control=False, seed=seeded()
+    ).complete
 
 
 def test_the_deep_head_gives_256_values_and_fits_into_a_model(train, store, dataset, tiny, tmp_path):
     trained, _ = train(network="resnet18", frozen=True, head="deep", contrast="clahe", mask="lungs")
     assert store.load(f"cnn:path={trained.folder / 'model.onnx'}").X.shape == (60, 256)
     assert_rows_are_the_files(store, dataset, parse(trained.spec))
-    fk.bench(store, features=trained.spec, classifiers="softmax", holdout=0.3, control=False)
+    fk.bench(store, features=trained.spec, classifiers="softmax", holdout=0.3, control=False, seed=seeded())
     fk.fit(store).save(tmp_path / "model.fkm")
     shutil.rmtree(trained.folder)
     assert fk.load_model(tmp_path / "model.fkm").explain(dataset.path(0)).method == "Grad-CAM"
@@ -226,10 +229,8 @@ def test_an_image_that_fails_is_left_out_by_name(train, dataset):
 
 
 def test_missing_weights_stop_everything_early(train, store, dataset, tmp_path, monkeypatch):
-    def offline(*_, **__):
-        raise OSError
-
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     plan = make_plan(store.archive, dataset, Scheme())
     for frozen in (False, True):
         with pytest.raises(MissingWeightsError, match="cannot download the weights"):
