@@ -6,9 +6,9 @@ A plugin is a frozen dataclass. Its fields are the keys of its spec, and may be 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from .errors import FeaturekitError, FeaturekitWarning, ImageError, MissingWeightsError, SpecError
 from .hashing import file_key
 from .jit import kernel, summing_kernel
-from .runtime import Device, first_line, open_session, resolve_device
+from .linked_files import beside, external_tensors, take_in
+from .runtime import Device, download_failure, first_line, open_session, resolve_device
 from .store import StoreError, publishing
 
 __all__ = [
@@ -39,7 +40,12 @@ __all__ = [
     "SpecError",
     "StoreError",
     "Training",
+    "Unpinned",
     "Vector",
+    "added_key",
+    "beside",
+    "download_failure",
+    "external_tensors",
     "file_key",
     "first_line",
     "kernel",
@@ -48,6 +54,7 @@ __all__ = [
     "require",
     "resolve_device",
     "summing_kernel",
+    "take_in",
 ]
 
 Array: TypeAlias = NDArray[Any]
@@ -63,12 +70,24 @@ Contrast: TypeAlias = Literal["minmax", "none", "equalize", "clahe"]
 MAX_SIZE = 4096
 TRAINING_NOTE = "featurekit.cnn"
 """The key of an ONNX model's metadata under which `train cnn` records its training, as JSON."""
+_BEFORE = "featurekit.before"
+_AS_DEFAULT: Any = object()
+_Value = TypeVar("_Value")
 
 
 def require(condition: bool, message: str) -> None:
     """Refuse a parameter value. Call it from `__post_init__`."""
     if not condition:
         raise SpecError(message)
+
+
+def added_key(default: _Value, *, before: _Value = _AS_DEFAULT) -> _Value:
+    """Declare a key that an extractor gained after features were stored, so that their version stays the same.
+
+    `before` is the value at which it gives what it gave without the key, if that is not `default`. At that value
+    the key is left out of the version, and models that were saved without the key take that value.
+    """
+    return field(default=default, metadata={_BEFORE: default if before is _AS_DEFAULT else before})
 
 
 @dataclass(frozen=True)
@@ -133,6 +152,17 @@ class Pretrained:
     """Gives its model as it is."""
     rewrite: Callable[[Mapping[str, Array], Array], bytes] | None = None
     """Gives its model for other weights, and another `(2, 3)` mean and deviation. Without it, torch exports."""
+
+
+@dataclass(frozen=True)
+class Unpinned:
+    """Weights whose hash is known only from their file, so that `fingerprint` has to download it if it is absent."""
+
+    present: bool
+    former: str
+    """The fingerprint that an earlier release gave in place of the hash."""
+    is_former: Callable[[], bool]
+    """Whether `former` stood for this very file. It may be slow, so it is asked only where that would save work."""
 
 
 @dataclass(frozen=True)
@@ -204,6 +234,20 @@ class Extractor(ABC):
     def fingerprint(self) -> str:
         """Identify whatever shapes the output beyond code and fields, such as weights. Keep it offline."""
         return ""
+
+    def unpinned(self) -> Unpinned | None:
+        """How its weights stand, if `fingerprint` cannot always be kept offline."""
+        return None
+
+    @classmethod
+    def keys_before(cls) -> dict[str, Any]:
+        """Each `added_key`, with the value at which it changes nothing."""
+        return {key.name: key.metadata[_BEFORE] for key in fields(cls) if _BEFORE in key.metadata}
+
+    def versioned_keys(self) -> dict[str, Any]:
+        """The keys that are part of the version, with their values."""
+        values, before = {key.name: getattr(self, key.name) for key in fields(self)}, self.keys_before()
+        return {key: value for key, value in values.items() if key not in before or value != before[key]}
 
     def start(self, device: Device) -> Runner:
         """Get ready for many images. Override it to load a model once, or to work in batches."""

@@ -7,6 +7,7 @@ proof of a GPU is a convolution that ran on it.
 import ctypes
 import io
 import sys
+from collections.abc import Mapping
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cache
@@ -43,12 +44,13 @@ class Gpu:
     """The newest major version of CUDA that the driver runs."""
 
 
-def open_session(model: Path | bytes, device: Device) -> "InferenceSession":
+def open_session(model: Path | bytes, device: Device, files: Mapping[str, Any] | None = None) -> "InferenceSession":
     """A session that several threads may run at once; it starts no threads of its own.
 
-    `auto` takes CUDA when it works, and `cuda` raises `FeaturekitError` when it does not.
+    `auto` takes CUDA when it works, and `cuda` raises `FeaturekitError` when it does not. `files` holds the
+    contents of the model's external data files, by name.
     """
-    return _session(model, cuda=resolve_device(device) == "cuda")
+    return _session(model, files, cuda=resolve_device(device) == "cuda")
 
 
 def require_device(device: Device) -> None:
@@ -110,9 +112,20 @@ def installed_runtimes() -> dict[str, str]:
     return {name: found.version for name in names for found in distributions(name=name)}
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     """As much of a library's error as fits in one of ours."""
     return str(error).strip().partition("\n")[0][:300] or type(error).__name__
+
+
+def download_failure(error: BaseException) -> str:
+    """The HTTP status of a failed download, or else its first cause. The hub's client wraps both in other errors."""
+    from http.client import responses
+    from urllib.error import HTTPError
+
+    status = error.code if isinstance(error, HTTPError) else getattr(getattr(error, "response", None), "status_code", 0)
+    if status:
+        return f"HTTP {status} {responses.get(status, '')}".strip()
+    return download_failure(error.__cause__) if error.__cause__ else first_line(error)
 
 
 def _convolve_on_cuda() -> None:
@@ -128,13 +141,16 @@ def _convolve_on_cuda() -> None:
     _session(model.SerializeToString(), cuda=True).run(None, {"x": np.ones((1, 1, 3, 3), np.float32)})
 
 
-def _session(model: Path | bytes, *, cuda: bool) -> "InferenceSession":
+def _session(model: Path | bytes, files: Mapping[str, Any] | None = None, *, cuda: bool) -> "InferenceSession":
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.log_severity_level = _FATAL_ONLY  # whatever matters is raised too
+    if files:
+        contents = list(files.values())
+        options.add_external_initializers_from_files_in_memory(list(files), contents, list(map(len, contents)))
     providers: list[Any] = [(_CUDA, _CUDA_OPTIONS), _CPU] if cuda else [_CPU]
     session = onnxruntime.InferenceSession(model, options, providers, enable_fallback=False)
     if cuda and session.get_providers()[0] != _CUDA:

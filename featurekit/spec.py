@@ -90,9 +90,9 @@ def _convert(key: str, text: str, kind: Any) -> Any:
             return None
         kind = next(option for option in get_args(kind) if option is not NoneType)
     if kind is Path:
-        if not (path := Path(text).expanduser().resolve()).is_file():
+        if not (path := Path(text).expanduser()).is_file():
             raise SpecError(f"{key}={text} is not a file; check the path")
-        return path
+        return path.parent.resolve() / path.name  # a link's name and neighbours may not be its target's
     if kind is bool or get_origin(kind) is Literal:
         choices = _BOOLEANS if kind is bool else {str(choice): choice for choice in get_args(kind)}
         if text.lower() not in choices:

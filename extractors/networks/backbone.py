@@ -1,15 +1,19 @@
 """The base of the built-in networks."""
 
+import os
 from abc import abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
 
-from featurekit.plugin import Array, Device, FeaturekitError, Pretrained
+from featurekit.plugin import Array, Device, FeaturekitError, Pretrained, StoreError, Unpinned, publishing
 
+from .cache import cache_path
+from .dated import dated_fingerprint, dated_sha256
 from .graph import Graph
 from .layers import IMAGENET, Layers, Normalisation
-from .network import BuiltNetwork
+from .network import BuiltNetwork, contents
 from .weights import Weights
 
 
@@ -39,12 +43,36 @@ class Backbone(BuiltNetwork):
 
     def description(self) -> str:
         return (
-            f"{self.layer} of {self.title} ({self.width} values; weights {self.weights.repository}, "
+            f"{self.layer} of {self.title} ({self.width} values; weights {self.weights.source()}, "
             f"pretrained on {self.pretraining}), from {self.normalisation.description()}"
         )
 
     def fingerprint(self) -> str:
         return self.weights.fingerprint()
+
+    def unpinned(self) -> Unpinned | None:
+        if self.weights.sha256:
+            return None
+        return Unpinned(self.weights.present(), dated_fingerprint(self.weights.repository), self._is_dated)
+
+    def _is_dated(self) -> bool:
+        """The proof is a graph kept under the dated fingerprint that equals these weights' own, or the hub's word."""
+        repository, sha256 = self.weights.repository, self.fingerprint()
+        proven = cache_path(self.name, (dated_fingerprint(repository), sha256), ".same")
+        if os.path.isfile(proven):  # noqa: PTH113  (`Path.is_file` raises in a folder that may not be read)
+            return True
+        if not (self._has_dated_graph("cpu") or self._has_dated_graph("cuda") or dated_sha256(repository) == sha256):
+            return False
+        with suppress(StoreError), publishing(proven) as draft:
+            draft.touch()
+        return True
+
+    def _has_dated_graph(self, device: Device) -> bool:
+        try:
+            kept = cache_path(self.name, self._recipe(dated_fingerprint(self.weights.repository), device)).read_bytes()
+        except OSError:
+            return False
+        return kept == contents(self._graph(device))
 
     def pretrained(self) -> Pretrained:
         return Pretrained(

@@ -11,11 +11,16 @@ from featurekit.plugin import FeaturekitWarning, StoreError, publishing
 FOLDER_VARIABLE = "FEATUREKIT_CACHE"
 
 
-def cached_graph(name: str, recipe: object, build: Callable[[], bytes]) -> Path | bytes:
-    """The graph that `build` gives. The `repr` of `recipe` holds all that it depends on."""
+def cache_path(name: str, recipe: object, suffix: str = ".onnx") -> Path:
+    """Where a file is kept. The `repr` of `recipe` holds all that it depends on."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "featurekit")
     folder = Path(os.environ.get(FOLDER_VARIABLE) or default).expanduser()
-    path = folder / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]}.onnx"
+    return folder / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]}{suffix}"
+
+
+def cached_graph(name: str, recipe: object, build: Callable[[], bytes]) -> Path | bytes:
+    """The graph that `build` gives."""
+    path = cache_path(name, recipe)
     if os.path.isfile(path):  # noqa: PTH113  (`Path.is_file` raises in a folder that may not be read)
         return path
     model = build()
@@ -24,7 +29,7 @@ def cached_graph(name: str, recipe: object, build: Callable[[], bytes]) -> Path 
             draft.write_bytes(model)
     except StoreError as error:
         warnings.warn(
-            f"cannot keep {name}'s graph in {folder} ({error.__cause__}), so every run builds it; "
+            f"cannot keep {name}'s graph in {path.parent} ({error.__cause__}), so every run builds it; "
             f"set {FOLDER_VARIABLE} to a folder with room",
             FeaturekitWarning,
             stacklevel=2,

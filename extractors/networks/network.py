@@ -97,8 +97,10 @@ class BuiltNetwork(Network):
         return np.asarray(self._unpooled.run(None, {INPUT: self._seen(image, mask)[None]})[0][0])
 
     def _graph(self, device: Device) -> Path | bytes:
-        recipe = (_BUILDER_VERSION, self.version, self.fingerprint(), self.size, device)
-        return cached_graph(self.name, recipe, lambda: self.build(device))
+        return cached_graph(self.name, self._recipe(self.fingerprint(), device), lambda: self.build(device))
+
+    def _recipe(self, fingerprint: str, device: Device) -> tuple[object, ...]:
+        return _BUILDER_VERSION, self.version, fingerprint, self.size, device
 
     @cached_property
     def _unpooled(self) -> Any:

@@ -15,7 +15,7 @@ from featurekit.plugin import Device, FeaturekitError, MissingWeightsError, Pret
 
 from .layers import Normalisation
 from .network import BuiltNetwork, contents
-from .weights import file_sha256, local_weights
+from .weights import file_sha256, local_weights, source_of
 
 _EXPORT = (sys.executable, "-P", "-m", "featurekit.training.timm_export")
 _POOLINGS = {"avg": "global average pooling", "token": "taking the class token", "map": "attention pooling"}
@@ -39,6 +39,11 @@ class TimmModel(BuiltNetwork):
         super().__post_init__()
         require(bool(self.model), "timm needs a model; write timm:model=NAME, such as resnet34.a1_in1k")
 
+    @property
+    def _local(self) -> Path | None:
+        """A few of timm's models are published only as PyTorch's own files."""
+        return local_weights(self.model) or local_weights(self.model, ".pth")
+
     def description(self) -> str:
         try:
             facts = _facts(self.model)
@@ -47,22 +52,22 @@ class TimmModel(BuiltNetwork):
         pooling = _POOLINGS.get(facts["pooling"], "the model's own pooling")
         return (
             f"the input of the classifier of {facts['architecture']}, after {pooling} "
-            f"(weights {facts['source']}, pretrained {_pretraining(facts['tag'] or '')}), "
+            f"(weights {source_of(facts['source'], self._local)}, pretrained {_pretraining(facts['tag'] or '')}), "
             f"from {Normalisation(facts['mean'], facts['std']).description()}"
         )
 
     def fingerprint(self) -> str:
         """The tag after the dot names the weights. Without one, each release of timm chooses its own."""
-        local = local_weights(self.model)
+        local = self._local
         releases = [] if "." in self.model else [found.version for found in distributions(name="timm")]
         return ",".join([self.model, *releases[:1], *([file_sha256(local)] if local else [])])
 
     def pretrained(self) -> Pretrained:
         built = self._graph("cpu")
-        return Pretrained(self.model, local_weights(self.model), lambda: contents(built))
+        return Pretrained(self.model, self._local, lambda: contents(built))
 
     def build(self, device: Device) -> bytes:
-        local = local_weights(self.model)
+        local = self._local
         return _ask_timm("export", self.model, str(self.size), *([str(local)] if local else []))
 
 

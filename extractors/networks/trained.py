@@ -22,6 +22,7 @@ from featurekit.plugin import (
     Mask,
     SpecError,
     Training,
+    beside,
     first_line,
     open_session,
     require,
@@ -201,7 +202,7 @@ class _Folds(Sequence[Extractor]):
         if isinstance(index, slice):
             return replace(self, hashes=self.hashes[index])
         name, expected = self.hashes[index]
-        path = self.whole._file.with_name(name)
+        path = beside(self.whole._file, name)
         if not path.is_file() or file_sha256(path) != expected:
             raise FeaturekitError(
                 f"{path}, a fold's network of {self.whole._file.name}, is missing or has changed; "

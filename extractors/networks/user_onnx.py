@@ -1,26 +1,21 @@
 """Features from a user's own ONNX model."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from featurekit.plugin import (
-    TRAINING_NOTE,
-    Array,
-    Device,
-    FeaturekitError,
-    SpecError,
-    first_line,
-    open_session,
-    require,
-)
+from featurekit.plugin import Array, Device, SpecError, added_key, first_line, require
 
+from . import layouts
 from .batches import Infer
 from .layers import IMAGENET
+from .layouts import Input, Layout
 from .network import Network, usual_batch
+from .onnx_file import OnnxFile, read_onnx
 from .weights import file_sha256
 
 _SCALES = {
@@ -29,7 +24,15 @@ _SCALES = {
     "signed": ((0.5,) * 3, (0.5,) * 3),
     "bytes": ((0,) * 3, (1 / 255,) * 3),
 }
-_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(double)": np.float64}
+_TYPES = {"float": np.float32, "float16": np.float16, "double": np.float64}
+
+
+class _Wiring(NamedTuple):
+    """How images go into a model, and how its output is read."""
+
+    input: Input
+    layout: Layout
+    like_input: bool
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,17 @@ class UserOnnx(Network):
     """The input that the model expects: ImageNet's normalisation, 0 to 1, -1 to 1, or 0 to 255."""
     output: str | None = None
     """The name of the output to use, if not the first."""
+    channels: int | None = added_key(None)
+    """1 or 3, for a model that runs on both grey and RGB images."""
+    input_layout: Literal["auto", "first", "last"] = added_key("auto")
+    """Where the input has its channels, for a model that runs either way."""
+    output_layout: Literal["auto", "first", "last", "input"] = added_key("auto", before="input")
+    """Where the output has its channels. With `input`, maps have them where the input has, and tokens last."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.path is not None, "onnx needs a model; write onnx:path=FILE")
+        require(self.channels in (None, 1, 3), f"channels={self.channels} is not allowed; use 1 or 3")
 
     def description(self) -> str:
         output = f"the output '{self.output}'" if self.output else "the first output"
@@ -59,61 +69,101 @@ class UserOnnx(Network):
 
     def fingerprint(self) -> str:
         """The files beside the model that hold its weights. The model itself is versioned as a `Path`."""
-        import onnx
+        return ",".join(map(file_sha256, read_onnx(self._file).weight_files().values()))
 
-        try:
-            model = onnx.load(self._file, "protobuf", load_external_data=False)
-            hashes = [file_sha256(self._file.parent / name) for name in sorted(set(_external_files(model)))]
-        except Exception as error:
-            raise self._unloadable(error) from error
-        self._refuse_trained([note.key for note in model.metadata_props])
-        return ",".join(hashes)
+    def versioned_keys(self) -> dict[str, Any]:
+        """The output's layout counts by its effect, whether it was given or found."""
+        keys = {key: value for key, value in super().versioned_keys().items() if key != "output_layout"}
+        wiring = _wiring(self, read_onnx(self._file))
+        return keys if wiring.like_input else keys | {"output_layout": wiring.layout}
 
     def open(self, device: Device) -> tuple[Infer, int]:
-        try:
-            session = open_session(self._file, device)
-        except Exception as error:
-            raise self._unloadable(error) from error
-        self._refuse_trained(session.get_modelmeta().custom_metadata_map)
-        source, channel_axis = self._input(session.get_inputs())
-        output = self._output([one.name for one in session.get_outputs()])
-        levels = self._levels(source.shape[channel_axis]).astype(_TYPES[source.type])
-
-        def infer(images: Array) -> Array:
-            batch = np.ascontiguousarray(np.moveaxis(levels[images], -1, channel_axis))
-            values = np.asarray(session.run([output], {source.name: batch})[0], np.float32)
-            if values.ndim < 2 or len(values) != len(images):
-                raise SpecError(f"{self.path}: '{output}' is not one row per image; choose another output=")
-            return _pool(values, channel_axis)
-
-        return infer, source.shape[0] if isinstance(source.shape[0], int) else usual_batch(device)
+        model = read_onnx(self._file)
+        wiring = _wiring(self, model)
+        run = self._feed(model, model.open(device), wiring.input)
+        return lambda images: layouts.average(run(images), wiring.layout), model.batch or usual_batch(device)
 
     @property
     def _file(self) -> Path:
         return Path(self.path or "")
 
-    def _unloadable(self, error: Exception) -> FeaturekitError:
-        return FeaturekitError(f"{self.path} does not load ({first_line(error)}); give a whole ONNX model")
+    def _wire(self, model: OnnxFile) -> _Wiring:
+        """What the model does not declare is found by running it on a trial image."""
+        inputs, shape = self._inputs(model), model.outputs[self._output(model)].shape[1:]
+        source = inputs[0]
+        known = [length or 0 for length in shape]
+        if len(inputs) > 1 or not known or (len(known) > 1 and not all(known)):
+            source, known = self._try(model, inputs)
+        usual = layouts.like_input(len(known), source.layout)
+        if self.output_layout == "input" or len(known) == 1:
+            return _Wiring(source, usual, True)
+        layout = layouts.output_layout(known, source.layout) if self.output_layout == "auto" else self.output_layout
+        if layout is None:
+            raise SpecError(
+                f"{self.path} gives {known} for each image, so its channels may be first or last; "
+                "add output_layout=first or output_layout=last"
+            )
+        return _Wiring(source, layout, layout == usual)
 
-    def _refuse_trained(self, notes: Container[str]) -> None:
-        require(TRAINING_NOTE not in notes, f"{self.path} was trained on your images; write cnn:path={self.path}")
+    def _inputs(self, model: OnnxFile) -> list[Input]:
+        """The inputs that both the model's declaration and the keys allow."""
+        declared = list(model.inputs.values())
+        shape = declared[0].shape[1:] if len(declared) == 1 and declared[0].type in _TYPES else ()
+        takes = f"{self.path} takes {', '.join(one.text for one in declared)}"
+        possible = layouts.possible_inputs(shape)
+        require(bool(possible), f"{takes}; export it for a batch of grey or RGB floats")
+        allowed = [
+            one
+            for one in possible
+            if self.channels in (None, one.channels) and self.input_layout in ("auto", one.layout)
+        ]
+        require(bool(allowed), f"{takes}; leave out channels and input_layout")
+        sides = {one: set(filter(None, shape[1:] if one.layout == "first" else shape[:-1])) for one in allowed}
+        needed = sides[allowed[0]]
+        remedy = f"add size={min(needed)}" if len(needed) == 1 else "export it for square images"
+        fitting = [one for one in allowed if sides[one] <= {self.size}]
+        require(bool(fitting), f"{takes}, not size={self.size}; {remedy}")
+        return fitting
 
-    def _input(self, inputs: list[Any]) -> tuple[Any, int]:
-        """The model's input, and the axis of its channels."""
-        shape = inputs[0].shape if len(inputs) == 1 and inputs[0].type in _TYPES else []
-        axes = [axis for axis in (1, 3) if len(shape) == 4 and shape[axis] in (1, 3)]
-        if not axes:
-            found = ", ".join(f"{one.type} {one.shape}" for one in inputs)
-            raise SpecError(f"{self.path} takes {found}; export it for a batch of grey or RGB floats")
-        sides = {side for side in (shape[2], shape[4 - axes[0]]) if isinstance(side, int)}
-        remedy = f"add size={min(sides)}" if len(sides) == 1 else "export it for square images"
-        require(sides <= {self.size}, f"{self.path} takes {shape}, not size={self.size}; {remedy}")
-        return inputs[0], axes[0]
-
-    def _output(self, names: list[str]) -> str:
-        output = self.output or names[0]
-        require(output in names, f"{self.path} has no output '{output}'; choose from {', '.join(names)}")
+    def _output(self, model: OnnxFile) -> str:
+        output = self.output or next(iter(model.outputs), "")
+        require(
+            output in model.outputs, f"{self.path} has no output '{output}'; choose from {', '.join(model.outputs)}"
+        )
         return output
+
+    def _try(self, model: OnnxFile, inputs: list[Input]) -> tuple[Input, list[int]]:
+        """The one of `inputs` on which the model runs, and the shape of its output."""
+        session, trial = model.open("cpu"), np.zeros((model.batch or 1, self.size, self.size), np.uint8)
+        shapes, errors = {}, []
+        for source in inputs:
+            try:
+                shapes[source] = list(self._feed(model, session, source)(trial).shape[1:])
+            except Exception as error:  # ONNX Runtime's errors share no base class
+                errors.append(error)
+        if not shapes:
+            message = f"{self.path} does not run at size={self.size} ({first_line(errors[0])}); give its own size="
+            raise errors[0] if isinstance(errors[0], SpecError) else SpecError(message)
+        unsettled = [
+            *["input_layout=first or input_layout=last"] * (len({one.layout for one in shapes}) > 1),
+            *["channels=1 or channels=3"] * (len({one.channels for one in shapes}) > 1),
+        ]
+        require(not unsettled, f"{self.path} runs on several kinds of input; add {', and '.join(unsettled)}")
+        return shapes.popitem()
+
+    def _feed(self, model: OnnxFile, session: Any, source: Input) -> Callable[[Array], Array]:
+        """A function from a batch of images to the model's output."""
+        ((name, declared),), output = model.inputs.items(), self._output(model)
+        levels = self._levels(source.channels).astype(_TYPES[declared.type])
+
+        def run(images: Array) -> Array:
+            batch = np.ascontiguousarray(np.moveaxis(levels[images], -1, 1 if source.layout == "first" else -1))
+            values = np.asarray(session.run([output], {name: batch})[0], np.float32)
+            if values.ndim < 2 or len(values) != len(images):
+                raise SpecError(f"{self.path}: '{output}' is not one row per image; choose another output=")
+            return values
+
+        return run
 
     def _levels(self, channels: int) -> Array:
         """The model's `(256, channels)` input for each grey level."""
@@ -122,19 +172,5 @@ class UserOnnx(Network):
         return np.asarray((np.arange(256)[:, None] / 255 - mean) / deviation)
 
 
-def _pool(values: Array, channel_axis: int) -> Array:
-    """Average maps over their positions, and `(batch, tokens, width)` over the tokens."""
-    if values.ndim == 4:
-        values = np.moveaxis(values, channel_axis, -1)
-    return np.asarray(values.reshape(len(values), -1, values.shape[-1]).mean(axis=1))
-
-
-def _external_files(message: Any) -> Iterator[str]:
-    """The files that the tensors anywhere in a model refer to."""
-    if hasattr(message, "external_data"):
-        yield from (entry.value for entry in message.external_data if entry.key == "location")
-        return
-    for field, value in message.ListFields():
-        if field.message_type is not None:
-            for part in [value] if hasattr(value, "ListFields") else value:
-                yield from _external_files(part)
+_wiring = lru_cache(maxsize=64)(UserOnnx._wire)
+"""A version is asked for many times, and a trial run can take seconds."""

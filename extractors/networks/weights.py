@@ -2,24 +2,20 @@
 
 import os
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
-from featurekit.plugin import Array, FeaturekitError, MissingWeightsError, file_key, first_line
+from featurekit.plugin import Array, FeaturekitError, MissingWeightsError, download_failure, file_key, first_line
 
 FOLDER_VARIABLE = "FEATUREKIT_WEIGHTS"
-_FILE = "model.safetensors"
-_AS_OF = datetime(2027, 1, 1, tzinfo=UTC)
+FILE = "model.safetensors"
 
 
 @dataclass(frozen=True)
 class Weights:
     """The safetensors file of a repository on the hub.
 
-    One fingerprint never stands for two files. With `sha256`, any other file is refused. Without it, a file
-    in the local folder is known by its own hash, and the hub's is taken only if the repository has not
-    changed since a fixed day.
+    Its fingerprint is its hash. With `sha256`, any other file is refused, and the fingerprint needs no file.
     """
 
     repository: str
@@ -28,10 +24,14 @@ class Weights:
     sha256: str | None = None
 
     def fingerprint(self) -> str:
-        if self.sha256:
-            return self.sha256
-        local = local_weights(self._name)
-        return file_sha256(local) if local else f"{self.repository}@{_AS_OF:%Y-%m-%d}"
+        return self.sha256 or file_sha256(self.path())
+
+    def source(self) -> str:
+        return self.repository if self.sha256 else source_of(self.repository, local_weights(self._name))
+
+    def present(self) -> bool:
+        """Whether the file is on this machine. The hub is not asked."""
+        return bool(local_weights(self._name) or self._cached())
 
     def path(self) -> Path:
         """The checked file, downloaded if need be."""
@@ -41,12 +41,13 @@ class Weights:
         return path
 
     def load(self) -> dict[str, Array]:
-        from safetensors import SafetensorError
-        from safetensors.numpy import load_file
+        """All tensors but those of VGG's dense layers, which are most of its file and are never used."""
+        from safetensors import SafetensorError, safe_open
 
         path = self.path()
         try:
-            return load_file(path)
+            with safe_open(path, "numpy") as file:
+                return {key: file.get_tensor(key) for key in list(file.keys()) if not key.startswith("pre_logits.")}
         except (SafetensorError, TypeError) as error:
             raise FeaturekitError(
                 f"{path} does not load ({first_line(error)}); replace it with {self._url()}"
@@ -57,35 +58,43 @@ class Weights:
         return self.repository.rpartition("/")[2]
 
     def _url(self) -> str:
-        return f"https://huggingface.co/{self.repository}/resolve/{self.revision or 'main'}/{_FILE}"
+        return f"https://huggingface.co/{self.repository}/resolve/{self.revision or 'main'}/{FILE}"
+
+    def _cached(self) -> Path | None:
+        """The hub's cache may hold the file under any revision, since every edit to a model card makes one."""
+        from huggingface_hub import constants, try_to_load_from_cache
+
+        usual = try_to_load_from_cache(self.repository, FILE, revision=self.revision)
+        if isinstance(usual, str):
+            return Path(usual)
+        snapshots = Path(constants.HF_HUB_CACHE, f"models--{self.repository.replace('/', '--')}", "snapshots")
+        files = [path for path in snapshots.glob(f"*/{FILE}") if path.is_file()]
+        files.sort(key=lambda path: (path.lstat().st_mtime_ns, path), reverse=True)
+        return next((path for path in files if not self.sha256 or file_sha256(path) == self.sha256), None)
 
     def _download(self) -> Path:
-        from huggingface_hub import hf_hub_download
+        from huggingface_hub import constants, hf_hub_download
 
         try:
-            revision = self.revision or self._unchanged_revision()
-            return Path(hf_hub_download(self.repository, _FILE, revision=revision))
+            return self._cached() or Path(hf_hub_download(self.repository, FILE, revision=self.revision))
         except Exception as error:  # the hub's client raises those of its HTTP library too
-            reason = str(error) if isinstance(error, FeaturekitError) else type(error).__name__
+            reason = "not cached, and HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else download_failure(error)
             raise MissingWeightsError(
                 f"cannot download the weights {self.repository} ({reason}); fetch {self._url()}, "
                 f"save it as FOLDER/{self._name}.safetensors, and set {FOLDER_VARIABLE}=FOLDER"
             ) from error
 
-    def _unchanged_revision(self) -> str | None:
-        from huggingface_hub import model_info
 
-        info = model_info(self.repository, timeout=30)
-        if info.last_modified is None or info.last_modified > _AS_OF:
-            raise FeaturekitError(f"they may have changed since {_AS_OF:%Y-%m-%d}")
-        return info.sha
-
-
-def local_weights(name: str) -> Path | None:
+def local_weights(name: str, suffix: str = ".safetensors") -> Path | None:
     """The user's own copy of a model's weights, if there is one."""
     folder = os.environ.get(FOLDER_VARIABLE)
-    path = Path(folder or "", f"{name}.safetensors").expanduser()
+    path = Path(folder or "", name + suffix).expanduser()
     return path if folder and path.is_file() else None
+
+
+def source_of(published: str, local: Path | None) -> str:
+    """Name weights for a paper. Nothing shows that a user's unchecked file is the published one."""
+    return f"{published} from a local file with SHA-256 {file_sha256(local)[:12]}" if local else published
 
 
 def file_sha256(path: Path) -> str:

@@ -17,6 +17,7 @@ from ..catalogue import version_of
 from ..encoding import encode_all
 from ..errors import FeaturekitError, ImageError, SpecError
 from ..evaluation.folds import Scaling
+from ..linked_files import take_in
 from ..plugin import Array, EncoderState, Extractor
 from ..spec import PROVIDED, format_spec, format_value, parse
 
@@ -53,7 +54,8 @@ class Part:
             for number, (key, file) in enumerate(self.files.items()):
                 paths[key] = str((folder / str(number)).with_suffix(file["suffix"]))
                 Path(paths[key]).write_bytes(file["data"])
-        return parse(self.name, **self.settings, **paths)
+        before = {key: format_value(value) for key, value in registry.extractor_class(self.name).keys_before().items()}
+        return parse(self.name, **before | self.settings | paths)
 
     @property
     def spec(self) -> str:
@@ -102,6 +104,8 @@ def _contents(path: Path) -> Array:
     import onnx
 
     try:
-        return np.frombuffer(onnx.load(path).SerializeToString(), np.uint8)
+        model = onnx.load(path, "protobuf", load_external_data=False)
+        take_in(model, path)
+        return np.frombuffer(model.SerializeToString(), np.uint8)
     except Exception as error:  # protobuf's errors share no base class with ONNX's
         raise FeaturekitError(f"{path} cannot go inside a model file; use a whole ONNX model under 2 GB") from error

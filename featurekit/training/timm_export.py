@@ -8,7 +8,7 @@ python -m featurekit.training.timm_export describe TARGET NAME
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ import timm
 import torch
 
 from ..errors import FeaturekitError
-from ..runtime import first_line
+from ..runtime import download_failure, first_line
 from .export import to_onnx
 
 
@@ -37,11 +37,11 @@ class OnGreyLevels(torch.nn.Module):
 
 
 @contextmanager
-def _step(what: str, remedy: str) -> Iterator[None]:
+def _step(what: str, remedy: str, reason: Callable[[Exception], str] = first_line) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise FeaturekitError(f"{what} ({first_line(error)}); {remedy}") from error
+        raise FeaturekitError(f"{what} ({reason(error)}); {remedy}") from error
 
 
 def _config(name: str) -> Any:
@@ -55,11 +55,13 @@ def _config(name: str) -> Any:
 def load(name: str, size: int, weights: str | Path | None) -> OnGreyLevels:
     config = _config(name)
     options: dict[str, Any] = {"img_size": size} if config.fixed_input_size else {}
-    if weights:
-        options["pretrained_cfg_overlay"] = {"file": str(weights)}
-    source = f"https://huggingface.co/{config.hf_hub_id}" if config.hf_hub_id else config.url
-    fetch = f"fetch {source}, save it as FOLDER/{name}.safetensors, and set FEATUREKIT_WEIGHTS=FOLDER"
-    with _step("its weights do not load", fetch):
+    if weights:  # a custom loader reads the authors' original file, not timm's
+        options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
+    source, suffix = config.url, ".pth"
+    if config.hf_hub_id:
+        source, suffix = f"https://huggingface.co/{config.hf_hub_id}/resolve/main/model.safetensors", ".safetensors"
+    fetch = f"fetch {source}, save it as FOLDER/{name}{suffix}, and set FEATUREKIT_WEIGHTS=FOLDER"
+    with _step(f"its weights{f' in {weights}' if weights else ''} do not load", fetch, download_failure):
         return OnGreyLevels(timm.create_model(name, pretrained=True, num_classes=0, **options))
 
 

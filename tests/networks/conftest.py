@@ -1,6 +1,9 @@
 import subprocess
 
+import huggingface_hub
 import pytest
+from huggingface_hub.utils._http import default_client_factory
+from networks.hub import Hub
 
 from featurekit.extractors.networks import timm_model
 
@@ -31,3 +34,14 @@ def timm_here(monkeypatch):
         return subprocess.CompletedProcess(command, 0)
 
     monkeypatch.setattr(timm_model.subprocess, "run", run)
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """An empty stand-in for the hub, with an empty cache in `hub`."""
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+    stand_in = Hub()
+    huggingface_hub.set_client_factory(stand_in.client)
+    yield stand_in
+    huggingface_hub.set_client_factory(default_client_factory)

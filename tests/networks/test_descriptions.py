@@ -21,6 +21,11 @@ def test_a_built_in_network_gives_its_weights_pretraining_layer_and_normalisatio
         assert fact in network.description()
 
 
+def test_unchecked_local_weights_are_named_by_their_hash(folder):
+    (folder / "vgg19.tv_in1k.safetensors").touch()
+    assert "timm/vgg19.tv_in1k from a local file with SHA-256 e3b0c44298fc" in parse("vgg19").description()
+
+
 def test_a_users_model_is_named_without_its_folder(tmp_path):
     (tmp_path / "mine.onnx").touch()
     assert parse(f"onnx:path={tmp_path}/mine.onnx,scale=signed,output=pool").description() == (

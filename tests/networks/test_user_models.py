@@ -1,20 +1,19 @@
+from urllib.error import HTTPError
+
 import numpy as np
 import onnx
 import pytest
 from networks.references import assert_same_features, pictures
+from networks.tiny import onnx_model
 from seeds import seeded
 
 from featurekit.extractors.networks import timm_model
 from featurekit.extractors.networks.timm_model import TimmModel
 from featurekit.extractors.networks.user_onnx import UserOnnx
-from featurekit.plugin import FeaturekitError, SpecError
+from featurekit.plugin import FeaturekitError, SpecError, file_key
 
 IMAGES = pictures(3, 32)
 MEANS = IMAGES.mean(axis=(1, 2))[:, None] / 255
-
-
-def parse(signature, body="y = Identity(x)"):
-    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 17]> model {signature} {{{body}}}')
 
 
 @pytest.fixture
@@ -30,18 +29,18 @@ def rows(tmp_path):
 @pytest.mark.parametrize("shape", ["n,3,32,32", "n,32,32,3", "1,3,h,w", "2,h,w,3"])
 def test_any_layout_and_batch_gets_imagenet_input_and_its_maps_are_averaged(shape, rows):
     expected = (MEANS - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    np.testing.assert_allclose(rows(parse(f"(float[{shape}] x) => (float[{shape}] y)")), expected, atol=1e-4)
+    np.testing.assert_allclose(rows(onnx_model(f"(float[{shape}] x) => (float[{shape}] y)")), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(("scale", "low", "high"), [("unit", 0, 1), ("signed", -1, 1), ("bytes", 0, 255)])
 def test_scales(scale, low, high, rows):
-    model = parse("(double[n,1,32,32] x) => (double[n,1,32,32] y)")
+    model = onnx_model("(double[n,1,32,32] x) => (double[n,1,32,32] y)")
     np.testing.assert_allclose(rows(model, scale=scale), low + (high - low) * MEANS, atol=1e-4)
 
 
 def test_an_output_is_chosen_by_name(rows):
     signature = "(float[n,1,32,32] x) => (float y, float[n,1024] flat)"
-    model = parse(signature, "y = ReduceMax<keepdims=0>(x) flat = Flatten(x)")
+    model = onnx_model(signature, "y = ReduceMax<keepdims=0>(x) flat = Flatten(x)")
     np.testing.assert_allclose(rows(model, scale="bytes", output="flat"), IMAGES.reshape(3, -1), atol=1e-4)
     with pytest.raises(SpecError, match="no output 'fc'; choose from y, flat"):
         rows(model, output="fc")
@@ -60,7 +59,7 @@ def test_an_output_is_chosen_by_name(rows):
 )
 def test_a_model_that_takes_something_else_is_refused(value, advice, rows):
     with pytest.raises(SpecError, match=advice):
-        rows(parse(f"({value} x) => ({value} y)"))
+        rows(onnx_model(f"({value} x) => ({value} y)"))
 
 
 def test_a_missing_or_broken_model_is_named(tmp_path):
@@ -74,7 +73,7 @@ def test_a_missing_or_broken_model_is_named(tmp_path):
 
 
 def test_weights_kept_beside_the_model_are_part_of_its_version(tmp_path):
-    model = parse("(float[n,1,32,32] x) => (float[n,1,32,32] y)", "y = Mul(x, w)")
+    model = onnx_model("(float[n,1,32,32] x) => (float[n,1,32,32] y)", "y = Mul(x, w)")
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones((32, 32), np.float32), "w"))
     onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, location="model.data")
     network = UserOnnx(size=32, path=tmp_path / "model.onnx", scale="unit")
@@ -101,6 +100,34 @@ def test_a_timm_model_matches_timm(folder, timm_here):
     assert_same_features(network.start("cpu").run(IMAGES, [None] * 3), expected.detach().numpy())
     with pytest.raises(SystemExit, match=r"no such pretrained model.*list_pretrained"):
         TimmModel(model="resnet19").start("cpu")
+
+
+@pytest.mark.parametrize(
+    ("name", "address", "suffix"),
+    [
+        ("legacy_xception", r"github.com/\S+/xception-43020ad28.pth", ".pth"),
+        ("vit_tiny_patch16_224", r"timm/vit_tiny\S+/resolve/main/model.safetensors", ".safetensors"),
+    ],
+)
+def test_timms_offline_advice_works(name, address, suffix, folder, hub, monkeypatch):
+    timm, torch = pytest.importorskip("timm"), pytest.importorskip("torch")
+    from safetensors.torch import save_file
+
+    from featurekit.training.timm_export import load
+
+    def refuse(url, **options):
+        raise HTTPError(url, 403, "", None, None)
+
+    hub.status = 403
+    monkeypatch.setattr(timm.models._builder, "download_cached_file", refuse)
+    with pytest.raises(FeaturekitError, match=rf"HTTP 403 Forbidden.*{address}, save it as FOLDER/{name}{suffix},"):
+        load(name, 224, None)
+    published, path = timm.create_model(name).state_dict(), folder / (name + suffix)
+    (torch.save if suffix == ".pth" else save_file)(published, path)
+    assert file_key(path) in TimmModel(model=name).fingerprint()
+    loaded = load(name, 224, path).model.state_dict()
+    assert loaded
+    assert all(torch.equal(tensor, published[key]) for key, tensor in loaded.items())
 
 
 def test_timm_says_what_it_lacks(monkeypatch):

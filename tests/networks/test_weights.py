@@ -1,8 +1,6 @@
 import hashlib
 import os
-from datetime import UTC, datetime
 from pathlib import Path
-from types import SimpleNamespace
 
 import huggingface_hub
 import numpy as np
@@ -14,14 +12,8 @@ from featurekit.extractors.networks.weights import Weights
 from featurekit.plugin import FeaturekitError
 from featurekit.registry import extractor_class
 
-
-@pytest.fixture(autouse=True)
-def offline(monkeypatch):
-    def refuse(*arguments, **options):
-        raise ConnectionError
-
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
-    monkeypatch.setattr(huggingface_hub, "model_info", refuse)
+pytestmark = pytest.mark.usefixtures("hub", "folder")
+UNPINNED = ["resnet101", "vgg19", "densenet169", "xception"]
 
 
 def save(path, value):
@@ -29,15 +21,29 @@ def save(path, value):
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def test_fingerprints_need_no_weights_and_tell_the_networks_apart(folder):
-    assert len({extractor_class(name)().fingerprint() for name in BACKBONES}) == len(BACKBONES)
+def sha256(contents):
+    return hashlib.sha256(contents).hexdigest()
 
 
+def test_pinned_fingerprints_need_no_weights_and_tell_the_networks_apart(hub):
+    pinned = set(BACKBONES) - set(UNPINNED)
+    assert len({extractor_class(name)().fingerprint() for name in pinned}) == len(pinned) == 5
+    assert hub.requests == []
+
+
+@pytest.mark.parametrize("status", [401, 403, 404])
 @pytest.mark.parametrize("name", ["resnet18", "vgg19"])
-def test_a_failed_download_says_what_to_fetch_and_where_to_put_it(name, folder):
-    advice = rf"huggingface.co/timm/{name}.*FOLDER/{name}\.\w+\.safetensors.*FEATUREKIT_WEIGHTS"
+def test_a_failed_download_gives_the_status_what_to_fetch_and_where_to_put_it(name, status, hub):
+    hub.status = status
+    advice = rf"HTTP {status} .*huggingface.co/timm/{name}.*FOLDER/{name}\.\w+\.safetensors.*FEATUREKIT_WEIGHTS"
     with pytest.raises(FeaturekitError, match=advice):
         extractor_class(name)().start("cpu")
+
+
+def test_offline_mode_is_named_as_the_cause(monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(FeaturekitError, match="not cached, and HF_HUB_OFFLINE is set"):
+        extractor_class("vgg19")().start("cpu")
 
 
 def test_pinned_weights_load_from_the_folder_and_others_are_refused(folder):
@@ -49,22 +55,35 @@ def test_pinned_weights_load_from_the_folder_and_others_are_refused(folder):
         weights.load()
 
 
-def test_unpinned_local_weights_are_known_by_their_contents(folder):
-    weights = Weights("someone/net", "MIT")
-    from_the_hub = weights.fingerprint()
-    digest = save(folder / "net.safetensors", 1)
-    assert from_the_hub != weights.fingerprint() == digest
+@pytest.mark.parametrize("name", UNPINNED)
+def test_unpinned_weights_are_known_by_their_hash_wherever_they_came_from(name, hub, folder):
+    network = extractor_class(name)()
+    hub.commit("2025-01-01", b"weights")
+    hub.commit("2028-01-01", b"weights")  # an edit to the model card
+    assert network.fingerprint() == sha256(b"weights")
+    local = folder / f"{network.weights.repository.removeprefix('timm/')}.safetensors"
+    for contents in (b"weights", b"other weights"):
+        local.write_bytes(contents)
+        assert network.fingerprint() == sha256(contents)
 
 
-def test_unpinned_weights_come_from_the_hub_only_while_it_is_unchanged(tmp_path, monkeypatch):
-    save(tmp_path / "abc", 3)
-    info = SimpleNamespace(sha="abc", last_modified=datetime(2025, 1, 1, tzinfo=UTC))
-    monkeypatch.setattr(huggingface_hub, "model_info", lambda *_, timeout: info)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_, revision: tmp_path / revision)
-    assert Weights("someone/net", "MIT").load()["w"].tolist() == [3, 3]
-    info.last_modified = datetime(2027, 6, 1, tzinfo=UTC)
-    with pytest.raises(FeaturekitError, match="may have changed since 2027-01-01"):
-        Weights("someone/net", "MIT").load()
+@pytest.mark.parametrize("by_commit", [True, False])
+@pytest.mark.parametrize("name", UNPINNED)
+def test_cached_weights_are_used_without_asking_the_hub(name, by_commit, hub):
+    network, commit = extractor_class(name)(), hub.commit("2025-01-01", b"weights")
+    revision = commit if by_commit else None
+    huggingface_hub.hf_hub_download(network.weights.repository, "model.safetensors", revision=revision)
+    hub.requests.clear()
+    assert (network.fingerprint(), network.weights.path().read_bytes()) == (sha256(b"weights"), b"weights")
+    assert hub.requests == []
+
+
+def test_pinned_weights_are_found_in_the_cache_under_any_revision(hub):
+    for date, contents in [("2028-01-01", b"weights"), ("2029-01-01", b"other weights")]:
+        hub.commit(date, contents)
+        huggingface_hub.hf_hub_download("someone/net", "model.safetensors")
+    hub.status = 403
+    assert Weights("someone/net", "MIT", "a" * 40, sha256(b"weights")).path().read_bytes() == b"weights"
 
 
 def test_a_local_file_that_is_not_the_network_is_named(folder):

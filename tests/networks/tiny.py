@@ -33,6 +33,12 @@ def save_tiny(folder, seed=0):
     (folder / "draft").replace(folder / "tiny.safetensors")
 
 
+def onnx_model(signature, body="y = Identity(x)", **weights):
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 17]> model {signature} {{{body}}}')
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(value, name) for name, value in weights.items())
+    return model
+
+
 def save_trained(folder, **more):
     """A trained network's file of format 1, written by hand. Its vector is the mean of each half of the image."""
     model = onnx.parser.parse_model("""

@@ -1,0 +1,114 @@
+"""A user's ONNX file: what it declares, and a session for it together with the weights that it keeps beside it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from featurekit.plugin import (
+    TRAINING_NOTE,
+    Device,
+    FeaturekitError,
+    beside,
+    external_tensors,
+    first_line,
+    open_session,
+    require,
+    take_in,
+)
+
+from .layouts import Shape
+from .weights import file_stamp
+
+
+class Declared(NamedTuple):
+    """An input or an output."""
+
+    type: str
+    shape: Shape
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class OnnxFile:
+    path: Path
+    inputs: dict[str, Declared]
+    outputs: dict[str, Declared]
+    locations: list[str]
+    """The names of the files that hold its weights."""
+
+    @property
+    def batch(self) -> int | None:
+        """The number of images that it takes at a time, if that is fixed."""
+        return next(iter(self.inputs.values())).shape[0]
+
+    def weight_files(self) -> dict[str, Path]:
+        with _loading(self.path):
+            files = {name: beside(self.path, name) for name in self.locations}
+        for name, file in files.items():
+            require(file.is_file(), f"{self.path} keeps its weights in {name}, which is missing; put that beside it")
+        return files
+
+    def open(self, device: Device) -> Any:
+        """ONNX Runtime follows no link out of a model's folder, so it is handed the files' contents."""
+        files = self.weight_files()
+        with _loading(self.path):
+            if not files:
+                return open_session(self.path, device)
+            model = _load(self.path)
+            for part in (*model.graph.node, *model.functions):  # it takes only the main graph's weights that way
+                take_in(part, self.path)
+            contents = {name: np.memmap(file, mode="r") for name, file in files.items()}
+            return open_session(model.SerializeToString(), device, contents)
+
+
+def read_onnx(path: Path) -> OnnxFile:
+    with _loading(path):
+        stamp = file_stamp(path)
+    return _read(path, *stamp)
+
+
+@lru_cache(maxsize=64)
+def _read(path: Path, *stamp: int) -> OnnxFile:
+    """Read a file once for each `stamp` of its state."""
+    with _loading(path):
+        model = _load(path)
+    trained = any(note.key == TRAINING_NOTE for note in model.metadata_props)
+    require(not trained, f"{path} was trained on your images; write cnn:path={path}")
+    weights = {tensor.name for tensor in model.graph.initializer}  # older exporters list these among the inputs
+    return OnnxFile(
+        path,
+        {value.name: _declared(value.type.tensor_type) for value in model.graph.input if value.name not in weights},
+        {value.name: _declared(value.type.tensor_type) for value in model.graph.output},
+        sorted({place["location"] for _, place in external_tensors(model)}),
+    )
+
+
+def _declared(tensor: Any) -> Declared:
+    import onnx
+
+    kind = onnx.TensorProto.DataType.Name(tensor.elem_type).lower()
+    shape = [axis.dim_value if axis.dim_value > 0 else None for axis in tensor.shape.dim]
+    lengths = (str(length or axis.dim_param or "?") for length, axis in zip(shape, tensor.shape.dim, strict=True))
+    return Declared(kind, shape, f"{kind} [{', '.join(lengths)}]")
+
+
+def _load(path: Path) -> Any:
+    import onnx
+
+    model = onnx.load(path, "protobuf", load_external_data=False)
+    if not model.HasField("graph"):
+        raise ValueError("it has no graph")
+    return model
+
+
+@contextmanager
+def _loading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # protobuf's errors share no base class with ONNX Runtime's
+        raise FeaturekitError(f"{path} does not load ({first_line(error)}); give a whole ONNX model") from error

@@ -1,0 +1,39 @@
+"""Files that belong beside a model, found even where each is a link, as in the Hugging Face cache."""
+
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+from typing import Any
+
+
+def beside(path: Path, name: str) -> Path:
+    """The file `name` next to the file that `path` leads to or, failing that, next to a link on the way."""
+    relative = PurePath(name)
+    if relative.anchor or ".." in relative.parts:  # or any file on this machine could end up in a saved model
+        raise ValueError(f"it refers to {name}, which is outside its folder")
+    places = [path]
+    while places[-1].is_symlink() and places[-1].exists():
+        places.append(places[-1].parent / places[-1].readlink())
+    candidates = [place.parent / relative for place in reversed(places)]
+    return next((candidate for candidate in candidates if candidate.is_file()), candidates[-1])
+
+
+def external_tensors(message: Any) -> Iterator[tuple[Any, dict[str, str]]]:
+    """Each tensor of an ONNX model whose values are in another file, with its `location`, `offset` and `length`."""
+    if hasattr(message, "external_data"):
+        if message.external_data:
+            yield message, {entry.key: entry.value for entry in message.external_data}
+        return
+    for field, value in message.ListFields():
+        if field.message_type is not None:
+            for part in [value] if hasattr(value, "ListFields") else value:
+                yield from external_tensors(part)
+
+
+def take_in(message: Any, path: Path) -> None:
+    """Read the external values into the ONNX model at `path`, or a part of it. ONNX's own reader refuses links."""
+    for tensor, place in external_tensors(message):
+        with beside(path, place["location"]).open("rb") as file:
+            file.seek(int(place.get("offset", 0)))
+            tensor.raw_data = file.read(int(place.get("length", 0)) or -1)
+        tensor.ClearField("external_data")
+        tensor.ClearField("data_location")
