@@ -130,7 +130,7 @@ def segment(
 ) -> "Segmentation":
     """Write each image's mask as a PNG of its size and stem, and a contact sheet with doubtful masks first.
 
-    `model` is `lungs`, `lung-fields` or a trained segmenter. A different file is replaced only with `overwrite`.
+    `model` is `lungs`, `lung-fields` or a trained segmenter. `overwrite` replaces files that we did not write.
     """
     from . import segmenting
 

@@ -19,6 +19,7 @@ from .plugin import Device
 from .reporting import report, report_path
 from .reporting.study import load_study
 from .reporting.verdict import in_brief
+from .using import uses_store
 from .workspace import PathLike, Store, as_list, as_store
 
 EXTRACTORS = ("lbp", "pool252", "brisk", "resnet50")
@@ -41,6 +42,7 @@ class Run:
         return {"dataset": self.dataset.summary(), **steps, "report": str(self.report)}
 
 
+@uses_store
 def run(
     folder: PathLike,
     *,
@@ -80,6 +82,7 @@ def run(
     return Run(dataset, extraction, result, findings, output)
 
 
+@uses_store
 def fit(
     store: Store | PathLike | None = None,
     *,

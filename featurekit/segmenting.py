@@ -11,9 +11,9 @@ import numpy as np
 
 from . import registry
 from .contact_sheet import contact_sheet, outlined
-from .data.folders import list_folder, split_suffix
+from .data.folders import split_suffix
 from .data.images import decode, read_bytes
-from .data.masks import is_mask
+from .data.masks import list_radiographs
 from .data.prepare import prepare, resize_mask
 from .errors import FeaturekitError, ImageError
 from .parallel import progress_bar, run_tasks
@@ -46,9 +46,7 @@ def segment(
     if output.resolve() == folder.resolve():
         raise FeaturekitError(f"masks in {output} would replace the images; choose another output folder")
     writer.check(output / SHEET)
-    ids = [image for image in list_folder(folder, skip=[output]).images if not is_mask(image)]
-    if not ids:
-        raise FeaturekitError(f"{folder} holds no image; check the folder")
+    ids = list_radiographs(folder, skip=[output])
     stems = Counter(split_suffix(image)[0] for image in ids)
     result = Segmentation(
         failed={image: "another image has its stem; rename one" for image in ids if stems[split_suffix(image)[0]] > 1}

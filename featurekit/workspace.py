@@ -88,9 +88,9 @@ class Store:
         """The raw descriptors of `sift` or `brisk`, for `fk.encoder` in your own cross-validation."""
         return load_descriptors(self.archive, spec, dataset)
 
-    def export(self, spec: str, path: PathLike, dataset: str | None = None) -> Features:
+    def export(self, spec: str, path: PathLike, dataset: str | None = None, *, overwrite: bool = False) -> Features:
         """Write features to a `.csv`, `.parquet`, `.npz` or `.h5` file."""
-        return exporting.export(lambda: self.load(spec, dataset), Path(path))
+        return exporting.export(lambda: self.load(spec, dataset), Path(path), overwrite=overwrite)
 
     def last_run(self) -> "BenchResult":
         """The result of the latest bench."""

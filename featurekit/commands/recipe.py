@@ -15,6 +15,7 @@ from .common import (
     exit_partial,
     jobs_option,
     json_option,
+    overwrite_option,
     seed_option,
     store_option,
 )
@@ -34,6 +35,7 @@ from .common import (
     type=click.Path(file_okay=False, path_type=Path),
     help="Folder for tables, figures and networks.  [default: recipe-NAME]",
 )
+@overwrite_option
 @dataset_option
 @device_option
 @store_option

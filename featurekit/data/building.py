@@ -34,6 +34,7 @@ class Scan:
     images: dict[str, str]
     masks: dict[str, str]
     others: list[str]
+    outputs: set[str]
 
     @cached_property
     def snapshot(self) -> str:
@@ -49,9 +50,12 @@ def scan(archive: Archive, root: Path, options: Options, previous: Dataset | Non
     listing = list_folder(root, skip=skip, known=set(previous.ids if previous else ()))
     images = listing.images
     masks = {path: images.pop(path) for path in list(filter(is_mask, images))}
+    outputs = listing.outputs - masks.keys()
+    for path in outputs:
+        images.pop(path, None)
     if mask_root != root:
         masks = list_folder(mask_root, skip=[root, archive.root]).images
-    return Scan(root, options, images, masks, listing.others)
+    return Scan(root, options, images, masks, listing.others, outputs)
 
 
 def build(
@@ -142,8 +146,8 @@ def _add_headers(notes: Annotations, headers: dict[str, list[str]]) -> None:
 
 def _not_images(found: Scan) -> dict[str, str]:
     unused_table = "not an image" if found.options.labels else "a table that was not given with --labels"
-    return {
+    reasons = {
         path: unused_table if TABLE_SUFFIXES & set(Path(path.lower()).suffixes) else "not an image"
         for path in found.others
-        if str(found.root / path) not in found.options.labels
-    }
+    } | dict.fromkeys(sorted(found.outputs), "an output of featurekit")
+    return {path: reason for path, reason in reasons.items() if str(found.root / path) not in found.options.labels}

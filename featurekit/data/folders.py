@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import FeaturekitError
+from ..writing import LEDGER, outputs_in
 from .images import SIGNATURE_BYTES, image_format
 from .text import squash
 
@@ -28,6 +29,8 @@ class Listing:
     images: dict[str, str] = field(default_factory=dict)
     """Each image file's relative path, and a stamp that changes whenever the file does."""
     others: list[str] = field(default_factory=list)
+    outputs: set[str] = field(default_factory=set)
+    """The files, among both, that featurekit wrote."""
 
 
 def stamp(status: os.stat_result) -> str:
@@ -56,7 +59,7 @@ def list_folder(root: Path, *, skip: Sequence[Path] = (), known: Container[str] 
             walk.visit(folder)
         folders, walk.links, rounds = walk.links, [], rounds + 1
     if rounds > 1:
-        return Listing(in_name_order(walk.listing.images), sorted(walk.listing.others))
+        return Listing(in_name_order(walk.listing.images), sorted(walk.listing.others), walk.listing.outputs)
     return walk.listing
 
 
@@ -93,6 +96,9 @@ class _Walk:
         for entry in ordered:
             name = entry.name.lower()
             if name[0] == "." or name in _IGNORED:
+                if name == LEDGER:
+                    ours = filter(outputs_in(Path(folder.path)), (each.name for each in ordered))
+                    listing.outputs.update(prefix + output for output in ours)
                 continue
             relative, broken = prefix + entry.name, entry.is_symlink() and is_broken_link(entry.path)
             if broken or entry.is_file():

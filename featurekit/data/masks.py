@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..errors import FeaturekitError
@@ -22,6 +22,14 @@ def is_mask(path: str) -> bool:
         return False
     innermost = next((name for name in path.split("/")[-2::-1] if is_image_folder(name) or is_mask_folder(name)), "")
     return bool(_MASK_ENDING.search(_stem(path))) or is_mask_folder(innermost)
+
+
+def list_radiographs(folder: Path, skip: Sequence[Path] = ()) -> list[str]:
+    """The images in a folder that are neither masks nor pictures that featurekit drew."""
+    listing = list_folder(folder, skip=skip)
+    if names := [name for name in listing.images if not is_mask(name) and name not in listing.outputs]:
+        return names
+    raise FeaturekitError(f"{folder} holds no image; check the folder")
 
 
 def match_masks(images: Iterable[str], masks: Iterable[str]) -> dict[str, str]:
@@ -53,7 +61,7 @@ def _place(path: str) -> list[str]:
 
 def pair_masks(images: Path, masks: Path) -> list[tuple[Path, Path]]:
     """The files of the images in one folder that have a mask in the other."""
-    found = [path for path in list_folder(images).images if not is_mask(path)]
+    found = list_radiographs(images)
     candidates = [path for path in list_folder(masks).images if masks != images or is_mask(path)]
     matched = match_masks(found, candidates)
     if not matched:

@@ -22,6 +22,7 @@ from ..runtime import require_device
 from ..spec import split_joined
 from ..using import uses_store
 from ..workspace import PathLike, Store, as_list, as_store
+from ..writing import Writer
 from .outcome import RecipeResult, Row
 from .preparing import Ingredients
 from .recipe import Recipe, read_recipe
@@ -43,6 +44,7 @@ def recipe(
     quick: bool = False,
     settings: Mapping[str, Any] | None = None,
     output: PathLike | None = None,
+    overwrite: bool = False,
     seed: int = 0,
     device: Device = "auto",
     jobs: int | None = None,
@@ -67,6 +69,8 @@ def recipe(
     plan = make_plan(archive, datasets[0], scheme, *datasets[1:], jobs=jobs)
     folder = Path(output or f"recipe-{quote(chosen.name, safe='')}{'-quick' * quick}")
     folder.mkdir(parents=True, exist_ok=True)
+    for suffix in ("txt", "json", "csv"):
+        Writer("report", overwrite=overwrite).check(folder / f"results.{suffix}")
 
     ingredients = Ingredients(chosen, archive, datasets, plan, folder, device, jobs, progress)
     seconds = ingredients.estimate()
@@ -87,7 +91,7 @@ def recipe(
         row.result, row.note, row.wins = alone, cell.note, cell is result.winner.cell
     departures = _departures(chosen, result.plan, datasets[0].class_counts(), ingredients.skipped)
     found = RecipeResult(chosen, result, rows, departures, ingredients.skipped, folder)
-    found.write()
+    found.write(overwrite=overwrite)
     return found
 
 

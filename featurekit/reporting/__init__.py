@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from ..hashing import bytes_key
 from ..plugin import require
+from ..using import uses_store
 from ..workspace import PathLike, Store, as_store
 from ..writing import Writer
 
@@ -20,6 +21,7 @@ def report_path(output: PathLike, *, overwrite: bool) -> Path:
     return path
 
 
+@uses_store
 def report(
     store: Store | PathLike | None = None,
     output: PathLike = "report.html",

@@ -94,7 +94,8 @@ def test_a_second_audit_computes_nothing_and_needs_no_images(folder, warm, monke
     first, segments = fk.audit(warm, jobs=1), warm.archive.segments()
     shutil.rmtree(folder)
     monkeypatch.delattr(TrainedSegmenter, "__call__")
-    assert fk.audit(warm, jobs=2) == first
+    with pytest.warns(fk.FeaturekitWarning, match="out of reach"):
+        assert fk.audit(warm, jobs=2) == first
     assert warm.archive.segments() == segments
 
 
@@ -102,7 +103,8 @@ def test_without_images_or_masks_the_other_controls_still_run(folder, tmp_path):
     store = fk.open(tmp_path / "bare")
     store.add(folder, jobs=1)
     shutil.rmtree(folder)
-    found = {finding.kind: finding for finding in fk.audit(store, jobs=1).findings}
+    with pytest.warns(fk.FeaturekitWarning, match="out of reach"):
+        found = {finding.kind: finding for finding in fk.audit(store, jobs=1).findings}
     assert (found["not-checked"].subject, found["not-checked"].severity) == ("lungs", "caution")
     assert len(found["not-checked"].files) == 60
     assert "border" in found

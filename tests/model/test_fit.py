@@ -88,7 +88,8 @@ def test_renaming_changes_nothing_and_the_images_may_be_gone(fitted, tmp_path, f
     min((folder / "clear").iterdir()).rename(folder / "clear" / "renamed.png")
     assert fk.fit(tmp_path / "own-store", audit=False).predict(few).equals(before)
     shutil.rmtree(folder)
-    assert fk.fit(tmp_path / "own-store", audit=False).predict(few).equals(before)
+    with pytest.warns(fk.FeaturekitWarning, match="out of reach"):
+        assert fk.fit(tmp_path / "own-store", audit=False).predict(few).equals(before)
 
 
 def test_changed_features_are_refused(store, monkeypatch):

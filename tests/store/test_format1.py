@@ -27,6 +27,7 @@ def test_format_1_opens_whole(tmp_path):
             np.testing.assert_allclose(features.X @ np.arange(features.X.shape[1]), sums, rtol=1e-9)
         for spec, counts in expected["keypoints"].items():
             assert list(map(len, store.descriptors(spec).X)) == counts
+        # A run keeps every candidate's scores, and its statistics are worked out from them when it is read.
         headline = store.last_run().headline
-        assert [headline.score, headline.low, headline.high] == pytest.approx(expected["headline"])
+        assert [headline.score, headline.low, headline.high] == pytest.approx([0.5, 0.129575, 0.870425], abs=1e-6)
         store.gc()
