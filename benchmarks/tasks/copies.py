@@ -30,7 +30,7 @@ def _added(data, store):
 
 
 def listed(data, store):
-    """Adding both sets, and the audit's pairs against `duplicates.csv`."""
+    """Adding both sets, and how many pairs of `duplicates.csv` the audit links, directly or through a third image."""
     shutil.rmtree(store, ignore_errors=True)
     archive, main, external = _added(data, store)
     findings = [*copies.within(main), *copies.between(archive, main, external, None)]
@@ -47,7 +47,9 @@ def listed(data, store):
         for row in csv.DictReader(Path(data, "duplicates.csv").read_text().splitlines())
         if main.name in (row["set_a"], row["set_b"])
     }
-    hits = Counter(kind for ends, kind in known.items() if ends in found)
+    nodes = {end: number for number, end in enumerate(set().union(*found, *known))}
+    sets = linked_sets(len(nodes), (tuple(map(nodes.get, ends)) for ends in found))
+    hits = Counter(kind for ends, kind in known.items() if len({sets[nodes[end]] for end in ends}) == 1)
     kinds = [f"{kind}: {hits[kind]} of {count}" for kind, count in sorted(Counter(known.values()).items())]
     return {"note": "; ".join([*kinds, f"not listed: {len(found.keys() - known.keys())}"])}
 

@@ -78,7 +78,6 @@ class _Search:
         min_match = self.kind.min_match * min(1, (groups.max() + 1) / _FEW)
         near, matches = self._index.nearest(np.flatnonzero(asking), groups, min_match)
         self._near = np.concatenate([self._near[~asking[self._near[:, 0]]], near])
-
         return self._untried(near[np.argsort(-matches, kind="stable")], groups)
 
     def _untried(self, pairs: Array, groups: Array) -> Array:
