@@ -6,7 +6,7 @@ from html import escape
 from typing import Any, Literal, TypeAlias
 
 from ..display import counted, printable
-from ..evaluation.bootstrap import Estimate
+from ..evaluation.intervals import Estimate
 
 Severity: TypeAlias = Literal["problem", "caution", "ok"]
 SEVERITIES: tuple[Severity, ...] = ("problem", "caution", "ok")

@@ -172,7 +172,7 @@ def _rings(thumbnails: Array) -> Array:
 
 
 def _waves(cycles: Array, length: int) -> Array:
-    return np.exp(-2j * np.pi * np.outer(np.arange(length) / length, cycles)).astype(np.complex64)
+    return np.asarray(np.exp(-2j * np.pi * np.outer(np.arange(length) / length, cycles)), np.complex64)
 
 
 _AROUND = _waves(np.arange(1, _SIDE + 1), len(_ANGLES))
