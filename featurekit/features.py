@@ -88,7 +88,7 @@ def _load(archive: Archive, sets: Sequence[FeatureSet], recorded: Dataset) -> tu
     with ThreadPoolExecutor(1) as pool:
         ahead = pool.submit(_read, sets, recorded)
         dataset = library.refresh(archive, recorded)
-    if dataset.keys == recorded.keys and dataset.mask_keys == recorded.mask_keys:
+    if dataset is recorded:  # else even the same images may have other row keys
         stored = ahead.result()
     else:
         del ahead

@@ -4,7 +4,7 @@ import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .catalogue import CODEBOOKS, FEATURES, MASKS, SPECS, row_keys, stored_sets
+from .catalogue import CODEBOOKS, FEATURES, MASKS, SPECS, every_row_key, stored_sets
 from .data import library, survey
 from .data.augment import MAX_COPIES, copy_key
 from .errors import FeaturekitWarning
@@ -74,7 +74,7 @@ def _collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool)
     keys: set[str] = set()
     for saved in library.all_recorded(archive):
         for dataset in (saved, library.refresh(archive, saved)):
-            keys.update(dataset.keys, row_keys(dataset, provided=True))
+            keys |= every_row_key(archive, dataset)
     keys.update([copy_key(key, copy) for key in keys for copy in range(1, MAX_COPIES + 1)])
     needs = [record["needs"] for name in runs if (record := archive.shelf(RUNS, name).get("needs"))]
     keys.update(key for need in needs for key in need["rows"])

@@ -16,7 +16,7 @@ from .labels import Annotations, annotate
 from .masks import is_mask, match_masks
 from .patients import identify
 from .roles import ROLES
-from .survey import NOT_AN_IMAGE, SURVEY_VERSION, read_headers, survey
+from .survey import NO_PICTURE, SURVEY_VERSION, read_headers, survey
 from .tables import TABLE_SUFFIXES
 from .text import find_name, some
 
@@ -73,8 +73,8 @@ def build(
     archive.create()
     readable, unreadable = survey(archive, found.root, notes.ids, file_keys, jobs, progress=progress)
     file_keys |= readable
-    notes.left_out |= {image: why for image, why in unreadable.items() if why == NOT_AN_IMAGE}
-    unreadable = {image: why for image, why in unreadable.items() if why != NOT_AN_IMAGE}
+    notes.left_out |= {image: why for image, why in unreadable.items() if why in NO_PICTURE}
+    unreadable = {image: why for image, why in unreadable.items() if why not in NO_PICTURE}
     notes.keep([row for row, image in enumerate(notes.ids) if image in readable])
     _add_headers(notes, read_headers(archive, [readable[image] for image in notes.ids]))
     if not notes.ids:

@@ -16,7 +16,7 @@ from .dataset import MAIN, Dataset, Options
 from .folders import is_broken_link
 from .moving import follow_folder, follow_project, is_dataset_folder, option_paths
 from .offline import keep_offline
-from .survey import header_rows, survey, thumbnail_rows
+from .survey import survey, surveyed_keys
 from .text import some
 
 KIND = "datasets"
@@ -106,7 +106,7 @@ def current(
 
 def restore_surveys(archive: Archive, dataset: Dataset, jobs: int | None = None, *, progress: bool = False) -> None:
     """Make again the thumbnails and headers that the store has lost, of the images that are in reach."""
-    stored = thumbnail_rows(archive).index().keys & header_rows(archive).index().keys
+    stored = surveyed_keys(archive)
     if lost := [image for image, key in zip(dataset.ids, dataset.keys, strict=True) if key not in stored]:
         survey(archive, Path(dataset.root), lost, {}, jobs, progress=progress)
 

@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..hashing import file_key
-from ..store import Archive, StoreError, carried, possible_homes
+from ..store import Archive, carried, possible_homes
 from .dataset import Dataset, Options
 from .folders import list_folder
-from .survey import survey
+from .keys import revised_key, same_file
 
 _SAMPLE = 20
 
@@ -101,8 +101,11 @@ def _came_along(archive: Archive, dataset: Dataset, root: Path) -> bool:
     if _share_found(archive, dataset, root):
         return True
     with suppress(OSError):
-        names, keys = list(list_folder(root).images if _may_search(archive, root) else ()), set(dataset.keys)
-        return any(file_key(root / names[row]) in keys for row in _sample(names))
+        names, keys = (
+            list(list_folder(root).images if _may_search(archive, root) else ()),
+            set(map(revised_key, dataset.keys)),
+        )
+        return any(revised_key(file_key(root / names[row])) in keys for row in _sample(names))
     return False
 
 
@@ -114,15 +117,10 @@ def _may_search(archive: Archive, root: Path) -> bool:
 def _share_found(archive: Archive, dataset: Dataset, root: Path) -> float:
     """The share of the dataset's images that `root` holds under the same names, from a sample."""
     rows = _sample(dataset.ids)
-    formats = dataset.columns.get("file:format")
     found = 0
     for row in rows:
-        image = dataset.ids[row]
-        with suppress(OSError, StoreError):
-            key = file_key(root / image)
-            if key != dataset.keys[row] and formats and formats[row] == "DICOM":  # its key may say how it is decoded
-                key = survey(archive, root, [image], {}, 1, progress=False)[0].get(image, "")
-            found += key == dataset.keys[row]
+        with suppress(OSError):
+            found += same_file(dataset.keys[row], file_key(root / dataset.ids[row]))
     return found / len(rows)
 
 

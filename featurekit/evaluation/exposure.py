@@ -1,6 +1,7 @@
 """Keep a network that was trained on the user's images away from them when it is scored."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import compress
 
@@ -11,6 +12,7 @@ from ..catalogue import FeatureSet, feature_set
 from ..data import library
 from ..data.dataset import Alias
 from ..data.groups import near_copies
+from ..data.keys import revised_key
 from ..data.patients import people, shared_patients, spellings
 from ..data.survey import thumbnail_rows
 from ..data.text import fold, pseudonym, some
@@ -55,10 +57,13 @@ def training_of(archive: Archive, found: FeatureSet) -> Training | None:
 def exposed(archive: Archive, plan: Plan, name: str, training: Training) -> Array:
     """Mark each image of the plan that a network saw, or whose copy or patient it saw."""
     keys = plan.table["key"].tolist()
-    pictures = set(training.images)
+    surveyed = thumbnail_rows(archive).index().keys
+    # A network of featurekit 0.2.0 knows an image that is now read differently by its file's plain hash.
+    pictures = {revised if (revised := revised_key(key)) in surveyed else key for key in training.images}
+    training = replace(training, images=frozenset(pictures))
     # The dataset's groups already link its own copies.
     if strangers := pictures.difference(keys[: len(plan.rows(plan.datasets[0]))]):
-        if unknown := strangers - thumbnail_rows(archive).index().keys:
+        if unknown := strangers - surveyed:
             raise SeenError(
                 f"{name} trained on {len(unknown)} images that this store does not know, so their copies cannot be "
                 "ruled out; add their folder with `featurekit add FOLDER --name NAME`"

@@ -272,6 +272,6 @@ def test_a_report_is_no_image_but_a_truncated_image_is_a_failure(tmp_path):
     for name, data in {"a.dcm": image, "report.dcm": report(), "cut.dcm": image[: image.index(b"CR") + 2]}.items():
         (tmp_path / name).write_bytes(data)
     dataset = fk.open(tmp_path / "store").add(tmp_path)
-    assert (dataset.left_out | dataset.unreadable)["report.dcm"] == NOT_AN_IMAGE
+    assert dataset.left_out["report.dcm"] == NOT_AN_IMAGE
     assert "truncated" in dataset.unreadable["cut.dcm"]
     assert [source.id for source in gather(tmp_path, skip=[tmp_path / "store"])] == ["a.dcm", "cut.dcm"]

@@ -341,5 +341,5 @@ def test_blank_images_are_named_and_never_count_as_patients(tmp_path):
         write(tmp_path / "in" / name, pixels)
     dataset = fk.open(tmp_path / "store").add(tmp_path / "in")
     assert dataset.ids == ["chest.png", "dim.png", "small.png"]
-    assert dataset.left_out | dataset.unreadable == dict.fromkeys(blanks, BLANK)
+    assert dataset.left_out == dict.fromkeys(blanks, BLANK)
     assert not read_image(tmp_path / "in/black.png").any()  # a mask may be empty

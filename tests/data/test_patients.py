@@ -1,7 +1,5 @@
 """One patient is one patient, however the id arrives."""
 
-from types import SimpleNamespace
-
 import pytest
 from makers import dicom, noise, tree
 
@@ -13,6 +11,7 @@ from featurekit.data.text import pseudonym
 from featurekit.evaluation.exposure import exposed, patient_keys
 from featurekit.evaluation.plan import Scheme
 from featurekit.evaluation.planning import make_plan
+from featurekit.plugin import Training
 
 
 @pytest.fixture
@@ -90,7 +89,7 @@ def cohort(store, name, ids, way, **elements):
 
 def exposed_ids(archive, dataset, images, ids):
     """The images of a dataset that must not score a network that trained on these images and patients."""
-    training = SimpleNamespace(images=set(images), patients=set(patient_keys(archive, images, ids).values()))
+    training = Training(frozenset(images), frozenset(patient_keys(archive, images, ids).values()), (), None, None)
     plan = make_plan(archive, dataset, Scheme(2))
     return plan.table["id"][exposed(archive, plan, "net", training)].tolist()
 

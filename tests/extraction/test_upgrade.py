@@ -6,14 +6,19 @@ to `contrast=none`, and it read other pixels from those in `pixels/`.
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import featurekit as fk
-from featurekit.data import survey
+from featurekit.data import library, survey
+from featurekit.evaluation.exposure import exposed
+from featurekit.evaluation.plan import Scheme
+from featurekit.evaluation.planning import make_plan
 from featurekit.hashing import file_key
+from featurekit.plugin import Training
 from featurekit.store import Archive
 
 STRETCHED, UNSTRETCHED = SPECS = "pixels", "pixels:contrast=none"
@@ -44,7 +49,7 @@ def test_with_its_folder_out_of_reach_the_store_serves_what_it_holds(old):
 def test_only_what_is_read_differently_is_extracted_again(old):
     store, before = fk.open(old / "store"), stored_by_0_2_0(old)
     dataset = store.add(old / "images")
-    assert dataset.left_out | dataset.unreadable == {"same/blank.png": survey.BLANK}
+    assert dataset.left_out == {"same/blank.png": survey.BLANK}
     assert dataset.columns["file:age"][dataset.ids.index("same/plain.dcm")] == "45"
     for spec, stale in ((STRETCHED, 6), (UNSTRETCHED, 10)):
         version = next(found["version"] for found in store.info()["features"] if found["spec"] == spec)
@@ -52,8 +57,8 @@ def test_only_what_is_read_differently_is_extracted_again(old):
             with pytest.raises(fk.FeaturekitError, match=f"{stale} of the 16 images"):
                 store.load(name)
 
-    (old / "images/same/blank.png").unlink()
     assert [found.computed for found in fk.extract(None, SPECS, store=store).sets] == [6, 10]
+    store.gc()
     for spec, folders in ((STRETCHED, {"pixels"}), (UNSTRETCHED, {"pixels", "depth"})):
         features = store.load(spec)
         np.testing.assert_array_equal(
@@ -61,6 +66,24 @@ def test_only_what_is_read_differently_is_extracted_again(old):
         )
         changed = {image for image, total in sums(features).items() if total != pytest.approx(before[spec][image])}
         assert changed == {image for image in dataset.ids if Path(image).parent.name in folders}
+
+
+def test_the_first_load_serves_no_row_of_a_guessed_depth(old):
+    shutil.rmtree(old / "images/pixels")
+    (old / "images/same/blank.png").unlink()
+    archive = Archive(old / "store")
+    recorded = library.recorded(archive, "main")
+    rows = [row for row, image in enumerate(recorded.ids) if (old / "images" / image).exists()]
+    library._save(archive, replace(recorded.subset(rows), root=str(old / "images")))
+    with pytest.raises(fk.FeaturekitError, match="4 of the 10 images"):
+        fk.open(old / "store").load(UNSTRETCHED)
+
+
+def test_a_network_of_0_2_0_is_known_to_have_seen_an_image_that_is_now_read_differently(old):
+    store = fk.open(old / "store")
+    plan = make_plan(store.archive, store.add(old / "images"), Scheme(2))
+    training = Training(frozenset([file_key(old / "images/pixels/window.dcm")]), frozenset(), (), None, None)
+    assert plan.table["id"][exposed(store.archive, plan, "net", training)].tolist() == ["pixels/window.dcm"]
 
 
 def test_a_new_store_gives_the_same_keys(old):

@@ -36,7 +36,7 @@ def test_damage_is_refused_then_repaired_then_recomputed(store, cli):
     assert store.verify().damaged == []
 
 
-@pytest.mark.parametrize("kind", ["surveys/thumbnails-1", "surveys/headers-1", "specs/lbp-*", "cells/*", "runs/*"])
+@pytest.mark.parametrize("kind", ["surveys/thumbnails-1", "surveys/headers-*", "specs/lbp-*", "cells/*", "runs/*"])
 def test_the_bench_recovers_from_damage_anywhere(store, kind):
     def run():
         return fk.bench(store, classifiers="softmax", external=None).headline
