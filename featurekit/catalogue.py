@@ -1,6 +1,5 @@
 """The feature sets of a store: their versions, their row keys, and finding one by its spec."""
 
-import dataclasses
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -33,17 +32,49 @@ def mask_version(segmenter: Segmenter) -> str:
 
 
 def _settings(extractor: Extractor) -> dict[str, Any]:
-    values = {field.name: getattr(extractor, field.name) for field in dataclasses.fields(extractor)}
+    values = extractor.versioned_keys()
     return {key: file_key(value) if isinstance(value, Path) else value for key, value in values.items()}
 
 
-def version_of(extractor: Extractor) -> str:
+def version_of(extractor: Extractor, fingerprint: str | None = None) -> str:
     """A hash of everything that shapes the stored rows. Files count by their contents, not their names."""
     settings = {key: value for key, value in _settings(extractor).items() if key not in extractor.encoder_keys}
     if extractor.mask not in (None, PROVIDED):
         settings["mask"] = mask_version(registry.segmenter(str(extractor.mask)))
-    parts = (extractor.name, extractor.version, DECODER_VERSION, settings, extractor.fingerprint())
+    parts = (extractor.name, extractor.version, DECODER_VERSION, settings, fingerprint or extractor.fingerprint())
     return digest(*parts)[:VERSION_LENGTH]
+
+
+def gives_version(extractor: Extractor, version: str) -> bool:
+    """Whether the extractor gives the rows of `version`, which may know its weights by their former fingerprint."""
+    if version == version_of(extractor):
+        return True
+    weights = extractor.unpinned()
+    return weights is not None and version == version_of(extractor, weights.former) and weights.is_former()
+
+
+def _held_versions(archive: Archive, extractor: Extractor, fingerprints: Sequence[str]) -> set[str]:
+    names = archive.names(FEATURES)
+    versions = (version_of(extractor, fingerprint) for fingerprint in fingerprints)
+    return {version for version in versions if f"{extractor.name}-{version}" in names}
+
+
+def _version_in(archive: Archive, extractor: Extractor) -> str:
+    """Rows under a former fingerprint stay in use, once it is proven to stand for the same weights."""
+    version, weights = version_of(extractor), extractor.unpinned()
+    held = _held_versions(archive, extractor, [extractor.fingerprint(), weights.former]) if weights else set()
+    return version if version in held else next((one for one in held if gives_version(extractor, one)), version)
+
+
+def _version_without_weights(archive: Archive, extractor: Extractor) -> str | None:
+    """Reading needs no download, as long as the store's rows of this spec are all from one file of weights."""
+    weights = extractor.unpinned()
+    if weights is None or weights.present:
+        return None
+    records = (archive.shelf(SPECS, name).get() or {} for name in archive.names(SPECS))
+    recorded = [record["fingerprint"] for record in records if "fingerprint" in record]
+    held = _held_versions(archive, extractor, [weights.former, *recorded])
+    return None if len(held) > 1 else min(held, default=version_of(extractor, weights.former))
 
 
 def row_keys(dataset: Dataset, *, provided: bool, copy: int = 0, regraded: RowSet | None = None) -> list[str]:
@@ -100,7 +131,7 @@ class FeatureSet:
         if self.extractor is None or (encoder := self.encoder) is None:
             return self.version
         settings = _settings(self.extractor)
-        encoding = {key: settings[key] for key in self.extractor.encoder_keys}
+        encoding = {key: settings[key] for key in self.extractor.encoder_keys if key in settings}
         return digest(self.version, encoder.version, encoding)[:VERSION_LENGTH]
 
     def keys(self, dataset: Dataset, copy: int = 0) -> list[str]:
@@ -170,9 +201,9 @@ class FeatureSet:
         return self.rows.take(self.keys_at(dataset, rows))
 
 
-def feature_set(archive: Archive, extractor: Extractor) -> FeatureSet:
+def feature_set(archive: Archive, extractor: Extractor, version: str | None = None) -> FeatureSet:
     """Where an extractor's rows are, or will be."""
-    version = version_of(extractor)
+    version = version or _version_in(archive, extractor)
     rows = archive.rows(FEATURES, f"{extractor.name}-{version}")
     provided, regraded = extractor.mask == PROVIDED, regraded_rows(archive) if extractor.contrast == "none" else None
     return FeatureSet(extractor.name, format_spec(extractor), version, rows, provided, extractor, regraded)
@@ -189,7 +220,9 @@ def register(archive: Archive, found: FeatureSet) -> None:
     """Remember that a spec was asked for. Several encodings can share one set of rows."""
     shelf = archive.shelf(SPECS, f"{found.name}-{found.identity}")
     record = {"spec": found.spec, "version": found.version}
-    if shelf.get() != record:
+    if found.extractor and found.extractor.unpinned():
+        record["fingerprint"] = found.extractor.fingerprint()
+    if (shelf.get() or {}).get("spec") != found.spec:
         shelf.put(record)
 
 
@@ -197,7 +230,8 @@ def resolve(archive: Archive, spec: str) -> FeatureSet:
     """The current version of one spec, or the version that it pins."""
     plain, pin = split_pin(spec)
     if pin is None:
-        return feature_set(archive, parse(plain))
+        current = parse(plain)
+        return feature_set(archive, current, _version_without_weights(archive, current))
     name = plain.partition(":")[0].strip().lower()
     matches = [
         (kind, full)

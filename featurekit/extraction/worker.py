@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import cv2
 import numpy as np
 
-from ..catalogue import version_of
+from ..catalogue import gives_version
 from ..data.images import decode, read_bytes
 from ..data.keys import same_file
 from ..errors import FeaturekitError, ImageError
@@ -158,7 +158,7 @@ class Worker:
 
 def _require_version(extractor: Extractor, expected: str) -> None:
     try:
-        if version_of(extractor) == expected:
+        if gives_version(extractor, expected):
             return
         problem = "other weights or code"
     except (OSError, FeaturekitError) as error:

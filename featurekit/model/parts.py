@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from .. import registry
-from ..catalogue import version_of
+from ..catalogue import gives_version, version_of
 from ..encoding import encode_all
 from ..errors import FeaturekitError, ImageError, SpecError
 from ..evaluation.folds import Scaling
@@ -67,7 +67,7 @@ class Part:
     def problem(self) -> str | None:
         """Why this installation would not give the features that the model was fitted on."""
         try:
-            same = _versions(self.extractor) == self.versions
+            same = gives_version(self.extractor, self.versions[0]) and _versions(self.extractor)[1] == self.versions[1]
         except SpecError as error:
             return f"it needs {self.name}, which does not start here ({error})"
         return None if same else f"{self.name}, its weights or its mask model differs from the one it was fitted on"
