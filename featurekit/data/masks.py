@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..errors import FeaturekitError
 from .folders import is_image_folder, is_mask_folder, list_folder, split_suffix, telling_folders
+from .images import has_no_picture
 from .text import fold
 
 _MASK_ENDING = re.compile(r"[_-]mask$")
@@ -27,7 +28,8 @@ def is_mask(path: str) -> bool:
 def list_radiographs(folder: Path, skip: Sequence[Path] = ()) -> list[str]:
     """The images in a folder that are neither masks nor pictures that featurekit drew."""
     listing = list_folder(folder, skip=skip)
-    if names := [name for name in listing.images if not is_mask(name) and name not in listing.outputs]:
+    names = [name for name in listing.images if not is_mask(name) and name not in listing.outputs]
+    if names := [name for name in names if not has_no_picture(folder / name)]:
         return names
     raise FeaturekitError(f"{folder} holds no image; check the folder")
 

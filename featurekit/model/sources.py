@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..data.folders import list_folder
-from ..data.images import as_pixels, decode, has_no_picture, read_bytes
-from ..data.masks import is_mask, match_masks
-from ..errors import FeaturekitError, SpecError
+from ..data.images import as_pixels, decode, read_bytes
+from ..data.masks import list_radiographs, match_masks
+from ..errors import SpecError
 from ..plugin import Array
 
 
@@ -38,11 +38,7 @@ def gather(images: Any, masks: Any = None, skip: Sequence[Path] = ()) -> list[So
         if not _is_path(item):
             sources.append(Source(str(number), str(number), item))
         elif (path := Path(item).expanduser()).is_dir():
-            listing = list_folder(path, skip=[other for other in skip if other.resolve() != path.resolve()])
-            if not (
-                names := [name for name in listing.images if not is_mask(name) and not has_no_picture(path / name)]
-            ):
-                raise FeaturekitError(f"{path} holds no image; check the folder")
+            names = list_radiographs(path, [other for other in skip if other.resolve() != path.resolve()])
             sources += [
                 Source(name if len(given) == 1 else (path / name).as_posix(), name, path / name) for name in names
             ]
