@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .cluster import cluster
 from .data import library
 from .data.augment import require_copies
+from .data.chains import swollen_group
 from .display import by_reason
 from .errors import FeaturekitWarning
 from .extraction import engine
@@ -114,6 +115,8 @@ def bench(
     archive = as_store(store).archive
     names = [dataset, external] if external else [dataset]
     datasets = [library.current(archive, name, jobs, progress=progress) for name in names]
+    for sentence in swollen_group(datasets[0]):
+        warnings.warn(sentence, FeaturekitWarning, stacklevel=2)
     chosen = chosen or grid_classifiers or [*CLASSIFIERS.values(), NETWORK]
     with cluster(scheduler):
         return benching.bench(archive, datasets, as_list(features) or grid_features, chosen, scheme, settings)

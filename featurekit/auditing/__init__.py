@@ -27,6 +27,9 @@ def audit(
     dataset: str | None = None,
     external: str | None = None,
     folds: int = 5,
+    repeats: int = 1,
+    holdout: float | None = None,
+    by_source: bool = False,
     seed: int = 0,
     jobs: int | None = None,
     progress: bool = True,
@@ -35,7 +38,7 @@ def audit(
 
     It is compared with `external` or, by default, with every other dataset of the store.
     """
-    scheme = Scheme(folds, seed=seed)
+    scheme = Scheme(folds, repeats, holdout, by_source, seed)
     jobs = job_count(jobs)
     archive = as_store(store).archive
     audited = library.current(archive, dataset, jobs, progress=progress)
@@ -48,7 +51,8 @@ def audit(
         *copies.within(audited),
         *(finding for other in others for finding in copies.between(archive, audited, other, jobs)),
     ]
-    return Audit(audited.name, len(audited), sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity)))
+    findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    return Audit(audited.name, len(audited), findings, scheme)
 
 
 def _controls(archive: Archive, dataset: Dataset, scheme: Scheme, jobs: int, *, progress: bool) -> Iterator[Finding]:

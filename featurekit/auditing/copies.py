@@ -9,6 +9,7 @@ from ..data.copies import SAME_EXPOSURE, SEARCH_VERSION
 from ..data.dataset import Dataset
 from ..data.groups import near_copies
 from ..data.images import DECODER_VERSION
+from ..data.patients import people, shared_patients
 from ..data.text import fold
 from ..display import counted
 from ..evaluation.runs import CELLS
@@ -117,8 +118,9 @@ def between(archive: Archive, dataset: Dataset, other: Dataset, jobs: int | None
         yield Finding("shared-images", "ok", f"No image is also in '{name}'", text, subject=name)
     yield from _conflicts(links, dataset, other)
 
-    ours, theirs = (_rows_by(map(fold, each.patients)) for each in (dataset, other))
-    if shared := [_Link(rows[0], theirs[patient][0], "patient") for patient, rows in ours.items() if patient in theirs]:
+    ours, theirs = _rows_by(dataset.patients), _rows_by(other.patients)
+    same = shared_patients(people(dataset), people(other))
+    if shared := [_Link(ours[one][0], theirs[two][0], "patient") for one, two in same.items()]:
         yield Finding(
             "shared-patients",
             "caution",

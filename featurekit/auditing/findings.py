@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 from ..display import counted, printable
 from ..evaluation.intervals import Estimate
+from ..evaluation.plan import Scheme
 
 Severity: TypeAlias = Literal["problem", "caution", "ok"]
 SEVERITIES: tuple[Severity, ...] = ("problem", "caution", "ok")
@@ -52,6 +53,8 @@ class Audit:
     images: int
     findings: list[Finding]
     """Problems first, then cautions, then what is in order."""
+    scheme: Scheme | None = None
+    """The splits on which the controls were scored."""
 
     def summary(self) -> str:
         problems, cautions, passed = (sum(each.severity == level for each in self.findings) for level in SEVERITIES)

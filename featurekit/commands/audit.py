@@ -6,12 +6,12 @@ import click
 
 import featurekit as fk
 
-from .common import dataset_option, emit, jobs_option, json_option, seed_option, store_option
+from .common import dataset_option, emit, jobs_option, json_option, seed_option, split_options, store_option
 
 
 @click.command()
 @click.option("--external", metavar="NAME", help="Compare with this dataset alone.  [default: with every other]")
-@click.option("--folds", type=int, default=5, show_default=True, help="Of the controls' cross-validation.")
+@split_options
 @dataset_option
 @store_option
 @seed_option

@@ -18,6 +18,7 @@ from .common import (
     overwrite_option,
     scheduler_option,
     seed_option,
+    split_options,
     store_option,
 )
 
@@ -35,10 +36,7 @@ _CSV = click.Path(dir_okay=False, path_type=Path)
     multiple=True,
     help="Such as svm-rbf. Repeat it for more.",
 )
-@click.option("--folds", type=int, default=5, show_default=True, help="Of the cross-validation.")
-@click.option("--repeats", type=int, default=1, show_default=True, help="Deal the folds this many times.")
-@click.option("--holdout", type=float, metavar="SHARE", help="Score on one held-out share, such as 0.2, not on folds.")
-@click.option("--by-source", is_flag=True, help="Leave out one source at a time.")
+@split_options
 @click.option("--external", metavar="NAME", help="Score the winner on this other dataset.")
 @click.option("--pca", type=int, metavar="N", help="Keep N principal components of each feature set.")
 @click.option("--augment", type=int, default=0, metavar="N", help="Also train on N stored copies of each image.")

@@ -1,6 +1,9 @@
 """Options and output that mean the same on every command."""
 
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -37,6 +40,19 @@ device_option = click.option(
     default="auto",
     show_default=True,
     help="Where networks run; cuda fails rather than fall back.",
+)
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Several options as one decorator."""
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
+split_options = together(
+    click.option("--folds", type=int, default=5, show_default=True, help="Of the cross-validation."),
+    click.option("--repeats", type=int, default=1, show_default=True, help="Draw the folds this many times."),
+    click.option("--holdout", type=float, metavar="SHARE", help="Score on one held-out share, such as 0.2."),
+    click.option("--by-source", is_flag=True, help="Leave out one source at a time."),
 )
 
 

@@ -82,16 +82,10 @@ def load_study(
     result = result or store.last_run()
     main, *external = result.plan.datasets
     datasets = {name: library.current(store.archive, name, jobs, progress=progress) for name in (main, *external)}
-    if audit is True:
-        audit = auditing.audit(
-            store,
-            dataset=main,
-            external=external[0] if external else None,
-            folds=result.plan.scheme.folds,
-            seed=result.plan.scheme.seed,
-            jobs=jobs,
-            progress=progress,
-        )
-    if audit:
+    if isinstance(audit, auditing.Audit):
         require(audit.dataset == main, f"the audit is of '{audit.dataset}' but the bench of '{main}'; audit '{main}'")
+    # Controls can be compared with the winner only on the same splits.
+    if audit is True or (audit and audit.scheme not in (None, result.plan.scheme)):
+        cohort, scheme = next(iter(external), None), vars(result.plan.scheme)
+        audit = auditing.audit(store, dataset=main, external=cohort, **scheme, jobs=jobs, progress=progress)
     return Study(store.archive, result, datasets, audit or None, jobs)

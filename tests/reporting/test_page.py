@@ -5,11 +5,13 @@ import shutil
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.dummy import DummyClassifier
 
 import featurekit as fk
 from featurekit.auditing import Audit, Finding, Pair
+from featurekit.reporting.study import load_study
 
 LBP = "lbp:size=64,grid=2"
 
@@ -165,3 +167,17 @@ def test_a_dicom_file_leaves_no_name_even_as_its_file_name(shared, phantoms, tmp
     assert "unreadable" in html
     assert "Canary" not in html
     assert "19000101" not in html
+
+
+def test_after_leaving_out_sources_the_controls_leave_them_out_too(store, phantoms, tmp_path):
+    """The column gives the label within each source, by another code in each, so it is worthless on a new one."""
+    table = pd.read_csv(phantoms / "labels.csv").assign(source=np.repeat(["a", "b"] * 3, 10))
+    table.assign(ward=table["source"] + table["label"].str[:3]).to_csv(tmp_path / "table.csv", index=False)
+    store.add(phantoms, labels=tmp_path / "table.csv")
+    on_folds = fk.audit(store)
+    assert "ward" in {finding.subject for finding in on_folds.findings if finding.severity == "problem"}
+    fk.bench(store, features=LBP, classifiers="softmax", by_source=True)
+    for audit in (True, on_folds):
+        study = load_study(store, audit, 1, progress=False)
+        assert "ward" not in {finding.subject for finding in study.audit.findings}
+        assert [each.estimate for each in study.audit.findings if each.kind == "thumbnail"] == [study.result.control]
