@@ -34,12 +34,11 @@ _KERNELS = {
     "svm-sigmoid": {"kernel": "sigmoid"},
     "svm-chi2": {"kernel": "precomputed"},
 }
-_LONGEST_FIRST = ["mlp-deep", "mlp", "rf", "svm-chi2", "xgboost", *_KERNELS, "softmax"]
+_LONGEST_FIRST = ["xgboost", "mlp-deep", "mlp", "rf", "svm-chi2", *_KERNELS, "softmax"]
 _WORDS, _POOL = 128, 20_000
-_COLUMNS_PER_TREE = 40
 
 
-def _estimator(name, rows, width):
+def _estimator(name, rows):
     """The estimator, and its names for our hyperparameters."""
     if name in _KERNELS:
         return SVC(class_weight="balanced", **_KERNELS[name]), {"C": "C", "gamma": "gamma"}
@@ -47,7 +46,7 @@ def _estimator(name, rows, width):
         forest = RandomForestClassifier(class_weight="balanced", random_state=0)
         return forest, {"trees": "n_estimators", "leaf": "min_samples_leaf"}
     if name == "xgboost":
-        boosting = XGBClassifier(max_bin=32, colsample_bytree=min(1, _COLUMNS_PER_TREE / width), n_jobs=1)
+        boosting = XGBClassifier(max_bin=32, colsample_bylevel=0.3, base_score=0.5, random_state=0, n_jobs=1)
         return boosting, {"rounds": "n_estimators", "depth": "max_depth", "rate": "learning_rate"}
     if name == "softmax":
         return LogisticRegression(class_weight="balanced", max_iter=1000), {"C": "C"}
@@ -73,6 +72,8 @@ def _words(descriptors, train):
 
 
 def _inputs(name, blocks, train):
+    if name == "xgboost":
+        return np.hstack(blocks)
     if name == "svm-chi2":
         X = np.hstack([block / block[train].sum(axis=1).mean() for block in blocks])
         closeness = additive_chi2_kernel(X, X[train])
@@ -88,9 +89,10 @@ def _inputs(name, blocks, train):
 def _search(name, blocks, y, split):
     """Each candidate's score on one fold, in the order of `candidates`."""
     X = _inputs(name, blocks, split[0])
-    estimator, names = _estimator(name, len(split[0]), X.shape[1])
+    estimator, names = _estimator(name, len(split[0]))
     grid = [{names[key]: [value] for key, value in params.items()} for params in CLASSIFIERS[name].candidates]
-    weights = {} if hasattr(estimator, "class_weight") else {"sample_weight": compute_sample_weight("balanced", y)}
+    balanced = compute_sample_weight("balanced", y, indices=split[0])
+    weights = {} if hasattr(estimator, "class_weight") else {"sample_weight": balanced}
     search = GridSearchCV(estimator, grid, cv=[split], scoring="balanced_accuracy", refit=False, error_score="raise")
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return search.fit(X, y, **weights).cv_results_["mean_test_score"]
@@ -123,7 +125,7 @@ def search(store, folds, jobs):
         )
 
     with Parallel(jobs, batch_size=1, pre_dispatch="all") as parallel:
-        parallel(delayed(_estimator)("rf", 1, 1) for _ in range(2 * jobs))
+        parallel(delayed(_estimator)("rf", 1) for _ in range(2 * jobs))
         seconds, scores = timed(everything)
     theirs = np.hstack([scores[at : at + len(splits)] for at in range(0, len(scores), len(splits))]).mean(axis=0)
     ours = np.hstack([_our_scores(cell, plan, range(len(splits))) for cell in cells]).mean(axis=0)

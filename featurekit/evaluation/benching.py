@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from importlib.metadata import distributions
 from typing import Any
 
 import numpy as np
@@ -18,14 +17,12 @@ from . import memory as budget
 from .blocks import Block, cheapest_control, own_softmax, stored_block
 from .classifiers import CLASSIFIERS, NETWORK, Classifier
 from .fusions import Member, Members, every_fusion, named_fusions
-from .grid import BENCH_VERSION, Cell, Fusion, run_grid
+from .grid import BENCH_VERSION, Cell, Fusion, libraries, run_grid
 from .plan import Plan, Scheme
 from .planning import checked, make_plan
 from .ranking import Standing
 from .result import BenchResult
 from .saving import save_result
-
-_LIBRARIES = ("featurekit", "numpy", "scikit-learn", "xgboost", "xgboost-cpu")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,7 +111,7 @@ class Bench:
             "encodings": {found.spec: found.identity for found in self._sets if found.encoder},
             "fusions": {"+".join(specs): specs for specs in names},
             "bench_version": BENCH_VERSION,
-            "libraries": {name: found.version for name in _LIBRARIES for found in distributions(name=name)},
+            "libraries": libraries(),
         }
 
 

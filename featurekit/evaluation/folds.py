@@ -10,6 +10,7 @@ from ..plugin import Array
 from . import memory as budget
 
 T = TypeVar("T")
+PCA_SETTINGS = {"svd_solver": "randomized", "random_state": 0}
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,21 @@ class Scaling:
         factor = np.divide(varies.sum() ** -0.5 if varies.any() else 0, spread, out=np.zeros_like(spread), where=varies)
         axes = None
         if components and varies.any():
-            from sklearn.utils.extmath import randomized_svd
+            from sklearn.decomposition import PCA
 
             scaled = train - mean
             scaled *= factor.astype(np.float32)
-            _, strengths, directions = randomized_svd(scaled, min(components, *scaled.shape), random_state=0)
-            axes = (directions.T * (np.sqrt(len(train)) / np.linalg.norm(strengths))).astype(np.float32)
+            axes = PCA(min(components, *scaled.shape), copy=False, **PCA_SETTINGS).fit(scaled).components_.T
+            # A randomised SVD's own figure for the variance that it keeps is too low.
+            projected = (((train[some] - mean) * factor) @ axes for some in budget.row_slices(len(train)))
+            axes = (axes / np.sqrt(sum(np.square(part).sum() for part in projected) / len(train))).astype(np.float32)
         return cls(mean, factor.astype(np.float32), axes, float(mean.sum(dtype=np.float64)))
+
+    @property
+    def variance(self) -> float:
+        """The total variance of the standardised columns, or of their projection, before it is brought to 1."""
+        stretch = 1 if self.axes is None else np.square(self.axes[:, 0]).sum()
+        return float(np.count_nonzero(self.factor) / stretch)
 
     def apply(self, values: Array) -> Array:
         scaled = (values - self.mean) * self.factor
@@ -54,6 +63,11 @@ def join_scaled(scalings: Sequence[Scaling], blocks: Sequence[Array]) -> Array:
 def join_unsigned(scalings: Sequence[Scaling], blocks: Sequence[Array]) -> Array:
     """The blocks as they are, but with equal mass."""
     return _join(lambda scaling, rows: rows / np.float32(scaling.mass or 1), scalings, blocks)
+
+
+def join_unscaled(scalings: Sequence[Scaling], blocks: Sequence[Array]) -> Array:
+    """The blocks as they are or, where that was asked for, their projections."""
+    return _join(lambda scaling, rows: rows if scaling.axes is None else scaling.apply(rows), scalings, blocks)
 
 
 def _join(change: Callable[[Scaling, Array], Array], scalings: Sequence[Scaling], blocks: Sequence[Array]) -> Array:

@@ -4,8 +4,9 @@ import secrets
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
+from importlib.metadata import distributions
 from itertools import chain, groupby
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -18,16 +19,18 @@ from ..store import Archive
 from .blocks import Block
 from .budget import Budget
 from .classifiers import Classifier, Params
-from .classifiers.sizing import approximation, within
+from .classifiers.description import Description, Inputs, assignments, in_grid_units
+from .classifiers.sizing import within
 from .memory import DEFAULT
 from .plan import Plan, Split
 from .runs import CELLS
 from .tasks import FAILED, NOT_APPLICABLE, NOT_CONVERGED, OK, Outcome, Task, Values, fit_and_encode, run_task
 
-BENCH_VERSION = 2
+BENCH_VERSION = 3
 """Part of every cell's key. Raise it when scaling or a classifier's code changes any prediction."""
+_LIBRARIES = ("featurekit", "numpy", "scipy", "scikit-learn", "xgboost", "xgboost-cpu")
 
-__all__ = ["BENCH_VERSION", "FAILED", "NOT_CONVERGED", "OK", "Cell", "Fusion", "run_grid"]
+__all__ = ["BENCH_VERSION", "FAILED", "NOT_CONVERGED", "OK", "Cell", "Fusion", "libraries", "run_grid"]
 
 Fusion: TypeAlias = tuple[Block, ...]
 
@@ -46,15 +49,37 @@ class Cell:
     scores: Array | None = None
     """`(candidates, scored rows, classes)`, the rows being those of every split in turn."""
     cached: bool = False
+    inputs: Inputs | None = None
+    """The widest that any split gave the classifier."""
+    descriptions: list[Description] = field(default_factory=list)
+    """Each candidate in its library's terms. A cell with no scores has none, nor has a run saved by 0.2.0."""
+
+    def description(self, candidate: int) -> Description | None:
+        return self.descriptions[candidate] if len(self.descriptions) == len(self.candidates) else None
+
+    def setting(self, candidate: int) -> str:
+        """What sets a candidate apart from the cell's others, in its library's terms."""
+        if self.description(candidate):
+            return assignments(_varied([each.settings for each in self.descriptions], candidate))
+        return in_grid_units(_varied(self.candidates, candidate))
+
+    def describe(self, classifier: Classifier) -> None:
+        if self.inputs:
+            self.descriptions = [classifier.describe(params, self.inputs) for params in self.candidates]
 
     def to_record(self) -> dict[str, Any]:
-        about = {"status": self.status, "note": self.note, "seconds": self.seconds}
+        about = {"status": self.status, "note": self.note, "seconds": self.seconds, "inputs": self.inputs}
         return {"about": about} | ({} if self.scores is None else {"scores": self.scores})
 
     def restore(self, archive: Archive) -> Self:
         if record := archive.shelf(CELLS, self.key).get():
             vars(self).update(record["about"], scores=record.get("scores"), cached=True)
+            self.inputs = self.inputs and Inputs(*self.inputs)
         return self
+
+
+def _varied(settings: Sequence[Params], chosen: int) -> Params:
+    return {key: value for key, value in settings[chosen].items() if any(other[key] != value for other in settings)}
 
 
 class _Team(NamedTuple):
@@ -62,6 +87,11 @@ class _Team(NamedTuple):
 
     fusion: Fusion
     cells: list[tuple[int, Classifier]]
+
+
+def libraries() -> dict[str, str]:
+    """The versions that a run cites. They are part of every cell's key, so no score comes from another."""
+    return {name: found.version for name in _LIBRARIES for found in distributions(name=name)}
 
 
 def fusion_name(fusion: Fusion) -> str:
@@ -82,17 +112,16 @@ def run_grid(
     blocks = dict.fromkeys(block for fusion, _ in pairs for block in fusion)
     labelled = digest(plan.y[np.concatenate([side for split in splits for side in split])].tolist())
     seen = {block: _rows_digest(plan, block, splits) for block in blocks}
-    # Rows that any split trains on, so that the final test and `fit`, which take them all, stay within the budget too.
-    trained, tested = (
-        len(np.unique(np.concatenate([split.train for split in splits]))),
-        max(len(split.test) for split in splits),
-    )
-    pairs = [(fusion, within(each, trained * (fusion[0].copies + 1), tested, memory)) for fusion, each in pairs]
-    cells = []
+    # `fit` trains on the whole dataset. Deciding by that, not by these splits, gives it, the validation and the final
+    # test the same solver.
+    most = len(plan.rows(plan.datasets[0]))
+    pairs = [(fusion, within(each, most * (fusion[0].copies + 1), memory)) for fusion, each in pairs]
+    code, cells = [BENCH_VERSION, libraries()], []
     for fusion, classifier in pairs:
         identity = classifier.identity or secrets.token_hex(16)
-        key = digest(BENCH_VERSION, labelled, [seen[block] for block in fusion], identity, plan.scheme.seed)[:32]
+        key = digest(code, labelled, [seen[block] for block in fusion], identity, plan.scheme.seed)[:32]
         cells.append(Cell(fusion_name(fusion), classifier.name, key, classifier.candidates).restore(archive))
+        cells[-1].describe(classifier)
     parts: dict[int, list[Outcome]] = {number: [] for number, cell in enumerate(cells) if not cell.cached}
     if not parts:
         return cells
@@ -172,7 +201,12 @@ def _finish(archive: Archive, cell: Cell, classifier: Classifier, outcomes: list
     cell.status, cell.note = worst.status, worst.note
     cell.seconds = sum(outcome.seconds for outcome in outcomes)
     if worst.scores is not None:
-        cell.note = "; ".join(filter(None, [worst.note, approximation(classifier)]))
         cell.scores = np.concatenate([outcome.scores for outcome in outcomes], axis=1)
+        cell.inputs = max(outcome.inputs for outcome in outcomes if outcome.inputs)
+        cell.describe(classifier)
+    if worst.stuck:
+        setting = cell.setting(cell.candidates.index(worst.stuck))
+        stopped = "stopped at the iteration limit" + f" with {setting}" * bool(setting)
+        cell.note = "; ".join(filter(None, [stopped, worst.note]))
     if cell.status != FAILED:  # the cause may pass, as a lack of memory does
         archive.shelf(CELLS, cell.key).put(cell.to_record())

@@ -7,12 +7,13 @@ from typing import Any
 from ..errors import FeaturekitError
 from ..hashing import digest
 from ..store import Archive
+from .classifiers.description import Description
 from .grid import FAILED, Cell
 from .plan import Plan
 from .result import BenchResult
 from .runs import RUNS, run_names
 
-_SAVED = ("features", "classifier", "key", "candidates", "status", "note")
+_SAVED = ("features", "classifier", "key", "candidates", "status", "note", "descriptions")
 
 
 def save_result(archive: Archive, result: BenchResult, row_keys: Iterable[str]) -> None:
@@ -41,6 +42,7 @@ def load_result(archive: Archive) -> BenchResult:
 
     def restored(saved: dict[str, Any]) -> Cell:
         cell = Cell(**saved)
+        cell.descriptions = [Description(*each) for each in cell.descriptions]
         if cell.status != FAILED and not cell.restore(archive).cached:
             raise FeaturekitError("some scores of the last bench are no longer in the store; run it again")
         return cell

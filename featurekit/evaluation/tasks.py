@@ -11,6 +11,7 @@ from ..encoding import encode_all
 from ..parallel import Shared
 from ..plugin import Array, Encoder
 from .classifiers import Classifier, NotApplicableError, Params
+from .classifiers.description import Inputs
 from .folds import Fold
 from .plan import Split
 
@@ -29,6 +30,9 @@ class Outcome(NamedTuple):
     note: str
     seconds: float
     scores: Array | None = None
+    inputs: Inputs | None = None
+    stuck: Params | None = None
+    """A candidate that did not converge."""
 
 
 @dataclass(frozen=True)
@@ -63,18 +67,17 @@ def run_task(task: Task) -> list[Outcome]:
     outcomes = []
     for cell, classifier in task.cells:
         started = time.perf_counter()
-        status, note, scores = OK, "", None
+        status, note, scores, inputs, stuck = OK, "", None, None, None
         try:
             fold = fold or _fold(task)
             scores, stuck = _sweep(classifier, fold)
-            if stuck:
-                setting = ", ".join(f"{key}={value}" for key, value in stuck.items())
-                status, note = NOT_CONVERGED, f"stopped at the iteration limit with {setting}"
+            status, note, inputs = NOT_CONVERGED if stuck else OK, classifier.note, _inputs(fold)
         except NotApplicableError as error:
             status, note = NOT_APPLICABLE, str(error)
         except Exception as error:
             status, note = FAILED, f"{type(error).__name__}: {error}".splitlines()[0]
-        outcomes.append(Outcome(cell, task.split_number, status, note, time.perf_counter() - started, scores))
+        seconds = time.perf_counter() - started
+        outcomes.append(Outcome(cell, task.split_number, status, note, seconds, scores, inputs, stuck))
     return outcomes
 
 
@@ -86,6 +89,10 @@ def _fold(task: Task) -> Fold:
         matrices.append(values.value)
     train, test = ([matrix[rows] for matrix in matrices] for rows in task.split)
     return Fold(train, test, task.y[task.split.train], task.seed, task.components)
+
+
+def _inputs(fold: Fold) -> Inputs:
+    return Inputs(fold.train.shape[1], max(1, round(sum(scaling.variance for scaling in fold.scalings))), fold.seed)
 
 
 def _sweep(classifier: Classifier, fold: Fold) -> tuple[Array, Params | None]:

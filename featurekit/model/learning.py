@@ -27,7 +27,7 @@ def learn(classifier: Classifier, fold: Fold, params: Params) -> Scorer:
             trees = Trees.of([tree for step in classifier.fit(fold, params) for tree in step])
             if isinstance(classifier, Forest):
                 return replace(trees, values=trees.values / len(trees.roots))
-            return replace(trees, offsets=np.zeros(trees.values.shape[1]))
+            return replace(trees, offsets=np.zeros(trees.values.shape[1]), scaled=False)
         case Stacked():
             network, hidden = classifier.encode(fold, params)
             return Stack.of(

@@ -18,7 +18,7 @@ from ..evaluation.classifiers.neural import Perceptron
 from ..evaluation.classifiers.nodes import Nodes
 from ..evaluation.classifiers.perceptron import Network
 from ..evaluation.classifiers.svm import class_scores
-from ..evaluation.folds import Scaling, join_scaled, join_unsigned
+from ..evaluation.folds import Scaling, join_scaled, join_unscaled, join_unsigned
 from ..plugin import Array
 
 
@@ -83,6 +83,10 @@ class SupportVectors(Scorer):
 class Trees(Nodes, Scorer):
     offsets: Array | None = None
     """What boosting adds to that sum before its softmax. A forest has none: its sum is a probability."""
+    scaled: bool = True
+
+    def join(self, scalings: Sequence[Scaling], blocks: Sequence[Array]) -> Array:
+        return (join_scaled if self.scaled else join_unscaled)(scalings, blocks)
 
     def __call__(self, rows: Array) -> Array:
         totals = self.totals(rows)

@@ -12,6 +12,7 @@ from ..evaluation.fusions import split_pca
 from ..evaluation.plan import TEST_SPLIT, VALIDATION
 from ..spec import PROVIDED
 from .benched import winning_blocks
+from .settings import departures, winner_settings
 from .study import Study
 from .text import listed, without_folders
 
@@ -70,6 +71,9 @@ def _search(study: Study) -> Iterator[str]:
     )
     if unscored := len(result.cells) - len(result.standings):
         yield f"Of the {len(result.cells)} combinations, {unscored} did not apply or failed."
+    for spec, found in study.sets.items():
+        if found.extractor and (description := found.extractor.description()):
+            yield f"The features of {without_folders(spec)} were {description}."
     if study.trained:
         yield (
             f"A network that had been trained on labelled images ({_named(study.trained)}) was scored only on images "
@@ -80,6 +84,7 @@ def _search(study: Study) -> Iterator[str]:
     if NETWORK.name in classifiers:
         exception = ", so none of these steps applied to it" * bool(fitted)
         yield f"The classifier '{NETWORK.name}' was a trained network's own softmax{exception}."
+    yield from departures(result)
     notes = Counter(standing.cell.note for standing in result.standings if standing.cell.note)
     for note, count in notes.items():
         yield f"The leaderboard notes of {counted(count, 'combination')}: {without_folders(note)}."
@@ -88,7 +93,9 @@ def _search(study: Study) -> Iterator[str]:
 def _learning(study: Study, classifiers: list[str]) -> Iterator[str]:
     about = study.result.about
     built_in = [name for name in classifiers if set(name.split("+")) <= set(CLASSIFIERS)]
-    steps = ["standardised" + (" (for svm-chi2, only rescaled)" if "svm-chi2" in classifiers else "")]
+    cells = (cell for cell in study.result.cells if cell.classifier in classifiers)
+    unscaled = dict.fromkeys(cell.classifier for cell in cells for each in cell.descriptions if not each.variance)
+    steps = ["standardised" + (f" (except for {listed(unscaled)})" if unscaled else "")]
     if own := any(split_pca(name)[1] for names in about["fusions"].values() for name in names):
         steps.append("reduced to at most N principal components where a set is marked pca=N")
     if about["pca"]:
@@ -124,6 +131,9 @@ def _validation(study: Study) -> Iterator[str]:
         f"We scored {counted(candidates, 'candidate')} (features, classifier and hyperparameters) by balanced "
         f"accuracy, pooled over the held-out predictions of {scheme}, {manner} (seed {scheme.seed})."
     )
+
+
+def _correction(study: Study) -> Iterator[str]:
     yield (
         "The optimism of choosing among them was removed by bootstrap bias-corrected cross-validation (Tsamardinos, "
         f"Greasidou & Borboudakis, Machine Learning 107, 2018): on each of {DRAWS} resamples of the groups, drawn "
@@ -133,33 +143,49 @@ def _validation(study: Study) -> Iterator[str]:
     yield (
         f"The corrected balanced accuracy was {study.scores[VALIDATION]}; chance is {1 / len(study.plan.classes):.3f}."
     )
-    if result.control:
-        yield f"As a control, svm-rbf on 8×8 thumbnails scored {result.control} on the same splits."
+    if control := study.result.control:
+        yield f"As a control, svm-rbf on 8×8 thumbnails scored {control} on the same splits."
 
 
 def _winner(study: Study) -> Iterator[str]:
     result, winner = study.result, study.result.winner
-    settings = ", ".join(f"{key}={value}" for key, value in winner.params.items())
-    name = without_folders(winner.cell.classifier) + (f" ({without_folders(settings)})" if settings else "")
+    name = without_folders(winner.cell.classifier)
     yield f"The best combination was {name} on {without_folders(winner.cell.features)}."
     for spec, _ in winning_blocks(result):
         yield from _preparation(study.sets[spec]) if spec in study.sets else ()
+    yield from winner_settings(result)
+
+
+def _tests(study: Study) -> Iterator[str]:
     if study.plan.tests:
         scores = (
             f"{study.scores[on]} on {'the test split' if on == TEST_SPLIT else 'an external cohort'} of "
             f"{_census(study, on)}"
             for on in study.plan.tests
         )
-        how = "As it was" if winner.cell.classifier == NETWORK.name else "Refitted on all the training data"
+        how = (
+            "As it was" if study.result.winner.cell.classifier == NETWORK.name else "Refitted on all the training data"
+        )
         yield f"{how}, it scored {listed(scores)}."
         yield (
             "Test data had no part in the choice and shared no known patient or copy with the training data; "
             f"its intervals are percentiles of {DRAWS} resamples of its groups."
         )
+
+
+def _calibration() -> Iterator[str]:
     yield "Probabilities were calibrated by temperature scaling, fitted on held-out predictions of other groups."
 
 
 def methods(study: Study) -> str:
     software = listed(f"{name} {version}" for name, version in study.result.about["libraries"].items())
-    sentences = [*_data(study), *_search(study), *_validation(study), *_winner(study)]
+    sentences = [
+        *_data(study),
+        *_search(study),
+        *_validation(study),
+        *_correction(study),
+        *_winner(study),
+        *_tests(study),
+        *_calibration(),
+    ]
     return " ".join([*sentences, f"The software was {software}."])

@@ -44,7 +44,8 @@ def problem(classes=3, separation=1.0):
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_the_gram_sweep_predicts_as_svc_does(kernel, classes):
-    fold, _ = problem(classes, 0.5)
+    fold, _ = problem(classes, 3 if kernel == "sigmoid" else 0.5)  # where classes overlap, it has several optima
+    fold.train = np.round(fold.train * 8) / 8  # exact dot products, so that no rounding sends libsvm another way
     for params, scores, _ in CLASSIFIERS[f"svm-{kernel}"].sweep(fold):
         plain = SVC(class_weight="balanced", **KERNELS[kernel], **params).fit(fold.train, fold.y)
         np.testing.assert_array_equal(scores.argmax(axis=1), plain.predict(fold.test))
@@ -81,10 +82,10 @@ def test_chi2_distances_match_scikit_learn_on_sparse_histograms(same, width):
 def test_softmax_finds_scikit_learns_optimum(classes):
     fold, _ = problem(classes, 0.5)
     for params, scores, converged in CLASSIFIERS["softmax"].sweep(fold):
-        peer = LogisticRegression(class_weight="balanced", tol=1e-8, max_iter=1000, **params)
-        expected = peer.fit(fold.train.astype(float), fold.y).predict_proba(fold.test)
+        peer = LogisticRegression(tol=1e-8, max_iter=1000)  # C multiplies the rows' weights
+        expected = peer.fit(fold.train.astype(float), fold.y, params["C"] * fold.weights).predict_proba(fold.test)
         assert converged
-        np.testing.assert_allclose(softmax(scores, 1), expected, atol=0.02)
+        np.testing.assert_allclose(softmax(scores, 1), expected, atol=0.005)
 
 
 def test_the_linear_svm_converges_on_a_few_rows_that_no_plane_separates():
@@ -140,6 +141,6 @@ def test_blocks_are_scaled_on_training_rows_and_weigh_the_same():
 def test_pca_matches_scikit_learn():
     fold, _ = problem()
     projected = Fold(*fold.blocks, fold.y, 0, [3])
-    expected = PCA(3).fit(fold.train).transform(fold.test)
-    assert np.abs(np.corrcoef(projected.test.T, expected.T)[:3, 3:].diagonal()) == pytest.approx(1, abs=1e-4)
+    expected = PCA(3, svd_solver="randomized", random_state=0).fit(fold.train).transform(fold.test)
+    assert np.corrcoef(projected.test.T, expected.T)[:3, 3:].diagonal() == pytest.approx(1, abs=1e-4)
     assert projected.train.var(axis=0).sum() == pytest.approx(1, abs=1e-4)

@@ -2,8 +2,10 @@ import json
 import pickle
 import tracemalloc
 from dataclasses import replace
+from importlib.metadata import Distribution
 
 import numpy as np
+import pandas as pd
 import pytest
 from seeds import generator, seeded
 from sklearn.datasets import make_classification
@@ -13,7 +15,7 @@ import featurekit as fk
 from featurekit.evaluation import grid
 from featurekit.evaluation.blocks import Block
 from featurekit.evaluation.classifiers import CLASSIFIERS, choose, named, sizing
-from featurekit.evaluation.classifiers.sizing import Size, approximation, team_bytes, within
+from featurekit.evaluation.classifiers.sizing import Size, team_bytes, within
 from featurekit.evaluation.folds import Fold
 from featurekit.evaluation.memory import DEFAULT
 from featurekit.evaluation.plan import Scheme
@@ -24,7 +26,7 @@ LBP = "lbp:size=64,grid=2"
 SVMS = [name for name in CLASSIFIERS if name.startswith("svm-")]
 
 
-def problem(classes, count=900, width=8):
+def problem(classes, count=900, width=8, separation=1.5):
     X, y = make_classification(
         count,
         width,
@@ -32,6 +34,7 @@ def problem(classes, count=900, width=8):
         n_classes=classes,
         weights=[0.3 / (classes - 1)] * (classes - 1),
         n_clusters_per_class=1,
+        class_sep=separation,
         random_state=seeded(),
     )
     X, train = (X - X.min()).astype(np.float32), count * 2 // 3
@@ -68,16 +71,17 @@ def large(store):
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize("name", SVMS)
 def test_an_approximation_agrees_with_the_exact_kernel_and_with_its_model(name, classes):
-    fold = Fold(*problem(classes))
+    data = problem(classes, separation=2)
+    fold = Fold(*data)
     [exact] = choose([{name: {"C": 1}}])
-    rough = within(exact, 600, 300, memory=16_000_000)
-    assert approximation(rough) in ("Nyström approximation, 250 landmarks", "linear solver in place of an exact kernel")
+    rough = within(exact, 600, memory=14_000_000)
+    assert rough.note in ("Nyström approximation, 250 landmarks", "linear solver in place of an exact kernel")
     [expected], [found] = exact.sweep(fold), rough.sweep(fold)
     assert found.converged
     assert (found.scores.argmax(axis=1) == expected.scores.argmax(axis=1)).mean() > 0.95
     if name != "svm-sigmoid":  # it is no dot product of any features, and loses its negative part
         assert np.corrcoef(found.scores.ravel(), expected.scores.ravel())[0, 1] > 0.98
-    scorer = learn(CLASSIFIERS[name], Fold(*problem(classes)), found.params)
+    scorer = learn(CLASSIFIERS[name], Fold(*data), found.params)
     np.testing.assert_allclose(scorer(scorer.join(fold.scalings, fold.blocks[1])), found.scores, atol=1e-5)
 
 
@@ -96,14 +100,14 @@ def test_the_linear_solver_comes_close_to_libsvms_objective():
 
 def test_kernels_are_exact_until_they_outgrow_the_budget_or_take_too_long():
     def note(name, rows, memory=DEFAULT):
-        return approximation(within(named(name), rows, rows // 5, memory))
+        return within(named(name), rows, memory).note
 
     assert note("svm-rbf", 12_000) == note("rf", 10**6) == note("mlp+softmax", 10**6) == ""
     assert note("svm-rbf", 12_001, 10**12) == "Nyström approximation, 1,000 landmarks"
     assert note("svm-chi2", 12_000, 10**9) == note("mlp+svm-cubic", 25_000) == note("svm-rbf", 25_000)
     assert note("svm-rbf", 25_000, 6 * 10**8) == "Nyström approximation, 500 landmarks"
-    chosen = within(named("svm-rbf"), 25_000, 5000, 6 * 10**8)
-    assert within(chosen, 25_000, 100, DEFAULT) == chosen
+    chosen = within(named("svm-rbf"), 25_000, 6 * 10**8)
+    assert within(chosen, 25_000, DEFAULT) == chosen
 
 
 @pytest.mark.parametrize("name", [*CLASSIFIERS, "mlp+svm-rbf", "rough svm-linear", "rough svm-cubic", "rough svm-chi2"])
@@ -111,7 +115,7 @@ def test_a_task_takes_no_more_memory_than_its_estimate(name):
     classifier = named(name.split()[-1])
     classifier = replace(classifier, grid={key: [min(values[0], 3)] for key, values in classifier.grid.items()})
     if name.startswith("rough"):
-        classifier = within(classifier, 600, 300, 16_000_000)
+        classifier = within(classifier, 600, 14_000_000)
     data = problem(3, width=400)
     list(classifier.sweep(Fold(*problem(3, 30))))  # imports and compiles
     assert peak(lambda: list(classifier.sweep(Fold(*data)))) < team_bytes([classifier], Size(600, 300, 400, 3))
@@ -124,7 +128,7 @@ def test_the_grid_keeps_within_a_small_budget_whatever_the_jobs(large):
     cells = []
     assert peak(lambda: cells.extend(large([*names, {"svm-linear": {"C": 1}}], memory=16_000_000, jobs=8))) < 16_000_000
     assert [cell.note for cell in exact[:3]] == ["", "", ""]
-    assert [cell.note for cell in cells[:3]] == ["Nyström approximation, 250 landmarks"] * 2 + [""]
+    assert [cell.note for cell in cells[:3]] == ["Nyström approximation, 100 landmarks"] * 2 + [""]
     assert [(cell.status, cell.cached) for cell in cells[:3]] == [("ok", False), ("ok", False), ("ok", True)]
     assert all(cell.cached for cell in large(names, memory=16_000_000, jobs=1))
 
@@ -158,3 +162,45 @@ def test_the_leaderboard_notes_an_approximation_and_fit_keeps_it(store, cli, mon
     [row] = json.loads(cli(*arguments, "--json").stdout)["leaderboard"]
     assert (row["status"], row["note"]) == ("ok", "Nyström approximation, 20 landmarks")
     assert len(fk.fit(store).scorer.vectors) == 20
+
+
+def test_a_large_cohort_is_scored_by_the_kernel_that_was_validated(store):
+    plan = make_plan(store.archive, store.dataset(), Scheme(folds=2))
+    y = np.tile(plan.y, 150)
+    values = generator(0).random((len(y), 3), np.float32) + np.eye(3, dtype=np.float32)[y] / 2
+    table = {name: np.tile(column, 150) for name, column in plan.table.items()}
+    table["dataset"][600:] = table["part"][600:] = "other"
+    plan = replace(plan, datasets=["main", "other"], table=table)
+    pairs = [((Block("a", "a", list(map(str, range(len(y)))), lambda: values),), *choose([{"svm-rbf": {"C": 1}}]))]
+    [cell] = grid.run_grid(store.archive, plan, [plan.final], pairs, memory=40_000_000)
+    assert (cell.note, cell.candidates) == ("", [{"C": 1, "gamma": 1}])
+    fold = Fold([values[:600]], [values[600:]], y[:600], 0)
+    peer = SVC(class_weight="balanced").fit(fold.train, fold.y)
+    assert (cell.scores[0].argmax(axis=1) == peer.predict(fold.test)).mean() > 0.999
+    size = Size(600, len(y) - 600, 3, 3)
+    assert peak(lambda: list(pairs[0][1].sweep(fold))) < team_bytes([pairs[0][1]], size) < 8 * size.train * size.test
+
+
+@pytest.mark.parametrize("scheme", [{"holdout": 0.3}, {"folds": 2}])
+def test_validation_the_final_test_and_fit_share_one_solver(store, phantoms, tmp_path, monkeypatch, scheme):
+    """Validation and the final test train on fewer images than the limit, and `fit` on more."""
+    monkeypatch.setattr(sizing, "_MOST_EXACT", 50)
+    monkeypatch.setattr(sizing, "_LANDMARKS", (20,))
+    table = pd.read_csv(phantoms / "labels.csv").assign(split=np.where(np.arange(60) % 20 < 14, "train", "test"))
+    table.to_csv(tmp_path / "labels.csv", index=False)
+    store.add(phantoms, labels=tmp_path / "labels.csv")
+    result = fk.bench(store, features=LBP, classifiers="svm-rbf", control=False, **scheme)
+    assert result.winner.cell.note == result.test_cell.note == "Nyström approximation, 20 landmarks"
+    assert len(fk.fit(store).scorer.vectors) == 20
+
+
+@pytest.mark.parametrize("library", ["scikit-learn", "numpy", "featurekit"])
+def test_no_cell_is_served_from_another_version_than_the_run_cites(store, monkeypatch, library):
+    def run():
+        result = fk.bench(store, features=LBP, classifiers={"svm-rbf": {"C": 1}}, folds=2, control=False)
+        return result.cells[0].cached, result.about["libraries"][library] == "99"
+
+    assert [run(), run()] == [(False, False), (True, False)]
+    version = Distribution.version.fget
+    monkeypatch.setattr(Distribution, "version", property(lambda self: "99" if self.name == library else version(self)))
+    assert run() == (False, True)

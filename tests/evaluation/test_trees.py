@@ -63,34 +63,33 @@ def test_a_tree_splits_as_scikit_learns_does_where_bins_lose_nothing(seed):
 
 def test_the_forest_is_as_accurate_as_scikit_learns():
     fold, truth = problem(20)
-    [ours] = probabilities(fold, "rf", trees=200)
-    peer = RandomForestClassifier(200, min_samples_leaf=2, class_weight="balanced", random_state=seeded())
+    [ours] = probabilities(fold, "rf", trees=500)
+    peer = RandomForestClassifier(500, min_samples_leaf=2, class_weight="balanced", random_state=seeded())
     theirs = peer.fit(fold.train, fold.y).predict_proba(fold.test)
     assert np.abs(ours - theirs).mean() < 0.03
     assert balanced_accuracy_score(truth, ours.argmax(1)) > balanced_accuracy_score(truth, theirs.argmax(1)) - 0.02
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-def test_boosting_scores_as_xgboost_does_on_the_same_bins(classes):
-    fold, _ = problem(20, classes)
-    edges = Bins.of(fold.train).edges
-    train, test = (np.transpose(list(map(np.searchsorted, edges, rows.T))) // 2 for rows in (fold.train, fold.test))
-    peer = xgboost.XGBClassifier(n_estimators=8, max_depth=4, learning_rate=0.3, base_score=0.5, n_jobs=1)
+@pytest.mark.parametrize(("width", "classes"), [(20, 2), (20, 3), (300, 3)])
+def test_boosting_is_xgboost_on_the_features_as_they_are(width, classes):
+    fold, _ = problem(width, classes)
+    train, test = (np.exp(8 * side[0].clip(-9, 2)) for side in fold.blocks)  # any scaling would merge the small values
+    settings = {"max_depth": 4, "learning_rate": 0.3, "max_bin": 32, "colsample_bylevel": 0.3, "base_score": 0.5}
+    peer = xgboost.XGBClassifier(n_estimators=8, random_state=0, n_jobs=1, **settings)
     peer.fit(train, fold.y, sample_weight=fold.weights)
-    np.testing.assert_allclose(probabilities(fold, "xgboost", rounds=8)[0], peer.predict_proba(test), atol=1e-5)
+    [ours] = probabilities(Fold([train], [test], fold.y, 0), "xgboost", rounds=8)
+    np.testing.assert_allclose(ours, peer.predict_proba(test), atol=1e-5)
 
 
-def test_boosting_finds_the_few_useful_columns_of_a_wide_set():
-    fold, truth = problem(600)
-    [ours] = probabilities(fold, "xgboost", rounds=40)
-    peer = xgboost.XGBClassifier(n_estimators=40, max_depth=4, max_bin=32, colsample_bytree=0.2, n_jobs=1)
-    theirs = peer.fit(fold.train, fold.y, sample_weight=fold.weights).predict(fold.test)
-    assert balanced_accuracy_score(truth, ours.argmax(axis=1)) > balanced_accuracy_score(truth, theirs) - 0.02
+def test_boosting_finds_one_column_of_thousands_that_has_no_linear_effect():
+    X = generator(0).standard_normal((1000, 2048), np.float32)
+    y = (np.abs(X[:, 7]) > 0.674).astype(int)
+    [ours] = probabilities(Fold([X[:500]], [X[500:]], y[:500], 0), "xgboost", rounds=25)
+    assert balanced_accuracy_score(y[500:], ours.argmax(axis=1)) > 0.95
 
 
 @pytest.mark.parametrize(("name", "stage"), [("rf", "trees"), ("xgboost", "rounds")])
-@pytest.mark.parametrize("width", [50, 150])
-def test_a_stage_equals_a_fit_of_that_size(name, stage, width):
-    fold, _ = problem(width)
+def test_a_stage_equals_a_fit_of_that_size(name, stage):
+    fold, _ = problem(150)
     staged = probabilities(fold, name, **{stage: [3, 7, 12]})[1]
     np.testing.assert_allclose(staged, probabilities(fold, name, **{stage: 7})[0], atol=1e-9)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...plugin import Array
 from ..folds import Fold
+from .description import Description, Inputs, library_call
 
 Params: TypeAlias = dict[str, Any]
 _FLOOR = 1e-3
@@ -57,6 +58,15 @@ class Classifier(ABC):
     def identity(self) -> object:
         """Whatever shapes the predictions, as JSON can hold it; `None` if that cannot be told."""
         return [self.name, self.grid]
+
+    @property
+    def note(self) -> str:
+        """What the leaderboard must say beside any of its scores."""
+        return ""
+
+    def describe(self, params: Params, inputs: Inputs) -> Description:
+        """A candidate in the terms of the library that would fit the same model."""
+        return library_call(self.name, params, inputs.variance)
 
     @abstractmethod
     def sweep(self, fold: Fold) -> Iterator[Scored]:

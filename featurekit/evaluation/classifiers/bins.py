@@ -1,4 +1,4 @@
-"""Columns cut into bins of about equal numbers of training rows, on which both tree models search for splits."""
+"""Columns cut into bins of about equal numbers of training rows, on which the forest searches for splits."""
 
 from typing import NamedTuple, Self
 

@@ -9,6 +9,8 @@ from ...jit import summing_kernel
 from ...plugin import Array
 
 _ITERATIONS = 1000
+TOLERANCE = 1e-5
+"""scikit-learn's `tol` on standardised columns. At its default, a weak penalty leaves 1% of predictions unsettled."""
 
 
 def fit_logistic(rows: Array, y: Array, row_weights: Array, penalty: float) -> tuple[Array, Array, bool]:
@@ -25,7 +27,8 @@ def fit_logistic(rows: Array, y: Array, row_weights: Array, penalty: float) -> t
         loss = _loss(rows, y, shares, planes.astype(np.float32), gradient, np.empty(shape[0]))
         return loss + (decay * planes * planes).sum() / 2, (gradient + decay * planes).ravel()
 
-    options = {"maxiter": _ITERATIONS, "gtol": 1e-4, "ftol": 1e-14, "maxls": 50}
+    # Rows of length 1 have gradients smaller, by the root of their width, than standardised ones.
+    options = {"maxiter": _ITERATIONS, "gtol": TOLERANCE / np.sqrt(rows.shape[1]), "ftol": 1e-14, "maxls": 50}
     found = minimize(objective, np.zeros(decay.size), method="L-BFGS-B", jac=True, options=options)
     planes = found.x.reshape(shape).astype(np.float32)
     return planes[:, :-1].T, planes[:, -1], found.nit < _ITERATIONS

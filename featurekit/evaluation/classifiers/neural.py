@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
+from importlib.metadata import version
 from math import ceil
 
 import numpy as np
@@ -10,16 +11,31 @@ import numpy as np
 from ...plugin import Array
 from ..folds import Fold
 from .base import Classifier, Params, Scored, Staged
-from .logistic import fit_logistic
+from .description import WEIGHTED, Description, Inputs, library_call
+from .logistic import TOLERANCE, fit_logistic
 from .perceptron import Adam, Network
 
 _STEPS_PER_EPOCH, _LEAST_BATCH, _MOST_BATCH = 12, 32, 256
 _DOUBT, _LEAST_CHANCE = 0.1, 0.1
 _RECENCY = 4
+_DEPARTURES = (
+    "The perceptrons were featurekit's own, with the loss and the Adam steps of scikit-learn's MLPClassifier but other "
+    "random numbers, and departed from it as follows: biases started at zero; two classes had two softmax outputs; "
+    f"a batch held 1/{_STEPS_PER_EPOCH} of the training images, but from {_LEAST_BATCH} to {_MOST_BATCH}; an epoch "
+    f"visited an image with a chance of (1 − p)/{_DOUBT}, but at least {_LEAST_CHANCE}, where p was the probability "
+    "of its class at its last visit; training never stopped early; and predictions came from a running average of the "
+    f"weights, which after epoch t moved {_RECENCY}/(t + {_RECENCY - 1}) of the way to the current ones."
+)
 
 
 @dataclass(frozen=True)
 class Softmax(Classifier):
+    def describe(self, params: Params, inputs: Inputs) -> Description:
+        penalty = _logistic_penalty(params["C"] / inputs.variance)
+        settings = penalty | {"class_weight": "balanced", "tol": TOLERANCE, "max_iter": 1000}
+        departure = "Logistic regression was featurekit's own L-BFGS fit of the objective of scikit-learn's."
+        return library_call("LogisticRegression", settings, inputs.variance)._replace(departures=[departure])
+
     def fit(self, fold: Fold, params: Params) -> tuple[Array, Array, bool]:
         return fit_logistic(fold.train, fold.y, fold.weights, params["C"])
 
@@ -27,6 +43,12 @@ class Softmax(Classifier):
         for params in self.candidates:
             weights, biases, converged = self.fit(fold, params)
             yield Scored(params, fold.test @ weights + biases, converged)
+
+
+def _logistic_penalty(inverse: float) -> Params:
+    """From 1.10, scikit-learn deprecates `C` here for `alpha`. The methods cite the installed release."""
+    release = tuple(map(int, version("scikit-learn").split(".")[:2]))
+    return {"alpha": 1 / inverse} if release >= (1, 10) else {"C": inverse}
 
 
 @dataclass(frozen=True)
@@ -41,6 +63,16 @@ class Perceptron(Staged):
     @property
     def identity(self) -> object:
         return [super().identity, self.layers]
+
+    def describe(self, params: Params, inputs: Inputs) -> Description:
+        settings = {
+            "hidden_layer_sizes": self.layers,
+            "max_iter": params["epochs"],
+            "learning_rate_init": params["rate"],
+            "alpha": params["alpha"],
+        }
+        like = library_call("a perceptron like MLPClassifier", settings, inputs.columns, WEIGHTED)
+        return like._replace(departures=[_DEPARTURES])
 
     @staticmethod
     def inputs(rows: Array) -> Array:

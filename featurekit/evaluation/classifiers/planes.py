@@ -13,6 +13,11 @@ from ...plugin import Array
 _GAP = 0.03
 """The duality gap at which to stop, as a share of the sum of the duals, which is about the objective."""
 _PASSES = 1000
+DEPARTURE = (
+    "The linear solver was featurekit's own dual coordinate descent (Hsieh et al., ICML 2008) for each pair of "
+    "classes; unlike SVC, it penalised the bias like a weight, and it stopped at a duality gap of "
+    f"{_GAP:.0%} or after {_PASSES} passes."
+)
 
 
 def fit_planes(rows: Array, y: Array, limits: Array, seed: int) -> tuple[Array, Array, bool]:

@@ -6,6 +6,7 @@ from typing import Self
 
 from ..folds import Fold
 from .base import Classifier, Params, Scored, combinations
+from .description import Description, Inputs
 from .neural import Perceptron
 from .perceptron import Network
 
@@ -38,9 +39,33 @@ class Stacked(Classifier):
     def final_params(params: Params) -> Params:
         return {key: value for key, value in params.items() if not key.startswith(_PREFIX)}
 
+    @staticmethod
+    def _encoder_params(params: Params) -> Params:
+        return {key.removeprefix(_PREFIX): value for key, value in params.items() if key.startswith(_PREFIX)}
+
+    @property
+    def final_with_grid(self) -> Classifier:
+        return replace(self.final, grid=self.final_params(dict(self.grid)))
+
+    @property
+    def note(self) -> str:
+        return self.final_with_grid.note
+
+    def describe(self, params: Params, inputs: Inputs) -> Description:
+        units = self.encoder.layers[-1]
+        first = self.encoder.describe(self._encoder_params(params), inputs)
+        final = self.final.describe(self.final_params(params), Inputs(units, units, inputs.seed))
+        scaled = f", standardised to a total variance of {final.variance}," if final.variance else ""
+        return Description(
+            f"{first.text}, whose last hidden layer{scaled} was the input of {final.text}",
+            {_PREFIX + key: value for key, value in first.settings.items()} | final.settings,
+            first.variance,
+            [*first.departures, *final.departures],
+        )
+
     def encode(self, fold: Fold, params: Params) -> tuple[Network, Fold]:
         """The trained encoder, and the fold as the final classifier sees it. A team shares them."""
-        own = {key.removeprefix(_PREFIX): value for key, value in params.items() if key.startswith(_PREFIX)}
+        own = self._encoder_params(params)
 
         def make() -> tuple[Network, Fold]:
             *_, network = self.encoder.epochs(fold, own)
@@ -50,7 +75,7 @@ class Stacked(Classifier):
         return fold.once(f"{self.encoder.name} {own}", make)
 
     def sweep(self, fold: Fold) -> Iterator[Scored]:
-        final = replace(self.final, grid=self.final_params(dict(self.grid)))
+        final = self.final_with_grid
         for own in combinations({key: values for key, values in self.grid.items() if key not in final.grid}):
             for scored in final.sweep(self.encode(fold, own)[1]):
                 yield scored._replace(params=own | scored.params)

@@ -4,7 +4,7 @@ import json
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import pairwise
 from math import isqrt
 from typing import Any
 
@@ -12,36 +12,40 @@ import numpy as np
 
 from ...plugin import Array
 from ..calibration import softmax
-from ..folds import Fold
+from ..folds import Fold, join_unscaled
 from .base import Params, Staged
 from .bins import BINS, Bins
 from .cart import grow
+from .description import WEIGHTED, Description, Inputs, library_call
 from .nodes import Nodes, Tree
 
-_SPELL, _OFFERED, _PER_TREE = 5, 128, 40
+BOOSTING_BINS = 32
+_FOREST_DEPARTURES = (
+    "The random forest was featurekit's own, with the Gini splits and the averaged leaf shares of scikit-learn's "
+    "RandomForestClassifier but other random numbers, and departed from it as follows: splits were sought only "
+    f"between {BINS} quantile bins of each column's training values; a column with one bin in a node did not count "
+    "towards max_features; and, in place of class weights, each tree's bootstrap sample drew every class equally often "
+    "on average."
+)
 
 
 @dataclass(frozen=True)
 class _Ensemble(Staged):
-    @property
-    def team(self) -> str:
-        return "trees"
-
     @abstractmethod
-    def steps(self, fold: Fold, bins: Bins, params: Params) -> Iterator[list[Tree]]:
+    def fit(self, fold: Fold, params: Params) -> list[list[Tree]]:
         """The trees that each step adds."""
 
     @abstractmethod
     def probabilities(self, totals: Array, steps: int) -> Array: ...
 
-    def fit(self, fold: Fold, params: Params) -> list[list[Tree]]:
-        bins = fold.once("bins", lambda: Bins.of(fold.train))
-        return list(islice(self.steps(fold, bins, params), params[self.stage]))
+    def test_rows(self, fold: Fold) -> Array:
+        return fold.test
 
     def stages(self, fold: Fold, params: Params, stops: list[int]) -> Iterator[Array]:
         steps, totals = self.fit(fold, params | {self.stage: stops[-1]}), np.zeros(1)
+        rows = self.test_rows(fold)
         for start, stop in pairwise([0, *stops]):
-            totals = totals + Nodes.of([tree for step in steps[start:stop] for tree in step]).totals(fold.test)
+            totals = totals + Nodes.of([tree for step in steps[start:stop] for tree in step]).totals(rows)
             yield self.probabilities(totals, stop)
 
 
@@ -52,11 +56,19 @@ class Forest(_Ensemble):
     stage = "trees"
     cost = 3
 
-    def steps(self, fold: Fold, bins: Bins, params: Params) -> Iterator[list[Tree]]:
+    def describe(self, params: Params, inputs: Inputs) -> Description:
+        settings = {"n_estimators": params["trees"], "min_samples_leaf": params["leaf"], "max_features": "sqrt"}
+        like = library_call("a forest like RandomForestClassifier", settings, inputs.variance)
+        return like._replace(departures=[_FOREST_DEPARTURES])
+
+    def fit(self, fold: Fold, params: Params) -> list[list[Tree]]:
+        bins = fold.once("bins", lambda: Bins.of(fold.train))
         random, chances = np.random.default_rng(fold.seed), fold.weights / len(fold.y)
         tries = isqrt(len(bins.codes))
-        while True:
-            yield [grow(bins, fold.y, random.multinomial(len(chances), chances), tries, params["leaf"], random)]
+        return [
+            [grow(bins, fold.y, random.multinomial(len(chances), chances), tries, params["leaf"], random)]
+            for _ in range(params["trees"])
+        ]
 
     def probabilities(self, totals: Array, steps: int) -> Array:
         return totals / steps
@@ -64,63 +76,48 @@ class Forest(_Ensemble):
 
 @dataclass(frozen=True)
 class Boosting(_Ensemble):
-    """XGBoost with 32 bins and a few dozen columns per tree: as accurate here as its defaults, and far quicker.
+    """XGBoost's own classifier, on every column. Only its trees are kept, as plain arrays.
 
-    Its time grows with the columns that it is given, whether a tree may use them or not. So of a wide set it is
-    offered only the most promising, and after a few rounds it goes on from its margins with a new offer.
+    It takes unscaled features: rounding in a scale can merge two close values, which moves its bins.
     """
 
     stage = "rounds"
-    cost = 3
+    cost = 6
 
-    def steps(self, fold: Fold, bins: Bins, params: Params) -> Iterator[list[Tree]]:
-        import xgboost
-
-        random, classes, width = np.random.default_rng(fold.seed), int(fold.y.max()) + 1, len(bins.codes)
-        offered, spell = (_OFFERED, _SPELL) if width > _OFFERED else (width, params["rounds"])
-        outputs = np.eye(classes)[1:] if classes == 2 else np.eye(classes)  # two classes have one margin
-        settings = {
-            **(
-                {"objective": "multi:softprob", "num_class": classes}
-                if classes > 2
-                else {"objective": "binary:logistic"}
-            ),
+    @staticmethod
+    def _settings(params: Params, seed: int) -> Params:
+        return {
+            "n_estimators": params["rounds"],
             "max_depth": params["depth"],
-            "eta": params["rate"],
-            "colsample_bytree": min(1, _PER_TREE / offered),
-            "base_score": 0.5,
-            "nthread": 1,
+            "learning_rate": params["rate"],
+            "max_bin": BOOSTING_BINS,
+            "colsample_bylevel": 0.3,
+            "base_score": 0.5,  # what it would estimate for equal classes, and it adds nothing to the trees' sum
+            "random_state": seed,
         }
-        every_code = np.repeat(np.arange(BINS // 2, dtype=np.uint8)[:, None], offered, axis=1)
-        cuts = xgboost.QuantileDMatrix(every_code, nthread=1)
-        margins = np.zeros((len(fold.y), len(outputs)), np.float32)
-        while True:
-            errors = (np.eye(classes)[fold.y] - softmax(margins @ outputs, 1)) * fold.weights[:, None]
-            columns = _offer(fold.train, errors, offered, random)
-            codes = np.ascontiguousarray(bins.codes[columns].T) // 2
-            data = xgboost.QuantileDMatrix(codes, fold.y, weight=fold.weights, base_margin=margins, ref=cuts, nthread=1)
-            booster = xgboost.Booster(settings | {"seed": random.integers(2**31)}, [data])
-            for number in range(spell):
-                booster.update(data, number)
-            margins = booster.predict(data, output_margin=True, strict_shape=True)
-            trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
-            for start in range(0, len(trees), len(outputs)):
-                yield [_plain(trees[start + at], columns, bins, output) for at, output in enumerate(outputs)]
+
+    def describe(self, params: Params, inputs: Inputs) -> Description:
+        return library_call("XGBClassifier", self._settings(params, inputs.seed), None, WEIGHTED)
+
+    def test_rows(self, fold: Fold) -> Array:
+        return join_unscaled(fold.scalings, fold.blocks[1])
+
+    def fit(self, fold: Fold, params: Params) -> list[list[Tree]]:
+        from xgboost import XGBClassifier
+
+        model = XGBClassifier(**self._settings(params, fold.seed), n_jobs=1)
+        rows = join_unscaled(fold.scalings, fold.blocks[0])
+        booster = model.fit(rows, fold.y, sample_weight=fold.weights).get_booster()
+        trees = iter(json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"])
+        classes = int(fold.y.max()) + 1
+        outputs = np.eye(classes)[1:] if classes == 2 else np.eye(classes)  # two classes have one margin
+        return [[_plain(next(trees), output) for output in outputs] for _ in range(params["rounds"])]
 
     def probabilities(self, totals: Array, steps: int) -> Array:
         return softmax(totals, 1)
 
 
-def _offer(rows: Array, errors: Array, count: int, random: np.random.Generator) -> Array:
-    """The columns that correlate most with some class's errors, and for a quarter of `count` random ones."""
-    strengths = np.abs(errors.T.astype(np.float32) @ rows)
-    ranked = np.argsort(-strengths.max(axis=0), kind="stable")
-    top = count - count // 4
-    return np.sort(np.concatenate([ranked[:top], random.permutation(ranked[top:])[: count - top]]))
-
-
-def _plain(tree: dict[str, Any], offered: Array, bins: Bins, output: Array) -> Tree:
+def _plain(tree: dict[str, Any], output: Array) -> Tree:
     left, right, columns = (np.array(tree[name]) for name in ("left_children", "right_children", "split_indices"))
-    numbers = np.array(tree["split_conditions"])  # the first pair of bins that goes right or, at a leaf, its value
-    thresholds = bins.edges[offered[columns], np.where(left < 0, 0, 2 * numbers.astype(int) - 1)]
-    return Tree(left, right, offered[columns], thresholds, np.outer(numbers, output))
+    numbers = np.array(tree["split_conditions"], np.float32)  # the least value that goes right, or a leaf's value
+    return Tree(left, right, columns, np.nextafter(numbers, np.float32(-np.inf)), np.outer(numbers, output))
