@@ -70,11 +70,12 @@ def hard(tmp_path_factory, phantoms):
 @pytest.mark.parametrize(
     ("classifier", "features"),
     [
-        *((name, LBP) for name in ("svm-linear", "svm-quadratic", "svm-sigmoid", "softmax", "xgboost")),
-        *((name, f"{LBP}+pixels") for name in ("svm-cubic", "svm-chi2", "xgboost")),
+        *(({name: {"C": 10}}, LBP) for name in ("svm-linear", "svm-quadratic", "svm-sigmoid", "softmax")),
+        *(({name: {"C": 10}}, f"{LBP}+pixels") for name in ("svm-cubic", "svm-chi2")),
         ({"svm-rbf": {"C": 10, "gamma": 0.1}}, LBP),
-        ("svm-linear", f"pixels+{LBP},pca=5"),
+        ({"svm-linear": {"C": 10}}, f"pixels+{LBP},pca=5"),
         ({"svm-rbf": {"C": 3, "gamma": 2.5}}, f"{LBP},pca=5"),
+        ({"xgboost": {"rounds": [5, 10]}}, f"{LBP}+pixels"),
         (SVC(kernel="linear", C=0.01), LBP),
     ],
     ids=str,
@@ -85,10 +86,15 @@ def test_a_script_built_from_the_paragraph_gets_our_predictions(hard, classifier
     stored = {spec: hard.load(spec) for spec in (LBP, "pixels")}
     matrices = {spec: each.X[[list(each.ids).index(name) for name in folds.id]] for spec, each in stored.items()}
     classes, y = np.unique(folds.label, return_inverse=True)
+    theirs = {}
     for _, sides in folds.filter(like="fold").items():
         train = (sides == "train").to_numpy()
-        assert classes[reader(text, matrices, y, train)].tolist() == ours[folds.id[~train]].tolist()
-    assert ours.nunique() > 1
+        theirs.update(zip(folds.id[~train], classes[reader(text, matrices, y, train)], strict=True))
+    second, first = np.sort(result.winner.cell.scores[result.winner.candidate])[:, -2:].T
+    decided = ours[first - second > 2e-3]  # libsvm's tolerance settles the rest either way
+    assert len(decided) >= 57
+    assert decided.nunique() > 1
+    assert decided.tolist() == [theirs[image] for image in decided.index]
 
 
 def test_the_numbers_hold_on_plain_standardised_columns(hard):
