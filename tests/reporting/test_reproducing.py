@@ -91,7 +91,7 @@ def test_a_script_built_from_the_paragraph_gets_our_predictions(hard, classifier
         train = (sides == "train").to_numpy()
         theirs.update(zip(folds.id[~train], classes[reader(text, matrices, y, train)], strict=True))
     second, first = np.sort(result.winner.cell.scores[result.winner.candidate])[:, -2:].T
-    decided = ours[first - second > 2e-3]  # libsvm's tolerance settles the rest either way
+    decided = ours[first - second > 5e-4]  # libsvm's tolerance settles the rest either way
     assert len(decided) >= 57
     assert decided.nunique() > 1
     assert decided.tolist() == [theirs[image] for image in decided.index]
