@@ -88,5 +88,6 @@ def slope_and_intercept(probabilities: Array, positive: Array) -> tuple[float, f
     if odds[positive].min() >= odds[~positive].max() or odds[positive].max() <= odds[~positive].min():
         return np.nan, intercept
     standard = (odds - odds.mean()) / odds.std()
-    fitted = LogisticRegression(C=1e9, tol=1e-8, max_iter=1000).fit(standard[:, None], positive)
+    heavy = np.full(len(positive), 1e9)  # outweighs the penalty, whose parameter differs between releases
+    fitted = LogisticRegression(tol=1e-8, max_iter=1000).fit(standard[:, None], positive, heavy)
     return float(fitted.coef_[0, 0] / odds.std()), intercept

@@ -31,8 +31,11 @@ class Headline(Estimate):
     features: str
     classifier: str
     params: Params
+    """In the units of featurekit's grid, to give back to a bench."""
     scored_on: str
     """`validation` (corrected for the choice of winner), `test split`, or the external cohort's name."""
+    estimator: str = ""
+    """The same candidate in the terms of scikit-learn or XGBoost."""
 
 
 class Predictions(NamedTuple):
@@ -94,6 +97,7 @@ class BenchResult(Plots):
             self.winner.cell.classifier,
             self.winner.params,
             on,
+            str(self.winner.cell.description(self.winner.candidate) or ""),
         )
 
     @cached_property
@@ -118,7 +122,7 @@ class BenchResult(Plots):
                 **(vars(standing.corrected) if standing else dict.fromkeys(("score", "low", "high"))),
                 "uncorrected": standing.uncorrected if standing else None,
                 "tied": bool(standing and standing.tied),
-                "params": _searched(standing) if standing else "",
+                "params": cell.setting(standing.candidate) if standing else "",
                 **{name: getattr(cell, name) for name in ("status", "note", "seconds", "cached")},
             }
 
@@ -214,7 +218,7 @@ class BenchResult(Plots):
     def summary(self) -> list[str]:
         """The headline and what qualifies it, in sentences."""
         plan, winner, train = self.plan, self.winner, self.plan.final.train
-        scores, settings = self.scores, _searched(winner)
+        scores, settings = self.scores, winner.cell.setting(winner.candidate)
         lines = [
             f"Winner: {winner.cell.classifier} on {winner.cell.features}" + (f" ({settings})" if settings else ""),
             f"Balanced accuracy {scores.pop(VALIDATION)} in {plan.scheme} on {len(train)} images in "
@@ -258,11 +262,3 @@ class BenchResult(Plots):
 
 
 _TIED = "* A paired test cannot tell this row from the best."
-
-
-def _searched(standing: Standing) -> str:
-    """The best values of the hyperparameters that had a choice."""
-    varied = [
-        key for key, value in standing.params.items() if any(other[key] != value for other in standing.cell.candidates)
-    ]
-    return ", ".join(f"{key}={standing.params[key]}" for key in varied)

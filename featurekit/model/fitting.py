@@ -174,6 +174,7 @@ def _about(result: "BenchResult", standing: "Standing", y: Array) -> dict[str, A
     return {
         "classifier": standing.cell.classifier,
         "params": standing.params,
+        "estimator": str(standing.cell.description(standing.candidate)),
         "images": [counts[number] for number in range(len(result.plan.classes))],
         "scores": [{"on": name, **vars(found)} for name, found in scores.items()],
         "featurekit": version("featurekit"),

@@ -13,6 +13,7 @@ from ..data.text import some
 from ..display import counts_text, printable
 from ..errors import FeaturekitError, FeaturekitWarning, SpecError
 from ..evaluation.calibration import Calibration
+from ..evaluation.classifiers.description import in_grid_units
 from ..evaluation.folds import Scaling
 from ..evaluation.intervals import Estimate
 from ..parallel import single_threaded
@@ -136,11 +137,10 @@ class Model:
 
     def __str__(self) -> str:
         about = self.about
-        settings = ", ".join(f"{key}={value}" for key, value in about["params"].items())
-        name = about["classifier"] + (f" ({settings})" if settings else "")
         lines = [
-            f"{name} on {self.features}, fitted on {sum(about['images'])} images: "
+            f"{about['classifier']} on {self.features}, fitted on {sum(about['images'])} images: "
             f"{counts_text(dict(zip(self.classes, about['images'], strict=True)))}.",
+            f"{about.get('estimator') or 'Settings: ' + (in_grid_units(about['params']) or 'none')}.",
             *(
                 f"The bench's balanced accuracy on '{row['on']}': {Estimate(row['score'], row['low'], row['high'])}."
                 for row in about["scores"]

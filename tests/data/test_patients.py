@@ -4,6 +4,7 @@ import pytest
 from makers import dicom, noise, tree
 
 import featurekit as fk
+from featurekit.auditing.copies import between
 from featurekit.data import patients
 from featurekit.data.groups import link_groups
 from featurekit.data.patients import identify, people, shared_patients
@@ -128,3 +129,10 @@ def test_ids_agree_within_a_collection_and_not_between_two(tmp_path, empty, monk
     assert shared_patients(nih, known("renamed", labels=tmp_path / "t.csv")) == {"00000005": "5"}
     assert shared_patients(nih, known("person5_virus_1", labels=tmp_path / "t.csv")) == {}
     assert shared_patients(nih, known("person5_virus_2")) == {}
+
+
+@pytest.mark.parametrize(("ours", "theirs"), WAYS)
+def test_the_audit_names_training_patients_in_the_external_cohort(empty, ours, theirs):
+    main, other = cohort(empty, "main", TRAINED, ours), cohort(empty, "other", ["p1", "P2", "Q1", "Q2"], theirs)
+    [shared] = (each for each in between(empty.archive, main, other, 1) if each.kind == "shared-patients")
+    assert sorted(pair.second for pair in shared.pairs) == ["a/00.dcm", "b/01.dcm"]

@@ -1,0 +1,14 @@
+import featurekit as fk
+
+
+def test_the_leaderboard_and_the_model_give_scikit_learns_numbers(store, tmp_path):
+    fk.extract(None, "pixels", store=store)  # 64 columns
+    grid = {"svm-rbf": {"C": 10, "gamma": [2, 64_000]}}
+    result = fk.bench(store, features="pixels", classifiers=grid, folds=2, control=False)
+    assert result.leaderboard.params[0] == "gamma=0.03125"
+    assert "(gamma=0.03125)" in str(result)
+    model = fk.load_model(fk.fit(store).save(tmp_path / "model.fkm"))
+    for text in (result.headline.estimator, str(model)):
+        assert 'total variance 64: SVC(kernel="rbf", C=10, class_weight="balanced", gamma=0.03125)' in text
+    del model.about["estimator"]  # as 0.2.0 saved it
+    assert "C=10, gamma=2 in featurekit's grid units" in str(model)
