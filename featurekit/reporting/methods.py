@@ -9,6 +9,7 @@ from ..display import counted
 from ..evaluation.bootstrap import DRAWS
 from ..evaluation.classifiers import CLASSIFIERS, NETWORK
 from ..evaluation.fusions import split_pca
+from ..evaluation.intervals import FOLD_INFLATION
 from ..evaluation.plan import TEST_SPLIT, VALIDATION
 from ..spec import PROVIDED
 from .benched import winning_blocks
@@ -137,8 +138,14 @@ def _correction(study: Study) -> Iterator[str]:
     yield (
         "The optimism of choosing among them was removed by bootstrap bias-corrected cross-validation (Tsamardinos, "
         f"Greasidou & Borboudakis, Machine Learning 107, 2018): on each of {DRAWS} resamples of the groups, drawn "
-        "by class, the best candidate was chosen and then scored on the groups left out; we give the mean and the "
-        "2.5 and 97.5 percentiles."
+        "by class, the best candidate was chosen and then scored on the groups left out, and outcomes were averaged "
+        "for each image and then for each class."
+    )
+    factor = f", and multiplied by {FOLD_INFLATION} in cross-validation" * (study.plan.inflation > 1)
+    yield (
+        "The 95% intervals are adjusted Wald intervals, with 1.92 imagined hits and as many misses spread over the "
+        f"classes; the variance was taken between groups, averaged over the chosen candidates{factor}. Intervals of "
+        "the AUC use DeLong's variance on the logit scale, and those of the MCC the delta method."
     )
     yield (
         f"The corrected balanced accuracy was {study.scores[VALIDATION]}; chance is {1 / len(study.plan.classes):.3f}."
@@ -167,14 +174,15 @@ def _tests(study: Study) -> Iterator[str]:
             "As it was" if study.result.winner.cell.classifier == NETWORK.name else "Refitted on all the training data"
         )
         yield f"{how}, it scored {listed(scores)}."
-        yield (
-            "Test data had no part in the choice and shared no known patient or copy with the training data; "
-            f"its intervals are percentiles of {DRAWS} resamples of its groups."
-        )
+        yield "Test data had no part in the choice and shared no known patient or copy with the training data."
 
 
 def _calibration() -> Iterator[str]:
-    yield "Probabilities were calibrated by temperature scaling, fitted on held-out predictions of other groups."
+    yield (
+        "The predicted class was the one with the largest score. Probabilities were calibrated apart from that, to "
+        "the classes' prevalence, by a temperature and an offset for each class (for two classes, Platt scaling), "
+        "fitted on held-out predictions of other groups."
+    )
 
 
 def methods(study: Study) -> str:
