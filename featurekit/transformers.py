@@ -8,9 +8,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from .data.prepare import prepare
+from .data.regions import values_text
 from .encoding import encode_in_parallel
 from .errors import SpecError
-from .extraction.direct import DirectExtractor, pixels_of
+from .extraction.direct import DirectExtractor, GivenMask, pixels_of
 from .parallel import batched, run_tasks, single_threaded
 from .plugin import Array, Device, Encoder, EncoderState
 from .spec import parse
@@ -61,14 +62,14 @@ class ImageExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.seed = seed
         self.jobs = jobs
 
-    def __call__(self, image: Any, mask: Any = None) -> Array:
-        """One vector. Only the pixels of `mask`, if one is given, count."""
-        row = self._rows([image], [mask])[0]
+    def __call__(self, image: Any, mask: Any = None, *, mask_values: Any = None) -> Array:
+        """One vector. Only the pixels of `mask`, or of a list of masks, count; in a label map, `mask_values`."""
+        row = self.descriptors(image, mask, mask_values=mask_values)
         return row if row.ndim == 1 else np.asarray(self._encoding().transform([row])[0])
 
-    def descriptors(self, image: Any, mask: Any = None) -> Array:
+    def descriptors(self, image: Any, mask: Any = None, *, mask_values: Any = None) -> Array:
         """One image's `(keypoints, width)` descriptors, from `sift` or `brisk`."""
-        return self._rows([image], [mask])[0]
+        return self._rows([image], None if mask is None else GivenMask(mask, values_text(mask_values)))[0]
 
     def fit(self, X: Iterable[Any], y: object = None) -> Self:
         """Learn the codebook of a keypoint extractor. The others have nothing to learn."""
@@ -113,9 +114,9 @@ class ImageExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _all_rows(self, images: Iterable[Any]) -> list[Array]:
         chunks = batched(list(images), max(4, self._started().runner.batch))
-        done = run_tasks(lambda chunk: self._rows(chunk, [None] * len(chunk)), chunks, self.jobs)
+        done = run_tasks(self._rows, chunks, self.jobs)
         return [row for rows in done for row in rows]
 
-    def _rows(self, images: Sequence[Any], masks: Sequence[Any]) -> list[Array]:
+    def _rows(self, images: Sequence[Any], mask: GivenMask | None = None) -> list[Array]:
         direct = self._started()
-        return direct.rows([direct.view(pixels_of(image), mask) for image, mask in zip(images, masks, strict=True)])
+        return direct.rows([direct.view(pixels_of(image), mask) for image in images])

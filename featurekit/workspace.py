@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from . import exporting, upkeep
 from .data import library
 from .data.dataset import Dataset
+from .data.regions import values_text
 from .features import Descriptors, Features, load_descriptors, load_features
 from .overview import contents, overview
 from .store import Archive
@@ -34,11 +35,13 @@ class Store:
         name: str | None = None,
         labels: PathLike | Sequence[PathLike] | None = None,
         masks: PathLike | None = None,
+        mask_values: Any = None,
         file_column: str | None = None,
         label_column: str | None = None,
         group_column: str | None = None,
         source_column: str | None = None,
         split_column: str | None = None,
+        label_pattern: str | None = None,
         group_pattern: str | None = None,
         encoding: str | None = None,
         vote: bool | None = None,
@@ -51,18 +54,21 @@ class Store:
         """Add a folder of images as a dataset, or bring it up to date with the options that it had.
 
         `labels` takes one table or several. `where` takes `"COLUMN=A,B"` conditions, and `map` takes `"OLD=NEW"`
-        rules or a dictionary, in which `""` and `None` are the blank.
+        rules or a dictionary, in which `""` and `None` are the blank. `mask_values` are the levels or RGB triples
+        that count in a mask.
         """
         rules = [f"{_text(old)}={_text(new)}" for old, new in map.items()] if isinstance(map, Mapping) else map
         tables = [labels] if isinstance(labels, os.PathLike) else as_list(labels or None)
         given = {
             "labels": list(dict.fromkeys(str(Path(table).expanduser().resolve()) for table in tables)),
             "masks": masks and str(Path(masks).expanduser().resolve()),
+            "mask_values": values_text(mask_values),
             "file_column": file_column,
             "label_column": label_column,
             "group_column": group_column,
             "source_column": source_column,
             "split_column": split_column,
+            "label_pattern": label_pattern,
             "group_pattern": group_pattern,
             "encoding": encoding,
             "vote": vote,

@@ -41,7 +41,7 @@ class TrainedSegmenter(Segmenter):
         return file_key(self.path)
 
     def doubt(self, mask: Mask) -> str | None:
-        return doubt(mask)
+        return doubt(clean(mask))  # a provided mask may have specks and holes
 
     def _open(self) -> Any:
         with self._opening:

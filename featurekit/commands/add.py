@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +15,9 @@ from ..display import by_reason, counts_text, printable
 from .common import FILE, FOLDER, emit, exit_partial, jobs_option, json_option, store_option
 
 F = TypeVar("F", bound=Callable[..., Any])
+mask_values_option = partial(
+    click.option, "--mask-values", metavar="A,B", help="The levels, or R/G/B colours, that count in a mask."
+)
 
 
 def reading_options(command: F) -> F:
@@ -21,6 +25,7 @@ def reading_options(command: F) -> F:
     options = [
         click.option("--labels", type=FILE, multiple=True, help="A CSV, TSV or xlsx table. Repeat it to join tables."),
         click.option("--masks", type=FOLDER, help="A folder of masks, for mask=provided."),
+        mask_values_option(),
         click.option("--file-column", metavar="NAME", help="The table's column of file or folder names."),
         click.option("--label-column", metavar="NAME", help="The table's column of classes, or `folders`."),
         click.option("--group-column", metavar="NAME", help="The table's column of patients."),
@@ -28,6 +33,7 @@ def reading_options(command: F) -> F:
         click.option("--split-column", metavar="NAME", help="The table's column of train, val and test."),
         click.option("--encoding", metavar="NAME", help="Of the tables, such as cp1251.  [default: detected]"),
         click.option("--vote/--no-vote", default=None, help="Take the majority where an image's rows disagree."),
+        click.option("--label-pattern", metavar="REGEX", help="Take the class from each file name."),
         click.option("--group-pattern", metavar="REGEX", help="Take the patient from each file name."),
         click.option("--where", multiple=True, metavar="COLUMN=A,B", help="Keep only these rows."),
         click.option(

@@ -13,6 +13,7 @@ import featurekit as fk
 from ..training.design import CHOICES, CnnDesign
 from ..training.extra import require_extra
 from ..training.sizes import SIZES
+from .add import mask_values_option
 from .common import (
     FILE,
     FOLDER,
@@ -86,7 +87,7 @@ def cnn(plateau: int, as_json: bool, **options: Any) -> None:
     emit(trained.to_dict(), str(trained), as_json=as_json)
 
 
-def _for_each(values: tuple[float, ...], count: int, option: str) -> tuple[float, ...]:
+def _for_each(values: tuple[Any, ...], count: int, option: str) -> tuple[Any, ...]:
     if len(values) not in (1, count):
         raise click.UsageError(f"{option} is given {len(values)} times; give it once, or once for each IMAGES MASKS")
     return values * (count // len(values))
@@ -139,6 +140,7 @@ def _conditions(_context: click.Context, _option: click.Parameter, texts: tuple[
     show_default=True,
     help="Share of each MASKS, in order, to set aside as badly drawn.",
 )
+@mask_values_option(multiple=True, default=[""], help="The levels or R/G/B colours that count in each MASKS, in order.")
 @click.option(
     "--validation",
     type=click.FloatRange(0, 0.5, min_open=True),
@@ -164,6 +166,7 @@ def segmenter(
     exclude: list[tuple[str, str]],
     weights: tuple[float, ...],
     distrust: tuple[float, ...],
+    mask_values: tuple[str, ...],
     validation: float,
     test: float,
     checkpoint_every: int,
@@ -177,6 +180,7 @@ def segmenter(
     if odd:
         raise click.UsageError(f"{folders[-1]} has no folder of masks; give folders in pairs, IMAGES MASKS")
     shares = _for_each(weights, count, "--weight"), _for_each(distrust, count, "--distrust")
+    values = _for_each(mask_values, count, "--mask-values")
     require_extra()
     from .. import registry
     from ..display import table
@@ -186,7 +190,7 @@ def segmenter(
 
     chosen = replace(SIZES[size], batch=batch or SIZES[size].batch)
     run = Run(output, steps or chosen.steps, checkpoint_every, seed, torch_device(device), resume, progress=True)
-    sources = list(map(Source, folders[::2], folders[1::2], *shares))
+    sources = list(map(Source, folders[::2], folders[1::2], *shares, values))
     pairs = read_pairs(sources, tables, file_column=file_column, group_column=group_column, exclude=exclude)
     roles = split_pairs(pairs, validation=validation, test=test, seed=seed)
     counts = ", ".join(f"{(roles == role).sum()} {name}" for role, name in enumerate(ROLES))

@@ -1,11 +1,15 @@
 """Build a `Dataset` from a folder as it is now."""
 
+import warnings
+from contextlib import closing
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 
-from ..errors import FeaturekitError
-from ..hashing import digest, file_key
+from ..errors import FeaturekitError, FeaturekitWarning
+from ..hashing import digest
+from ..parallel import batched, progress_bar, run_tasks
 from ..store import Archive
 from .copies import SEARCH_VERSION
 from .dataset import Dataset, Options
@@ -13,7 +17,8 @@ from .folders import list_folder, stamp
 from .groups import link_groups, near_copies
 from .images import DECODER_VERSION
 from .labels import Annotations, annotate
-from .masks import is_mask, match_masks
+from .mask_keys import MASK_VERSION, mask_keys
+from .masks import BOTH, is_mask, match_masks
 from .patients import identify
 from .roles import ROLES
 from .survey import NO_PICTURE, SURVEY_VERSION, read_headers, survey
@@ -40,7 +45,7 @@ class Scan:
     def snapshot(self) -> str:
         """A hash of all that could make `build` give another dataset."""
         tables = [stamp(table.stat()) for table in map(Path, self.options.labels) if table.is_file()]
-        versions = (DECODER_VERSION, SURVEY_VERSION, SEARCH_VERSION, READING_VERSION)
+        versions = (DECODER_VERSION, SURVEY_VERSION, SEARCH_VERSION, READING_VERSION, MASK_VERSION)
         return digest(self.images, self.masks, tables, asdict(self.options), versions)
 
 
@@ -85,11 +90,14 @@ def build(
     mask_of = match_masks(found.images, found.masks)
     if found.options.masks and not mask_of:
         raise FeaturekitError(f"{found.options.masks} has no mask for any image; name x.png's mask x.png or x_mask.png")
-    spare_masks = sorted(found.masks.keys() - mask_of.values())
+    spare_masks = sorted(found.masks.keys() - set(BOTH.join(mask_of.values()).split(BOTH)))
     masks = [mask_of.get(image, "") for image in notes.ids]
-    for mask in masks:
-        if mask and f"mask:{mask}" not in file_keys:
-            file_keys[f"mask:{mask}"] = file_key(Path(found.options.masks or found.root, mask))
+    used = list(filter(None, dict.fromkeys(BOTH.join(masks).split(BOTH))))
+    for mask, key in _read_masks(found, previous, used, file_keys, jobs, progress=progress).items():
+        if key:
+            file_keys[f"mask:{mask}"] = key
+        else:  # it keeps its recorded key until it is in reach again
+            stamps[f"mask:{mask}"] = snapshot = ""
 
     same_search = previous and previous.search_version == SEARCH_VERSION and set(previous.keys) == set(keys)
     copies = previous.copies if previous and same_search else near_copies(archive, keys, jobs)
@@ -110,7 +118,7 @@ def build(
         sources=columns["source"],
         groups=link_groups(keys, copies, people.links),
         masks=masks,
-        mask_keys=[file_keys.get(f"mask:{mask}", "") for mask in masks],
+        mask_keys=[BOTH.join(file_keys.get(f"mask:{part}", "") for part in mask.split(BOTH)) for mask in masks],
         columns={column: values for column, values in columns.items() if column not in ROLES},
         copies=copies,
         search_version=SEARCH_VERSION,
@@ -124,7 +132,36 @@ def build(
         dropped_columns=notes.dropped_columns,
         aliases=people.aliases,
         studies={key: study for key, study in zip(keys, private.get("study", ()), strict=False) if study},
+        mask_version=MASK_VERSION,
     )
+
+
+def _read_masks(
+    found: Scan, previous: Dataset | None, masks: list[str], known: dict[str, str], jobs: int | None, *, progress: bool
+) -> dict[str, str]:
+    """The keys of the masks that are new, or may be read differently now.
+
+    An unclear mask stops only the `add` that asks for it: a store must still serve what needs no mask.
+    """
+    options, before = found.options, previous.options if previous else Options()
+    if previous and (previous.mask_version, before.mask_values) == (MASK_VERSION, options.mask_values):
+        masks = [mask for mask in masks if f"mask:{mask}" not in known or not found.masks[mask]]
+    asked = (options.masks, options.mask_values) != (before.masks, before.mask_values)
+    keys, questions = {}, []
+    read = partial(mask_keys, Path(options.masks or found.root), options.mask_values)
+    with (
+        closing(run_tasks(read, batched(masks, 16), jobs)) as batches,
+        progress_bar("reading masks", len(masks), "mask", show=progress and bool(masks)) as bar,
+    ):
+        for mask, (key, question) in zip(masks, chain.from_iterable(batches), strict=True):
+            if question and asked:
+                raise FeaturekitError(f"the mask {question}")
+            keys[mask] = key
+            questions += [question] if question else []
+            bar.update()
+    if questions:
+        warnings.warn(f"mask=provided cannot use {some(questions, 1)}", FeaturekitWarning, stacklevel=2)
+    return keys
 
 
 def _add_headers(notes: Annotations, headers: dict[str, list[str]]) -> None:

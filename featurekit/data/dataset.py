@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from .laterals import laterals
+from .masks import mask_files
 from .migrations import FORMAT, upgraded
 
 MAIN = "main"
@@ -22,11 +23,13 @@ class Options:
 
     labels: list[str] = field(default_factory=list)
     masks: str | None = None
+    mask_values: str = ""
     file_column: str | None = None
     label_column: str | None = None
     group_column: str | None = None
     source_column: str | None = None
     split_column: str | None = None
+    label_pattern: str | None = None
     group_pattern: str | None = None
     encoding: str | None = None
     vote: bool = False
@@ -59,7 +62,7 @@ class Dataset:
     groups: list[int]
     """Images of one patient, and copies, share a group."""
     masks: list[str]
-    """Relative to the masks folder, if one was given, or else to `root`."""
+    """Relative to the masks folder, if one was given, or else to `root`. See `masks.BOTH`."""
     mask_keys: list[str]
     columns: dict[str, list[str]]
     """The table's other columns, and what the files' headers say, as `file:width` and the like."""
@@ -82,6 +85,8 @@ class Dataset:
     """Every id of each patient for whom more is known than one plain id. See `patients.shared_patients`."""
     studies: dict[str, str]
     """A hash of the DICOM study, for each key that has one."""
+    mask_version: int = 0
+    """Of the reading that gave `mask_keys`."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -94,6 +99,9 @@ class Dataset:
 
     def mask_path(self, row: int) -> Path | None:
         return Path(self.options.masks or self.root, self.masks[row]) if self.masks[row] else None
+
+    def mask_files(self, row: int) -> list[Path]:
+        return mask_files(Path(self.options.masks or self.root), self.masks[row])
 
     def subset(self, rows: Sequence[int]) -> Self:
         """Some of the images, in the groups that they have among all."""

@@ -14,6 +14,11 @@ def revised_key(key: str) -> str:
     return key[:_KEPT] + _MARK
 
 
+def marked_key(key: str, reading: str) -> str:
+    """The key of one among several readings of a file."""
+    return key[:_KEPT] + digest(reading)[_KEPT:]
+
+
 def same_file(key: str, other: str) -> bool:
     """True where two content keys, or a key and a file's hash, stand for the same bytes."""
     return key[:_KEPT] == other[:_KEPT]

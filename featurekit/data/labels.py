@@ -10,6 +10,7 @@ from .dataset import Options
 from .folders import read_layout
 from .joining import Joined, join
 from .locating import USUAL_NAMES
+from .naming import apply_pattern
 from .patients import plain_ids
 from .privacy import is_identifying, patient_names
 from .roles import FOLDERS, ROLES, USUAL, are_parts, choose_roles, rival_labels, split_of
@@ -52,7 +53,7 @@ class Annotations:
 def annotate(ids: list[str], options: Options) -> Annotations:
     """One row for each of `ids` that the tables and the conditions keep."""
     given = {
-        "label": options.label_column,
+        "label": FOLDERS if options.label_pattern else options.label_column,
         "patient": options.group_column,
         "source": options.source_column,
         "split": options.split_column,
@@ -61,6 +62,11 @@ def annotate(ids: list[str], options: Options) -> Annotations:
     labels, splits = read_layout(ids)
     notes = Annotations(ids, {"label": labels, "patient": [""] * len(ids), "source": [""] * len(ids), "split": splits})
     notes.origins = {role: FOLDERS for role in ("label", "split") if any(notes.columns[role])}
+    if options.label_pattern:
+        if options.label_column not in (None, FOLDERS):
+            raise SpecError("--label-pattern and --label-column both give the labels; give one, with --replace")
+        notes.columns["label"] = apply_pattern(ids, options.label_pattern, "--label-pattern")
+        notes.origins["label"] = "the file names"
 
     if options.labels:
         expected = [*named, *USUAL_NAMES, *(name for names in USUAL.values() for name in names)]

@@ -1,4 +1,4 @@
-"""Find patients in file names: by the user's pattern, or by the naming of a well-known collection."""
+"""Find patients and labels in file names: by the user's pattern, or by the naming of a well-known collection."""
 
 import re
 from collections import Counter
@@ -57,13 +57,13 @@ def originals(ids: Sequence[str]) -> list[str]:
     return [f"roboflow:{match[1].partition('.rf.')[0]}" if match else "" for match in matches]
 
 
-def apply_pattern(ids: Sequence[str], pattern: str) -> list[str]:
-    """The patient is the pattern's first group, or its whole match. A pattern with a slash sees the folders."""
+def apply_pattern(ids: Sequence[str], pattern: str, option: str = "--group-pattern") -> list[str]:
+    """Of each name, the pattern's first group, or its whole match. A pattern with a slash sees the folders."""
     try:
         expression = re.compile(pattern)
     except re.error as error:
-        raise SpecError(f"--group-pattern '{pattern}' is no regular expression: {error}") from None
+        raise SpecError(f"{option} '{pattern}' is no regular expression: {error}") from None
     matches = [expression.search(image if "/" in pattern else image.rpartition("/")[2]) for image in ids]
     if not any(matches):
-        raise FeaturekitError(f"--group-pattern '{pattern}' matches no name, such as {some(ids, 2)}; correct it")
+        raise FeaturekitError(f"{option} '{pattern}' matches no name, such as {some(ids, 2)}; correct it")
     return [next(filter(None, match.groups()), match[0]) if match else "" for match in matches]

@@ -42,19 +42,15 @@ def _range(pixels: Array) -> tuple[float, float]:
     return float(pixels.min()), float(pixels.max())
 
 
-def binarise(pixels: Array, image_shape: tuple[int, ...]) -> Mask:
-    """A mask from a picture of one: 0/1, 0/255, soft-edged or coloured, at any size with the image's aspect."""
-    (height, width), (image_height, image_width) = pixels.shape[:2], image_shape[:2]
+def fitted(mask: Mask, image_shape: tuple[int, ...]) -> Mask:
+    """The mask, which may have any size with the image's aspect."""
+    (height, width), (image_height, image_width) = mask.shape, image_shape[:2]
     slack = _ASPECT_TOLERANCE + 1 / min(height, width)
     if abs(np.log(height * image_width / (width * image_height))) > slack:
         raise ImageError(
             f"its mask is {width}×{height} but it is {image_width}×{image_height}; "
             "save the mask with the image's aspect ratio"
         )
-    levels = pixels if pixels.ndim == 2 else pixels.max(axis=2)
-    top = levels.max()
-    # Small whole numbers are labels, such as 1 and 2 for the two lungs, and not a soft edge.
-    mask: Mask = levels > (0 if top < 8 and levels.dtype.kind != "f" else top / 2)
     return mask
 
 

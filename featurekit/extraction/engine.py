@@ -18,7 +18,7 @@ from ..store import Archive
 from .masking import MaskCache
 from .sink import Sink
 from .views import segmenters_of
-from .worker import Harvest, Job, Wanted, Worker
+from .worker import Harvest, Job, StoredMask, Wanted, Worker
 
 _CHUNK = 8
 _REMOTE_CHUNK = 64
@@ -162,8 +162,7 @@ def _chunks(
                     _title(datasets, dataset, dataset.ids[row]),
                     dataset.path(row),
                     key := dataset.keys[row],
-                    dataset.mask_path(row),
-                    dataset.mask_keys[row],
+                    StoredMask.of(dataset, row),
                     wanted,
                     {name: packed[key] for name, packed in masks.items() if key in packed},
                 )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from .. import registry
 from ..data.augment import augmented, augmented_mask
-from ..data.prepare import binarise, prepare, select_region
+from ..data.prepare import fitted, prepare, resize_mask, select_region
 from ..plugin import Array, Extractor, Image, Mask, Segmenter
 from ..spec import PROVIDED
 
@@ -16,7 +16,7 @@ class View(NamedTuple):
     image: Image
     mask: Mask | None
     doubt: str | None = None
-    """Why the segmenter's mask looks wrong."""
+    """Why the mask looks wrong."""
 
 
 def segmenters_of(*extractors: Extractor) -> dict[str, Segmenter]:
@@ -27,18 +27,24 @@ def segment(segmenter: Segmenter, pixels: Array) -> Mask:
     return segmenter(prepare(pixels, segmenter.size))
 
 
+def doubt_of(provided: Mask) -> str | None:
+    """Why a provided mask does not look like lungs, by the test that our own must pass."""
+    judge = registry.segmenter("lungs")
+    return judge.doubt(resize_mask(provided, (judge.size, judge.size)))
+
+
 class Views:
     """One image, and each form of it that is asked for, made once. `key` seeds its augmented copies."""
 
     def __init__(
-        self, pixels: Array, segmenters: Mapping[str, Segmenter], read_provided: Callable[[], Array], key: str = ""
+        self, pixels: Array, segmenters: Mapping[str, Segmenter], read_provided: Callable[[], Mask], key: str = ""
     ) -> None:
         self._pixels, self._segmenters, self._read_provided, self._key = pixels, segmenters, read_provided, key
         self._images: dict[tuple[object, ...], Image] = {}
         self.masks: dict[str, Mask] = {}
         """By name. One that is put here is not made again."""
         self.doubts: dict[str, str | None] = {}
-        """Of each segmenter whose mask was used."""
+        """Of each mask that was used."""
 
     def view(self, extractor: Extractor, mask: str | None, copy: int = 0) -> View:
         form = (extractor.size, extractor.contrast, extractor.colour, copy)
@@ -54,10 +60,10 @@ class Views:
     def _mask(self, name: str) -> Mask:
         if name not in self.masks:
             self.masks[name] = (
-                binarise(self._read_provided(), self._pixels.shape)
+                fitted(self._read_provided(), self._pixels.shape)
                 if name == PROVIDED
                 else segment(self._segmenters[name], self._pixels)
             )
-        if name != PROVIDED and name not in self.doubts:
-            self.doubts[name] = self._segmenters[name].doubt(self.masks[name])
+        if name not in self.doubts:
+            self.doubts[name] = (doubt_of if name == PROVIDED else self._segmenters[name].doubt)(self.masks[name])
         return self.masks[name]

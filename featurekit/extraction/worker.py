@@ -2,24 +2,27 @@
 
 import socket
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import cv2
 import numpy as np
 
 from ..catalogue import gives_version
+from ..data.dataset import Dataset
 from ..data.images import decode, read_bytes
 from ..data.keys import same_file
+from ..data.masks import BOTH
+from ..data.regions import binarise, join
 from ..errors import FeaturekitError, ImageError
 from ..hashing import bytes_key
-from ..plugin import Array, Device, Extractor, Runner, Segmenter
-from ..spec import format_spec
+from ..plugin import Array, Device, Extractor, Mask, Runner, Segmenter
+from ..spec import PROVIDED, format_spec
 from .masking import pack, unpack
 from .views import View, Views, segmenters_of
 
@@ -33,8 +36,7 @@ class Job:
     id: str
     path: Path
     key: str
-    mask_path: Path | None
-    mask_key: str
+    provided: "StoredMask"
     wanted: Wanted
     masks: dict[str, bytes]
     """What the store has from each segmenter, packed."""
@@ -66,6 +68,30 @@ def read_unchanged(path: Path, key: str) -> Array:
     if not same_file(key, bytes_key(data)):
         raise _OutOfReachError("it changed while it was being read; run again")
     return decode(data).pixels
+
+
+@dataclass(frozen=True)
+class StoredMask:
+    """An image's own mask, as its dataset records it."""
+
+    paths: list[Path]
+    keys: list[str]
+    values: str
+
+    @classmethod
+    def of(cls, dataset: Dataset, row: int) -> Self:
+        return cls(dataset.mask_files(row), dataset.mask_keys[row].split(BOTH), dataset.options.mask_values)
+
+    def read(self, pixels_of: Callable[[Path, str], Array] = read_unchanged) -> Mask:
+        if not self.paths:
+            raise ImageError("it has no mask; name x.png's mask x.png or x_mask.png")
+        parts = []
+        for path, key in zip(self.paths, self.keys, strict=True):
+            try:
+                parts.append(binarise(pixels_of(path, key), self.values))
+            except ImageError as error:
+                raise ImageError(f"its mask {path}: {error}") from error
+        return join(parts)
 
 
 class Worker:
@@ -102,7 +128,8 @@ class Worker:
         queues: dict[int, list[tuple[str, View]]] = {position: [] for position in self._runners}
         for job in jobs:
             try:
-                views = Views(self._read(job.path, job.key), self._segmenters, partial(self._provided, job), job.key)
+                provided = partial(job.provided.read, self._read)
+                views = Views(self._read(job.path, job.key), self._segmenters, provided, job.key)
             except ImageError as error:
                 harvest.rows += [(position, key, str(error)) for position, _, key in job.wanted]
                 continue
@@ -116,7 +143,8 @@ class Worker:
                 if len(queues[position]) >= self._runners[position].batch:
                     harvest.rows += self._run(position, queues[position])
                     queues[position] = []
-            harvest.masks += [(name, job.key, pack(views.masks[name])) for name in views.doubts.keys() - job.masks]
+            made = views.doubts.keys() - {PROVIDED, *job.masks}
+            harvest.masks += [(name, job.key, pack(views.masks[name])) for name in made]
             for doubt in filter(None, views.doubts.values()):
                 harvest.doubts[job.id] = doubt
         for position, queue in queues.items():
@@ -133,14 +161,6 @@ class Worker:
                 f"the worker on {socket.gethostname()} cannot use {path}: {error}; "
                 "every worker must be able to read the same files at the same paths"
             ) from error
-
-    def _provided(self, job: Job) -> Array:
-        if job.mask_path is None:
-            raise ImageError("it has no mask; name x.png's mask x.png or x_mask.png")
-        try:
-            return self._read(job.mask_path, job.mask_key)
-        except ImageError as error:
-            raise ImageError(f"its mask {job.mask_path}: {error}") from error
 
     def _run(self, position: int, queue: list[tuple[str, View]]) -> _Rows:
         keys, views = zip(*queue, strict=True)

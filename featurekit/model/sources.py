@@ -11,8 +11,10 @@ import numpy as np
 
 from ..data.folders import list_folder
 from ..data.images import as_pixels, decode, read_bytes
-from ..data.masks import list_radiographs, match_masks
+from ..data.masks import list_radiographs, mask_files, match_masks
+from ..data.regions import values_text
 from ..errors import SpecError
+from ..extraction.direct import GivenMask
 from ..plugin import Array
 
 
@@ -22,13 +24,13 @@ class Source:
     name: str
     """A relative path, which finds its mask and names its heat map."""
     image: Any
-    mask: Any = None
+    mask: GivenMask | None = None
 
     def pixels(self) -> Array:
         return decode(read_bytes(self.image)).pixels if isinstance(self.image, Path) else as_pixels(self.image)
 
 
-def gather(images: Any, masks: Any = None, skip: Sequence[Path] = ()) -> list[Source]:
+def gather(images: Any, masks: Any = None, skip: Sequence[Path] = (), mask_values: Any = None) -> list[Source]:
     """`images` is a folder, a file, an array or a list of them. `masks` is a folder, or has one for each image."""
     mask_folder = Path(masks).expanduser() if _is_path(masks) and Path(masks).expanduser().is_dir() else None
     skip = [*skip, mask_folder] if mask_folder else skip
@@ -51,7 +53,8 @@ def gather(images: Any, masks: Any = None, skip: Sequence[Path] = ()) -> list[So
     found = _in_folder(sources, mask_folder) if mask_folder else _several(masks)
     if len(found) != len(sources):
         raise SpecError(f"{len(sources)} images came with {len(found)} masks; give a folder, or one for each")
-    return [replace(source, mask=mask) for source, mask in zip(sources, found, strict=True)]
+    own = [None if mask is None else GivenMask(mask, values_text(mask_values)) for mask in found]
+    return [replace(source, mask=mask) for source, mask in zip(sources, own, strict=True)]
 
 
 def _is_path(item: Any) -> bool:
@@ -65,10 +68,10 @@ def _several(items: Any) -> list[Any]:
     return [items] if _is_path(items) or not hasattr(items, "__iter__") else list(items)
 
 
-def _in_folder(sources: Sequence[Source], folder: Path) -> list[Path | None]:
+def _in_folder(sources: Sequence[Source], folder: Path) -> list[list[Path] | None]:
     images = {source.image.resolve() for source in sources if isinstance(source.image, Path)}
     candidates = [name for name in list_folder(folder).images if (folder / name).resolve() not in images]
     names = [source.name for source in sources]
     matched = match_masks(names, candidates)
     repeated = {name for name, count in Counter(names).items() if count > 1}  # one mask cannot serve both
-    return [folder / matched[name] if name in matched and name not in repeated else None for name in names]
+    return [mask_files(folder, matched[name]) if name in matched and name not in repeated else None for name in names]

@@ -1,6 +1,7 @@
 """Read images with their masks, split them by patient, and score a segmenter on them. No torch here."""
 
 import math
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,10 +16,13 @@ from ..data.groups import link_groups
 from ..data.images import read_image
 from ..data.masks import pair_masks
 from ..data.matching import FileIndex
-from ..data.prepare import binarise, prepare, resize_mask
+from ..data.prepare import fitted, prepare, resize_mask
+from ..data.regions import binarise, join, values_text
 from ..data.tables import Table, read_table
 from ..data.text import fold, is_placeholder, some
-from ..errors import FeaturekitError, ImageError
+from ..display import by_reason
+from ..errors import FeaturekitError, FeaturekitWarning, ImageError
+from ..extraction.views import doubt_of
 from ..hashing import digest, file_key
 from ..plugin import Array, Image, Mask, Segmenter
 
@@ -36,6 +40,8 @@ class Source:
     """How often it is drawn from, relative to the other sources."""
     distrust: float = 0
     """The share of its masks that may be badly drawn."""
+    values: str = ""
+    """Those that count in its masks."""
 
 
 @dataclass(frozen=True)
@@ -66,24 +72,28 @@ def read_pairs(
     files = [(source, *paths) for source in sources for paths in pair_masks(source.images, source.masks)]
     patients, excluded = _read_tables(tables, [path for _, path, _ in files], file_column, group_column, exclude)
     pairs = []
-    for source, path, mask_path in files:
+    for source, path, mask_paths in files:
         if tables and path not in patients:
             raise FeaturekitError(f"{path} is in no table; add its row, or give its table with --table")
         if path not in excluded:
             key, patient = file_key(path)[:12], patients.get(path, "")
             patient = key if is_placeholder(patient) else fold(patient)
-            pairs.append(Pair(path, source, key, patient, *_read(path, mask_path)))
+            pairs.append(Pair(path, source, key, patient, *_read(path, mask_paths, values_text(source.values))))
     if not pairs:
         raise FeaturekitError("--exclude leaves no image; exclude fewer")
+    doubts = {str(pair.path): doubt for pair in pairs if (doubt := doubt_of(pair.mask))}
+    for line in by_reason("With a doubtful mask", doubts):
+        warnings.warn(line, FeaturekitWarning, stacklevel=2)
     return pairs
 
 
-def _read(path: Path, mask_path: Path) -> tuple[Image, Mask]:
+def _read(path: Path, mask_paths: list[Path], values: str) -> tuple[Image, Mask]:
     try:
         pixels = read_image(path)
-        return prepare(pixels, Segmenter.size), binarise(read_image(mask_path), pixels.shape)
+        mask = join([binarise(read_image(part), values) for part in mask_paths])
+        return prepare(pixels, Segmenter.size), fitted(mask, pixels.shape)
     except ImageError as error:
-        raise FeaturekitError(f"cannot train on {path} with {mask_path}: {error}") from error
+        raise FeaturekitError(f"cannot train on {path} with {some(map(str, mask_paths))}: {error}") from error
 
 
 def _read_tables(

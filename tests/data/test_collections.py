@@ -3,8 +3,9 @@
 import gzip
 from pathlib import Path
 
+import numpy as np
 import pytest
-from makers import dicom, noise, tree
+from makers import dicom, noise, tree, write
 from manual import ROOT, blocks
 
 import featurekit as fk
@@ -145,7 +146,17 @@ def padchest():
     return [("normal", f"{patient}0", ""), ("pneumonia", f"{patient}1", "")]
 
 
-@pytest.mark.parametrize("collection", [nih, chexpert, mimic, rsna, vindr, padchest])
+def montgomery():
+    names = ["MCUCXR_0001_0.png", "MCUCXR_0104_1.png"]
+    root = tree(Path("MontgomerySet"), *(f"CXR_png/{name}" for name in names))
+    for name in names:
+        table(f"{root}/ClinicalReadings/{name[:-4]}.txt", "Patient's Sex: F", "Patient's Age: 027Y", "normal")
+        for side, half in (("left", np.arange(24) > 12), ("right", np.arange(24) < 12)):
+            write(root / f"ManualMask/{side}Mask" / name, np.tile(half, (24, 1)))
+    return [("normal", "", ""), ("tuberculosis", "", "")]
+
+
+@pytest.mark.parametrize("collection", [nih, chexpert, mimic, rsna, vindr, padchest, montgomery])
 def test_the_manuals_command_reads_the_collection(collection, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     expected, name = collection(), collection.__name__
@@ -154,5 +165,6 @@ def test_the_manuals_command_reads_the_collection(collection, tmp_path, monkeypa
     cli(*command[1:], "--store", "store")
     dataset = fk.open("store").dataset(name)
     assert list(zip(dataset.labels, dataset.patients, dataset.splits, strict=True)) == expected
+    assert {len(dataset.mask_files(row)) for row in range(len(dataset))} == {2 if collection is montgomery else 0}
     assert not dataset.unmatched_rows
     assert not dataset.summary()["laterals"]

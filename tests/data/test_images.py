@@ -15,7 +15,8 @@ import featurekit as fk
 from featurekit.data.augment import augmented
 from featurekit.data.blank import BLANK
 from featurekit.data.images import decode, read_image
-from featurekit.data.prepare import binarise, prepare, select_region
+from featurekit.data.prepare import fitted, prepare, select_region
+from featurekit.data.regions import binarise
 from featurekit.errors import ImageError
 
 GREY = draw_phantom("consolidation", 1, size=160).image[:, 10:150]
@@ -260,10 +261,10 @@ def test_every_form_of_a_mask_gives_the_same_region():
         cv2.resize(white, (300, 300)),
     ]
     for form in forms:
-        region = select_region(binarise(form, (128, 128)), (128, 128), "inside")
+        region = select_region(fitted(binarise(form), (128, 128)), (128, 128), "inside")
         assert (region != lungs).sum() < 0.01 * lungs.sum()
     with pytest.raises(ImageError, match="its mask is 128×128 but it is 100×128"):
-        binarise(white, (128, 100))
+        fitted(lungs, (128, 100))
 
 
 @pytest.mark.parametrize("level", [0, 7, 255])
