@@ -144,6 +144,7 @@ def test_a_mixture_of_library_versions_warns(root, empty, monkeypatch):
         empty.load(LBP)
 
 
+@pytest.mark.filterwarnings("ignore:.*doubtful mask")
 def test_provided_masks_are_part_of_the_key(tmp_path, empty):
     phantom = draw_phantom("clear", 0, size=64)
     for name in ("good", "empty", "none", "wide"):
