@@ -12,6 +12,7 @@ import featurekit as fk
 from ..data.text import some
 from ..display import by_reason, inert, printable
 from ..writing import Writer
+from .add import mask_values_option
 from .common import FAILED, FILE, FOLDER, device_option, emit, exit_partial, jobs_option, json_option, overwrite_option
 
 
@@ -27,6 +28,7 @@ from .common import FAILED, FILE, FOLDER, device_option, emit, exit_partial, job
     help="Write a heat map of each image to this folder.",
 )
 @click.option("--masks", type=FOLDER, help="The images' own masks, for a model with mask=provided.")
+@mask_values_option(help="The levels or R/G/B colours that count in a mask.  [default: the model's]")
 @overwrite_option
 @device_option
 @jobs_option

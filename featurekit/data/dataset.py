@@ -97,9 +97,6 @@ class Dataset:
     def path(self, row: int) -> Path:
         return Path(self.root, self.ids[row])
 
-    def mask_path(self, row: int) -> Path | None:
-        return Path(self.options.masks or self.root, self.masks[row]) if self.masks[row] else None
-
     def mask_files(self, row: int) -> list[Path]:
         return mask_files(Path(self.options.masks or self.root), self.masks[row])
 

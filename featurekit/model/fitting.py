@@ -72,7 +72,7 @@ def fit_row(archive: Archive, result: "BenchResult", standing: "Standing", jobs:
         result.calibration(standing),
         Novelty.fit([block[: len(y)] for block in blocks], thumbnails, plan.groups[own], jobs),
         thumbnails.mean(axis=0).round().astype(np.uint8),
-        _about(result, standing, y),
+        _about(result, standing, y) | ({"mask_values": values} if (values := dataset.options.mask_values) else {}),
     )
 
 

@@ -70,6 +70,7 @@ class Model:
         images: Any,
         *,
         masks: Any = None,
+        mask_values: Any = None,
         explain: PathLike | None = None,
         overwrite: bool = False,
         jobs: int | None = None,
@@ -80,11 +81,11 @@ class Model:
 
         An image that fails has no `predicted` class, and its `note` says why. `masks`, for `mask=provided`, is a
         folder or has a mask for each image. `explain` is a folder to write heat maps to, and `overwrite` lets them
-        replace files that featurekit did not write.
+        replace files that featurekit did not write. `mask_values` replace those of the dataset it was fitted on.
         """
         import pandas as pd
 
-        rows = self.records(images, masks, explain, jobs, device, overwrite=overwrite, progress=progress)
+        rows = self.records(images, masks, mask_values, explain, jobs, device, overwrite=overwrite, progress=progress)
         if failed := [f"{row['id']}: {row['note']}" for row in rows if row["predicted"] is None]:
             warnings.warn(f"{len(failed)} images failed ({some(failed, 3)})", FeaturekitWarning, stacklevel=2)
         numbers = [name for name in rows[0] if name.startswith(("p_", "novelty", "lung_"))]
@@ -94,6 +95,7 @@ class Model:
         self,
         images: Any,
         masks: Any,
+        mask_values: Any,
         explain: PathLike | None,
         jobs: int | None,
         device: Device,
@@ -103,16 +105,22 @@ class Model:
     ) -> list[Row]:
         """The rows of `predict` as dictionaries, with no pandas and no warning."""
         folder = None if explain is None else Path(explain).expanduser()
-        sources = self._sources(images, masks, [folder] if folder else [])
+        sources = self._sources(images, masks, mask_values, [folder] if folder else [])
         return self._predictor(device).rows(sources, folder, jobs, overwrite=overwrite, progress=progress)
 
     def explain(
-        self, image: Any, *, mask: Any = None, label: str | None = None, device: Device = "auto"
+        self,
+        image: Any,
+        *,
+        mask: Any = None,
+        mask_values: Any = None,
+        label: str | None = None,
+        device: Device = "auto",
     ) -> Explanation:
         """Where one image's evidence for `label`, by default its predicted class, lies."""
         if label is not None and label not in self.classes:
             raise SpecError(f"the model has no class '{label}'; choose from {some(self.classes, 12)}")
-        source, *others = self._sources(image, mask, [])
+        source, *others = self._sources(image, mask, mask_values, [])
         if others:
             raise SpecError("explain takes one image; for several, use predict(images, explain=FOLDER)")
         with single_threaded():
@@ -152,13 +160,13 @@ class Model:
     def __repr__(self) -> str:
         return f"Model({self.about['classifier']} on {self.features}: {some(self.classes)})"
 
-    def _sources(self, images: Any, masks: Any, skip: list[Path]) -> list[Source]:
+    def _sources(self, images: Any, masks: Any, values: Any, skip: list[Path]) -> list[Source]:
         needed = any(part.extractor.mask == PROVIDED for part in self.parts)
         if needed and masks is None:
             raise SpecError(f"{self.features} needs each image's own mask; give them with --masks FOLDER")
         if masks is not None and not needed:
             raise SpecError(f"{self.features} does not use mask=provided; leave out the masks")
-        return gather(images, masks, skip)
+        return gather(images, masks, skip, self.about.get("mask_values") if values is None else values)
 
     def _predictor(self, device: Device) -> Predictor:
         if device not in self._predictors:

@@ -16,7 +16,7 @@ from ..errors import FeaturekitError, FeaturekitWarning, ImageError, SpecError
 from ..evaluation.plan import Plan
 from ..extraction import engine
 from ..extraction.direct import DirectExtractor, View
-from ..extraction.worker import read_unchanged
+from ..extraction.worker import StoredMask, read_unchanged
 from ..parallel import progress_bar, run_tasks
 from ..plugin import Array, Device, Extractor, Image, Mask, Pretrained, require
 from ..registry import extractor_class, extractor_names, unknown
@@ -87,11 +87,8 @@ class Examples(NamedTuple):
 
 def look(direct: DirectExtractor, dataset: Dataset, row: int) -> tuple[Array, View]:
     """An image's pixels, and what an extractor sees of them."""
-    pixels, mask = read_unchanged(dataset.path(row), dataset.keys[row]), None
-    if direct.extractor.mask == PROVIDED:
-        if (path := dataset.mask_path(row)) is None:
-            raise ImageError("it has no mask; add the masks with `featurekit add FOLDER --masks DIR`")
-        mask = read_unchanged(path, dataset.mask_keys[row])
+    pixels = read_unchanged(dataset.path(row), dataset.keys[row])
+    mask = StoredMask.of(dataset, row).read() if direct.extractor.mask == PROVIDED else None
     return pixels, direct.view(pixels, mask)
 
 

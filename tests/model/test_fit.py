@@ -99,14 +99,16 @@ def test_changed_features_are_refused(store, monkeypatch):
         fk.fit(store)
 
 
+@pytest.mark.filterwarnings("ignore:With a doubtful mask")
 def test_provided_masks(fitted, tmp_path, cli):
     folder, masks = write_phantoms(tmp_path / "images", 4, size=64).parent, tmp_path / "masks"
     masks.mkdir()
     images = sorted(folder.glob("*/*.png"))
     for number, image in enumerate(images):
-        cv2.imwrite(masks / image.name, cv2.circle(np.zeros((64, 64), np.uint8), (32, 32), 15 + number, 255, -1))
+        body = np.tile(np.uint8(170) * (np.arange(64) > 8), (64, 1))
+        cv2.imwrite(masks / image.name, cv2.circle(body, (32, 32), 15 + number, 255, -1))
     spec = f"{LBP},mask=provided"
-    model = fitted(folder, spec, masks=masks)
+    model = fitted(folder, spec, masks=masks, mask_values=255)
     path = model.save(tmp_path / "m.fkm")
 
     found = model.predict(folder, masks=masks)
@@ -114,6 +116,8 @@ def test_provided_masks(fitted, tmp_path, cli):
     one = model.predict(cv2.imread(images[3]), masks=cv2.imread(masks / images[3].name))
     assert one["p_clear"][0] == found["p_clear"][3]
     assert "--masks" in cli("predict", path, folder, code=2).stderr
+    assert "doubtful mask: it is one piece" in cli("predict", path, folder, "--masks", masks).stdout
+    assert "255, not 3" in cli("predict", path, folder, "--masks", masks, "--mask-values", "3", code=1).stderr
     with pytest.raises(SpecError, match="2 images came with 1 masks"):
         model.predict(images[:2], masks=[masks / images[0].name])
 
