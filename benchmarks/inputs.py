@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from featurekit.phantoms import CLASSES, draw_phantom
+from featurekit.images.phantoms import CLASSES, draw_phantom
 
 SIDE = 128
 _BODIES = 64

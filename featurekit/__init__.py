@@ -14,15 +14,15 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 if TYPE_CHECKING:
     from .api import bench, encoder, extract, extractor, open, segment
     from .auditing import audit
-    from .errors import FeaturekitError, FeaturekitWarning
-    from .evaluation.result import BenchResult
-    from .features import Features
+    from .features.loading import Features
+    from .images.phantoms import write_phantoms
     from .model import load_model
-    from .phantoms import write_phantoms
     from .recipes.running import recipe
     from .reporting import report
+    from .reporting.result import BenchResult
     from .running import fit, run
     from .store import StoreError
+    from .support.errors import FeaturekitError, FeaturekitWarning
     from .training.api import train_cnn
     from .workspace import Store
 
@@ -30,11 +30,11 @@ if TYPE_CHECKING:
 _HOMES = {
     "api": ("bench", "encoder", "extract", "extractor", "open", "segment"),
     "auditing": ("audit",),
-    "errors": ("FeaturekitError", "FeaturekitWarning"),
-    "evaluation.result": ("BenchResult",),
-    "features": ("Features",),
+    "support.errors": ("FeaturekitError", "FeaturekitWarning"),
+    "reporting.result": ("BenchResult",),
+    "features.loading": ("Features",),
     "model": ("load_model",),
-    "phantoms": ("write_phantoms",),
+    "images.phantoms": ("write_phantoms",),
     "recipes.running": ("recipe",),
     "reporting": ("report",),
     "running": ("fit", "run"),

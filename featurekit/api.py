@@ -2,27 +2,27 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .cluster import cluster
-from .data import library
-from .data.augment import require_copies
-from .data.chains import swollen_group
-from .display import by_reason
-from .errors import FeaturekitWarning
-from .extraction import engine
+from .datasets import records
+from .datasets.chains import swollen_group
+from .features.extraction import engine
+from .features.opening import PathLike, as_texts, uses_store
+from .features.spec import parse, parse_all
+from .images.augment import require_augmentations
 from .plugin import Device, require
-from .runtime import require_device
-from .spec import parse, parse_all
-from .using import uses_store
-from .workspace import PathLike, Store, as_list, as_store
+from .support.cluster import cluster
+from .support.display import by_reason
+from .support.errors import FeaturekitWarning
+from .support.runtime import require_device
+from .workspace import Store
 
 if TYPE_CHECKING:
-    from .evaluation.result import BenchResult
-    from .segmenting import Segmentation
-    from .transformers import DescriptorEncoder, ImageExtractor
+    from .features.segmenting import Segmentation
+    from .features.transformers import DescriptorEncoder, ImageExtractor
+    from .reporting.result import BenchResult
 
 
 def open(path: PathLike | None = None) -> Store:
@@ -35,7 +35,7 @@ def extract(
     folder: PathLike | None = None,
     extractors: str | Sequence[str] = (),
     *,
-    store: Store | PathLike | None = None,
+    store: PathLike | None = None,
     dataset: str | None = None,
     mask: str | None = None,
     augment: int = 0,
@@ -50,17 +50,17 @@ def extract(
     `augment` stores that many augmented copies of each image too. `scheduler` is a Dask scheduler's address.
     An image that fails is recorded and skipped, with a warning.
     """
-    chosen = parse_all(as_list(extractors), **({"mask": str(mask)} if mask else {}))
+    chosen = parse_all(as_texts("extractors", extractors), **({"mask": str(mask)} if mask else {}))
     require(bool(chosen), "no extractor is named; give one, such as lbp, or a group: textures, keypoints or all")
-    require_copies(augment)
+    require_augmentations(augment)
     if scheduler is None:
         require_device(device)
-    store = as_store(store)
+    store = Store(store)
     if folder is not None:
         datasets = [store.add(folder, name=dataset, jobs=jobs, progress=progress)]
     else:
-        names = [dataset] if dataset else library.require_names(store.archive)
-        datasets = [library.current(store.archive, name, jobs, save=True, progress=progress) for name in names]
+        names = [dataset] if dataset else records.require_names(store.archive)
+        datasets = [records.current(store.archive, name, jobs, save=True, progress=progress) for name in names]
     with cluster(scheduler):
         result = engine.extract(
             store.archive, datasets, chosen, copies=augment, jobs=jobs, device=device, progress=progress
@@ -74,7 +74,7 @@ def extract(
 
 @uses_store
 def bench(
-    store: Store | PathLike | None = None,
+    store: PathLike | None = None,
     *,
     grid: PathLike | None = None,
     features: str | Sequence[str] = (),
@@ -102,24 +102,27 @@ def bench(
     `scheduler` a Dask scheduler's address.
     """
     from .evaluation import benching
-    from .evaluation.classifiers import CLASSIFIERS, NETWORK, choose, read_grid
-    from .evaluation.memory import DEFAULT
+    from .evaluation.budget import DEFAULT_MEMORY
     from .evaluation.plan import Scheme
+    from .learning.estimators import ESTIMATORS, NETWORK, choose, read_grid
+    from .reporting.result import BenchResult
 
     scheme = Scheme(folds, repeats, holdout, by_source, seed)
     require(memory is None or 0 < memory < math.inf, f"memory={memory} is not allowed; give a number of gigabytes")
-    budget = DEFAULT if memory is None else round(memory * 1e9)
+    budget = DEFAULT_MEMORY if memory is None else round(memory * 1e9)
     settings = benching.Settings(pca=pca, augment=augment, control=control, memory=budget, jobs=jobs, progress=progress)
     grid_features, grid_classifiers = ([], []) if grid in (None, "all") else read_grid(Path(str(grid)))
-    chosen = choose(classifiers if isinstance(classifiers, list | tuple) else [classifiers])
-    archive = as_store(store).archive
+    is_pair = isinstance(classifiers, tuple) and len(classifiers) == 2 and hasattr(classifiers[0], "fit")
+    alone = not isinstance(classifiers, list | tuple) or (is_pair and isinstance(classifiers[1], Mapping))
+    chosen, specs = choose([classifiers] if alone else classifiers), as_texts("features", features)
+    archive = Store(store).archive
     names = [dataset, external] if external else [dataset]
-    datasets = [library.current(archive, name, jobs, progress=progress) for name in names]
+    datasets = [records.current(archive, name, jobs, progress=progress) for name in names]
     for sentence in swollen_group(datasets[0]):
         warnings.warn(sentence, FeaturekitWarning, stacklevel=2)
-    chosen = chosen or grid_classifiers or [*CLASSIFIERS.values(), NETWORK]
+    chosen = chosen or grid_classifiers or [*ESTIMATORS.values(), NETWORK]
     with cluster(scheduler):
-        return benching.bench(archive, datasets, as_list(features) or grid_features, chosen, scheme, settings)
+        return benching.bench(archive, datasets, specs or grid_features, chosen, scheme, settings, BenchResult)
 
 
 def segment(
@@ -135,14 +138,14 @@ def segment(
 
     `model` is `lungs`, `lung-fields` or a trained segmenter. `overwrite` replaces files that we did not write.
     """
-    from . import segmenting
+    from .features import segmenting
 
     return segmenting.segment(Path(folder), Path(output), str(model), overwrite=overwrite, jobs=jobs, progress=progress)
 
 
 def extractor(spec: str, *, device: Device = "auto") -> "ImageExtractor":
     """An extractor to call on one array or file, or to use as a scikit-learn transformer."""
-    from .transformers import ImageExtractor
+    from .features.transformers import ImageExtractor
 
     parse(spec)
     return ImageExtractor(spec, device)
@@ -150,7 +153,7 @@ def extractor(spec: str, *, device: Device = "auto") -> "ImageExtractor":
 
 def encoder(spec: str, *, seed: int = 0) -> "DescriptorEncoder":
     """The encoder of `sift` or `brisk`, as a scikit-learn transformer of `Store.descriptors`."""
-    from .transformers import DescriptorEncoder, encoder_of
+    from .features.transformers import DescriptorEncoder, encoder_of
 
     encoder_of(spec)
     return DescriptorEncoder(spec, seed)

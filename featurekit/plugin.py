@@ -13,12 +13,12 @@ from typing import Any, ClassVar, Literal, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import FeaturekitError, FeaturekitWarning, ImageError, MissingWeightsError, SpecError
-from .hashing import file_key
-from .jit import kernel, summing_kernel
-from .linked_files import beside, external_tensors, take_in
-from .runtime import Device, download_failure, first_line, open_session, resolve_device
 from .store import StoreError, publishing
+from .support.errors import FeaturekitError, FeaturekitWarning, ImageError, MissingWeightsError, SpecError
+from .support.hashing import file_key
+from .support.kernels import kernel, summing_kernel
+from .support.linked_files import beside, external_tensors, take_in
+from .support.runtime import Device, download_failure, first_line, open_session, resolve_device
 
 __all__ = [
     "TRAINING_NOTE",

@@ -7,20 +7,20 @@ from typing import Any
 
 from . import api
 from .auditing import Audit, audit
-from .data.dataset import Dataset
-from .evaluation.classifiers import choose
+from .datasets.dataset import Dataset
 from .evaluation.plan import Scheme
 from .evaluation.planning import make_plan
-from .evaluation.result import BenchResult
-from .extraction.engine import Extraction
+from .features.extraction.engine import Extraction
+from .features.opening import PathLike, as_list, uses_store
+from .learning.estimators import choose
 from .model import Model
 from .model.fitting import choose_row, fit_row
 from .plugin import Device
 from .reporting import report, report_path
+from .reporting.result import BenchResult
 from .reporting.study import load_study
 from .reporting.verdict import in_brief
-from .using import uses_store
-from .workspace import PathLike, Store, as_list, as_store
+from .workspace import Store
 
 EXTRACTORS = ("lbp", "pool252", "brisk", "resnet50")
 
@@ -46,7 +46,7 @@ class Run:
 def run(
     folder: PathLike,
     *,
-    store: Store | PathLike | None = None,
+    store: PathLike | None = None,
     extractors: str | Sequence[str] = (),
     classifiers: str | Sequence[Any] = (),
     mask: str | None = None,
@@ -66,7 +66,7 @@ def run(
 
     The default extractors are `lbp`, `pool252`, `brisk` and `resnet50`. The bench takes all that is stored.
     """
-    store = as_store(store)
+    store = Store(store)
     shared: dict[str, Any] = {"jobs": jobs, "progress": progress}
     # Whatever would stop a later step is found before the long extraction.
     chosen, scheme = choose(as_list(classifiers)), Scheme(folds, seed=seed)
@@ -84,7 +84,7 @@ def run(
 
 @uses_store
 def fit(
-    store: Store | PathLike | None = None,
+    store: PathLike | None = None,
     *,
     features: str | None = None,
     classifier: str | None = None,
@@ -97,9 +97,11 @@ def fit(
     `features` and `classifier` choose the best leaderboard row that has them. An external cohort is never used.
     The model carries the report's verdict; `audit` is as in `report`.
     """
-    store = as_store(store)
+    store = Store(store)
     result = store.last_run()
     standing = choose_row(store.archive, result, features, classifier)
     model = fit_row(store.archive, result, standing, jobs)
-    model.about["verdict"] = in_brief(load_study(store, audit, jobs, progress=progress, result=result), standing)
+    model.about["verdict"] = in_brief(
+        load_study(store.archive, audit, jobs, progress=progress, result=result), standing
+    )
     return model

@@ -4,29 +4,29 @@ import os
 from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
-from . import exporting, upkeep
-from .data import library
-from .data.dataset import Dataset
-from .data.regions import values_text
-from .features import Descriptors, Features, load_descriptors, load_features
-from .overview import contents, overview
-from .store import Archive
+from .datasets import records
+from .datasets.dataset import Dataset
+from .features import exporting, upkeep
+from .features.loading import Descriptors, Features, load_descriptors, load_features
+from .features.opening import PathLike, as_list, open_archive
+from .features.overview import contents, overview
+from .images.regions import values_text
 
 if TYPE_CHECKING:
-    from .evaluation.result import BenchResult
-
-PathLike: TypeAlias = str | os.PathLike[str]
-DEFAULT_STORE = "featurekit-store"
+    from .reporting.result import BenchResult
 
 
 class Store:
     """A store of datasets, features and bench runs. Its directory is made when something is first added."""
 
     def __init__(self, path: PathLike | None = None) -> None:
-        self.path = Path(path or os.environ.get("FEATUREKIT_STORE") or DEFAULT_STORE).expanduser().resolve()
-        self.archive = Archive(self.path)
+        self.archive = open_archive(path)
+        self.path = self.archive.root
+
+    def __fspath__(self) -> str:
+        return str(self.path)
 
     def add(
         self,
@@ -76,15 +76,15 @@ class Store:
             "map": as_list(rules),
         }
         given = {option: value for option, value in given.items() if value or value is False}
-        return library.add(self.archive, Path(folder), name, given, jobs, replacing=replace, progress=progress)
+        return records.add(self.archive, Path(folder), name, given, jobs, replacing=replace, progress=progress)
 
     @property
     def datasets(self) -> list[str]:
-        return library.dataset_names(self.archive)
+        return records.dataset_names(self.archive)
 
     def dataset(self, name: str | None = None) -> Dataset:
         """A dataset (by default `main`), as its folder is now."""
-        return library.current(self.archive, name)
+        return records.current(self.archive, name)
 
     def load(self, spec: str, dataset: str | None = None) -> Features:
         """The features that a spec names, such as `lbp`, `resnet50+brisk` or `lbp@3f2a91c4`."""
@@ -100,14 +100,14 @@ class Store:
 
     def last_run(self) -> "BenchResult":
         """The result of the latest bench."""
-        from .evaluation.saving import load_result
+        from .reporting.result import BenchResult
 
-        return load_result(self.archive)
+        return BenchResult.latest(self.archive)
 
     def verify(self, *, repair: bool = False) -> upkeep.Verification:
         """Check every byte. `repair` drops what is damaged, so that it is computed again."""
         if not self.archive.exists():
-            library.require_names(self.archive)
+            records.require_names(self.archive)
         return upkeep.verify(self.archive, repair=repair)
 
     def gc(self, *, dry_run: bool = False, outdated: bool = False, old_runs: bool = False) -> upkeep.Collection:
@@ -132,11 +132,3 @@ class Store:
 
 def _text(value: object) -> str:
     return "" if value is None else str(value)
-
-
-def as_store(store: "Store | PathLike | None") -> Store:
-    return store if isinstance(store, Store) else Store(store)
-
-
-def as_list(items: str | Sequence[Any] | None) -> list[Any]:
-    return [items] if isinstance(items, str) else list(items or ())

@@ -9,23 +9,23 @@ python scripts/simulate_intervals.py [DATASETS]
 
 import sys
 import warnings
-from dataclasses import replace
 
 import numpy as np
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from tabulate import tabulate
 
-from featurekit.evaluation.classifiers import CLASSIFIERS
-from featurekit.evaluation.folds import Fold
-from featurekit.evaluation.grid import Cell
-from featurekit.evaluation.intervals import ClassTotals
+from featurekit.evaluation.cells import Cell
 from featurekit.evaluation.plan import Plan, Scheme, Split
 from featurekit.evaluation.ranking import rank
-from featurekit.evaluation.splits import deal
-from featurekit.parallel import single_threaded
+from featurekit.evaluation.tasks import score_path
+from featurekit.learning.estimators import ESTIMATORS
+from featurekit.learning.pipeline import Rows, TrainingRows
+from featurekit.learning.splits import assign_folds
+from featurekit.learning.targets import Target
+from featurekit.support.parallel import single_threaded
 
-SVMS = [CLASSIFIERS[f"svm-{kernel}"] for kernel in ("linear", "cubic", "rbf")]
+SVMS = [ESTIMATORS[f"svm-{kernel}"] for kernel in ("linear", "cubic", "rbf")]
 SETS, WIDTH = 3, 20
 
 
@@ -59,6 +59,11 @@ def draw(random, centres, sizes):
     return sets.astype(np.float32), labels[groups], groups
 
 
+def sides(train, y, test, seed):
+    training = TrainingRows([train], y, seed)
+    return training, Rows(training.pipeline, [test])
+
+
 def simulate(seed, scenario):
     """Whether the headline and the test score cover the truth, and the errors with and without the correction."""
     census, signal, shares = SCENARIOS[scenario]
@@ -66,24 +71,24 @@ def simulate(seed, scenario):
     sizes = census(random, 2 + seed % 2)
     centres = random.normal(size=(SETS, len(sizes), WIDTH)) * random.uniform(0.1, 0.45, (SETS, 1, 1)) * signal
     sets, y, groups = draw(random, centres, sizes)
-    parts, scored_parts = deal(y, groups, shares, seed), range(1 if shares is HOLDOUT else len(shares))
+    parts, scored_parts = assign_folds(y, groups, shares, seed), range(1 if shares is HOLDOUT else len(shares))
     splits = [Split(np.flatnonzero(parts != part), np.flatnonzero(parts == part)) for part in scored_parts]
     cells = []
     for number, values in enumerate(sets):
-        folds = [Fold([values[train]], [values[test]], y[train], seed) for train, test in splits]
+        folds = [sides(values[train], y[train], values[test], seed) for train, test in splits]
         for svm in SVMS:
-            sweeps = [list(svm.sweep(fold)) for fold in folds]
-            scores = np.concatenate([[scored.scores for scored in sweep] for sweep in sweeps], axis=1)
-            cells.append(Cell(str(number), svm.name, "", [scored.params for scored in sweeps[0]], scores=scores))
-    standings, headline = rank(Plan(Scheme(seed=seed), [], [], {"y": y, "group": groups}, splits), cells)
+            scores = np.concatenate([score_path(svm, *fold)[0] for fold in folds], axis=1)
+            cells.append(Cell(str(number), svm.name, "", svm.candidates, scores=scores))
+    target = Target(list(map(str, range(len(sizes)))))
+    standings, headline = rank(Plan(Scheme(seed=seed), target, [], {"y": y, "group": groups}, splits), cells)
 
     winner, number = standings[0], int(standings[0].cell.features)
-    chosen = replace(CLASSIFIERS[winner.cell.classifier], grid={key: [value] for key, value in winner.params.items()})
+    chosen = ESTIMATORS[winner.cell.classifier].only(winner.params)
 
     def test(sizes):
         new_sets, new_y, new_groups = draw(random, centres, sizes)
-        [scored] = chosen.sweep(Fold([sets[number]], [new_sets[number]], y, seed))
-        return ClassTotals(new_y, new_groups).balanced(scored.scores.argmax(axis=1) == new_y).estimate()
+        [scores], _ = score_path(chosen, *sides(sets[number], y, new_sets[number], seed))
+        return target.score(new_y, scores, new_groups)
 
     truth, tested = test([3000 // len(sizes)] * len(sizes)).score, test(sizes)
     best = max(standing.uncorrected for standing in standings)

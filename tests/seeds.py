@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 
-from featurekit import phantoms
+from featurekit.images import phantoms
 
 SEED = int(os.environ.get("FEATUREKIT_TEST_SEED", "0"))
 

@@ -3,11 +3,28 @@
 import ast
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["data", "extraction", "evaluation", "auditing", "reporting", "commands"]
+ROOMS = [
+    *("store", "support", "plugin", "extractors", "images", "datasets", "features", "learning", "evaluation", "model"),
+    *(
+        "auditing",
+        "reporting",
+        "training",
+        "recipes",
+        "workspace",
+        "api",
+        "running",
+        "__init__",
+        "commands",
+        "__main__",
+    ),
+]
+"""Each imports only those before it."""
 
 
 def imports(folder, package):
@@ -40,12 +57,33 @@ def test_the_core_reaches_plugins_only_through_the_registry():
     assert [pair for pair in imports("featurekit", "featurekit") if pair[1].startswith("featurekit.extractors")] == []
 
 
-def test_no_layer_imports_a_later_one():
-    for depth, layer in enumerate(LAYERS[:-1]):
-        later = tuple(f"featurekit.{name}." for name in LAYERS[depth + 1 :])
-        wrong = [pair for pair in imports(f"featurekit/{layer}", f"featurekit.{layer}") if pair[1].startswith(later)]
-        # The one way back: a result has the report's plots as methods, which import nothing until called.
-        assert [name for _, name in wrong] == ["featurekit.reporting.notebook.Plots"] * (layer == "evaluation")
+def graph():
+    """Every module, and those of ours that it imports: at its top, inside a function, or only for types."""
+    needs = defaultdict(set)
+    for folder in ("featurekit", "extractors", "store"):
+        for path, name in imports(folder, "featurekit" if folder == "featurekit" else f"featurekit.{folder}"):
+            needs[path.relative_to(ROOT).with_suffix("").as_posix().removeprefix("featurekit/")].add(name)
+    modules = {f"featurekit/{path}".removesuffix("/__init__").replace("/", "."): path for path in needs}
+
+    def home(name):
+        return modules.get(name) or modules.get(name.rpartition(".")[0])
+
+    return {path: set(map(home, names)) - {None, path} for path, names in needs.items()}
+
+
+def test_no_room_imports_a_later_one():
+    def depth(path):
+        return ROOMS.index(path.split("/")[0])
+
+    assert [(path, other) for path, others in graph().items() for other in others if depth(other) > depth(path)] == []
+
+
+def test_there_is_no_cycle():
+    assert len(list(TopologicalSorter(graph()).static_order())) > 200
+
+
+def test_few_modules_lie_outside_the_rooms():
+    assert len(list((ROOT / "featurekit").glob("[!_]*.py"))) <= 5
 
 
 def test_only_training_imports_torch():

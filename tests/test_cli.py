@@ -8,7 +8,7 @@ from PIL import Image
 from seeds import draw_phantom
 
 import featurekit as fk
-from featurekit import registry
+from featurekit.features import registry
 
 LBP = "lbp:size=64,grid=2"
 

@@ -11,15 +11,15 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import featurekit as fk
-from featurekit.cluster import cluster
 from featurekit.evaluation import tasks
-from featurekit.extraction import engine
 from featurekit.extractors.texture.lbp import Lbp
-from featurekit.parallel import Shared, run_tasks
-from featurekit.spec import parse
+from featurekit.features.extraction import engine
+from featurekit.features.spec import parse
+from featurekit.support.cluster import cluster
+from featurekit.support.parallel import Shared, run_tasks
 
 distributed = pytest.importorskip("distributed")
-dask_backend = pytest.importorskip("featurekit.dask_backend")
+dask_backend = pytest.importorskip("featurekit.support.dask_backend")
 LBP, BRISK = "lbp:size=64,grid=2", "brisk:size=128,words=16"
 LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
 
@@ -60,7 +60,7 @@ def test_the_bench_equals_the_local_one(address, store, tmp_path, monkeypatch):
     settings = {"features": [LBP, f"{LBP}+{BRISK}"], "classifiers": ["svm-rbf", "softmax"], "folds": 3}
     twin = shutil.copytree(store.path, tmp_path / "twin")
     local = fk.bench(store, **settings)
-    monkeypatch.setattr(tasks, "Fold", None)  # so that a fit in this process would fail
+    monkeypatch.setattr(tasks, "TrainingRows", None)  # so that a fit in this process would fail
     remote = fk.bench(twin, scheduler=address, **settings)
     assert remote.headline == local.headline
     for ours, theirs in zip(remote.cells, local.cells, strict=True):

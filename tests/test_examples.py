@@ -5,12 +5,15 @@ network, each classifier has one small candidate, intervals have few resamples, 
 rendered. All else is the real thing.
 """
 
+import doctest
+import inspect
 import re
 import shutil
 import subprocess
 import tomllib
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from importlib import import_module
 from importlib.metadata import EntryPoint
 from pathlib import Path
 from types import SimpleNamespace
@@ -27,13 +30,15 @@ from nbclient import NotebookClient
 from seeds import draw_phantom
 
 import featurekit as fk
-from featurekit import registry
-from featurekit.evaluation.classifiers import CLASSIFIERS
 from featurekit.extractors.networks.backbone import Backbone
-from featurekit.phantoms import CLASSES
+from featurekit.features import registry
+from featurekit.images.phantoms import CLASSES
+from featurekit.learning.estimators import ESTIMATORS
+from featurekit.model import Model
 from featurekit.plugin import Extractor
 
 SIDE = 64
+INTERNAL = {fk.BenchResult: ("calibration", "predicted", "save"), Model: ("records", "scores", "write")}
 LANGUAGES = ("sh", "python", "toml", "text")
 FILE_COMMANDS = ("cat", "cp", "ls", "mkdir")
 OWN_MODEL = """<ir_version: 9, opset_import: ["": 17]>
@@ -64,10 +69,10 @@ def shrink(patch):
     for name in list(entries):
         if issubclass(found := registry.extractor_class(name), Backbone) or found.groups:
             patch.setitem(entries, name, SimpleNamespace(load=cache(partial(small, found))))
-    for name, classifier in CLASSIFIERS.items():
+    for name, classifier in ESTIMATORS.items():
         grid = {key: [2] if key in ("trees", "rounds", "epochs") else each[:1] for key, each in classifier.grid.items()}
         layers = {"layers": (8,)} if hasattr(classifier, "layers") else {}
-        patch.setitem(CLASSIFIERS, name, replace(classifier, grid=grid, **layers))
+        patch.setitem(ESTIMATORS, name, replace(classifier, grid=grid, **layers))
     patch.setattr("featurekit.evaluation.bootstrap.DRAWS", 40)
     patch.setattr("featurekit.reporting.chart.Chart.picture", lambda *_: b'<svg width="1pt" height="1pt"/>')
     patch.delenv("FEATUREKIT_STORE", raising=False)
@@ -211,3 +216,43 @@ def test_links_in_the_docs_lead_somewhere():
     for page in PAGES:
         for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def source_modules():
+    for folder in ("featurekit", "extractors", "store"):
+        for path in sorted((ROOT / folder).rglob("*.py")):
+            if ">>> " in path.read_text("utf-8"):
+                name = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+                yield name if folder == "featurekit" else f"featurekit.{name}"
+
+
+@pytest.mark.filterwarnings("ignore::featurekit.FeaturekitWarning")
+@pytest.mark.parametrize("name", list(source_modules()))
+def test_the_examples_in_docstrings_run(name, reader):
+    """They run in the manual's folder, and know `fk`, `np` and its benched `store`."""
+    if name.startswith(("featurekit.training", "featurekit.recipes")):
+        pytest.importorskip("torch")
+    names = {"fk": fk, "np": np, "store": fk.open()}
+    outcome = doctest.testmod(import_module(name), extraglobs=names, optionflags=doctest.ELLIPSIS)
+    assert outcome.attempted
+    assert not outcome.failed
+
+
+def public_callables():
+    for name in fk.__all__:
+        if not (inspect.isclass(item := getattr(fk, name)) and issubclass(item, Exception)):
+            yield name, item
+    for kind in (fk.Store, fk.BenchResult, fk.Features, Model):
+        for name, method in inspect.getmembers(kind, inspect.isfunction):
+            if not name.startswith("_") and name not in INTERNAL.get(kind, ()):
+                yield f"{kind.__name__}.{name}", method
+
+
+@pytest.mark.parametrize(("name", "item"), [pytest.param(*pair, id=pair[0]) for pair in public_callables()])
+def test_what_users_call_documents_every_parameter(name, item):
+    text = inspect.getdoc(item) or ""
+    takes = [] if inspect.isclass(item) and item is not fk.Store else inspect.signature(item).parameters
+    listed = {word for names in re.findall(r"^\**(\w[\w, ]*) : ", text, re.MULTILINE) for word in names.split(", ")}
+    assert text
+    assert set(takes) - {"self"} - listed == set()
+    assert "." in name or ">>> " in text

@@ -11,7 +11,7 @@ import pytest
 from makers import tree
 
 import featurekit as fk
-from featurekit.jit import kernel
+from featurekit.support.kernels import kernel
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs signals, and a safe fork")

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import featurekit as fk
-from featurekit.writing import Writer
+from featurekit.support.writing import Writer
 
 LBP = "lbp:size=64,grid=2"
 BENCH = ("bench", "-f", LBP, "-c", "softmax", "--folds", 2, "--no-control", "-j", 1)

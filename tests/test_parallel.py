@@ -4,8 +4,8 @@ import pytest
 from joblib.parallel import ThreadingBackend
 
 import featurekit as fk
-from featurekit import cluster, parallel
-from featurekit.parallel import run_tasks
+from featurekit.support import cluster, parallel
+from featurekit.support.parallel import run_tasks
 
 
 @pytest.mark.parametrize("jobs", [1, 3])

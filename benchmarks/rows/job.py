@@ -1,6 +1,6 @@
 """From a folder of radiographs to a leaderboard, and on to a prediction."""
 
-from featurekit.registry import extractor_class
+from featurekit.features.registry import extractor_class
 
 from ..inputs import spread
 from ..measuring import alternate, command, task
@@ -43,6 +43,12 @@ def grid(session):
 def svm(session):
     ours, theirs = session.bench_beside_peer("svm-store", "-f", "resnet50", *repeated("-c", _KERNELS), "--no-control")
     yield faster("Five SVM kernels on `resnet50`", ours, "`GridSearchCV`", theirs, note=theirs.facts["note"])
+
+
+def linear_solver(session):
+    store = session.unbenched("solver-store")
+    ours, theirs = (task("solvers.solve", store=store, spec="resnet50", ours=side) for side in (True, False))
+    yield faster("The linear SVM solver on `resnet50`", ours, "`LinearSVC`", theirs, 1.3, "one fold, one thread")
 
 
 def holdout(session):

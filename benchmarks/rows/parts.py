@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from featurekit.registry import extractor_class
+from featurekit.features.registry import extractor_class
 
 from ..measuring import alternate, command, task
 from ..session import HUGE

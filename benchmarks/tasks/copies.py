@@ -12,11 +12,11 @@ from scipy.fft import dctn
 
 import featurekit as fk
 from featurekit.auditing import copies
-from featurekit.data.chains import linked_sets
-from featurekit.data.copies import SIDE, find_copies
-from featurekit.data.images import read_image
-from featurekit.data.prepare import prepare, to_grey
-from featurekit.data.survey import thumbnail_rows
+from featurekit.datasets.chains import linked_sets
+from featurekit.datasets.copies import SIDE, find_copies
+from featurekit.datasets.survey import thumbnail_rows
+from featurekit.images.decoding import read_image
+from featurekit.images.prepare import prepare, to_grey
 
 from . import timed
 

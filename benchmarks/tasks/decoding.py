@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from featurekit.data.images import read_image
-from featurekit.data.prepare import prepare
-from featurekit.parallel import single_threaded
+from featurekit.images.decoding import read_image
+from featurekit.images.prepare import prepare
+from featurekit.support.parallel import single_threaded
 
 from . import timed
 

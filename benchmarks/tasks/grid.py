@@ -1,4 +1,4 @@
-"""`GridSearchCV` over the cells and folds of a store's last bench, with the candidates of `CLASSIFIERS`.
+"""`GridSearchCV` over the cells and folds of a store's last bench, with the candidates of `ESTIMATORS`.
 
 It is given every advantage that a careful user would give it: features in memory, one codebook and one scaling for
 each fold, one chi² matrix for every C, and the longest searches first on a pool that has already started.
@@ -22,7 +22,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from xgboost import XGBClassifier
 
 import featurekit as fk
-from featurekit.evaluation.classifiers import CLASSIFIERS
+from featurekit.learning.estimators import ESTIMATORS
 
 from . import timed
 
@@ -51,7 +51,7 @@ def _estimator(name, rows):
     if name == "softmax":
         return LogisticRegression(class_weight="balanced", max_iter=1000), {"C": "C"}
     batch = min(rows, int(np.clip(rows / 12, 32, 256)))
-    network = MLPClassifier(CLASSIFIERS[name].layers, batch_size=batch, random_state=0)
+    network = MLPClassifier(ESTIMATORS[name].layers, batch_size=batch, random_state=0)
     return network, {"epochs": "max_iter", "rate": "learning_rate_init", "alpha": "alpha"}
 
 
@@ -90,7 +90,7 @@ def _search(name, blocks, y, split):
     """Each candidate's score on one fold, in the order of `candidates`."""
     X = _inputs(name, blocks, split[0])
     estimator, names = _estimator(name, len(split[0]))
-    grid = [{names[key]: [value] for key, value in params.items()} for params in CLASSIFIERS[name].candidates]
+    grid = [{names[key]: [value] for key, value in params.items()} for params in ESTIMATORS[name].candidates]
     balanced = compute_sample_weight("balanced", y, indices=split[0])
     weights = {} if hasattr(estimator, "class_weight") else {"sample_weight": balanced}
     search = GridSearchCV(estimator, grid, cv=[split], scoring="balanced_accuracy", refit=False, error_score="raise")
@@ -107,11 +107,12 @@ def search(store, folds, jobs):
     """`folds` is how many to do, or `None` for all."""
     store = fk.open(store)
     result = store.last_run()
-    plan, fusions, rows = result.plan, result.about["fusions"], result.plan.table["row"]
+    plan, rows = result.plan, result.plan.table["row"]
+    fusions = {cell.features: [benched.spec for benched in cell.sets] for cell in result.cells}
     splits = list(map(tuple, plan.splits[:folds]))
-    stored = {spec: store.load(spec).X[rows] for spec in result.about["sets"] if spec != "brisk"}
+    stored = {spec: store.load(spec).X[rows] for spec in result.sets if spec != "brisk"}
     descriptors = store.descriptors("brisk").X
-    descriptors = [descriptors[row] for row in rows] if "brisk" in result.about["sets"] else None
+    descriptors = [descriptors[row] for row in rows] if "brisk" in result.sets else None
     cells = [cell for cell in result.cells if cell.scores is not None]
     widths = {name: sum(stored[spec].shape[1] for spec in specs if spec in stored) for name, specs in fusions.items()}
     cells.sort(key=lambda cell: (widths[cell.features] < 1000, _LONGEST_FIRST.index(cell.classifier)))
@@ -140,5 +141,5 @@ def search(store, folds, jobs):
 def summary(store):
     result = fk.open(store).last_run()
     notes = sorted({cell.note for cell in result.cells if cell.note and cell.scores is not None})
-    sets = ", ".join(f"`{spec}`" for spec in result.about["sets"])
+    sets = ", ".join(f"`{spec}`" for spec in result.sets)
     return {"note": "; ".join([f"{len(result.cells)} cells on {sets}", f"best {result.headline.score:.3f}", *notes])}

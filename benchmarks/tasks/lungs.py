@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from featurekit import registry
-from featurekit.data.prepare import prepare
-from featurekit.parallel import single_threaded
+from featurekit.features import registry
+from featurekit.images.prepare import prepare
+from featurekit.support.parallel import single_threaded
 from featurekit.training.pairs import Source, keys_by_role, read_pairs, score
 
 from . import timed

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import featurekit as fk
-from featurekit.registry import extractor_class
+from featurekit.features.registry import extractor_class
 
 from . import timed
 

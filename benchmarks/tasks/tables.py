@@ -3,9 +3,9 @@
 import tempfile
 from pathlib import Path
 
-from featurekit.data.dataset import Options
-from featurekit.data.labels import annotate
-from featurekit.data.patients import identify
+from featurekit.datasets.dataset import Options
+from featurekit.datasets.labels import annotate
+from featurekit.datasets.patients import identify
 
 from . import timed
 

@@ -3,10 +3,10 @@
 from functools import partial
 from pathlib import Path
 
-from featurekit import registry
-from featurekit.data.images import read_image
-from featurekit.data.prepare import prepare
-from featurekit.parallel import single_threaded
+from featurekit.features import registry
+from featurekit.images.decoding import read_image
+from featurekit.images.prepare import prepare
+from featurekit.support.parallel import single_threaded
 
 from ..inputs import spread
 from . import timed

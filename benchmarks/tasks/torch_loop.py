@@ -9,7 +9,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from torchvision.transforms import Compose, Normalize, Resize, ToTensor
 
-from featurekit.registry import extractor_class
+from featurekit.features.registry import extractor_class
 
 
 class Files(torch.utils.data.Dataset):

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
-from ..data import library
-from ..data.dataset import Dataset
-from ..errors import FeaturekitError
+from ..datasets import records
+from ..datasets.dataset import Dataset
 from ..evaluation.plan import Scheme
 from ..evaluation.planning import make_plan
-from ..parallel import job_count
+from ..features.opening import PathLike, open_archive, uses_store
 from ..plugin import require
 from ..store import Archive
-from ..using import uses_store
-from ..workspace import PathLike, Store, as_store
+from ..support.errors import FeaturekitError
+from ..support.parallel import job_count
 from . import copies, metadata
 from .findings import SEVERITIES, Audit, Finding, Pair
 from .pictures import pictures
@@ -22,7 +21,7 @@ __all__ = ["Audit", "Finding", "Pair", "audit"]
 
 @uses_store
 def audit(
-    store: Store | PathLike | None = None,
+    store: PathLike | None = None,
     *,
     dataset: str | None = None,
     external: str | None = None,
@@ -40,11 +39,11 @@ def audit(
     """
     scheme = Scheme(folds, repeats, holdout, by_source, seed)
     jobs = job_count(jobs)
-    archive = as_store(store).archive
-    audited = library.current(archive, dataset, jobs, progress=progress)
+    archive = open_archive(store)
+    audited = records.current(archive, dataset, jobs, progress=progress)
     require(external != audited.name, f"'{external}' cannot be compared with itself; name another dataset")
-    names = [external] if external else [name for name in library.dataset_names(archive) if name != audited.name]
-    others = [library.current(archive, name, jobs, progress=progress) for name in names]
+    names = [external] if external else [name for name in records.dataset_names(archive) if name != audited.name]
+    others = [records.current(archive, name, jobs, progress=progress) for name in names]
     findings = [
         *metadata.sources(audited),
         *_controls(archive, audited, scheme, jobs, progress=progress),

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..data.text import fold
 from ..plugin import Array
+from ..support.text import normalise
 
 VERSION = 1
 """Part of each column's cache key. Raise it when `as_features` changes."""
@@ -45,7 +45,7 @@ def is_label(name: str, values: Sequence[str], labels: Sequence[str]) -> bool:
     words, classes = _words(name), set(labels)
     named = any(map(_DIAGNOSIS.fullmatch, words)) or any(_words(label) == words for label in classes)
     pairs = Counter(zip(values, labels, strict=True))
-    echoes = sum(count for (value, label), count in pairs.items() if len(label) > 2 and fold(label) in value)
+    echoes = sum(count for (value, label), count in pairs.items() if len(label) > 2 and normalise(label) in value)
     return named or echoes > len(values) / 2 or len(pairs) == len(classes)
 
 

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import Literal, NamedTuple
 
-from ..data.chains import linked_sets, swollen_group, swollen_rows
-from ..data.copies import SAME_EXPOSURE, SEARCH_VERSION
-from ..data.dataset import Dataset
-from ..data.groups import near_copies
-from ..data.images import DECODER_VERSION
-from ..data.patients import people, shared_patients
-from ..data.text import fold
-from ..display import counted
-from ..evaluation.runs import CELLS
-from ..hashing import digest
+from ..datasets.chains import linked_sets, swollen_group, swollen_rows
+from ..datasets.copies import SAME_EXPOSURE, SEARCH_VERSION
+from ..datasets.dataset import Dataset
+from ..datasets.groups import near_copies
+from ..datasets.patients import people, shared_patients
+from ..features.catalogue import CELLS
+from ..images.decoding import DECODER_VERSION
 from ..store import Archive
+from ..support.display import counted
+from ..support.hashing import digest
+from ..support.text import normalise
 from .findings import Finding, Pair, Severity
 
 _ANCHORS = 10
@@ -177,7 +177,7 @@ def _pairs(links: Sequence[_Link], dataset: Dataset, other: Dataset | None = Non
 def _conflicts(links: Sequence[_Link], dataset: Dataset, other: Dataset) -> Iterator[Finding]:
     outside = other is not dataset
     sure = [link for link in links if link.is_sure]
-    sides = ((link, {fold(dataset.labels[link.first]), fold(other.labels[link.second])}) for link in sure)
+    sides = ((link, {normalise(dataset.labels[link.first]), normalise(other.labels[link.second])}) for link in sure)
     if conflicts := [link for link, labels in sides if len(labels - {""}) == 2]:
         offset = len(dataset) * outside
         sets = linked_sets(offset + len(other), ((link.first, offset + link.second) for link in sure))
@@ -224,12 +224,12 @@ def _split_copies(dataset: Dataset, copies: Sequence[_Link]) -> Finding:
 def _split_patients(dataset: Dataset) -> Finding:
     visits = (
         _Link(first, second, "patient")
-        for rows in _rows_by(map(fold, dataset.patients)).values()
+        for rows in _rows_by(map(normalise, dataset.patients)).values()
         for first, second in combinations({dataset.splits[row]: row for row in rows}.values(), 2)
     )
     links, severity = _straddling(dataset, visits)
     if links:
-        count = len({fold(dataset.patients[link.first]) for link in links})
+        count = len({normalise(dataset.patients[link.first]) for link in links})
         text = f"The dataset's own splits divide the images of {counted(count, 'patient')}."
         return Finding(
             "split-patients", severity, "Patients are in two splits", text, _SPLIT_ADVICE, pairs=_pairs(links, dataset)

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, field
 from html import escape
 from typing import Any, Literal, TypeAlias
 
-from ..display import counted, printable
-from ..evaluation.intervals import Estimate
 from ..evaluation.plan import Scheme
+from ..learning.intervals import Estimate
+from ..support.display import counted, printable
 
 Severity: TypeAlias = Literal["problem", "caution", "ok"]
 SEVERITIES: tuple[Severity, ...] = ("problem", "caution", "ok")

@@ -2,17 +2,17 @@
 
 from contextlib import closing
 
-from .. import registry
-from ..catalogue import mask_version
-from ..data.dataset import Dataset
-from ..errors import ImageError
-from ..extraction.masking import MaskCache, pack, unpack
-from ..extraction.views import segment
-from ..extraction.worker import read_unchanged
-from ..parallel import progress_bar, run_tasks
+from ..datasets.dataset import Dataset
+from ..features import registry
+from ..features.catalogue import mask_version
+from ..features.extraction.inputs import segment
+from ..features.extraction.masking import MaskCache, pack, unpack
+from ..features.extraction.worker import read_unchanged
 from ..plugin import Array, Mask
+from ..support.errors import ImageError
+from ..support.parallel import progress_bar, run_tasks
+from .controls import coverage
 from .scoring import Scorer
-from .views import coverage
 
 SEGMENTER = "lungs"
 

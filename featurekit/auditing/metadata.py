@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..data.dataset import Dataset
-from ..data.text import fold, is_missing, some
+from ..datasets.dataset import Dataset
 from ..evaluation.blocks import Block
-from ..evaluation.intervals import Estimate
-from ..hashing import digest
+from ..learning.intervals import Estimate
+from ..support.hashing import digest
+from ..support.text import is_missing, normalise, some
 from .columns import VERSION, as_features, is_circumstance, is_id, is_label
 from .findings import Finding
 from .scoring import Scorer
@@ -63,7 +63,7 @@ def metadata(scorer: Scorer, dataset: Dataset) -> Iterator[Finding]:
     rows = scorer.plan.rows(dataset.name)
 
     def read(column: Sequence[str]) -> list[str]:
-        plain = {value: "" if is_missing(value) else fold(value) for value in {column[row] for row in rows}}
+        plain = {value: "" if is_missing(value) else normalise(value) for value in {column[row] for row in rows}}
         return [plain[column[row]] for row in rows]
 
     columns = {name: read(column) for name, column in dataset.columns.items()}

@@ -5,19 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data.dataset import Dataset
-from ..display import counted
+from ..datasets.dataset import Dataset
 from ..evaluation.blocks import Block, cheapest_control, thumbnail_block
-from ..evaluation.classifiers import CLASSIFIERS
-from ..evaluation.intervals import Estimate
+from ..learning.estimators import ESTIMATORS
+from ..learning.intervals import Estimate
 from ..plugin import Array
-from . import views
+from ..support.display import counted
+from . import controls
 from .findings import Finding
 from .lungs import find_lungs
 from .scoring import Scorer
 from .tree import TREE
 
-_SVM = CLASSIFIERS["svm-rbf"]
+_SVM = ESTIMATORS["svm-rbf"]
 _REMEDY = (
     "Report this score beside the headline: only what a model gains over it can be put down to disease. "
     "Extract with --mask lungs, and test on an outside cohort."
@@ -25,7 +25,7 @@ _REMEDY = (
 
 
 def pictures(scorer: Scorer, dataset: Dataset) -> Iterator[Finding]:
-    block = thumbnail_block(scorer.archive, scorer.plan, f"border-{views.VERSION}", views.border)
+    block = thumbnail_block(scorer.archive, scorer.plan, f"border-{controls.VERSION}", controls.border)
     surroundings = [_surroundings(scorer, block, "border", "The border", "The image's rim and corners alone")]
     lungs, version = find_lungs(scorer, dataset)
     unread = np.array([key not in lungs for key in scorer.plan.table["key"]])
@@ -53,10 +53,10 @@ def _lung_blocks(scorer: Scorer, lungs: dict[str, Array], version: str) -> tuple
     """What lies outside the lungs, and the masks' shapes."""
     keys = scorer.plan.table["key"].tolist()
     stack = np.array([lungs[key] for key in keys])
-    name = f"outside-lungs-{views.VERSION}-{version}"
-    outside = thumbnail_block(scorer.archive, scorer.plan, name, lambda small: views.outside(small, stack))
-    name = f"mask-shape-{views.VERSION}-{version}"
-    return outside, Block(name, name, keys, lambda: views.shape(stack).reshape(len(keys), -1))
+    name = f"outside-lungs-{controls.VERSION}-{version}"
+    outside = thumbnail_block(scorer.archive, scorer.plan, name, lambda small: controls.outside(small, stack))
+    name = f"mask-shape-{controls.VERSION}-{version}"
+    return outside, Block(name, name, keys, lambda: controls.shape(stack).reshape(len(keys), -1))
 
 
 def _surroundings(scorer: Scorer, block: Block, kind: str, name: str, seen: str) -> Finding:

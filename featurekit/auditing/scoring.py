@@ -7,12 +7,12 @@ from statistics import NormalDist
 import numpy as np
 
 from ..evaluation.blocks import Block
-from ..evaluation.classifiers import Classifier
 from ..evaluation.grid import run_grid
-from ..evaluation.intervals import Estimate
 from ..evaluation.plan import Plan
 from ..evaluation.planning import checked
 from ..evaluation.ranking import rank
+from ..learning.estimators import Estimator
+from ..learning.intervals import Estimate
 from ..store import Archive
 from .findings import Severity
 
@@ -36,9 +36,9 @@ class Scorer:
 
     @property
     def chance(self) -> float:
-        return 1 / len(self.plan.classes)
+        return self.plan.target.chance()
 
-    def score(self, block: Block, classifiers: Sequence[Classifier]) -> Estimate:
+    def score(self, block: Block, classifiers: Sequence[Estimator]) -> Estimate:
         """Corrected for the choice among the classifiers and their settings."""
         pairs = [((block,), classifier) for classifier in classifiers]
         cells = run_grid(self.archive, self.plan, self.plan.splits, pairs, jobs=self.jobs, progress=self.progress)

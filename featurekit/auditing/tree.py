@@ -1,22 +1,24 @@
-"""A classifier for a handful of facts: a few yes-or-no questions."""
+"""An estimator for a handful of facts: a few yes-or-no questions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..evaluation.classifiers import Classifier, Scored
-from ..evaluation.classifiers.base import logits
-from ..evaluation.folds import Fold
+from ..learning.estimators.base import Estimator, Fitted
+from ..learning.estimators.trees import Tree, Trees
+from ..learning.pipeline import TrainingRows
 
 
 @dataclass(frozen=True)
-class Tree(Classifier):
-    def sweep(self, fold: Fold) -> Iterator[Scored]:
+class SmallTree(Estimator):
+    def path(self, train: TrainingRows) -> Iterator[Fitted]:
         from sklearn.tree import DecisionTreeClassifier
 
         for params in self.candidates:
-            leaves = params["leaves per class"] * (int(fold.y.max()) + 1)
-            tree = DecisionTreeClassifier(max_leaf_nodes=leaves, class_weight="balanced", random_state=fold.seed)
-            yield Scored(params, logits(tree.fit(fold.train, fold.y).predict_proba(fold.test)))
+            leaves = params["leaves per class"] * train.classes
+            model = DecisionTreeClassifier(max_leaf_nodes=leaves, class_weight="balanced", random_state=train.seed)
+            nodes = model.fit(train.scaled, train.y).tree_
+            tree = Tree(nodes.children_left, nodes.children_right, nodes.feature, nodes.threshold, nodes.value[:, 0])
+            yield Fitted(params, Trees.of([tree]))
 
 
-TREE = Tree("tree", {"leaves per class": [1, 8]})
+TREE = SmallTree("tree", {"leaves per class": [1, 8]})

@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 
 import click
 
-from ..display import printable
-from ..errors import FeaturekitError, SpecError
+from ..support.display import printable
+from ..support.errors import FeaturekitError, SpecError
 from .common import FAILED, USAGE
 
 COMMANDS = (

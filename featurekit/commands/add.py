@@ -10,8 +10,8 @@ import click
 
 import featurekit as fk
 
-from ..data.text import some
-from ..display import by_reason, counts_text, printable
+from ..support.display import by_reason, counts_text, printable
+from ..support.text import some
 from .common import FILE, FOLDER, emit, exit_partial, jobs_option, json_option, store_option
 
 F = TypeVar("F", bound=Callable[..., Any])

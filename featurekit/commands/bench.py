@@ -7,8 +7,8 @@ import click
 
 import featurekit as fk
 
-from ..display import csv_bytes, frame_table
-from ..writing import Writer
+from ..support.display import csv_bytes, frame_table
+from ..support.writing import Writer
 from .common import (
     dataset_option,
     emit,

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ..display import json_text
+from ..support.display import json_text
 
 FAILED, USAGE, PARTIAL = 1, 2, 3
 

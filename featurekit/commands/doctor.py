@@ -18,7 +18,7 @@ def doctor(as_json: bool) -> None:
 
 
 def _examine() -> dict[str, Any]:
-    from .. import runtime
+    from ..support import runtime
 
     runtimes, gpu, problems = runtime.installed_runtimes(), runtime.find_gpu(), []
     reinstall = f"run {runtime.UNINSTALL}, then install featurekit again"

@@ -7,7 +7,7 @@ import click
 
 import featurekit as fk
 
-from ..display import table
+from ..support.display import table
 from . import add
 from .common import (
     FAILED,
@@ -22,7 +22,7 @@ from .common import (
 )
 
 if TYPE_CHECKING:
-    from ..extraction.engine import Extraction
+    from ..features.extraction.engine import Extraction
 
 mask_option = click.option(
     "--mask", metavar="MASK", help="Short for mask=MASK on each: lungs, lung-fields, provided or a path."

@@ -7,8 +7,8 @@ import click
 
 import featurekit as fk
 
-from ..display import printable, size_text
-from ..writing import Writer
+from ..support.display import printable, size_text
+from ..support.writing import Writer
 from .common import audit_option, emit, jobs_option, json_option, overwrite_option, store_option
 
 

@@ -6,7 +6,7 @@ import click
 
 import featurekit as fk
 
-from ..display import size_text
+from ..support.display import size_text
 from .common import emit, json_option, store_option
 
 

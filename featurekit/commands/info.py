@@ -6,7 +6,7 @@ import click
 
 import featurekit as fk
 
-from ..display import by_reason, printable
+from ..support.display import by_reason, printable
 from .common import emit, json_option, store_option
 
 
@@ -16,7 +16,7 @@ from .common import emit, json_option, store_option
 @json_option
 def info(spec: str | None, store: Path | None, as_json: bool) -> None:
     """Show what the store holds or, given a SPEC, all about those features."""
-    from ..overview import overview
+    from ..features.overview import overview
 
     data = fk.open(store).info(spec)
     if spec is None:

@@ -2,7 +2,7 @@
 
 import click
 
-from ..display import table
+from ..support.display import table
 from .common import emit, json_option
 
 
@@ -10,7 +10,7 @@ from .common import emit, json_option
 @json_option
 def list_(as_json: bool) -> None:
     """List the extractors, with their keys and sizes, and the classifiers."""
-    from ..offerings import offerings
+    from .plugins import offerings
 
     data = offerings()
     extractors = [

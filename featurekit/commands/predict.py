@@ -9,9 +9,9 @@ import click
 
 import featurekit as fk
 
-from ..data.text import some
-from ..display import by_reason, inert, printable
-from ..writing import Writer
+from ..support.display import by_reason, inert, printable
+from ..support.text import some
+from ..support.writing import Writer
 from .add import mask_values_option
 from .common import FAILED, FILE, FOLDER, device_option, emit, exit_partial, jobs_option, json_option, overwrite_option
 

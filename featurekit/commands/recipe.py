@@ -7,7 +7,7 @@ import click
 
 import featurekit as fk
 
-from ..display import table
+from ..support.display import table
 from .common import (
     dataset_option,
     device_option,

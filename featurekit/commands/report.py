@@ -7,7 +7,7 @@ import click
 
 import featurekit as fk
 
-from ..display import printable
+from ..support.display import printable
 from .common import (
     audit_option,
     emit,

@@ -7,7 +7,7 @@ import click
 
 import featurekit as fk
 
-from ..display import by_reason
+from ..support.display import by_reason
 from .common import FAILED, FOLDER, emit, exit_partial, jobs_option, json_option, overwrite_option
 
 

@@ -182,8 +182,8 @@ def segmenter(
     shares = _for_each(weights, count, "--weight"), _for_each(distrust, count, "--distrust")
     values = _for_each(mask_values, count, "--mask-values")
     require_extra()
-    from .. import registry
-    from ..display import table
+    from ..features import registry
+    from ..support.display import table
     from ..training.loop import Run, torch_device
     from ..training.pairs import ROLES, Source, read_pairs, score, split_pairs
     from ..training.segmenter import train_segmenter

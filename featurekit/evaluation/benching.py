@@ -1,28 +1,32 @@
 """A whole bench: choose the feature sets, plan the splits, run the grid, and test the winner."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..catalogue import FeatureSet
-from ..data.augment import require_copies
-from ..data.dataset import Dataset
-from ..errors import FeaturekitError
+from ..datasets.dataset import Dataset
+from ..features.catalogue import FeatureSet
+from ..images.augment import require_augmentations
+from ..learning.estimators import ESTIMATORS
+from ..learning.estimators.base import Estimator
+from ..learning.estimators.network_head import NETWORK
 from ..plugin import require
 from ..store import Archive
-from . import memory as budget
+from ..support.errors import FeaturekitError
 from .blocks import Block, cheapest_control, own_softmax, stored_block
-from .classifiers import CLASSIFIERS, NETWORK, Classifier
+from .budget import DEFAULT_MEMORY
+from .cells import Cell
 from .fusions import Member, Members, every_fusion, named_fusions
-from .grid import BENCH_VERSION, Cell, Fusion, libraries, run_grid
+from .grid import BENCH_VERSION, Fusion, libraries, run_grid
 from .plan import Plan, Scheme
 from .planning import checked, make_plan
 from .ranking import Standing
-from .result import BenchResult
-from .saving import save_result
+from .run import Run, Setup
+
+R = TypeVar("R", bound=Run)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,14 +36,14 @@ class Settings:
     pca: int | None = None
     augment: int = 0
     control: bool = True
-    memory: int = budget.DEFAULT
+    memory: int = DEFAULT_MEMORY
     """In bytes."""
     jobs: int | None = None
     progress: bool = False
 
     def __post_init__(self) -> None:
         require(self.pca is None or self.pca > 0, f"pca={self.pca} is not allowed; give a number of components")
-        require_copies(self.augment)
+        require_augmentations(self.augment)
 
 
 class Bench:
@@ -53,12 +57,12 @@ class Bench:
         archive: Archive,
         datasets: Sequence[Dataset],
         plan: Plan,
-        rows: Sequence[tuple[Members, Classifier]],
+        rows: Sequence[tuple[Members, Estimator]],
         settings: Settings,
     ) -> None:
-        self._rows, self._settings = rows, settings
-        self._sets = list(dict.fromkeys(member.found for fusion, _ in rows for member in fusion))
-        self.plan = plan = _on_common_rows(plan, self._sets, datasets)
+        self._setup = Setup(settings.pca, settings.augment, settings.memory, BENCH_VERSION, libraries())
+        sets = list(dict.fromkeys(member.found for fusion, _ in rows for member in fusion))
+        self.plan = plan = _on_common_rows(plan, sets, datasets)
 
         @cache
         def block(member: Member, logits: bool) -> Block:
@@ -66,11 +70,11 @@ class Bench:
             own: dict[str, Any] = {"logits": True} if logits else steps
             return stored_block(archive, member.found, plan, datasets, name=member.name, **own)
 
-        self._pairs: list[tuple[Fusion, Classifier]] = [
+        self._pairs: list[tuple[Fusion, Estimator]] = [
             (tuple(block(member, classifier is NETWORK) for member in fusion), classifier)
             for fusion, classifier in rows
         ]
-        self._controls = [((cheapest_control(archive, plan),), CLASSIFIERS["svm-rbf"])] if settings.control else []
+        self._controls = [((cheapest_control(archive, plan),), ESTIMATORS["svm-rbf"])] if settings.control else []
         self._run = partial(
             run_grid, archive, plan, memory=settings.memory, jobs=settings.jobs, progress=settings.progress
         )
@@ -79,10 +83,11 @@ class Bench:
     def blocks(self) -> list[Block]:
         return list(dict.fromkeys(block for fusion, _ in self._pairs for block in fusion))
 
-    def run(self) -> BenchResult:
+    def run(self, kind: type[R]) -> R:
+        """Score every row, and test the winner. `kind` is `Run`, or a subclass that presents one."""
         cells = self._run(self.plan.splits, [*self._pairs, *self._controls])
         control = cells.pop() if self._controls else None
-        result = BenchResult(self.plan, cells, control, None, self._about())
+        result = kind(self.plan, cells, control, None, self._setup)
         winner = result.winner  # a grid with no score at all is an error
         if self.plan.tests:
             [result.test_cell] = self.test(result, [winner])
@@ -92,27 +97,11 @@ class Bench:
                 )
         return result
 
-    def test(self, result: BenchResult, standings: Sequence[Standing]) -> list[Cell]:
+    def test(self, result: Run, standings: Sequence[Standing]) -> list[Cell]:
         """Fit rows on all the training data, with their best hyperparameters, and score the test data."""
         pairs = {id(cell): pair for cell, pair in zip(result.cells, self._pairs, strict=True)}
-        chosen = []
-        for standing in standings:
-            fusion, classifier = pairs[id(standing.cell)]
-            chosen.append((fusion, replace(classifier, grid={key: [value] for key, value in standing.params.items()})))
-        return self._run([self.plan.final], chosen)
-
-    def _about(self) -> dict[str, Any]:
-        names = ([member.name for member in fusion] for fusion, _ in self._rows)
-        return {
-            "pca": self._settings.pca,
-            "augment": self._settings.augment,
-            "memory": self._settings.memory,
-            "sets": {found.spec: found.version for found in self._sets},
-            "encodings": {found.spec: found.identity for found in self._sets if found.encoder},
-            "fusions": {"+".join(specs): specs for specs in names},
-            "bench_version": BENCH_VERSION,
-            "libraries": libraries(),
-        }
+        chosen = [(*pairs[id(standing.cell)], standing.params) for standing in standings]
+        return self._run([self.plan.final], [(fusion, estimator.only(params)) for fusion, estimator, params in chosen])
 
 
 def _on_common_rows(plan: Plan, sets: Sequence[FeatureSet], datasets: Sequence[Dataset]) -> Plan:
@@ -123,8 +112,8 @@ def _on_common_rows(plan: Plan, sets: Sequence[FeatureSet], datasets: Sequence[D
 
 
 def every_row(
-    archive: Archive, plan: Plan, fusions: Sequence[Members], classifiers: Sequence[Classifier]
-) -> list[tuple[Members, Classifier]]:
+    archive: Archive, plan: Plan, fusions: Sequence[Members], classifiers: Sequence[Estimator]
+) -> list[tuple[Members, Estimator]]:
     """Each classifier on each fusion. A network's own softmax goes with that network alone."""
     rows = []
     for fusion in fusions:
@@ -141,14 +130,15 @@ def bench(
     archive: Archive,
     datasets: Sequence[Dataset],
     specs: Sequence[str],
-    classifiers: Sequence[Classifier],
+    classifiers: Sequence[Estimator],
     scheme: Scheme,
     settings: Settings,
-) -> BenchResult:
+    kind: type[R],
+) -> R:
     """Bench every classifier on `specs`, or on all that is stored, and save the run."""
     plan = make_plan(archive, datasets[0], scheme, *datasets[1:], jobs=settings.jobs)
     fusions = named_fusions(archive, specs) if specs else every_fusion(archive, datasets, plan)
     whole = Bench(archive, datasets, plan, every_row(archive, plan, fusions, classifiers), settings)
-    result = whole.run()
-    save_result(archive, result, (key for block in whole.blocks for key in block.keys))
+    result = whole.run(kind)
+    result.save(archive, (key for block in whole.blocks for key in block.keys))
     return result

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..catalogue import FeatureSet
-from ..data.dataset import Dataset
-from ..data.images import DECODER_VERSION
-from ..data.survey import thumbnail_rows
-from ..data.text import fold
+from ..datasets.dataset import Dataset
+from ..datasets.survey import thumbnail_rows
+from ..features.catalogue import FeatureSet
+from ..images.decoding import DECODER_VERSION
 from ..plugin import Array, Encoder
 from ..store import Archive
-from .exposure import training_of, unexposed
+from ..support.text import normalise
+from .cells import BenchedSet
+from .leakage import training_of, unexposed
 from .plan import Plan, Split
 
 
@@ -29,11 +30,13 @@ class Block:
     components: int | None = None
     """Project on this many principal components, found in each fold."""
     copies: int = 0
-    """The plan's rows are followed by this many augmented copies of them, as `Plan.with_copies` has it."""
+    """The plan's rows are followed by this many augmented copies of them, as `Plan.with_augmentations` has it."""
     stand_ins: Mapping[bytes, "Block"] = field(default_factory=dict)
     """By test side, the network of that fold, where this one saw the test images."""
     first_row: Callable[[], Array] | None = None
     """Tells the width of a block that may be too big to load."""
+    benched: BenchedSet | None = None
+    """What a run records of it, if it is a stored feature set."""
 
     def width(self) -> int:
         return len(self.first_row() if self.first_row else self.load()[0])
@@ -70,7 +73,8 @@ def stored_block(
         if member is not found:
             member.usable_rows(datasets[0])
             stand_ins[split.test.tobytes()] = block(member, datasets if split is splits[-1] else datasets[:1])
-    return replace(block(found, datasets), stand_ins=stand_ins)
+    benched = BenchedSet(name, found.spec, found.version, found.identity if found.encoder else None, components)
+    return replace(block(found, datasets), stand_ins=stand_ins, benched=benched)
 
 
 def _keys(found: FeatureSet, plan: Plan, datasets: Sequence[Dataset], copies: int) -> list[str]:
@@ -80,7 +84,7 @@ def _keys(found: FeatureSet, plan: Plan, datasets: Sequence[Dataset], copies: in
         return keys + keys[:1] * (len(plan.y) - len(keys))
 
     keys = padded([key for dataset in datasets for key in found.keys_at(dataset, plan.rows(dataset.name))])
-    for copy in found.copy_keys(datasets[0], plan.rows(datasets[0].name), copies):
+    for copy in found.augmentation_keys(datasets[0], plan.rows(datasets[0].name), copies):
         keys += padded(copy)
     return keys
 
@@ -88,9 +92,9 @@ def _keys(found: FeatureSet, plan: Plan, datasets: Sequence[Dataset], copies: in
 def own_softmax(archive: Archive, found: FeatureSet, classes: Sequence[str]) -> tuple[Array, Array] | None:
     """A network's last weights and biases in the order of `classes`, if it was trained to tell just these apart."""
     training = training_of(archive, found)
-    if training is None or sorted(known := list(map(fold, training.classes))) != sorted(map(fold, classes)):
+    if training is None or sorted(known := list(map(normalise, training.classes))) != sorted(map(normalise, classes)):
         return None
-    order = [known.index(fold(name)) for name in classes]
+    order = [known.index(normalise(name)) for name in classes]
     return training.weights[:, order].astype(np.float32), training.biases[order].astype(np.float32)
 
 

@@ -7,8 +7,8 @@ image first, so that a resample which leaves out nothing of some class still cou
 
 import numpy as np
 
+from ..learning.intervals import ClassTotals, Estimate, Share
 from ..plugin import Array
-from .intervals import ClassTotals, Estimate, Share
 
 DRAWS = 1000
 _DRAWS_AT_ONCE = 100

@@ -4,14 +4,15 @@ from collections.abc import Hashable, Mapping, Sequence
 from math import ceil
 from typing import NamedTuple
 
-from ..errors import FeaturekitError
+from ..learning.estimators.base import Estimator, Size, task_memory
 from ..plugin import Array, Encoder
+from ..support.errors import FeaturekitError
 from .blocks import Block
 from .bootstrap import DRAWS
-from .classifiers import Classifier
-from .classifiers.sizing import Size, team_bytes
 from .plan import Plan, Split
 
+DEFAULT_MEMORY = 8 * 10**9
+"""In bytes. It is fixed, so that a command gives the same scores on every machine."""
 _SAMPLE = 40_000
 """More descriptors than a built-in codebook of the usual size learns from."""
 
@@ -45,9 +46,9 @@ class Budget:
         self._held = vectors + 4 * candidates * scored * self._classes
         """Encoded blocks and every cell's scores, which stay throughout."""
 
-    def waves(self, teams: Sequence[tuple[Sequence[Block], Sequence[Classifier]]]) -> list[tuple[slice, int]]:
-        """Runs of teams that may overlap in time, each with its number of jobs. Too small a budget is refused."""
-        demands = [self._demand(fusion, classifiers) for fusion, classifiers in teams]
+    def waves(self, batches: Sequence[tuple[Sequence[Block], Sequence[Estimator]]]) -> list[tuple[slice, int]]:
+        """Runs of batches that may overlap in time, each with its number of jobs. Too small a budget is refused."""
+        demands = [self._demand(fusion, estimators) for fusion, estimators in batches]
         self._require([*demands, self._ranking])
         waves: list[tuple[slice, int]] = []
         for at, demand in enumerate(demands):
@@ -69,7 +70,7 @@ class Budget:
             self._widths[block] = block.on(self._splits[0]).width()
         return 4 * len(block.keys) * self._widths[block]
 
-    def _demand(self, fusion: Sequence[Block], classifiers: Sequence[Classifier]) -> _Demand:
+    def _demand(self, fusion: Sequence[Block], estimators: Sequence[Estimator]) -> _Demand:
         loaded = [block for block in fusion if not block.encoder]
         shared: dict[Hashable, int] = {
             (tuple(fusion), block.on(split)): self._bytes(block) for block in loaded for split in self._splits
@@ -80,8 +81,8 @@ class Budget:
             (12 * (size.train + size.columns) * (block.components + 10) for block in fusion if block.components),
             default=0,
         )
-        name = f"{classifiers[0].name} on {'+'.join(block.name for block in fusion)}"
-        return _Demand(name, shared, team_bytes(classifiers, size) + projecting)
+        name = f"{estimators[0].name} on {'+'.join(block.name for block in fusion)}"
+        return _Demand(name, shared, task_memory(estimators, size) + projecting)
 
     def _room(self, demands: Sequence[_Demand]) -> int:
         shared = {key: size for demand in demands for key, size in demand.shared.items()}

@@ -5,14 +5,14 @@ import warnings
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from .. import registry
-from ..catalogue import FeatureSet, resolve, stored_sets
-from ..data.dataset import Dataset
-from ..errors import FeaturekitError, FeaturekitWarning
+from ..datasets.dataset import Dataset
+from ..features import registry
+from ..features.catalogue import FeatureSet, resolve, stored_sets
+from ..features.spec import field_types, split_joined, split_pin
 from ..plugin import require
-from ..spec import field_types, split_joined, split_pin
 from ..store import Archive
-from .exposure import SeenError, unexposed
+from ..support.errors import FeaturekitError, FeaturekitWarning
+from .leakage import SeenError, unexposed
 from .plan import Plan
 
 _PARTNERS = ("sift", "brisk", "pool252")

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..data.text import find_name, some
-from ..errors import SpecError
+from ..learning.intervals import FOLD_INFLATION
+from ..learning.targets import Target
 from ..plugin import Array, require
-from .intervals import FOLD_INFLATION
+from ..support.errors import SpecError
+from ..support.text import find_name, some
 
 VALIDATION, TEST_SPLIT = "validation", "test split"
 _MAX_FOLDS = 1000
@@ -63,7 +64,7 @@ class Plan:
     """The images of a bench, in key order within each dataset, so that their names do not matter."""
 
     scheme: Scheme
-    classes: list[str]
+    target: Target
     datasets: list[str]
     """The dataset that is benched and, if there is one, the external cohort."""
     table: dict[str, Array]
@@ -72,6 +73,10 @@ class Plan:
     """These choose the winner."""
     left_out: dict[str, list[str]] = field(default_factory=dict)
     """Images that are neither trained nor scored on, by reason."""
+
+    @property
+    def classes(self) -> list[str]:
+        return self.target.classes
 
     @property
     def y(self) -> Array:
@@ -85,11 +90,6 @@ class Plan:
     def scored(self) -> Array:
         """The positions that `splits` score, in the order of their predictions."""
         return np.concatenate([split.test for split in self.splits])
-
-    @property
-    def inflation(self) -> float:
-        """The factor on the variance of a score in validation. A single holdout needs none."""
-        return FOLD_INFLATION if len(self.splits) > 1 else 1
 
     @property
     def final(self) -> Split:
@@ -109,7 +109,11 @@ class Plan:
         which = "every image" if count == len(self.y) else f"{count} of {len(self.y)} images"
         return f"The patient is unknown for {which}, so one patient may be both trained on and scored."
 
-    def with_copies(self, split: Split, copies: int) -> Split:
+    def inflation(self, on: str) -> float:
+        """The factor on the variance of a score. Test data and a single holdout need none."""
+        return FOLD_INFLATION if on == VALIDATION and len(self.splits) > 1 else 1
+
+    def with_augmentations(self, split: Split, copies: int) -> Split:
         """The split over the plan's rows followed by `copies` augmented sets of them. Copies are never tested."""
         return Split(np.concatenate([split.train + copy * len(self.y) for copy in range(copies + 1)]), split.test)
 
@@ -119,7 +123,7 @@ class Plan:
 
     def column(self, name: str) -> Array:
         """A column of text, whatever the case of its name; `view` also finds `file:view`."""
-        texts = {"label": np.array(self.classes)[self.y]} | {
+        texts = {"label": self.target.decode(self.y)} | {
             key: values
             for key, values in self.table.items()
             if values.dtype.kind in "OU" and key not in ("key", "part")
@@ -145,6 +149,7 @@ class Plan:
     def to_record(self) -> dict[str, Any]:
         return vars(self) | {
             "scheme": vars(self.scheme),
+            "target": vars(self.target),
             "table": {name: values.tolist() for name, values in self.table.items()},
             "splits": [[side.tolist() for side in split] for split in self.splits],
         }
@@ -153,6 +158,7 @@ class Plan:
     def from_record(cls, record: dict[str, Any]) -> Self:
         parts: dict[str, Any] = {
             "scheme": Scheme(**record["scheme"]),
+            "target": Target(**record["target"]),
             "table": {name: as_column(values) for name, values in record["table"].items()},
             "splits": [Split(*map(np.array, split)) for split in record["splits"]],
         }

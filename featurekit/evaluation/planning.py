@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..data.dataset import Dataset
-from ..data.groups import near_copies
-from ..data.patients import people, shared_patients
-from ..data.text import fold, some
-from ..errors import FeaturekitError, SpecError
+from ..datasets.dataset import Dataset
+from ..datasets.groups import near_copies
+from ..datasets.patients import people, shared_patients
+from ..learning.targets import Target
 from ..plugin import Array
 from ..store import Archive
+from ..support.errors import FeaturekitError, SpecError
+from ..support.text import some
 from .plan import TEST_SPLIT, VALIDATION, Plan, Scheme, Split, as_column
-from .splits import deal
 
 _REMEDY = "leave it out with --where, or merge it with --map, in `featurekit add`"
 
@@ -29,8 +29,8 @@ def make_plan(
 ) -> Plan:
     """The folds depend on the dataset and the scheme alone, never on the features or the external cohort."""
     training = [row for row in range(len(dataset)) if dataset.labels[row] and dataset.splits[row] != "test"]
-    classes = sorted({dataset.labels[row] for row in training})
-    if len(classes) < 2:
+    target = Target.of(dataset.labels[row] for row in training)
+    if len(classes := target.classes) < 2:
         state = f"only the class '{classes[0]}'" if classes else "no labelled training images"
         raise FeaturekitError(
             f"'{dataset.name}' has {state}; put the images in a folder for each class, "
@@ -41,7 +41,7 @@ def make_plan(
     if external and external.name == VALIDATION:
         raise SpecError(f"results use '{VALIDATION}' for the folds; add the external cohort under another --name")
     members = [dataset, external] if external else [dataset]
-    plan = Plan(scheme, classes, [member.name for member in members], _table(members, classes), [])
+    plan = Plan(scheme, target, [member.name for member in members], _table(members, target), [])
     plan = plan.without(plan.table.pop("unlabelled"), "no label")
     plan = plan.without(plan.y < 0, "a class that the training data lacks")
     plan = _without_shared(archive, plan, members, jobs)
@@ -54,21 +54,19 @@ def make_plan(
     return checked(replace(plan, splits=_splits(plan)))
 
 
-def _table(members: Sequence[Dataset], classes: list[str]) -> dict[str, Array]:
-    number = {fold(name): position for position, name in enumerate(classes)}
+def _table(members: Sequence[Dataset], target: Target) -> dict[str, Array]:
     columns: dict[str, list[Any]] = {}
     extra = list(dict.fromkeys(name for member in members for name in member.columns))
     offset = 0
     for member in members:
         blank = [""] * len(member)
         own_split = [TEST_SPLIT if split == "test" else "" for split in member.splits]
-        code = {label: number.get(fold(label), -1) for label in set(member.labels)}
         values: dict[str, Sequence[Any]] = {
             "dataset": [member.name] * len(member),
             "row": range(len(member)),
             "id": member.ids,
             "key": member.keys,
-            "y": [code[label] for label in member.labels],
+            "y": target.encode(member.labels),
             "unlabelled": [not label for label in member.labels],
             "group": [group + offset for group in member.groups],
             "part": own_split if member is members[0] else [member.name] * len(member),
@@ -129,7 +127,7 @@ def _splits(plan: Plan) -> list[Split]:
     shares = [scheme.holdout, 1 - scheme.holdout] if scheme.holdout else [1 / scheme.folds] * scheme.folds
     splits = []
     for repeat in range(scheme.repeats):
-        parts: Array = deal(y, groups, shares, (scheme.seed, repeat))
+        parts = plan.target.assign_folds(y, groups, shares, (scheme.seed, repeat))
         splits += [
             Split(rows[parts != part], rows[parts == part]) for part in range(1 if scheme.holdout else scheme.folds)
         ]

@@ -6,12 +6,13 @@ from itertools import accumulate
 
 import numpy as np
 
-from ..errors import FeaturekitError
+from ..learning.estimators.base import Params
+from ..learning.intervals import Estimate
+from ..plugin import Array
+from ..support.errors import FeaturekitError
 from .bootstrap import Selection
-from .classifiers import Params
-from .grid import Cell
-from .intervals import Estimate
-from .plan import Plan
+from .cells import Cell
+from .plan import VALIDATION, Plan
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Standing:
     def params(self) -> Params:
         return self.cell.candidates[self.candidate]
 
+    @property
+    def scores(self) -> Array:
+        """The best candidate's, for the plan's `scored` rows."""
+        return np.asarray(np.asarray(self.cell.scores)[self.candidate])
+
 
 def rank(plan: Plan, cells: Sequence[Cell]) -> tuple[list[Standing], Estimate]:
     """The cells that have scores, best first, and the score of the whole search, corrected over all of them."""
@@ -36,8 +42,8 @@ def rank(plan: Plan, cells: Sequence[Cell]) -> tuple[list[Standing], Estimate]:
     if not scored:
         raise FeaturekitError(f"no cell gave a score; {cells[0].classifier} on {cells[0].features}: {cells[0].note}")
     y, groups = plan.y[plan.scored], plan.groups[plan.scored]
-    correct = np.concatenate([scores.argmax(axis=2) == y for _, scores in scored])
-    selection = Selection(correct, y, groups, plan.scheme.seed, plan.inflation)
+    correct = np.concatenate([plan.target.decide(scores) == y for _, scores in scored])
+    selection = Selection(correct, y, groups, plan.scheme.seed, plan.inflation(VALIDATION))
     ends = accumulate(len(cell.candidates) for cell, _ in scored)
     spans = [(cell, slice(end - len(cell.candidates), end)) for (cell, _), end in zip(scored, ends, strict=True)]
     entries = [(cell, span, selection.corrected(span)) for cell, span in spans]

@@ -7,15 +7,14 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..encoding import encode_all
-from ..parallel import Shared
+from ..learning.estimators.base import Estimator, NotApplicableError, Params
+from ..learning.estimators.description import Inputs
+from ..learning.pipeline import Rows, TrainingRows
+from ..learning.steps import encode_block
 from ..plugin import Array, Encoder
-from .classifiers import Classifier, NotApplicableError, Params
-from .classifiers.description import Inputs
-from .folds import Fold
+from ..support.parallel import Shared
+from .cells import FAILED, NOT_APPLICABLE, NOT_CONVERGED, OK
 from .plan import Split
-
-OK, NOT_CONVERGED, NOT_APPLICABLE, FAILED = "ok", "not converged", "n/a", "failed"
 
 Values: TypeAlias = Shared[Array] | Exception
 """A block's matrix, or what went wrong in encoding it."""
@@ -37,7 +36,7 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Task:
-    """A team of classifiers, each with the number of its cell, on one split."""
+    """A family of estimators, each with the number of its cell, on one split."""
 
     split_number: int
     split: Split
@@ -45,15 +44,14 @@ class Task:
     components: list[int | None]
     y: Array
     seed: int
-    cells: list[tuple[int, Classifier]]
+    cells: list[tuple[int, Estimator]]
 
 
 def fit_and_encode(task: tuple[Encoder, Shared[list[Array]], Array, int]) -> Array | Exception:
     """Every image's vector, from an encoder that is fitted on some rows with a seed."""
     encoder, descriptors, rows, seed = task
     try:
-        state = encoder.fit([descriptors.value[row] for row in rows], seed)
-        return encode_all(encoder, state, descriptors.value)
+        return encode_block(encoder, descriptors.value, rows, seed, 1).matrix
     except Exception as error:
         return error
 
@@ -63,15 +61,15 @@ def run_task(task: Task) -> list[Outcome]:
 
     # Each cell reports its own. No thread can safely put the filters back, so `run_grid` does it.
     warnings.filterwarnings("ignore", category=ConvergenceWarning)
-    fold = None
-    outcomes = []
-    for cell, classifier in task.cells:
+    sides, outcomes = None, []
+    for cell, estimator in task.cells:
         started = time.perf_counter()
         status, note, scores, inputs, stuck = OK, "", None, None, None
         try:
-            fold = fold or _fold(task)
-            scores, stuck = _sweep(classifier, fold)
-            status, note, inputs = NOT_CONVERGED if stuck else OK, classifier.note, _inputs(fold)
+            train, test = sides = sides or _sides(task)
+            scores, stuck = score_path(estimator, train, test)
+            inputs = Inputs(train.pipeline.columns, train.pipeline.variance, train.seed)
+            status, note = NOT_CONVERGED if stuck else OK, estimator.note
         except NotApplicableError as error:
             status, note = NOT_APPLICABLE, str(error)
         except Exception as error:
@@ -81,28 +79,25 @@ def run_task(task: Task) -> list[Outcome]:
     return outcomes
 
 
-def _fold(task: Task) -> Fold:
+def _sides(task: Task) -> tuple[TrainingRows, Rows]:
     matrices = []
     for values in task.values:
         if isinstance(values, Exception):
             raise values
         matrices.append(values.value)
     train, test = ([matrix[rows] for matrix in matrices] for rows in task.split)
-    return Fold(train, test, task.y[task.split.train], task.seed, task.components)
+    training = TrainingRows(train, task.y[task.split.train], task.seed, task.components)
+    return training, Rows(training.pipeline, test, reused=any(each.candidates[1:] for _, each in task.cells))
 
 
-def _inputs(fold: Fold) -> Inputs:
-    return Inputs(fold.train.shape[1], max(1, round(sum(scaling.variance for scaling in fold.scalings))), fold.seed)
-
-
-def _sweep(classifier: Classifier, fold: Fold) -> tuple[Array, Params | None]:
+def score_path(estimator: Estimator, train: TrainingRows, test: Rows) -> tuple[Array, Params | None]:
     """Every candidate's scores, in the order of `candidates`, and one that did not converge, if any."""
     from sklearn import config_context
 
     with config_context(assume_finite=True):  # the store holds finite values only
-        scored = list(classifier.sweep(fold))
-    tried = [each.params for each in scored]
-    scores = np.array([scored[tried.index(params)].scores for params in classifier.candidates], np.float32)
+        path = [(params, scorer(test), converged) for params, scorer, converged in estimator.path(train)]
+    tried = [params for params, _, _ in path]
+    scores = np.array([path[tried.index(params)][1] for params in estimator.candidates], np.float32)
     if not np.isfinite(scores).all():
         raise FloatingPointError("the classifier gave NaN or infinity")
-    return scores, next((each.params for each in scored if not each.converged), None)
+    return scores, next((params for params, _, converged in path if not converged), None)

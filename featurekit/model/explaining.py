@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..data.prepare import prepare, resize_mask
-from ..display import printable
+from ..images.prepare import prepare, resize_mask
 from ..plugin import Array, Mask
+from ..support.display import printable
 
 _SIDE, _LINE, _MARGIN = 448, 24, 10
 _OUTLINE, _ALARM = (80, 220, 255), (255, 190, 70)

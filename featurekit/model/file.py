@@ -1,22 +1,76 @@
 """The model file: one checksummed HDF5 segment that holds a JSON document and the arrays that it refers to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from ..errors import FeaturekitError
+from ..datasets.migrations import upgraded_model
+from ..learning.calibration import Calibration
+from ..learning.estimators import Scorer
+from ..learning.pipeline import Pipeline, Rows
+from ..learning.steps import Scaling
+from ..learning.targets import Target
 from ..plugin import Array
 from ..store import DamagedError, StoreError, open_segment, write_segment
+from ..support.errors import FeaturekitError
+from .novelty import Novelty
+from .parts import Part
 
 FORMAT = 2
 """Raise it when an older featurekit would misread a new file, and go on reading every earlier format."""
 _DOCUMENT, _ARRAY = "model", "$array"
-_FORMAT_1 = "This model's file records no audit, and its probabilities ignore the classes' prevalence. Fit it again."
 
 
-def write_model(path: Path, record: Mapping[str, Any]) -> None:
+@dataclass(frozen=True, eq=False, repr=False)
+class Contents:
+    """All that a model file holds."""
+
+    target: Target
+    parts: list[Part]
+    scorer: Scorer
+    calibration: Calibration
+    """From the bench's out-of-fold scores."""
+    novelty: Novelty
+    average: Array
+    """The mean training thumbnail."""
+    about: dict[str, Any]
+
+    def scores(self, blocks: Sequence[Array]) -> Array:
+        """Uncalibrated `(rows, classes)` scores, from a float32 matrix of features for each part."""
+        return self.scorer(Rows(Pipeline([part.scaling for part in self.parts]), blocks))
+
+    def write(self, path: Path) -> None:
+        record = {
+            "classes": self.target.classes,
+            "parts": [_fields(part) | {"scaling": _fields(part.scaling)} for part in self.parts],
+            "scorer": self.scorer.to_record(),
+            "calibration": _fields(self.calibration),
+            "novelty": _fields(self.novelty),
+        }
+        write_record(path, record | {"average": self.average, "about": self.about})
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        record = upgraded_model(read_record(path))
+        return cls(
+            Target(record["classes"]),
+            [Part(**part | {"scaling": Scaling(**part["scaling"])}) for part in record["parts"]],
+            Scorer.from_record(record["scorer"]),
+            Calibration(**record["calibration"]),
+            Novelty(**record["novelty"]),
+            record["average"],
+            record["about"],
+        )
+
+
+def _fields(item: Any) -> dict[str, Any]:
+    return {field.name: getattr(item, field.name) for field in fields(item)}
+
+
+def write_record(path: Path, record: Mapping[str, Any]) -> None:
     arrays: dict[str, Array] = {}
 
     def lift(value: Any, name: str) -> Any:
@@ -31,7 +85,7 @@ def write_model(path: Path, record: Mapping[str, Any]) -> None:
     write_segment(path, {_DOCUMENT: document, **arrays})
 
 
-def read_model(path: Path) -> dict[str, Any]:
+def read_record(path: Path) -> dict[str, Any]:
     def lower(value: Any) -> Any:
         if isinstance(value, dict):
             return segment[value[_ARRAY]] if _ARRAY in value else {key: lower(item) for key, item in value.items()}
@@ -43,7 +97,7 @@ def read_model(path: Path) -> dict[str, Any]:
         with open_segment(path) as segment:
             document = segment[_DOCUMENT]
             if (version := document["format"]) <= FORMAT:
-                return _migrated(lower(document))
+                return dict(lower(document))
     except (DamagedError, KeyError, TypeError) as error:
         raise unreadable(path) from error
     except StoreError as error:
@@ -51,15 +105,6 @@ def read_model(path: Path) -> dict[str, Any]:
     raise FeaturekitError(
         f"{path} has model format {version}, and this featurekit reads up to {FORMAT}; upgrade featurekit"
     )
-
-
-def _migrated(record: dict[str, Any]) -> dict[str, Any]:
-    """A record of any earlier format, in today's."""
-    if record["format"] == 1:
-        offsets = np.zeros(len(record["classes"]))
-        record["calibration"] = {"inverse_temperature": record.pop("sharpness"), "offsets": offsets}
-        record["about"]["verdict"] = {"severity": "caution", "text": _FORMAT_1}
-    return record
 
 
 def unreadable(path: Path) -> FeaturekitError:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
-from ..extraction.direct import View
+from ..features.extraction.direct import View
 from ..plugin import Array
 
 _STEPS, _SPAN = 12, 3

@@ -1,32 +1,22 @@
 """`Model`: what `fk.fit` and `fk.load_model` give."""
 
-import dataclasses
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from ..data.text import some
-from ..display import counts_text, printable
-from ..errors import FeaturekitError, FeaturekitWarning, SpecError
-from ..evaluation.calibration import Calibration
-from ..evaluation.classifiers.description import in_grid_units
-from ..evaluation.folds import Scaling
-from ..evaluation.intervals import Estimate
-from ..parallel import single_threaded
-from ..plugin import Array, Device
-from ..spec import PROVIDED
-from ..workspace import PathLike
-from ..writing import Writer
+from ..features.opening import PathLike
+from ..features.spec import PROVIDED
+from ..learning.intervals import Estimate
+from ..plugin import Device
+from ..support.display import counts_text, printable
+from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError
+from ..support.parallel import single_threaded
+from ..support.text import some
+from ..support.writing import Writer
 from .explaining import Explanation
-from .file import read_model, unreadable, write_model
-from .novelty import Novelty
-from .parts import Part
+from .file import Contents, unreadable
 from .predicting import Predictor, Row
-from .scorers import KINDS, Scorer
 from .sources import Source, gather
 
 if TYPE_CHECKING:
@@ -34,23 +24,15 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
-    classes: list[str]
-    parts: list[Part]
-    scorer: Scorer
-    calibration: Calibration
-    """From the bench's out-of-fold scores."""
-    novelty: Novelty
-    average: Array
-    """The mean training thumbnail."""
-    about: dict[str, Any]
+class Model(Contents):
+    """A fitted pipeline and classifier that predicts from images, with no store."""
+
     _predictors: dict[Device, Predictor] = field(default_factory=dict, init=False)
 
-    def __post_init__(self) -> None:
-        """Lay the scorer's arrays out as a file gives them back: a product's last digits depend on the layout."""
-        arrays = {name: value for name, value in _fields(self.scorer).items() if isinstance(value, np.ndarray)}
-        laid_out = {name: np.ascontiguousarray(value) for name, value in arrays.items()}
-        object.__setattr__(self, "scorer", dataclasses.replace(self.scorer, **laid_out))
+    @property
+    def classes(self) -> list[str]:
+        """The class names, in the order of the probabilities."""
+        return self.target.classes
 
     @property
     def features(self) -> str:
@@ -60,10 +42,6 @@ class Model:
     def verdict(self) -> str:
         """In a line, what the bench and the audit found against the model."""
         return printable(f"Verdict ({self.about['verdict']['severity']}): {self.about['verdict']['text']}")
-
-    def scores(self, blocks: Sequence[Array]) -> Array:
-        """Uncalibrated `(rows, classes)` scores, from a float32 matrix of features for each part."""
-        return self.scorer(self.scorer.join([part.scaling for part in self.parts], blocks))
 
     def predict(
         self,
@@ -129,15 +107,8 @@ class Model:
     def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
         """Write the model as one file. Only with `overwrite` does it replace anything but an earlier model."""
         path = Path(path).expanduser()
-        kind = next(name for name, cls in KINDS.items() if type(self.scorer) is cls)
-        record = _fields(self) | {
-            "parts": [_fields(part) | {"scaling": _fields(part.scaling)} for part in self.parts],
-            "scorer": {"kind": kind, **_fields(self.scorer)},
-            "calibration": _fields(self.calibration),
-            "novelty": _fields(self.novelty),
-        }
         with Writer("model", overwrite=overwrite).replacing(path) as draft:
-            write_model(draft, record)
+            self.write(draft)
         return path
 
     def to_dict(self) -> dict[str, Any]:
@@ -148,7 +119,7 @@ class Model:
         lines = [
             f"{about['classifier']} on {self.features}, fitted on {sum(about['images'])} images: "
             f"{counts_text(dict(zip(self.classes, about['images'], strict=True)))}.",
-            f"{about.get('estimator') or 'Settings: ' + (in_grid_units(about['params']) or 'none')}.",
+            f"{about['estimator']}.",
             *(
                 f"The bench's balanced accuracy on '{row['on']}': {Estimate(row['score'], row['low'], row['high'])}."
                 for row in about["scores"]
@@ -174,25 +145,11 @@ class Model:
         return self._predictors[device]
 
 
-def _fields(item: Any) -> dict[str, Any]:
-    return {found.name: getattr(item, found.name) for found in dataclasses.fields(item) if found.init}
-
-
 def load_model(path: PathLike) -> Model:
     """Read a model file. One whose features this installation would compute differently is refused."""
     path = Path(path).expanduser()
-    record = read_model(path)
     try:
-        scorer = record["scorer"]
-        model = Model(
-            record["classes"],
-            [Part(**part | {"scaling": Scaling(**part["scaling"])}) for part in record["parts"]],
-            KINDS[scorer.pop("kind")](**scorer),
-            Calibration(**record["calibration"]),
-            Novelty(**record["novelty"]),
-            record["average"],
-            record["about"],
-        )
+        model = Model.read(path)
         problems = [problem for part in model.parts if (problem := part.problem())]
     except (KeyError, TypeError, ValueError) as error:
         raise unreadable(path) from error

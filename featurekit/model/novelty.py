@@ -9,10 +9,10 @@ from typing import Self
 
 import numpy as np
 
-from ..data.prepare import prepare
-from ..evaluation.folds import Scaling
-from ..parallel import run_tasks
+from ..images.prepare import prepare
+from ..learning.steps import Scaling
 from ..plugin import Array
+from ..support.parallel import run_tasks
 
 ORDINARY = 0.99
 _PARTS, _SIDE, _MOST_LAYOUTS, _IMAGES_PER_LAYOUT = 5, 16, 32, 20

@@ -12,14 +12,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from .. import registry
-from ..catalogue import gives_version, version_of
-from ..encoding import encode_all
-from ..errors import FeaturekitError, ImageError, SpecError
-from ..evaluation.folds import Scaling
-from ..linked_files import take_in
+from ..features import registry
+from ..features.catalogue import gives_version, version_of
+from ..features.encoding import encode_all
+from ..features.spec import PROVIDED, format_spec, format_value, parse
+from ..learning.steps import Scaling
 from ..plugin import Array, EncoderState, Extractor
-from ..spec import PROVIDED, format_spec, format_value, parse
+from ..support.errors import FeaturekitError, ImageError, SpecError
+from ..support.linked_files import take_in
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,25 +6,22 @@ from collections.abc import Sequence
 from contextlib import closing
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from .. import registry
-from ..data.copies import SIDE
-from ..data.prepare import prepare
-from ..errors import ImageError
-from ..extraction.direct import DirectExtractor, View
-from ..parallel import batched, progress_bar, run_tasks
+from ..datasets.copies import SIDE
+from ..features import registry
+from ..features.extraction.direct import DirectExtractor, View
+from ..features.spec import PROVIDED
+from ..images.prepare import prepare
 from ..plugin import Array, Device, Segmenter
-from ..runtime import require_device
-from ..spec import PROVIDED
-from ..writing import Writer
+from ..support.errors import ImageError
+from ..support.parallel import batched, progress_bar, run_tasks
+from ..support.runtime import require_device
+from ..support.writing import Writer
 from .explaining import Explanation
+from .file import Contents
 from .heat import blank, grad_cam, log_odds, occlusion
-from .scorers import Stack, Trees
 from .sources import Source
-
-if TYPE_CHECKING:
-    from .model import Model
 
 Row: TypeAlias = dict[str, Any]
 _Task: TypeAlias = tuple[Source, Path | None]
@@ -42,9 +39,9 @@ class _Seen(NamedTuple):
 class Predictor:
     """A model whose extractors are started on one device."""
 
-    def __init__(self, model: "Model", device: Device) -> None:
+    def __init__(self, model: Contents, device: Device) -> None:
         require_device(device)
-        self._model: Model = weakref.proxy(model)  # so that dropping the model frees its networks and files at once
+        self._model: Contents = weakref.proxy(model)  # so that dropping the model frees its networks and files at once
         self._extractors = [DirectExtractor(part.extractor, device) for part in model.parts]
 
     def rows(
@@ -97,17 +94,16 @@ class Predictor:
         return [part.vectors(direct.rows(each)) for part, direct, each in steps]
 
     def _empty(self, source: Source, target: Path | None) -> Row:
-        names = ["predicted", *(f"p_{name}" for name in self._model.classes), "novelty", "unusual"]
+        names = ["predicted", *(f"p_{name}" for name in self._model.target.classes), "novelty", "unusual"]
         return {"id": source.id} | dict.fromkeys(names + ["lung_share", "lung_area", "heat_map"] * bool(target))
 
     def _row(self, writer: Writer, task: _Task, seen: _Seen) -> Row:
         """Each image is scored alone, since the last digits of a matrix product depend on its neighbours."""
         model, (source, target) = self._model, task
-        predicted, probabilities = self._classify(seen)
+        scores, probabilities = self._classify(seen)
         novelty = self._novelty(seen)
         row = self._empty(source, target) | {
-            "predicted": model.classes[predicted],
-            **{f"p_{name}": float(value) for name, value in zip(model.classes, probabilities, strict=True)},
+            **model.target.columns(scores, probabilities),
             "novelty": novelty,
             "unusual": novelty > 1,
             "note": next((f"doubtful mask: {view.doubt}" for view in seen.views if view.doubt), None),
@@ -118,10 +114,10 @@ class Predictor:
             row |= {"lung_share": found.lung_share, "lung_area": found.lung_area, "heat_map": str(target)}
         return row
 
-    def _classify(self, seen: _Seen) -> tuple[int, Array]:
-        """The predicted class, which need not be the likeliest, and every class's probability."""
+    def _classify(self, seen: _Seen) -> tuple[Array, Array]:
+        """One image's score and probability for each class."""
         scores = self._model.scores(seen.blocks)
-        return int(scores.argmax()), self._model.calibration.probabilities(scores)[0]
+        return scores[0], self._model.calibration.probabilities(scores)[0]
 
     def _novelty(self, seen: _Seen) -> float:
         scalings = [part.scaling for part in self._model.parts]
@@ -133,8 +129,7 @@ class Predictor:
 
     def _maps(self, views: Sequence[View]) -> list[Array]:
         """Each part's feature map, or none at all: a network's alone would hide what the other parts look at."""
-        scorer = self._model.scorer
-        if isinstance(scorer, Trees) or (isinstance(scorer, Stack) and scorer.final_kind == "trees"):  # no slope
+        if not self._model.scorer.has_slope:
             return []
         maps = []
         for part, view in zip(self._model.parts, views, strict=True):
@@ -144,8 +139,8 @@ class Predictor:
         return maps
 
     def _explanation(self, seen: _Seen, label: int | None) -> Explanation:
-        model, (predicted, probabilities) = self._model, self._classify(seen)
-        label = predicted if label is None else label
+        model, (scores, probabilities) = self._model, self._classify(seen)
+        label = int(model.target.decide(scores)) if label is None else label
 
         def odds(blocks: Sequence[Array]) -> Array:
             return log_odds(model.calibration.logits(model.scores(blocks)), label)
@@ -158,7 +153,7 @@ class Predictor:
             method, heat = "occlusion", occlusion(lambda views: odds(self._blocks(views)), seen.views, blanks, side)
         lungs = self._lungs(prepare(seen.pixels, side))
         return Explanation(
-            model.classes[label],
+            model.target.classes[label],
             float(probabilities[label]),
             self._novelty(seen) > 1,
             method,

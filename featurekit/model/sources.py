@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..data.folders import list_folder
-from ..data.images import as_pixels, decode, read_bytes
-from ..data.masks import list_radiographs, mask_files, match_masks
-from ..data.regions import values_text
-from ..errors import SpecError
-from ..extraction.direct import GivenMask
+from ..datasets.folders import list_folder
+from ..datasets.masks import list_radiographs, mask_files, match_masks
+from ..features.extraction.direct import GivenMask
+from ..images.decoding import decode, read_bytes
+from ..images.radiograph import as_pixels
+from ..images.regions import values_text
 from ..plugin import Array
+from ..support.errors import SpecError
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from ..display import csv_bytes, json_text, printable, table
-from ..evaluation.metrics import AVERAGE
 from ..evaluation.plan import VALIDATION
-from ..evaluation.result import BenchResult
-from ..hashing import digest
-from ..writing import Writer
+from ..learning.metrics import AVERAGE
+from ..reporting.result import BenchResult
+from ..support.display import csv_bytes, json_text, printable, table
+from ..support.hashing import digest
+from ..support.writing import Writer
 from .recipe import Recipe
 from .scoring import search_result
 

@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from ..catalogue import feature_set
-from ..data.dataset import Dataset
-from ..errors import ImageError, MissingWeightsError
+from ..datasets.dataset import Dataset
 from ..evaluation.fusions import split_pca
 from ..evaluation.plan import Plan
-from ..extraction import engine
-from ..extraction.direct import DirectExtractor
-from ..hashing import digest
-from ..parallel import job_count, single_threaded
+from ..features.catalogue import feature_set
+from ..features.extraction import engine
+from ..features.extraction.direct import DirectExtractor
+from ..features.spec import parse, split_joined
 from ..plugin import Device, Extractor
-from ..spec import parse, split_joined
 from ..store import Archive
+from ..support.errors import ImageError, MissingWeightsError
+from ..support.hashing import digest
+from ..support.parallel import job_count, single_threaded
 from ..training.cnn import MODEL, estimate_seconds, train_cnn
 from ..training.examples import look
 from ..training.sheet import write_sheet

@@ -7,7 +7,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
-from ..errors import FeaturekitError, SpecError
+from ..support.errors import FeaturekitError, SpecError
 from ..training.design import CnnDesign
 
 T = TypeVar("T")

@@ -7,22 +7,21 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from .. import registry
-from ..data import library
-from ..display import counts_text
-from ..errors import FeaturekitError, FeaturekitWarning, SpecError
+from ..datasets import records
 from ..evaluation.benching import Bench, Settings
-from ..evaluation.classifiers import NETWORK, named
 from ..evaluation.fusions import named_fusions
-from ..evaluation.metrics import METRICS
 from ..evaluation.plan import Plan, Scheme
 from ..evaluation.planning import make_plan
+from ..features.opening import PathLike, as_list, open_archive, uses_store
+from ..features.spec import split_joined
+from ..learning.estimators import NETWORK, named
+from ..learning.metrics import METRICS
 from ..plugin import Device, require
-from ..runtime import require_device
-from ..spec import split_joined
-from ..using import uses_store
-from ..workspace import PathLike, Store, as_list, as_store
-from ..writing import Writer
+from ..reporting.result import BenchResult
+from ..support.display import counts_text
+from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, unknown
+from ..support.runtime import require_device
+from ..support.writing import Writer
 from .outcome import RecipeResult, Row
 from .preparing import Ingredients
 from .recipe import Recipe, read_recipe
@@ -37,7 +36,7 @@ _FIT_SECONDS, _SECONDS_PER_ROW = 0.05, 3e-4
 def recipe(
     source: PathLike,
     *,
-    store: Store | PathLike | None = None,
+    store: PathLike | None = None,
     dataset: str | None = None,
     external: str | None = None,
     classes: Sequence[str] = (),
@@ -60,10 +59,10 @@ def recipe(
     scheme = Scheme(chosen.data.folds, holdout=chosen.data.holdout, seed=seed)
     options = Settings(augment=chosen.data.augment, jobs=jobs, progress=progress)
     require_device(device)
-    archive = as_store(store).archive
-    datasets = [sample(library.current(archive, dataset, jobs, progress=progress), chosen.data, seed)]
+    archive = open_archive(store)
+    datasets = [sample(records.current(archive, dataset, jobs, progress=progress), chosen.data, seed)]
     if external:
-        cohort = of_classes(library.current(archive, external, jobs), list(datasets[0].class_counts()))
+        cohort = of_classes(records.current(archive, external, jobs), list(datasets[0].class_counts()))
         require(len(cohort) > 0, f"'{external}' has none of these classes; rename its own with `featurekit add --map`")
         datasets.append(cohort)
     plan = make_plan(archive, datasets[0], scheme, *datasets[1:], jobs=jobs)
@@ -86,7 +85,7 @@ def recipe(
         (named_fusions(archive, [spec])[0], named(row.classifier)) for spec, row in zip(specs, runnable, strict=True)
     ]
     bench = Bench(archive, datasets, plan, pairs, options)
-    result = bench.run()
+    result = bench.run(BenchResult)
     for row, cell, alone in zip(runnable, result.cells, row_results(bench, result), strict=True):
         row.result, row.note, row.wins = alone, cell.note, cell is result.winner.cell
     departures = _departures(chosen, result.plan, datasets[0].class_counts(), ingredients.skipped)
@@ -106,9 +105,9 @@ def _rows(chosen: Recipe) -> list[Row]:
         if named(row.classifier) is NETWORK and row.features not in chosen.networks:
             raise SpecError(f"'{NETWORK.name}' is a trained network's softmax; add [networks.{row.features}]")
     if wrong := [name for name in chosen.grad_cam if name not in chosen.networks]:
-        raise registry.unknown("network", wrong[0], list(chosen.networks))
+        raise unknown("network", wrong[0], list(chosen.networks))
     if wrong := [metric for metric in chosen.metrics if metric not in METRICS]:
-        raise registry.unknown("metric", wrong[0], list(METRICS))
+        raise unknown("metric", wrong[0], list(METRICS))
     return rows
 
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data.dataset import Dataset
-from ..data.text import fold, some, squash
-from ..errors import SpecError
-from ..evaluation.splits import deal
+from ..datasets.dataset import Dataset
+from ..learning.splits import assign_folds
 from ..plugin import require
+from ..support.errors import SpecError
+from ..support.text import normalise, some, squash
 from .recipe import Data
 
 
@@ -34,8 +34,8 @@ def match_classes(dataset: Dataset, wanted: Sequence[str]) -> list[str]:
 
 
 def of_classes(dataset: Dataset, classes: Sequence[str]) -> Dataset:
-    names = set(map(fold, classes))
-    return dataset.subset([row for row, label in enumerate(dataset.labels) if fold(label) in names])
+    names = set(map(normalise, classes))
+    return dataset.subset([row for row, label in enumerate(dataset.labels) if normalise(label) in names])
 
 
 def sample(dataset: Dataset, data: Data, seed: int) -> Dataset:
@@ -53,6 +53,6 @@ def sample(dataset: Dataset, data: Data, seed: int) -> Dataset:
     dataset = dataset.subset(sorted(rows))
     if data.test and rows and "test" not in dataset.splits:
         y = np.unique(dataset.labels, return_inverse=True)[1]
-        parts = deal(y, np.array(dataset.groups), [data.test, 1 - data.test], seed)
+        parts = assign_folds(y, np.array(dataset.groups), [data.test, 1 - data.test], seed)
         dataset = replace(dataset, splits=["train" if part else "test" for part in parts])
     return dataset

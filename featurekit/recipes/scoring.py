@@ -10,11 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..evaluation.benching import Bench
-from ..evaluation.calibration import Calibration
-from ..evaluation.grid import Cell
+from ..evaluation.cells import Cell
 from ..evaluation.plan import Plan
-from ..evaluation.result import BenchResult
-from ..evaluation.splits import deal
+from ..reporting.result import BenchResult
 
 _PARTS = 10
 
@@ -25,13 +23,13 @@ def cross_selected(plan: Plan, cells: Sequence[Cell]) -> Cell:
     if len(scores) == 1:
         return cells[0]
     y = plan.y[plan.scored]
-    parts = deal(y, plan.groups[plan.scored], [1 / _PARTS] * _PARTS, plan.scheme.seed)
-    correct = scores.argmax(axis=2) == y
+    parts = plan.target.assign_folds(y, plan.groups[plan.scored], [1 / _PARTS] * _PARTS, plan.scheme.seed)
+    correct = plan.target.decide(scores) == y
     chosen = np.empty_like(scores[0])
     for part in np.unique(parts):
         others = parts != part
         best = scores[(correct[:, others] @ (1 / np.bincount(y[others])[y[others]])).argmax()]
-        chosen[~others] = best[~others] * Calibration.fit(best[others], y[others]).inverse_temperature
+        chosen[~others] = best[~others] * plan.target.calibrate(y[others], best[others]).inverse_temperature
     return replace(cells[0], candidates=[{}], scores=chosen[None])
 
 
@@ -40,7 +38,7 @@ def row_results(bench: Bench, result: BenchResult) -> list[BenchResult | None]:
     plan, standings = result.plan, result.standings
     tests = bench.test(result, standings) if plan.tests else [None] * len(standings)
     alone = {
-        id(standing.cell): BenchResult(plan, [cross_selected(plan, [standing.cell])], None, test, result.about)
+        id(standing.cell): BenchResult(plan, [cross_selected(plan, [standing.cell])], None, test, result.setup)
         for standing, test in zip(standings, tests, strict=True)
         if test is None or test.scores is not None
     }

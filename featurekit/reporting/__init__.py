@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from ..hashing import bytes_key
+from ..features.opening import PathLike, open_archive, uses_store
 from ..plugin import require
-from ..using import uses_store
-from ..workspace import PathLike, Store, as_store
-from ..writing import Writer
+from ..support.hashing import bytes_key
+from ..support.writing import Writer
 
 if TYPE_CHECKING:
     from ..auditing import Audit
@@ -23,7 +22,7 @@ def report_path(output: PathLike, *, overwrite: bool) -> Path:
 
 @uses_store
 def report(
-    store: Store | PathLike | None = None,
+    store: PathLike | None = None,
     output: PathLike = "report.html",
     *,
     export: PathLike | None = None,
@@ -50,7 +49,7 @@ def report(
     folder = None if export is None else Path(export).expanduser()
     require(figures in ("svg", "png"), f"figures={figures} is not allowed; use svg or png")
     require(not (folder and folder.is_file()), f"{folder} is a file; give a folder to export to")
-    page = Page(load_study(as_store(store), audit, jobs, progress=progress), names=names)
+    page = Page(load_study(open_archive(store), audit, jobs, progress=progress), names=names)
     files = {path: page.html(note=note, images=images).encode()}
     if folder:
         files |= {folder / name: data for name, data in page.exports(figures).items()}

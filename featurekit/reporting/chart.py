@@ -13,7 +13,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..errors import FeaturekitWarning
+from ..support.errors import FeaturekitWarning
 from .text import short
 
 BLUE, ORANGE, GREY, INK = "#0072b2", "#d55e00", "#8a939e", "#1c2530"

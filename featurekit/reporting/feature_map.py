@@ -1,17 +1,58 @@
-"""A scatter plot of the winner's features, coloured by a column."""
+"""The winner's features on their first two principal components, coloured by a column."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.text import unify
+from ..datasets import records
+from ..evaluation.cells import BenchedSet
 from ..evaluation.plan import Plan
+from ..evaluation.run import Run, unchanged_set
+from ..learning.pipeline import Pipeline, Rows
+from ..learning.steps import encode_block
+from ..plugin import Array
+from ..store import Archive
+from ..support.parallel import single_threaded
+from ..support.text import unify
 from .chart import GREY, Chart, colour, drawing, legend
-from .projection import Projection
 from .text import short
 
+MOST_POINTS = 2000
+_MOST_TO_LEARN_FROM = 300
 _MOST_COLOURS = 10
+
+
+class Projection(NamedTuple):
+    rows: Array
+    """Positions in the plan, in a random order, so that no class is drawn over another."""
+    points: Array
+    shares: Array
+    """Of the training images' variance, on each axis."""
+
+
+def project(archive: Archive, run: Run, jobs: int | None = None) -> Projection:
+    """Scales, codebooks and axes are learned from training images, and test images are placed on them."""
+    from sklearn.utils.extmath import randomized_svd
+
+    plan, sets = run.plan, run.winner.cell.sets
+    rows = np.random.default_rng(plan.scheme.seed).permutation(len(plan.y))[:MOST_POINTS]
+    training = np.flatnonzero(plan.table["part"][rows] == "")
+
+    def block(benched: BenchedSet) -> Array:
+        stored, keys = unchanged_set(archive, benched), plan.table["key"][rows].tolist()
+        datasets = [records.current(archive, name, jobs) for name in plan.datasets]
+        row_keys = {key: own for each in datasets for key, own in zip(each.keys, stored.keys(each), strict=True)}
+        keys = [row_keys.get(key, key) for key in keys]
+        values = stored.rows.take(keys)
+        return encode_block(stored.encoder, values, training[:_MOST_TO_LEARN_FROM], plan.scheme.seed, jobs).matrix
+
+    blocks = list(map(block, sets))
+    with single_threaded():
+        pipeline = Pipeline.fit([each[training] for each in blocks], [benched.components for benched in sets])
+        joined = np.pad(Rows(pipeline, blocks).scaled, ((0, 0), (0, 1)))  # a single column still gives two axes
+        _, strengths, axes = randomized_svd(joined[training], 2, random_state=0)
+    return Projection(rows, joined @ axes.T, strengths**2 / (np.square(joined[training]).sum() or 1))
 
 
 def feature_map(plan: Plan, projection: Projection, by: str) -> Chart:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..evaluation.plan import Plan
 from ..evaluation.ranking import rank
-from ..evaluation.result import BenchResult
+from ..evaluation.run import Run
 from ..plugin import Array
 from .chart import BLUE, GREY, INK, ORANGE, Chart, cell_text, drawing, shaded_grid
 from .text import short, without_folders
@@ -22,7 +22,7 @@ def _spec(text: str) -> str:
     return f"{text[:cut]}\n{text[cut:]}".strip()
 
 
-def heat_map(result: BenchResult) -> Chart:
+def heat_map(result: Run) -> Chart:
     """Corrected scores. Features and classifiers are each in the order of their best."""
     scores = {(each.cell.features, each.cell.classifier): each.corrected.score for each in result.standings}
     ranked = [*(each.cell for each in result.standings), *result.cells]
@@ -47,14 +47,11 @@ def heat_map(result: BenchResult) -> Chart:
 def split_scores(plan: Plan, scores: Array) -> list[float]:
     """Balanced accuracy on each split, over the classes that it has, from one candidate's `(rows, classes)` scores."""
     ends = np.cumsum([len(split.test) for split in plan.splits])[:-1]
-    found = []
-    for split, predicted in zip(plan.splits, np.split(scores.argmax(axis=1), ends), strict=True):
-        y = plan.y[split.test]
-        found.append(float(np.mean([(predicted[y == label] == label).mean() for label in np.unique(y)])))
-    return found
+    pairs = zip((split.test for split in plan.splits), np.split(scores, ends), strict=True)
+    return [plan.target.score(plan.y[rows], part, plan.groups[rows]).score for rows, part in pairs]
 
 
-def folds(result: BenchResult) -> Chart:
+def folds(result: Run) -> Chart:
     """The leading rows and the control, each at its best setting, with a dot for each split."""
     standings = result.standings[:MOST_BOXES]
     fills = [BLUE] * len(standings)
@@ -64,7 +61,7 @@ def folds(result: BenchResult) -> Chart:
         f"{short(without_folders(each.cell.features))}\n{short(without_folders(each.cell.classifier))}"
         for each in standings
     ]
-    spreads = [split_scores(result.plan, np.asarray(each.cell.scores)[each.candidate]) for each in standings]
+    spreads = [split_scores(result.plan, each.scores) for each in standings]
     with drawing(2.9, 0.4 * len(names), "Scores by split", names) as (chart, axes):
         axes.boxplot(
             spreads,

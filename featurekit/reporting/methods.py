@@ -3,16 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ..catalogue import FeatureSet
-from ..data.text import some
-from ..display import counted
 from ..evaluation.bootstrap import DRAWS
-from ..evaluation.classifiers import CLASSIFIERS, NETWORK
-from ..evaluation.fusions import split_pca
-from ..evaluation.intervals import FOLD_INFLATION
 from ..evaluation.plan import TEST_SPLIT, VALIDATION
-from ..spec import PROVIDED
-from .benched import winning_blocks
+from ..features.catalogue import FeatureSet
+from ..features.spec import PROVIDED
+from ..learning.estimators import NETWORK, is_built_in
+from ..learning.intervals import FOLD_INFLATION
+from ..support.display import counted
+from ..support.text import some
 from .settings import departures, winner_settings
 from .study import Study
 from .text import listed, without_folders
@@ -33,7 +31,7 @@ def _named(names: list[str]) -> str:
 
 def _census(study: Study, on: str) -> str:
     y = study.plan.y[study.part(on)]
-    counts = [f"{count} {name}" for number, name in enumerate(study.plan.classes) if (count := (y == number).sum())]
+    counts = [f"{count} {name}" for name, count in study.plan.target.counts(y).items() if count]
     return f"{counted(len(y), 'image')} ({', '.join(counts)})"
 
 
@@ -64,7 +62,7 @@ def _preparation(found: FeatureSet) -> Iterator[str]:
 
 def _search(study: Study) -> Iterator[str]:
     result = study.result
-    features = list(result.about["fusions"])
+    features = list(dict.fromkeys(cell.features for cell in result.cells))
     classifiers = list(dict.fromkeys(cell.classifier for cell in result.cells))
     yield (
         f"We ran {counted(len(classifiers), 'classifier')} ({_named(classifiers)}) on "
@@ -92,23 +90,23 @@ def _search(study: Study) -> Iterator[str]:
 
 
 def _learning(study: Study, classifiers: list[str]) -> Iterator[str]:
-    about = study.result.about
-    built_in = [name for name in classifiers if set(name.split("+")) <= set(CLASSIFIERS)]
+    setup, fusions = study.result.setup, [cell.sets for cell in study.result.cells]
+    built_in = list(filter(is_built_in, classifiers))
     cells = (cell for cell in study.result.cells if cell.classifier in classifiers)
     unscaled = dict.fromkeys(cell.classifier for cell in cells for each in cell.descriptions if not each.variance)
     steps = ["standardised" + (f" (except for {listed(unscaled)})" if unscaled else "")]
-    if own := any(split_pca(name)[1] for names in about["fusions"].values() for name in names):
+    if own := any(benched.name != benched.spec for sets in fusions for benched in sets):
         steps.append("reduced to at most N principal components where a set is marked pca=N")
-    if about["pca"]:
-        steps.append(f"{'otherwise ' * own}reduced to at most {about['pca']} principal components")
-    if any(len(specs) > 1 for specs in about["fusions"].values()):
+    if setup.pca:
+        steps.append(f"{'otherwise ' * own}reduced to at most {setup.pca} principal components")
+    if any(len(sets) > 1 for sets in fusions):
         steps.append("given equal weight where sets were joined")
     learned = any(found.encoder and found.encoder.learns for found in study.sets.values())
     yield (
         f"Features were {listed(steps)}, with all "
         f"parameters{', and visual-word codebooks,' * learned} learned from each split's training images alone."
     )
-    if copies := about.get("augment"):
+    if copies := setup.augment:
         noun = "copies" if copies > 1 else "copy"
         yield f"Each training image was joined by {copies} randomly turned and sheared {noun}; no copy was scored."
     if stacked := [name for name in built_in if "+" in name]:
@@ -141,14 +139,14 @@ def _correction(study: Study) -> Iterator[str]:
         "by class, the best candidate was chosen and then scored on the groups left out, and outcomes were averaged "
         "for each image and then for each class."
     )
-    factor = f", and multiplied by {FOLD_INFLATION} in cross-validation" * (study.plan.inflation > 1)
+    factor = f", and multiplied by {FOLD_INFLATION} in cross-validation" * (study.plan.inflation(VALIDATION) > 1)
     yield (
         "The 95% intervals are adjusted Wald intervals, with 1.92 imagined hits and as many misses spread over the "
         f"classes; the variance was taken between groups, averaged over the chosen candidates{factor}. Intervals of "
         "the AUC use DeLong's variance on the logit scale, and those of the MCC the delta method."
     )
     yield (
-        f"The corrected balanced accuracy was {study.scores[VALIDATION]}; chance is {1 / len(study.plan.classes):.3f}."
+        f"The corrected balanced accuracy was {study.scores[VALIDATION]}; chance is {study.plan.target.chance():.3f}."
     )
     if control := study.result.control:
         yield f"As a control, svm-rbf on 8×8 thumbnails scored {control} on the same splits."
@@ -158,8 +156,8 @@ def _winner(study: Study) -> Iterator[str]:
     result, winner = study.result, study.result.winner
     name = without_folders(winner.cell.classifier)
     yield f"The best combination was {name} on {without_folders(winner.cell.features)}."
-    for spec, _ in winning_blocks(result):
-        yield from _preparation(study.sets[spec]) if spec in study.sets else ()
+    for benched in winner.cell.sets:
+        yield from _preparation(study.sets[benched.spec]) if benched.spec in study.sets else ()
     yield from winner_settings(result)
 
 
@@ -186,7 +184,7 @@ def _calibration() -> Iterator[str]:
 
 
 def methods(study: Study) -> str:
-    software = listed(f"{name} {version}" for name, version in study.result.about["libraries"].items())
+    software = listed(f"{name} {version}" for name, version in study.result.setup.libraries.items())
     sentences = [
         *_data(study),
         *_search(study),

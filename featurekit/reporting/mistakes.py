@@ -5,9 +5,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..data.prepare import prepare
-from ..errors import ImageError
-from ..extraction.worker import read_unchanged
+from ..features.extraction.worker import read_unchanged
+from ..images.prepare import prepare
+from ..support.errors import ImageError
 from .study import Study
 
 MOST = 12
@@ -25,8 +25,7 @@ class Mistake(NamedTuple):
 
 def confident_mistakes(study: Study, on: str, *, names: bool) -> list[Mistake]:
     """Those whose label scored furthest below the prediction come first. Repeated folds give an image once."""
-    plan, (rows, scores, probabilities) = study.plan, study.result.predicted(on)
-    y, predicted = plan.y[rows], scores.argmax(axis=1)
+    plan, (rows, y, scores, predicted, probabilities) = study.plan, study.result.predicted(on)
     shortfall = scores[np.arange(len(y)), y] - scores.max(axis=1)
     found: dict[int, Mistake] = {}
     wrong = np.flatnonzero(predicted != y)

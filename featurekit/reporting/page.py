@@ -7,15 +7,14 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from ..display import printable
-from ..errors import FeaturekitError
 from ..store import StoreError
+from ..support.display import printable
+from ..support.errors import FeaturekitError
 from . import grid_plots, tables, verdict, winner_plots
 from .chart import Chart
-from .feature_map import feature_map
+from .feature_map import MOST_POINTS, feature_map, project
 from .methods import methods
 from .mistakes import confident_mistakes, thumbnail
-from .projection import MOST_POINTS, project
 from .study import Study
 from .table import Table, interval, shown
 from .text import part_slug, part_title, without_folders

@@ -7,18 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from .. import auditing
-from ..catalogue import FeatureSet
-from ..data import library
-from ..data.dataset import Dataset
-from ..data.text import fold
-from ..errors import FeaturekitError
-from ..evaluation.intervals import Estimate
+from ..datasets import records
+from ..datasets.dataset import Dataset
 from ..evaluation.plan import Plan
-from ..evaluation.result import BenchResult
+from ..evaluation.run import unchanged_set
+from ..features.catalogue import FeatureSet
+from ..learning.intervals import Estimate
 from ..plugin import Array, require
 from ..store import Archive
-from ..workspace import Store
-from .benched import benched_set, winning_blocks
+from ..support.errors import FeaturekitError
+from ..support.text import normalise
+from .result import BenchResult
 
 
 @dataclass(frozen=True)
@@ -46,9 +45,9 @@ class Study:
     def sets(self) -> dict[str, FeatureSet]:
         """The run's feature sets, but for any whose plugin or file has gone or changed."""
         sets = {}
-        for spec in self.result.about["sets"]:
+        for spec, benched in self.result.sets.items():
             with suppress(FeaturekitError):
-                sets[spec] = benched_set(self.archive, self.result, spec)
+                sets[spec] = unchanged_set(self.archive, benched)
         return sets
 
     @cached_property
@@ -58,34 +57,39 @@ class Study:
 
     @property
     def winner_is_trained(self) -> bool:
-        return any(spec in self.trained for spec, _ in winning_blocks(self.result))
+        return any(benched.spec in self.trained for benched in self.result.winner.cell.sets)
 
     @cached_property
     def changed(self) -> bool:
         """True if images or labels have come, gone or changed since the bench."""
         table = self.plan.table
         now = {
-            (name, key, fold(label))
+            (name, key, normalise(label))
             for name, dataset in self.datasets.items()
             for key, label in zip(dataset.keys, dataset.labels, strict=True)
         }
-        then = set(zip(table["dataset"], table["key"], map(fold, self.plan.column("label")), strict=True))
+        then = set(zip(table["dataset"], table["key"], map(normalise, self.plan.column("label")), strict=True))
         count = len(self.plan.y) + sum(map(len, self.plan.left_out.values()))
         return not then <= now or count != sum(map(len, self.datasets.values()))
 
 
 def load_study(
-    store: Store, audit: "auditing.Audit | bool", jobs: int | None, *, progress: bool, result: BenchResult | None = None
+    archive: Archive,
+    audit: "auditing.Audit | bool",
+    jobs: int | None,
+    *,
+    progress: bool,
+    result: BenchResult | None = None,
 ) -> Study:
     """The study of `result`, by default the last bench's."""
-    library.require_names(store.archive)
-    result = result or store.last_run()
+    records.require_names(archive)
+    result = result or BenchResult.latest(archive)
     main, *external = result.plan.datasets
-    datasets = {name: library.current(store.archive, name, jobs, progress=progress) for name in (main, *external)}
+    datasets = {name: records.current(archive, name, jobs, progress=progress) for name in (main, *external)}
     if isinstance(audit, auditing.Audit):
         require(audit.dataset == main, f"the audit is of '{audit.dataset}' but the bench of '{main}'; audit '{main}'")
     # Controls can be compared with the winner only on the same splits.
     if audit is True or (audit and audit.scheme not in (None, result.plan.scheme)):
         cohort, scheme = next(iter(external), None), vars(result.plan.scheme)
-        audit = auditing.audit(store, dataset=main, external=cohort, **scheme, jobs=jobs, progress=progress)
-    return Study(store.archive, result, datasets, audit or None, jobs)
+        audit = auditing.audit(archive.root, dataset=main, external=cohort, **scheme, jobs=jobs, progress=progress)
+    return Study(archive, result, datasets, audit or None, jobs)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from ..display import csv_bytes, printable
-from ..evaluation.intervals import Estimate
+from ..learning.intervals import Estimate
+from ..support.display import csv_bytes, printable
 
 Value: TypeAlias = str | int | float | Estimate | None
 

@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ..auditing import Audit
-from ..data.text import some, unify
-from ..display import files_of
-from ..errors import SpecError
-from ..evaluation.grid import OK
-from ..evaluation.intervals import Estimate
-from ..evaluation.result import BenchResult
+from ..evaluation.cells import OK
+from ..learning.intervals import Estimate
+from ..support.display import files_of
+from ..support.errors import SpecError
+from ..support.text import some, unify
+from .result import BenchResult
 from .study import Study
 from .table import Table, Value
 from .text import part_title, without_folders
@@ -38,7 +36,7 @@ def data(study: Study) -> Table:
     for on in study.scores:
         part = study.part(on)
         title = part_title(plan, on) if on in plan.tests else f"Training data of “{plan.datasets[0]}”"
-        counts = np.bincount(plan.y[part], minlength=len(plan.classes)).tolist()
+        counts = plan.target.counts(plan.y[part]).values()
         rows.append([title, len(part), len(set(plan.groups[part])), *counts])
     return Table(["Data", "Images", "Groups", *plan.classes], rows)
 
@@ -119,12 +117,11 @@ def findings(audit: Audit) -> Table:
 
 def versions(study: Study) -> Table:
     """The libraries of the bench, and each feature set with the libraries that made its rows."""
-    about = study.result.about
-    rows: list[list[Value]] = [[name, version, ""] for name, version in about["libraries"].items()]
-    for spec, version in about["sets"].items():
+    rows: list[list[Value]] = [[name, version, ""] for name, version in study.result.setup.libraries.items()]
+    for spec, benched in study.result.sets.items():
         made = []
         if found := study.sets.get(spec):
             made = found.rows.index({key for each in study.datasets.values() for key in found.keys(each)}).provenance
         facts = dict.fromkeys(f"{key} {value}" for each in made for key, value in each.items())
-        rows.append([without_folders(spec), version, ", ".join(facts)])
+        rows.append([without_folders(spec), benched.version, ", ".join(facts)])
     return Table(["Library or features", "Version", "Made with"], rows)

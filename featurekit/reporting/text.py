@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from ..display import printable
 from ..evaluation.plan import TEST_SPLIT, Plan
+from ..support.display import printable
 
 _FOLDERS = re.compile(r"""(?<![^=\s'"(])(?:[A-Za-z]:)?[\\/](?=\S)[^=]*[\\/]""")
 

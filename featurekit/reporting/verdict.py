@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from ..auditing.findings import SEVERITIES, Severity
-from ..display import counted
-from ..evaluation.grid import FAILED
-from ..evaluation.intervals import Estimate
+from ..evaluation.cells import FAILED
 from ..evaluation.plan import TEST_SPLIT, VALIDATION
 from ..evaluation.ranking import Standing
+from ..learning.intervals import Estimate
+from ..support.display import counted
 from .study import Study
 from .text import listed, part_title
 
@@ -42,19 +42,12 @@ class Point(NamedTuple):
     detail: str
 
 
-def _present(study: Study, on: str) -> list[str]:
-    return [study.plan.classes[number] for number in sorted(set(study.plan.y[study.part(on)]))]
-
-
-def _chance(study: Study, on: str) -> float:
-    """What always giving one answer scores, which is more where a class is absent. For one class, a random guess."""
-    present = len(_present(study, on))
-    return 1 / (present if present > 1 else len(study.plan.classes))
-
-
 def winner_scores(study: Study) -> dict[str, Score]:
-    scores = study.scores.items()
-    return {on: Score(part_title(study.plan, on), "winner", found, _chance(study, on)) for on, found in scores}
+    plan = study.plan
+    return {
+        on: Score(part_title(plan, on), "winner", estimate, plan.target.chance(plan.y[study.part(on)]))
+        for on, estimate in study.scores.items()
+    }
 
 
 def controls(study: Study) -> list[Score]:
@@ -65,7 +58,7 @@ def controls(study: Study) -> list[Score]:
             name = _CONTROLS[each.kind].format(each.subject) if each.kind in _CONTROLS else each.title
             found[name] = Score(name, "control", each.estimate, each.chance, each.severity)
     if own := study.result.control:
-        chance = 1 / len(study.plan.classes)
+        chance = study.plan.target.chance()
         graded = found[_THUMBNAIL].severity if _THUMBNAIL in found else "caution" if own.low > chance else "ok"
         found[_THUMBNAIL] = Score(_THUMBNAIL, "control", own, chance, graded)
     return sorted(found.values(), key=lambda score: -score.estimate.score)
@@ -93,7 +86,7 @@ def _against_chance(score: Score, where: str) -> Iterator[Point]:
 
 def _on_test_data(study: Study, on: str, score: Score, validation: Score) -> Iterator[Point]:
     where = "on the test split" if on == TEST_SPLIT else "on the external cohort"
-    present = _present(study, on)
+    present = study.plan.target.present(study.plan.y[study.part(on)])
     if absent := [name for name in study.plan.classes if name not in present]:
         meaning = (
             "Its score is that one class's sensitivity, and cannot show that classes are told apart."

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from sklearn.metrics import roc_curve
 
-from ..evaluation.calibration import slope_and_intercept
-from ..evaluation.result import BenchResult
+from ..evaluation.run import Run
+from ..learning.calibration import slope_and_intercept
 from ..plugin import Array
 from .chart import BLUE, GREY, INK, ORANGE, Chart, cell_text, colour, drawing, legend, shaded_grid
 from .text import part_title, short
@@ -19,12 +19,12 @@ SIDE = 2.7
 _BINS, _LEAST_IN_BIN = 10, 15
 
 
-def confusion(result: BenchResult, on: str) -> Chart:
+def confusion(result: Run, on: str) -> Chart:
     """Counts, shaded by their share of the true class. A class that the data lacks has no row."""
     plan, said = result.plan, result.predicted(on)
     names = [short(name, 22) for name in plan.classes]
     counts = np.zeros((len(names), len(names)), int)
-    np.add.at(counts, (plan.y[said.rows], said.predicted), 1)
+    np.add.at(counts, (said.y, said.predicted), 1)
     present = np.flatnonzero(counts.any(axis=1))
     counts = counts[present]
     shares = counts / counts.sum(axis=1, keepdims=True)
@@ -46,11 +46,11 @@ class _Curve(NamedTuple):
 
 
 def _class_curves(
-    result: BenchResult, on: str, across: str, up: str, draw: Callable[[Array, Array], _Curve], first: int = 0
+    result: Run, on: str, across: str, up: str, draw: Callable[[Array, Array], _Curve], first: int = 0
 ) -> Chart:
     """A curve for each class from the `first` on, drawn from its probabilities and from which images have it."""
-    plan, (rows, _, probabilities) = result.plan, result.predicted(on)
-    y, names = plan.y[rows], [short(name) for name in plan.classes]
+    plan, (_, y, _, _, probabilities) = result.plan, result.predicted(on)
+    names = [short(name) for name in plan.classes]
     with drawing(SIDE, SIDE, part_title(plan, on), names) as (chart, axes):
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle="--")
         axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=across, ylabel=up)
@@ -68,7 +68,7 @@ def _class_curves(
     return chart
 
 
-def roc(result: BenchResult, on: str) -> Chart:
+def roc(result: Run, on: str) -> Chart:
     """Each class against the rest. Two classes would mirror each other, so only the second is drawn."""
 
     def draw(probabilities: Array, positive: Array) -> _Curve:
@@ -78,7 +78,7 @@ def roc(result: BenchResult, on: str) -> Chart:
     return _class_curves(result, on, "False positive rate", "Sensitivity", draw, int(len(result.plan.classes) == 2))
 
 
-def calibration(result: BenchResult, on: str) -> Chart:
+def calibration(result: Run, on: str) -> Chart:
     """How often an image has each class, against its probability of that class, in bins of equal counts."""
 
     def draw(probabilities: Array, positive: Array) -> _Curve:

@@ -5,18 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..data import library
-from ..display import printable, table
+from ..datasets import records
 from ..evaluation.benching import Bench, Settings
-from ..evaluation.classifiers import NETWORK
 from ..evaluation.fusions import named_fusions
 from ..evaluation.plan import VALIDATION, Scheme
 from ..evaluation.planning import make_plan
-from ..evaluation.result import BenchResult
+from ..features.opening import PathLike, open_archive, uses_store
+from ..learning.estimators import NETWORK
 from ..plugin import Device, require
-from ..runtime import require_device
-from ..using import uses_store
-from ..workspace import PathLike, Store, as_store
+from ..reporting.result import BenchResult
+from ..support.display import printable, table
+from ..support.runtime import require_device
 from . import cnn
 from .design import CnnDesign
 from .sheet import write_sheet
@@ -48,7 +47,7 @@ class TrainedNetwork(cnn.Trained):
             for row in self.to_dict()["scores"]
         ]
         lines = [
-            f"Chance is {1 / len(self.result.plan.classes):.3f}. An 8×8 thumbnail scores {self.result.control}.",
+            f"Chance is {self.result.plan.target.chance():.3f}. An 8×8 thumbnail scores {self.result.control}.",
             f"The network{', its Grad-CAM pictures' * bool(self.sheet)} and its learning curves are in {self.folder}.",
             f"Compare it with other features and classifiers: {self.command}",
         ]
@@ -62,7 +61,7 @@ def train_cnn(
     network: str = CnnDesign.network,
     output: PathLike = "cnn",
     *,
-    store: Store | PathLike | None = None,
+    store: PathLike | None = None,
     dataset: str | None = None,
     external: str | None = None,
     folds: int | None = None,
@@ -83,15 +82,15 @@ def train_cnn(
     scheme = Scheme(holdout=share, seed=seed) if folds is None else Scheme(folds, seed=seed)
     chosen = CnnDesign(network, **design)
     require_device(device)
-    archive = as_store(store).archive
+    archive = open_archive(store)
     names = [dataset, external] if external else [dataset]
-    datasets = [library.current(archive, name, jobs, save=True, progress=progress) for name in names]
+    datasets = [records.current(archive, name, jobs, save=True, progress=progress) for name in names]
     plan = make_plan(archive, datasets[0], scheme, *datasets[1:], jobs=jobs)
     trained = cnn.train_cnn(
         archive, datasets, plan, chosen, Path(output), resume=resume, device=device, jobs=jobs, progress=progress
     )
     [fusion] = named_fusions(archive, [trained.spec])
-    result = Bench(archive, datasets, plan, [(fusion, NETWORK)], Settings(jobs=jobs)).run()
+    result = Bench(archive, datasets, plan, [(fusion, NETWORK)], Settings(jobs=jobs)).run(BenchResult)
     options = {
         "-f": trained.spec,
         "--holdout": scheme.holdout,
@@ -99,7 +98,7 @@ def train_cnn(
         "--seed": seed,
         "--dataset": dataset,
         "--external": external,
-        "--store": store and as_store(store).path,
+        "--store": store and archive.root,
     }
     words = [str(word) for flag, value in options.items() if value for word in (flag, value)]
     sheet = write_sheet(archive, datasets, plan, trained)

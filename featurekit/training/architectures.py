@@ -57,7 +57,7 @@ def make_cnn(design: CnnDesign, pretrained: Pretrained | None, classes: int, sto
         # A channel that is all but silent in training must not be deafening later.
         head.append(Fixed(stored.mean(axis=0), 1 / np.maximum(spread, spread.mean() / 4 + 1e-6)))
     else:
-        from .bodies import make_body  # timm takes a second to import
+        from .bodies import make_body
 
         body = make_body(pretrained, design.size, learn_colours=design.network == TWO_BRANCH)
         width = body.width

@@ -11,9 +11,9 @@ from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..errors import FeaturekitError
 from ..plugin import Array, Pretrained
-from ..runtime import first_line
+from ..support.errors import FeaturekitError
+from ..support.runtime import first_line
 from . import timm_export
 
 _DINO_PARTS = {

@@ -7,16 +7,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from .. import registry
-from ..catalogue import row_keys, version_of
-from ..data.dataset import Dataset
-from ..data.text import fold
-from ..evaluation.exposure import patient_keys
+from ..datasets.dataset import Dataset
+from ..evaluation.leakage import patient_keys
 from ..evaluation.plan import Plan
-from ..hashing import digest, file_key
+from ..features import registry
+from ..features.catalogue import row_keys, version_of
+from ..features.spec import PROVIDED, format_spec, parse
 from ..plugin import TRAINING_NOTE, Array, Device
-from ..spec import PROVIDED, format_spec, parse
 from ..store import Archive
+from ..support.hashing import digest, file_key
+from ..support.text import normalise
 from .design import TWO_BRANCH, CnnDesign
 from .examples import Inputs, inputs_of, read_examples
 from .extra import require_extra
@@ -141,7 +141,7 @@ def _settings(dataset: Dataset, plan: Plan, side: Array, design: CnnDesign, inpu
 
 
 def _patients(plan: Plan, side: Array) -> list[str]:
-    return sorted(set(map(fold, plan.table["patient"][side])))
+    return sorted(set(map(normalise, plan.table["patient"][side])))
 
 
 def _note(archive: Archive, plan: Plan, member: _Member, design: CnnDesign, inputs: Inputs) -> dict[str, object]:

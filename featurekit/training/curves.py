@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from ..writing import Writer
+from ..support.writing import Writer
 
 CURVE_FILES = ("history.csv", "curves.png")
 

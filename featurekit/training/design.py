@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import SpecError
+from ..support.errors import SpecError
 
 SCRATCH = ("scnn", "small-cnn", "shallow5", "shallow4", "shallow3")
 TWO_BRANCH = "two-branch"

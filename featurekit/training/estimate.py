@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..evaluation.plan import Plan
-from ..parallel import job_count
 from ..plugin import Device, Extractor
+from ..support.parallel import job_count
 from .design import CnnDesign
 from .examples import Examples, inputs_of
 from .loop import torch_device

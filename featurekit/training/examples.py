@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from ..catalogue import feature_set
-from ..data.dataset import Dataset
-from ..display import by_reason
-from ..errors import FeaturekitError, FeaturekitWarning, ImageError, SpecError
+from ..datasets.dataset import Dataset
 from ..evaluation.plan import Plan
-from ..extraction import engine
-from ..extraction.direct import DirectExtractor, View
-from ..extraction.worker import StoredMask, read_unchanged
-from ..parallel import progress_bar, run_tasks
+from ..features.catalogue import feature_set
+from ..features.extraction import engine
+from ..features.extraction.direct import DirectExtractor, View
+from ..features.extraction.worker import StoredMask, read_unchanged
+from ..features.registry import extractor_class, extractor_names
+from ..features.spec import PROVIDED, format_value, parse
 from ..plugin import Array, Device, Extractor, Image, Mask, Pretrained, require
-from ..registry import extractor_class, extractor_names, unknown
-from ..spec import PROVIDED, format_value, parse
 from ..store import Archive
+from ..support.display import by_reason
+from ..support.errors import FeaturekitError, FeaturekitWarning, ImageError, SpecError, unknown
+from ..support.parallel import progress_bar, run_tasks
 from .design import SCRATCH, TWO_BRANCH, CnnDesign
 
 
@@ -109,7 +109,7 @@ def read_examples(
         images = np.array(list(read.values()))[:, None]
     if inputs.stored:
         rows = plan.table["row"][positions].tolist()
-        keys = [found.keys_at(dataset, rows), *found.copy_keys(dataset, rows, design.copies)]
+        keys = [found.keys_at(dataset, rows), *found.augmentation_keys(dataset, rows, design.copies)]
         stored = found.rows.take([key for each in keys for key in each])
     every = np.tile(positions, 1 + design.copies)
     return Examples(every, np.arange(len(every)) < len(positions), plan.y[every], images, stored)

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from ..errors import FeaturekitError
+from ..support.errors import FeaturekitError
 
 
 def require_extra() -> None:

@@ -12,12 +12,12 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor, nn
 
-from ..errors import FeaturekitError
-from ..hashing import digest
-from ..parallel import progress_bar
 from ..plugin import Device
 from ..store import publishing
-from ..writing import Writer
+from ..support.errors import FeaturekitError
+from ..support.hashing import digest
+from ..support.parallel import progress_bar
+from ..support.writing import Writer
 from .curves import CURVE_FILES, History, save_curves
 from .resuming import CHECKPOINT, earlier_run, require_same
 from .watch import Watch

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import onnx
 
-from ..errors import FeaturekitError
-from ..runtime import first_line
-from ..writing import Writer
+from ..support.errors import FeaturekitError
+from ..support.runtime import first_line
+from ..support.writing import Writer
 
 
 def save_onnx(model: onnx.ModelProto, path: Path, notes: Mapping[str, str]) -> None:

@@ -11,20 +11,20 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from ..data import copies
-from ..data.groups import link_groups
-from ..data.images import read_image
-from ..data.masks import pair_masks
-from ..data.matching import FileIndex
-from ..data.prepare import fitted, prepare, resize_mask
-from ..data.regions import binarise, join, values_text
-from ..data.tables import Table, read_table
-from ..data.text import fold, is_placeholder, some
-from ..display import by_reason
-from ..errors import FeaturekitError, FeaturekitWarning, ImageError
-from ..extraction.views import doubt_of
-from ..hashing import digest, file_key
+from ..datasets import copies
+from ..datasets.groups import link_groups
+from ..datasets.masks import pair_masks
+from ..datasets.matching import FileIndex
+from ..datasets.tables import Table, read_table
+from ..features.extraction.inputs import doubt_of
+from ..images.decoding import read_image
+from ..images.prepare import fitted, prepare, resize_mask
+from ..images.regions import binarise, join, values_text
 from ..plugin import Array, Image, Mask, Segmenter
+from ..support.display import by_reason
+from ..support.errors import FeaturekitError, FeaturekitWarning, ImageError
+from ..support.hashing import digest, file_key
+from ..support.text import is_placeholder, normalise, some
 
 TRAIN, VALIDATION, TEST = range(3)
 ROLES = ("train", "validation", "test")
@@ -77,7 +77,7 @@ def read_pairs(
             raise FeaturekitError(f"{path} is in no table; add its row, or give its table with --table")
         if path not in excluded:
             key, patient = file_key(path)[:12], patients.get(path, "")
-            patient = key if is_placeholder(patient) else fold(patient)
+            patient = key if is_placeholder(patient) else normalise(patient)
             pairs.append(Pair(path, source, key, patient, *_read(path, mask_paths, values_text(source.values))))
     if not pairs:
         raise FeaturekitError("--exclude leaves no image; exclude fewer")
@@ -118,7 +118,7 @@ def _read_tables(
             for image in (by_name[name] for name in beside or names):
                 patients[image] = groups[row]
                 for name, value in exclude:
-                    if (column := table.find(name)) and fold(table.columns[column][row]) == fold(value):
+                    if (column := table.find(name)) and normalise(table.columns[column][row]) == normalise(value):
                         excluded[name, value].add(image)
     for (name, value), matched in excluded.items():
         if not matched:

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from PIL import Image as Pillow
 
-from .. import registry
-from ..data.prepare import prepare, resize_mask
+from ..features import registry
+from ..images.prepare import prepare, resize_mask
 from ..plugin import Mask, Segmenter
 from .pairs import Pair, Source, read_pairs
 

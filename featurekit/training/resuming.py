@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..errors import FeaturekitError
+from ..support.errors import FeaturekitError
 
 CHECKPOINT = "checkpoint.pt"
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import onnx.utils
 
-from ..catalogue import SPECS, FeatureSet, feature_set, register
-from ..data.dataset import Dataset
-from ..extraction import engine
-from ..extraction.sink import Sink
-from ..parallel import batched
+from ..datasets.dataset import Dataset
+from ..features.catalogue import SPECS, FeatureSet, feature_set, register
+from ..features.extraction import engine
+from ..features.extraction.sink import Sink
 from ..plugin import Extractor, open_session
 from ..store import Archive
+from ..support.parallel import batched
 from .notes import load_onnx
 
 _BATCH = 256

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..data.prepare import resize_mask
-from ..hashing import bytes_key, digest
+from ..images.prepare import resize_mask
 from ..plugin import Array, Segmenter
-from ..writing import Writer
+from ..support.hashing import bytes_key, digest
+from ..support.writing import Writer
+from .acquisition_noise import vary
 from .clutter import clutter
 from .compact import CompactUNet
 from .export import to_onnx
-from .hospitals import vary
 from .loop import Learner, Losses, Run, fit, mixed_precision
 from .notes import save_onnx
 from .pairs import ROLES, TRAIN, VALIDATION, Pair, dice

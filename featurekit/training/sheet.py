@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from .. import registry
-from ..catalogue import resolve
-from ..data.dataset import Dataset
-from ..data.prepare import prepare
-from ..data.survey import thumbnail_rows
-from ..evaluation.calibration import softmax
-from ..evaluation.exposure import unexposed
+from ..datasets.dataset import Dataset
+from ..datasets.survey import thumbnail_rows
+from ..evaluation.leakage import unexposed
 from ..evaluation.plan import Plan
-from ..extraction.direct import DirectExtractor
+from ..features import registry
+from ..features.catalogue import resolve
+from ..features.extraction.direct import DirectExtractor
+from ..images.prepare import prepare
+from ..learning.calibration import softmax
 from ..model.explaining import Explanation
 from ..model.heat import blank, grad_cam, log_odds
 from ..plugin import Array
 from ..store import Archive
-from ..writing import Writer
+from ..support.writing import Writer
 from .cnn import Trained
 from .examples import look
 

@@ -16,8 +16,8 @@ from typing import Any
 import timm
 import torch
 
-from ..errors import FeaturekitError
-from ..runtime import download_failure, first_line
+from ..support.errors import FeaturekitError
+from ..support.runtime import download_failure, first_line
 from .export import to_onnx
 
 

@@ -10,10 +10,10 @@ import numpy as np
 import onnx
 import torch
 
-from ..errors import FeaturekitError
 from ..evaluation.plan import Plan
-from ..evaluation.splits import deal
+from ..learning.splits import assign_folds
 from ..plugin import Array, Pretrained
+from ..support.errors import FeaturekitError
 from .architectures import Cnn
 from .cnn_export import cnn_to_onnx
 from .design import CnnDesign
@@ -68,7 +68,7 @@ class Trainer:
         examples, plan, share = self.examples, self.plan, self.design.validation
         # Groups are numbered afresh, so that the draw depends on this side alone.
         _, first, inverse = np.unique(plan.groups[side], return_index=True, return_inverse=True)
-        parts = deal(plan.y[side], first[inverse], [1 - share, share], plan.scheme.seed)
+        parts = assign_folds(plan.y[side], first[inverse], [1 - share, share], plan.scheme.seed)
         seen = np.flatnonzero(np.isin(examples.positions, side[parts == 0]))
         unseen = np.flatnonzero(np.isin(examples.positions, side[parts == 1]) & examples.original)
         if not len(unseen) or len(set(examples.y[seen])) < len(plan.classes):

@@ -9,7 +9,7 @@ from seeds import draw_phantom, seeded, write_phantoms
 
 import featurekit as fk
 from featurekit.auditing import copies
-from featurekit.data.chains import swollen_group
+from featurekit.datasets.chains import swollen_group
 
 ORIGINAL = "clear/patient0000_0.png"
 

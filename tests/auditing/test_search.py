@@ -5,10 +5,10 @@ from PIL import Image
 from scipy import ndimage
 from seeds import draw_phantom, generator
 
-from featurekit.data import copies, neighbours
-from featurekit.data.chains import linked_sets
-from featurekit.data.copies import SIDE, find_copies
-from featurekit.data.prepare import prepare
+from featurekit.datasets import copies, neighbours
+from featurekit.datasets.chains import linked_sets
+from featurekit.datasets.copies import SIDE, find_copies
+from featurekit.images.prepare import prepare
 
 
 def turn(image, degrees, **options):

@@ -11,11 +11,11 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import featurekit as fk
-from featurekit.errors import SpecError
-from featurekit.evaluation import folds
-from featurekit.evaluation.classifiers import logistic, neural
 from featurekit.extractors.keypoints.encoders import BagOfWords
 from featurekit.extractors.texture.pixels import Pixels
+from featurekit.learning.estimators import perceptron, softmax
+from featurekit.learning.steps import Scaling
+from featurekit.support.errors import SpecError
 
 LBP, BRISK = "lbp:size=64,grid=2", "brisk:size=128,words=16"
 
@@ -69,7 +69,7 @@ def test_no_group_straddles_a_split(store, phantoms, tmp_path, scheme):
 
 def test_no_encoder_or_scaler_sees_a_test_row(store, monkeypatch):
     seen = {"codebook": [], "scaling": []}
-    fit_words, fit_scaling = BagOfWords.fit, folds.Scaling.fit
+    fit_words, fit_scaling = BagOfWords.fit, Scaling.fit
 
     def words(self, descriptors, seed):
         seen["codebook"].append({found.tobytes() for found in descriptors})
@@ -81,7 +81,7 @@ def test_no_encoder_or_scaler_sees_a_test_row(store, monkeypatch):
         return fit_scaling(train, components)
 
     monkeypatch.setattr(BagOfWords, "fit", words)
-    monkeypatch.setattr(folds.Scaling, "fit", scaling)
+    monkeypatch.setattr(Scaling, "fit", scaling)
     table = quick(store, features=f"{LBP}+{BRISK}", pca=4, jobs=1).folds().set_index("id").filter(like="fold")
     for step, stored in (("codebook", store.descriptors(BRISK)), ("scaling", store.load(LBP))):
         row = {image: values.tobytes() for image, values in zip(stored.ids, stored.X, strict=True)}
@@ -137,8 +137,8 @@ def test_bad_cells_are_reported_and_stop_nothing(store, cli, monkeypatch):
     def broken(*_):
         raise ValueError("out of luck")
 
-    monkeypatch.setattr(neural.Perceptron, "stages", broken)
-    monkeypatch.setattr(logistic, "_ITERATIONS", 1)
+    monkeypatch.setattr(perceptron.Perceptron, "path", broken)
+    monkeypatch.setitem(softmax._SETTINGS, "max_iter", 1)
     arguments = ["bench", "-f", LBP, "--pca", 5, "--store", store.path, "--json", "-c", "softmax", "-c", "svm-chi2"]
     cli(*arguments)
     rows = json.loads(cli(*arguments, "-c", "mlp", code=3).stdout)["leaderboard"]

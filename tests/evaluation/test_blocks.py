@@ -8,22 +8,23 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
+from folds import Fold, sweep
 from seeds import generator
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import featurekit as fk
-from featurekit import registry
-from featurekit.data.augment import augmented, augmented_mask
-from featurekit.data.library import current
+from featurekit.datasets.records import current
 from featurekit.evaluation import grid
-from featurekit.evaluation.classifiers import Classifier, Scored, named
-from featurekit.evaluation.exposure import patient_keys
-from featurekit.evaluation.folds import Fold
 from featurekit.evaluation.fusions import split_pca
+from featurekit.evaluation.leakage import patient_keys
 from featurekit.evaluation.plan import Scheme
 from featurekit.evaluation.planning import make_plan
+from featurekit.features import registry
+from featurekit.images.augment import augmented, augmented_mask
+from featurekit.learning.estimators import named
+from featurekit.learning.estimators.base import Estimator, Fitted
 from featurekit.plugin import Extractor, Training
 
 LBP = "lbp:size=64,grid=2"
@@ -75,14 +76,17 @@ def bench(store, features, classifiers="svm-linear", **options):
 
 
 @dataclass(frozen=True)
-class Spy(Classifier):
+class Spy(Estimator):
     folds: list
 
     identity = None
 
-    def sweep(self, fold):
-        self.folds.append(fold)
-        yield Scored({}, np.zeros((len(fold.test), 3)))
+    def path(self, train):
+        def scorer(test):
+            self.folds.append(SimpleNamespace(train=train.scaled, blocks=(train.blocks, test.blocks), y=train.y))
+            return np.zeros((len(test), 3))
+
+        yield Fitted({}, scorer)
 
 
 def folds_of(store, features, **options):
@@ -99,7 +103,7 @@ def test_a_network_is_never_scored_on_its_training_images(store, learn):
         with pytest.raises(fk.FeaturekitError, match=r"trained on \d+ of the images that would score it"):
             bench(store, features, **options)
     with pytest.warns(fk.FeaturekitWarning, match="a network is left out"):
-        assert not any("learned" in name for name in bench(store, ()).about["sets"])
+        assert not any("learned" in name for name in bench(store, ()).sets)
     learn([])
     with pytest.raises(fk.FeaturekitError, match="what it trained on is not known"):
         bench(store, pinned)
@@ -171,7 +175,7 @@ def test_pca_on_one_block_is_fitted_in_the_fold(store):
         expected = PCA(1).fit_transform(StandardScaler().fit_transform(values[split.train]))[:, 0]
         assert abs(np.corrcoef(fold.train[:, 16], expected)[0, 1]) > 0.999
     bench(store, spec)
-    assert [part.scaling.axes is None for part in fk.fit(store, features=spec).parts] == [True, False]
+    assert [part.scaling.axes is None for part in fk.fit(store, features=spec, audit=False).parts] == [True, False]
     with pytest.raises(fk.FeaturekitError, match="pca=0 is not allowed"):
         bench(store, "lbp:pca=0")
 
@@ -194,7 +198,7 @@ def test_copies_follow_their_original_and_are_never_tested(store, spec, phantoms
         np.testing.assert_array_equal(folds[0].blocks[0][0][2 * len(plain[0].y)], fk.extractor(spec)(copy))
     assert bench(store, spec, augment=2).cells[0].key != bench(store, spec).cells[0].key
     bench(store, spec, augment=2)
-    assert fk.fit(store).about["images"] == [20, 20, 20]
+    assert fk.fit(store, audit=False).about["images"] == [20, 20, 20]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -213,11 +217,12 @@ def test_the_deep_perceptron_hands_128_units_to_a_final_classifier():
     values = (random.normal(size=(660, 6)) + 2 * np.eye(6)[y]).astype(np.float32)
     fold = Fold([values[:60]], [values[60:]], y[:60], 0)
     stacked = named("mlp-deep+svm-linear")
-    scored = next(each for each in stacked.sweep(fold) if each.params["C"] == 1)
-    list(named("mlp-deep+softmax").sweep(fold))
-    [(_, hidden)] = fold._made.values()
-    assert hidden.blocks[0][0].shape == (60, 128)
-    expected = SVC(kernel="linear", class_weight="balanced").fit(hidden.train, y[:60]).predict(hidden.test)
+    scored = next(each for each in sweep(stacked, fold) if each.params["C"] == 1)
+    list(sweep(named("mlp-deep+softmax"), fold))
+    [((_, hidden), _)] = fold.training._made.values()
+    [(tested, _)] = fold.testing._made.values()
+    assert hidden.blocks[0].shape == (60, 128)
+    expected = SVC(kernel="linear", class_weight="balanced").fit(hidden.scaled, y[:60]).predict(tested.scaled)
     np.testing.assert_array_equal(scored.scores.argmax(axis=1), expected)
     assert (expected == y[60:]).mean() > 0.7
     with pytest.raises(fk.FeaturekitError, match="cannot join rf"):

@@ -2,11 +2,12 @@ import json
 import pickle
 import tracemalloc
 from dataclasses import replace
-from importlib.metadata import Distribution
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from folds import Fold, sweep
 from seeds import generator, seeded
 from sklearn.datasets import make_classification
 from sklearn.svm import SVC
@@ -14,16 +15,15 @@ from sklearn.svm import SVC
 import featurekit as fk
 from featurekit.evaluation import grid
 from featurekit.evaluation.blocks import Block
-from featurekit.evaluation.classifiers import CLASSIFIERS, choose, named, sizing
-from featurekit.evaluation.classifiers.sizing import Size, team_bytes, within
-from featurekit.evaluation.folds import Fold
-from featurekit.evaluation.memory import DEFAULT
+from featurekit.evaluation.budget import DEFAULT_MEMORY as DEFAULT
 from featurekit.evaluation.plan import Scheme
 from featurekit.evaluation.planning import make_plan
-from featurekit.model.learning import learn
+from featurekit.learning.estimators import ESTIMATORS, Scorer, choose, named, svm
+from featurekit.learning.estimators.base import Size, task_memory
+from featurekit.learning.pipeline import Rows
 
 LBP = "lbp:size=64,grid=2"
-SVMS = [name for name in CLASSIFIERS if name.startswith("svm-")]
+SVMS = [name for name in ESTIMATORS if name.startswith("svm-")]
 
 
 def problem(classes, count=900, width=8, separation=1.5):
@@ -74,21 +74,21 @@ def test_an_approximation_agrees_with_the_exact_kernel_and_with_its_model(name, 
     data = problem(classes, separation=2)
     fold = Fold(*data)
     [exact] = choose([{name: {"C": 1}}])
-    rough = within(exact, 600, memory=14_000_000)
+    rough = exact.within(600, memory=14_000_000)
     assert rough.note in ("Nyström approximation, 250 landmarks", "linear solver in place of an exact kernel")
-    [expected], [found] = exact.sweep(fold), rough.sweep(fold)
+    [expected], [found] = sweep(exact, fold), sweep(rough, fold)
     assert found.converged
     assert (found.scores.argmax(axis=1) == expected.scores.argmax(axis=1)).mean() > 0.95
     if name != "svm-sigmoid":  # it is no dot product of any features, and loses its negative part
         assert np.corrcoef(found.scores.ravel(), expected.scores.ravel())[0, 1] > 0.98
-    scorer = learn(CLASSIFIERS[name], Fold(*data), found.params)
-    np.testing.assert_allclose(scorer(scorer.join(fold.scalings, fold.blocks[1])), found.scores, atol=1e-5)
+    scorer = Scorer.from_record(ESTIMATORS[name].fit(Fold(*data).training, found.params).scorer.to_record())
+    np.testing.assert_allclose(scorer(fold.testing), found.scores, atol=1e-5)
 
 
 def test_the_linear_solver_comes_close_to_libsvms_objective():
     fold = Fold(*problem(2))
     for penalty in (0.1, 1, 100):
-        ours = learn(CLASSIFIERS["svm-linear"], fold, {"C": penalty, "solver": "linear"})
+        ours = ESTIMATORS["svm-linear"].fit(fold.training, {"C": penalty, "solver": "linear"}).scorer
         peer = SVC(C=penalty, kernel="linear", class_weight="balanced").fit(fold.train, fold.y)
         found, best = (
             plane @ plane / 2
@@ -100,25 +100,25 @@ def test_the_linear_solver_comes_close_to_libsvms_objective():
 
 def test_kernels_are_exact_until_they_outgrow_the_budget_or_take_too_long():
     def note(name, rows, memory=DEFAULT):
-        return within(named(name), rows, memory).note
+        return named(name).within(rows, memory).note
 
     assert note("svm-rbf", 12_000) == note("rf", 10**6) == note("mlp+softmax", 10**6) == ""
     assert note("svm-rbf", 12_001, 10**12) == "Nyström approximation, 1,000 landmarks"
     assert note("svm-chi2", 12_000, 10**9) == note("mlp+svm-cubic", 25_000) == note("svm-rbf", 25_000)
     assert note("svm-rbf", 25_000, 6 * 10**8) == "Nyström approximation, 500 landmarks"
-    chosen = within(named("svm-rbf"), 25_000, 6 * 10**8)
-    assert within(chosen, 25_000, DEFAULT) == chosen
+    chosen = named("svm-rbf").within(25_000, 6 * 10**8)
+    assert chosen.within(25_000, DEFAULT) == chosen
 
 
-@pytest.mark.parametrize("name", [*CLASSIFIERS, "mlp+svm-rbf", "rough svm-linear", "rough svm-cubic", "rough svm-chi2"])
+@pytest.mark.parametrize("name", [*ESTIMATORS, "mlp+svm-rbf", "rough svm-linear", "rough svm-cubic", "rough svm-chi2"])
 def test_a_task_takes_no_more_memory_than_its_estimate(name):
     classifier = named(name.split()[-1])
     classifier = replace(classifier, grid={key: [min(values[0], 3)] for key, values in classifier.grid.items()})
     if name.startswith("rough"):
-        classifier = within(classifier, 600, 14_000_000)
+        classifier = classifier.within(600, 14_000_000)
     data = problem(3, width=400)
-    list(classifier.sweep(Fold(*problem(3, 30))))  # imports and compiles
-    assert peak(lambda: list(classifier.sweep(Fold(*data)))) < team_bytes([classifier], Size(600, 300, 400, 3))
+    list(sweep(classifier, Fold(*problem(3, 30))))  # imports and compiles
+    assert peak(lambda: list(sweep(classifier, Fold(*data)))) < task_memory([classifier], Size(600, 300, 400, 3))
 
 
 def test_the_grid_keeps_within_a_small_budget_whatever_the_jobs(large):
@@ -155,13 +155,13 @@ def test_too_small_a_budget_is_refused_before_any_fit(large, monkeypatch):
 
 
 def test_the_leaderboard_notes_an_approximation_and_fit_keeps_it(store, cli, monkeypatch):
-    monkeypatch.setattr(sizing, "_MOST_EXACT", 50)
-    monkeypatch.setattr(sizing, "_LANDMARKS", (20,))
+    monkeypatch.setattr(svm, "_MOST_EXACT", 50)
+    monkeypatch.setattr(svm, "_LANDMARKS", (20,))
     arguments = ["bench", "-f", LBP, "-c", "svm-rbf", "--store", store.path]
     assert "Nyström approximation, 20 landmarks" in cli(*arguments).stdout
     [row] = json.loads(cli(*arguments, "--json").stdout)["leaderboard"]
     assert (row["status"], row["note"]) == ("ok", "Nyström approximation, 20 landmarks")
-    assert len(fk.fit(store).scorer.vectors) == 20
+    assert len(fk.fit(store, audit=False).scorer.vectors) == 20
 
 
 def test_a_large_cohort_is_scored_by_the_kernel_that_was_validated(store):
@@ -177,30 +177,31 @@ def test_a_large_cohort_is_scored_by_the_kernel_that_was_validated(store):
     fold = Fold([values[:600]], [values[600:]], y[:600], 0)
     peer = SVC(class_weight="balanced").fit(fold.train, fold.y)
     assert (cell.scores[0].argmax(axis=1) == peer.predict(fold.test)).mean() > 0.999
+    fold.testing = Rows(fold.training.pipeline, [values[600:]], reused=False)
     size = Size(600, len(y) - 600, 3, 3)
-    assert peak(lambda: list(pairs[0][1].sweep(fold))) < team_bytes([pairs[0][1]], size) < 8 * size.train * size.test
+    assert peak(lambda: list(sweep(pairs[0][1], fold))) < task_memory([pairs[0][1]], size) < 8 * size.train * size.test
 
 
 @pytest.mark.parametrize("scheme", [{"holdout": 0.3}, {"folds": 2}])
 def test_validation_the_final_test_and_fit_share_one_solver(store, phantoms, tmp_path, monkeypatch, scheme):
     """Validation and the final test train on fewer images than the limit, and `fit` on more."""
-    monkeypatch.setattr(sizing, "_MOST_EXACT", 50)
-    monkeypatch.setattr(sizing, "_LANDMARKS", (20,))
+    monkeypatch.setattr(svm, "_MOST_EXACT", 50)
+    monkeypatch.setattr(svm, "_LANDMARKS", (20,))
     table = pd.read_csv(phantoms / "labels.csv").assign(split=np.where(np.arange(60) % 20 < 14, "train", "test"))
     table.to_csv(tmp_path / "labels.csv", index=False)
     store.add(phantoms, labels=tmp_path / "labels.csv")
     result = fk.bench(store, features=LBP, classifiers="svm-rbf", control=False, **scheme)
     assert result.winner.cell.note == result.test_cell.note == "Nyström approximation, 20 landmarks"
-    assert len(fk.fit(store).scorer.vectors) == 20
+    assert len(fk.fit(store, audit=False).scorer.vectors) == 20
 
 
 @pytest.mark.parametrize("library", ["scikit-learn", "numpy", "featurekit"])
 def test_no_cell_is_served_from_another_version_than_the_run_cites(store, monkeypatch, library):
     def run():
         result = fk.bench(store, features=LBP, classifiers={"svm-rbf": {"C": 1}}, folds=2, control=False)
-        return result.cells[0].cached, result.about["libraries"][library] == "99"
+        return result.cells[0].cached, result.setup.libraries[library] == "99"
 
     assert [run(), run()] == [(False, False), (True, False)]
-    version = Distribution.version.fget
-    monkeypatch.setattr(Distribution, "version", property(lambda self: "99" if self.name == library else version(self)))
+    installed, other = grid.distributions, [SimpleNamespace(version="99")]
+    monkeypatch.setattr(grid, "distributions", lambda name: other if name == library else installed(name=name))
     assert run() == (False, True)

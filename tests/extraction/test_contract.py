@@ -9,9 +9,9 @@ from networks.tiny import Tiny, save_tiny, save_trained
 from seeds import draw_phantom
 
 import featurekit as fk
-from featurekit import registry
-from featurekit.errors import ImageError
-from featurekit.spec import format_spec, parse
+from featurekit.features import registry
+from featurekit.features.spec import format_spec, parse
+from featurekit.support.errors import ImageError
 
 PHANTOMS = [draw_phantom("consolidation", number, size=96) for number in range(3)]
 

@@ -11,12 +11,12 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import featurekit as fk
-from featurekit import registry
-from featurekit.data.images import read_image
-from featurekit.errors import SpecError
-from featurekit.extraction import worker
 from featurekit.extractors.texture.lbp import Lbp
-from featurekit.spec import format_spec, parse, parse_all, split_joined
+from featurekit.features import registry
+from featurekit.features.extraction import worker
+from featurekit.features.spec import format_spec, parse, parse_all, split_joined
+from featurekit.images.decoding import read_image
+from featurekit.support.errors import SpecError
 
 LBP = "lbp:size=64,grid=2"
 

@@ -9,8 +9,8 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import NotFittedError
 
 import featurekit as fk
-from featurekit.data.prepare import prepare
-from featurekit.spec import parse
+from featurekit.features.spec import parse
+from featurekit.images.prepare import prepare
 
 PHANTOM = draw_phantom("ground-glass", 3)
 BRISK = "brisk:size=128,words=16"

@@ -13,13 +13,13 @@ import numpy as np
 import pytest
 
 import featurekit as fk
-from featurekit.data import library, survey
-from featurekit.evaluation.exposure import exposed
+from featurekit.datasets import records, survey
+from featurekit.evaluation.leakage import exposed
 from featurekit.evaluation.plan import Scheme
 from featurekit.evaluation.planning import make_plan
-from featurekit.hashing import file_key
 from featurekit.plugin import Training
 from featurekit.store import Archive
+from featurekit.support.hashing import file_key
 
 STRETCHED, UNSTRETCHED = SPECS = "pixels", "pixels:contrast=none"
 
@@ -72,9 +72,9 @@ def test_the_first_load_serves_no_row_of_a_guessed_depth(old):
     shutil.rmtree(old / "images/pixels")
     (old / "images/same/blank.png").unlink()
     archive = Archive(old / "store")
-    recorded = library.recorded(archive, "main")
+    recorded = records.recorded(archive, "main")
     rows = [row for row, image in enumerate(recorded.ids) if (old / "images" / image).exists()]
-    library._save(archive, replace(recorded.subset(rows), root=str(old / "images")))
+    records._save(archive, replace(recorded.subset(rows), root=str(old / "images")))
     with pytest.raises(fk.FeaturekitError, match="4 of the 10 images"):
         fk.open(old / "store").load(UNSTRETCHED)
 

@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial import distance
 from seeds import generator
 
-from featurekit.errors import FeaturekitError
+from featurekit.support.errors import FeaturekitError
 from featurekit.training.pairs import TEST, TRAIN, VALIDATION, Source, dice, read_pairs, split_pairs
 
 

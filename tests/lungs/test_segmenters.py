@@ -9,10 +9,10 @@ import pytest
 import skimage.data
 from seeds import draw_phantom, generator
 
-from featurekit import registry
-from featurekit.data.prepare import prepare
-from featurekit.errors import FeaturekitError
-from featurekit.hashing import file_key
+from featurekit.features import registry
+from featurekit.images.prepare import prepare
+from featurekit.support.errors import FeaturekitError
+from featurekit.support.hashing import file_key
 from featurekit.training.pairs import Source, dice, keys_by_role, read_pairs, score
 from featurekit.training.relabel import relabel
 

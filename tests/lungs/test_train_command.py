@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from featurekit import registry
+from featurekit.features import registry
 from featurekit.training.pairs import Source, keys_by_role, read_pairs
 
 

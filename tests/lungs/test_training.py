@@ -10,10 +10,10 @@ pytest.importorskip("torch")
 
 import torch
 
-from featurekit.errors import FeaturekitError
+from featurekit.support.errors import FeaturekitError
 from featurekit.training import augment, loop
+from featurekit.training.acquisition_noise import vary
 from featurekit.training.clutter import clutter
-from featurekit.training.hospitals import vary
 from featurekit.training.pairs import TRAIN, VALIDATION, Source, read_pairs
 from featurekit.training.pix2pix import PaperUNet, PatchGan
 from featurekit.training.segmenter import Pix2Pix

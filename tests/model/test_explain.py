@@ -9,10 +9,10 @@ from networks.tiny import Tiny, save_tiny
 from seeds import draw_phantom, generator
 
 import featurekit as fk
-from featurekit.errors import SpecError
-from featurekit.extraction.direct import View
+from featurekit.features.extraction.direct import View
+from featurekit.features.registry import extractor_class
 from featurekit.model.heat import blank, grad_cam
-from featurekit.registry import extractor_class
+from featurekit.support.errors import SpecError
 
 
 def write_classes(folder, images):

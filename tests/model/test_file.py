@@ -10,7 +10,7 @@ import pytest
 from seeds import generator, write_phantoms
 
 import featurekit as fk
-from featurekit import registry
+from featurekit.features import registry
 from featurekit.model import file
 from featurekit.store import write_segment
 

@@ -8,8 +8,8 @@ from seeds import write_phantoms
 from sklearn.neighbors import KNeighborsClassifier
 
 import featurekit as fk
-from featurekit.errors import SpecError
-from featurekit.registry import extractor_class
+from featurekit.features.registry import extractor_class
+from featurekit.support.errors import SpecError
 
 LBP, BRISK, PIXELS = "lbp:size=64,grid=2", "brisk:size=128,words=16", "pixels:size=8"
 QUICK = {"folds": 2, "control": False, "jobs": 1}

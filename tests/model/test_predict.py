@@ -13,10 +13,10 @@ from PIL import Image
 from seeds import draw_phantom, generator
 
 import featurekit as fk
-from featurekit.errors import SpecError
-from featurekit.evaluation.folds import Scaling
+from featurekit.images.phantoms import CLASSES
+from featurekit.learning.steps import Scaling
 from featurekit.model.novelty import Novelty
-from featurekit.phantoms import CLASSES
+from featurekit.support.errors import SpecError
 
 
 def test_every_kind_of_input_gives_the_same_rows(model, few):

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import featurekit as fk
 
 
@@ -7,8 +9,10 @@ def test_the_leaderboard_and_the_model_give_scikit_learns_numbers(store, tmp_pat
     result = fk.bench(store, features="pixels", classifiers=grid, folds=2, control=False)
     assert result.leaderboard.params[0] == "gamma=0.03125"
     assert "(gamma=0.03125)" in str(result)
-    model = fk.load_model(fk.fit(store).save(tmp_path / "model.fkm"))
+    model = fk.load_model(fk.fit(store, audit=False).save(tmp_path / "model.fkm"))
     for text in (result.headline.estimator, str(model)):
         assert 'total variance 64: SVC(kernel="rbf", C=10, class_weight="balanced", gamma=0.03125)' in text
-    del model.about["estimator"]  # as 0.2.0 saved it
-    assert "C=10, gamma=2 in featurekit's grid units" in str(model)
+
+
+def test_a_model_of_format_1_says_what_its_settings_mean():
+    assert "Settings, in featurekit's grid units: C=" in str(fk.load_model(Path(__file__).with_name("format1.fkm")))

@@ -8,7 +8,7 @@ import pytest
 from safetensors.numpy import save_file
 from seeds import generator
 
-from featurekit.registry import extractor_class
+from featurekit.features.registry import extractor_class
 
 PINNED = ["resnet18", "resnet50", "vgg16", "densenet201", "dinov2"]
 BACKBONES = [*PINNED, "resnet101", "vgg19", "densenet169", "xception"]

@@ -16,8 +16,8 @@ from seeds import generator
 
 from featurekit.extractors.networks import winograd
 from featurekit.extractors.networks.graph import Graph
+from featurekit.features.registry import extractor_class
 from featurekit.plugin import FeaturekitError, open_session
-from featurekit.registry import extractor_class
 
 
 def on_the_cpu(network, images):

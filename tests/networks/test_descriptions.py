@@ -7,7 +7,7 @@ from networks.references import BACKBONES
 from networks.tiny import save_trained
 
 from featurekit.extractors.networks import timm_model
-from featurekit.spec import parse
+from featurekit.features.spec import parse
 
 IMAGENET = "means (0.485, 0.456, 0.406) and standard deviations (0.229, 0.224, 0.225)"
 

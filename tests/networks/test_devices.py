@@ -5,9 +5,9 @@ import pytest
 from click.testing import CliRunner
 from networks.tiny import Tiny, save_tiny
 
-from featurekit import runtime
 from featurekit.commands.doctor import doctor
 from featurekit.plugin import FeaturekitError
+from featurekit.support import runtime
 
 
 @pytest.fixture

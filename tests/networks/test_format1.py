@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import featurekit as fk
-from featurekit.spec import parse
+from featurekit.features.spec import parse
 
 SPEC = f"cnn:path={Path(__file__).with_name('format1.onnx')}"
 

@@ -8,8 +8,8 @@ from networks.tiny import onnx_model
 from seeds import generator
 
 from featurekit.extractors.networks.layouts import output_layout
+from featurekit.features.spec import parse
 from featurekit.plugin import SpecError
-from featurekit.spec import parse
 
 IMAGES = pictures(2, 32)
 MEANS = IMAGES.mean(axis=(1, 2))[:, None] / 255

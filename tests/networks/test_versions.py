@@ -10,11 +10,11 @@ import pytest
 from networks.tiny import Tiny, onnx_model, save_tiny
 
 import featurekit as fk
-from featurekit.catalogue import version_of
 from featurekit.extractors.networks.vgg import Vgg19
+from featurekit.features.catalogue import version_of
+from featurekit.features.spec import parse
 from featurekit.model.parts import Part
 from featurekit.plugin import Extractor, added_key
-from featurekit.spec import parse
 
 SPEC, DATED_VERSION = "vgg19:size=32", "e48e37a664ebde31"
 

@@ -9,8 +9,8 @@ from networks.references import BACKBONES
 from safetensors.numpy import save_file
 
 from featurekit.extractors.networks.weights import Weights
+from featurekit.features.registry import extractor_class
 from featurekit.plugin import FeaturekitError
-from featurekit.registry import extractor_class
 
 pytestmark = pytest.mark.usefixtures("hub", "folder")
 UNPINNED = ["resnet101", "vgg19", "densenet169", "xception"]

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from featurekit import registry
 from featurekit.extractors.networks.weights import Weights
+from featurekit.features import registry
 from featurekit.plugin import MissingWeightsError
 from featurekit.recipes.recipe import read_recipe, recipe_names
 

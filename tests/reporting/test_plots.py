@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 from featurekit import FeaturekitError, FeaturekitWarning
 from featurekit.reporting.chart import drawing
+from featurekit.reporting.feature_map import project
 from featurekit.reporting.grid_plots import split_scores
-from featurekit.reporting.projection import project
 
 
 def test_figures_show_the_predictions(awkward):
@@ -65,7 +65,7 @@ def test_a_png_says_when_no_font_draws_a_label():
 
 def test_a_result_imports_no_matplotlib_and_a_report_no_pyplot():
     script = (
-        "import sys, featurekit.evaluation.result; assert 'matplotlib' not in sys.modules;"
+        "import sys, featurekit.reporting.result; assert 'matplotlib' not in sys.modules;"
         "import featurekit.reporting.page; assert 'matplotlib.pyplot' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -15,8 +15,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 from xgboost import XGBClassifier
 
 import featurekit as fk
-from featurekit.evaluation.classifiers import sizing
-from featurekit.registry import extractor_class
+from featurekit.features.registry import extractor_class
+from featurekit.learning.estimators import svm
 from featurekit.reporting.methods import methods
 from featurekit.reporting.study import load_study
 
@@ -26,7 +26,7 @@ NAMES = {each.__name__: each for each in (PCA, SVC, LogisticRegression, XGBClass
 
 
 def paragraph(store):
-    return methods(load_study(store, False, 1, progress=False))
+    return methods(load_study(store.archive, False, 1, progress=False))
 
 
 def columns(steps, X, train):
@@ -107,7 +107,7 @@ def test_the_numbers_hold_on_plain_standardised_columns(hard):
 
 def test_a_run_saved_without_descriptions_says_whose_units_it_has(hard):
     fk.bench(hard, features="pixels", classifiers={"svm-linear": {"C": [64, 65]}}, folds=2, control=False)
-    study = load_study(hard, False, 1, progress=False)
+    study = load_study(hard.archive, False, 1, progress=False)
     study.result.cells[0].descriptions = []
     assert study.result.cells[0].setting(0) == "C=64 in featurekit's grid units"
     assert re.search(r"C=6[45] in featurekit's grid units", methods(study))
@@ -122,8 +122,8 @@ def test_departures_are_named_once_for_whatever_was_run(hard, monkeypatch):
 
     assert counts("svm-rbf") == [0, 0, 0, 0]
     assert counts("svm-rbf", {"mlp+rf": {"mlp_epochs": 1, "trees": 2}}, {"mlp": {"epochs": 1}}) == [1, 1, 0, 0]
-    monkeypatch.setattr(sizing, "_MOST_EXACT", 50)
-    monkeypatch.setattr(sizing, "_LANDMARKS", (20,))
+    monkeypatch.setattr(svm, "_MOST_EXACT", 50)
+    monkeypatch.setattr(svm, "_LANDMARKS", (20,))
     assert counts("svm-linear") == [0, 0, 1, 0]
     assert counts("svm-rbf") == [0, 0, 1, 1]
     assert "a Nyström approximation of SVC(" in paragraph(hard)

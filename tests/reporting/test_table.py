@@ -5,9 +5,9 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from featurekit.display import printable
-from featurekit.evaluation.intervals import Estimate
+from featurekit.learning.intervals import Estimate
 from featurekit.reporting.table import Table
+from featurekit.support.display import printable
 
 TABLE = Table(
     ["=name", "score", "n"],

@@ -6,11 +6,11 @@ import pytest
 import featurekit as fk
 from featurekit.auditing import Audit, Finding
 from featurekit.evaluation.bootstrap import Estimate
-from featurekit.phantoms import CLASSES
+from featurekit.features.registry import extractor_class
+from featurekit.images.phantoms import CLASSES
 from featurekit.plugin import Training
-from featurekit.registry import extractor_class
+from featurekit.reporting.feature_map import project
 from featurekit.reporting.methods import methods
-from featurekit.reporting.projection import project
 from featurekit.reporting.study import load_study
 from featurekit.reporting.tables import leaderboard
 from featurekit.reporting.text import without_folders
@@ -18,7 +18,7 @@ from featurekit.reporting.verdict import points
 
 
 def study_of(store):
-    return load_study(store, False, 1, progress=False)
+    return load_study(store.archive, False, 1, progress=False)
 
 
 def around(score):

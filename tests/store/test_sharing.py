@@ -10,8 +10,8 @@ import pytest
 from makers import tree
 
 import featurekit as fk
-from featurekit import upkeep
-from featurekit.data import library, survey
+from featurekit.datasets import records, survey
+from featurekit.features import upkeep
 from featurekit.store import Shelf, locks
 
 
@@ -39,7 +39,7 @@ def before_writing(monkeypatch, kind, action):
 
 
 def test_gc_during_add_drops_no_thumbnail(store, tmp_path, monkeypatch, cli):
-    said = before_writing(monkeypatch, library.KIND, lambda: cli("gc", "--store", store.path).stdout)
+    said = before_writing(monkeypatch, records.KIND, lambda: cli("gc", "--store", store.path).stdout)
     added = store.add(tree(tmp_path / "in", "a/1.png", "b/2.png"), name="second")
     assert set(added.keys) <= surveyed(store)
     assert "another command is using the store" in said[0]
@@ -67,7 +67,7 @@ def test_every_command_keeps_gc_off(store, monkeypatch, command):
     def stop(*_, **__):
         raise InterruptedError(store.gc().in_use)
 
-    monkeypatch.setattr(library, "current", stop)
+    monkeypatch.setattr(records, "current", stop)
     monkeypatch.setattr("featurekit.recipes.running.read_recipe", stop)
     with pytest.raises(InterruptedError, match="True"):
         command(store)

@@ -7,11 +7,11 @@ from seeds import generator
 from texture import references
 from texture.pictures import blob, picture
 
-from featurekit.data.images import read_image
-from featurekit.data.prepare import prepare
 from featurekit.extractors.texture.edges import canny_edges
 from featurekit.extractors.texture.statistics import quantile, statistics
-from featurekit.registry import extractor_class
+from featurekit.features.registry import extractor_class
+from featurekit.images.decoding import read_image
+from featurekit.images.prepare import prepare
 
 CASES = [
     ("lbp", {}),

@@ -10,8 +10,8 @@ from texture import references
 from texture.pictures import blob, picture
 
 from featurekit.extractors.texture import dwt
+from featurekit.features.registry import extractor_class
 from featurekit.plugin import ImageError, SpecError
-from featurekit.registry import extractor_class
 
 # How far beyond a counted pixel each descriptor's window reaches.
 REACH = {

@@ -10,7 +10,7 @@ import cv2
 import pytest
 from texture.pictures import picture
 
-from featurekit.registry import extractor_names
+from featurekit.features.registry import extractor_names
 
 SESSION = """
 import numpy as np

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from featurekit.data.images import read_image
 from featurekit.extractors.texture.bgp import Bgp
 from featurekit.extractors.texture.bsif import Bsif
 from featurekit.extractors.texture.centrist import Centrist
@@ -14,6 +13,7 @@ from featurekit.extractors.texture.lpq import Lpq, decorrelation
 from featurekit.extractors.texture.phog import Phog
 from featurekit.extractors.texture.pool252 import Pool252
 from featurekit.extractors.texture.pyramid import block_vectors
+from featurekit.images.decoding import read_image
 
 
 @pytest.fixture(params=["camera", "gravel", "phantom"])

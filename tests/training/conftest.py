@@ -1,7 +1,7 @@
 import pytest
 from seeds import seeded
 
-from featurekit.data import library
+from featurekit.datasets import records
 from featurekit.evaluation.plan import Scheme
 from featurekit.evaluation.planning import make_plan
 from featurekit.training.cnn import train_cnn
@@ -33,7 +33,7 @@ def train(store, tmp_path, undrawn):
     """Train a tiny network on the phantoms, and give the result and its plan."""
 
     def run(name="run", *, folds=None, resume=False, dataset=None, jobs=1, augment=0, **design):
-        dataset = dataset or library.current(store.archive, None, 1)
+        dataset = dataset or records.current(store.archive, None, 1)
         scheme = Scheme(folds, seed=seeded()) if folds else Scheme(holdout=0.3, seed=seeded())
         plan = make_plan(store.archive, dataset, scheme)
         chosen = CnnDesign(**{"network": "small-cnn", "size": 32, "epochs": 1} | design)

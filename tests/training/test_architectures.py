@@ -7,8 +7,8 @@ pytest.importorskip("torch")
 
 from torch import nn
 
-from featurekit.errors import FeaturekitError, SpecError
 from featurekit.plugin import Pretrained, open_session
+from featurekit.support.errors import FeaturekitError, SpecError
 from featurekit.training import augment
 from featurekit.training.architectures import make_cnn
 from featurekit.training.bodies import make_body

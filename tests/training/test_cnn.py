@@ -16,17 +16,17 @@ from seeds import draw_phantom, seeded
 pytest.importorskip("torch")
 
 import featurekit as fk
-from featurekit import registry
-from featurekit.catalogue import feature_set, stored_sets
-from featurekit.data import library
-from featurekit.errors import FeaturekitError, FeaturekitWarning, MissingWeightsError, SpecError
-from featurekit.evaluation.exposure import patient_keys
+from featurekit.datasets import records
+from featurekit.evaluation.leakage import patient_keys
 from featurekit.evaluation.plan import Scheme
 from featurekit.evaluation.planning import make_plan
-from featurekit.extraction.direct import DirectExtractor, pixels_of
-from featurekit.hashing import file_key
+from featurekit.features import registry
+from featurekit.features.catalogue import feature_set, stored_sets
+from featurekit.features.extraction.direct import DirectExtractor, pixels_of
+from featurekit.features.spec import format_spec, parse
 from featurekit.plugin import TRAINING_NOTE
-from featurekit.spec import format_spec, parse
+from featurekit.support.errors import FeaturekitError, FeaturekitWarning, MissingWeightsError, SpecError
+from featurekit.support.hashing import file_key
 from featurekit.training import supervised
 from featurekit.training.cnn import estimate_seconds
 from featurekit.training.design import CnnDesign
@@ -34,7 +34,7 @@ from featurekit.training.design import CnnDesign
 
 @pytest.fixture
 def dataset(store):
-    return library.current(store.archive, None, 1)
+    return records.current(store.archive, None, 1)
 
 
 @pytest.fixture

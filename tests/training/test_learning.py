@@ -5,8 +5,8 @@ import pytest
 
 pytest.importorskip("torch")
 
-from featurekit.errors import FeaturekitError
-from featurekit.hashing import file_key
+from featurekit.support.errors import FeaturekitError
+from featurekit.support.hashing import file_key
 from featurekit.training import loop, trainer
 from featurekit.training.design import CnnDesign
 from featurekit.training.examples import Examples

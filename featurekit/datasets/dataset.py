@@ -1,0 +1,145 @@
+"""A dataset: what `add` understood of a folder."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Self
+
+from .laterals import laterals
+from .masks import mask_files
+from .migrations import FORMAT, upgraded_dataset
+
+MAIN = "main"
+_PER_IMAGE = ("ids", "keys", "labels", "splits", "patients", "sources", "groups", "masks", "mask_keys")
+
+Alias = tuple[str, str, bool]
+"""One id of a patient: its text, its issuer or collection if that is known, and whether the text is a pseudonym."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """How a folder is read. Paths are absolute."""
+
+    labels: list[str] = field(default_factory=list)
+    masks: str | None = None
+    mask_values: str = ""
+    file_column: str | None = None
+    label_column: str | None = None
+    group_column: str | None = None
+    source_column: str | None = None
+    split_column: str | None = None
+    label_pattern: str | None = None
+    group_pattern: str | None = None
+    encoding: str | None = None
+    vote: bool = False
+    where: list[str] = field(default_factory=list)
+    map: list[str] = field(default_factory=list)
+
+    def with_paths(self, change: Callable[[str], str]) -> Self:
+        """The same options, with `change` applied to the path of each table and folder that they name."""
+        return replace(self, labels=[change(path) for path in self.labels], masks=self.masks and change(self.masks))
+
+
+@dataclass(frozen=True, repr=False)
+class Dataset:
+    """The lists from `ids` to `mask_keys` have one entry for each usable image. A blank is unknown."""
+
+    name: str
+    root: str
+    options: Options
+    snapshot: str
+    """Changes whenever an image, a mask or the table does."""
+    ids: list[str]
+    """Paths relative to `root`, with forward slashes."""
+    keys: list[str]
+    """SHA-256 of each file's bytes."""
+    labels: list[str]
+    splits: list[str]
+    """`train`, `val` or `test`."""
+    patients: list[str]
+    sources: list[str]
+    groups: list[int]
+    """Images of one patient, and copies, share a group."""
+    masks: list[str]
+    """Relative to the masks folder, if one was given, or else to `root`. See `masks.BOTH`."""
+    mask_keys: list[str]
+    columns: dict[str, list[str]]
+    """The table's other columns, and what the files' headers say, as `file:width` and the like."""
+    copies: list[tuple[str, str, float]]
+    """Near copies: two keys and their likeness."""
+    search_version: int
+    """Of the search that found the copies."""
+    stamps: dict[str, tuple[str, str]]
+    """Each file's stamp and key; `library` stores them apart and reads them only for a rebuild."""
+    left_out: dict[str, str]
+    """Files left out on purpose, and why."""
+    unreadable: dict[str, str]
+    unmatched_rows: list[str]
+    """Rows of the table that name no file."""
+    origins: dict[str, str]
+    """Where the files' names, labels, patients, sources and splits came from."""
+    dropped_columns: list[str]
+    """Columns of the table that identify people, and are not stored."""
+    aliases: dict[str, list[Alias]]
+    """Every id of each patient for whom more is known than one plain id. See `patients.shared_patients`."""
+    studies: dict[str, str]
+    """A hash of the DICOM study, for each key that has one."""
+    mask_version: int = 0
+    """Of the reading that gave `mask_keys`."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return f"Dataset({self.name!r}, {len(self)} images, {self.class_counts()})"
+
+    def path(self, row: int) -> Path:
+        return Path(self.root, self.ids[row])
+
+    def mask_files(self, row: int) -> list[Path]:
+        return mask_files(Path(self.options.masks or self.root), self.masks[row])
+
+    def subset(self, rows: Sequence[int]) -> Self:
+        """Some of the images, in the groups that they have among all."""
+        lists: dict[str, Any] = {name: [getattr(self, name)[row] for row in rows] for name in _PER_IMAGE}
+        return replace(
+            self, **lists, columns={name: [cells[row] for row in rows] for name, cells in self.columns.items()}
+        )
+
+    def class_counts(self) -> dict[str, int]:
+        return dict(sorted(Counter(filter(None, self.labels)).items()))
+
+    def summary(self) -> dict[str, Any]:
+        """What was understood, in a form that JSON can hold."""
+        return {
+            "name": self.name,
+            "folder": self.root,
+            "images": len(self),
+            "classes": self.class_counts(),
+            "unlabelled": self.labels.count(""),
+            "splits": dict(Counter(filter(None, self.splits))),
+            "patients": len(set(filter(None, self.patients))),
+            "without_patient": self.patients.count(""),
+            "sources": dict(Counter(filter(None, self.sources)).most_common()),
+            "groups": len(set(self.groups)),
+            "exact_copies": len(self) - len(set(self.keys)),
+            "near_copies": len(self.copies),
+            "masks": sum(map(bool, self.masks)),
+            "laterals": laterals(self.columns, self.options.where),
+            "origins": self.origins,
+            "dropped_columns": self.dropped_columns,
+            "left_out": self.left_out,
+            "unreadable": self.unreadable,
+            "rows_without_files": self.unmatched_rows,
+        }
+
+    def to_record(self) -> dict[str, Any]:
+        record = {item.name: getattr(self, item.name) for item in fields(self)}
+        return {"dataset": record | {"options": asdict(self.options), "format": FORMAT}}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Self:
+        values = upgraded_dataset(record["dataset"])
+        values["options"] = Options(**values["options"])
+        return cls(**values)

@@ -1,0 +1,45 @@
+"""Link images into groups, which no split may divide."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ..store import Archive
+from ..support.text import is_placeholder, normalise
+from .copies import SIDE, find_copies
+from .spilling import stacked
+from .survey import thumbnail_rows
+
+
+def near_copies(
+    archive: Archive, keys: Iterable[str], jobs: int | None, *, others: Iterable[str] | None = None
+) -> list[tuple[str, str, float]]:
+    """Pairs of near copies among `keys` or, given `others`, between the two."""
+    own = sorted(set(keys))
+    both = own + sorted(set(() if others is None else others) - set(own))
+    if others is not None and len(both) == len(own):
+        return []
+    with stacked(thumbnail_rows(archive), both, SIDE) as thumbnails:
+        found = find_copies(thumbnails, jobs, split=0 if others is None else len(own))
+    return [(both[first], both[second], likeness) for first, second, likeness in found]
+
+
+def link_groups(
+    keys: Sequence[str], copies: Iterable[tuple[str, str, float]], patients: Iterable[Sequence[str]]
+) -> list[int]:
+    """Number the groups. `patients` holds a column for each way in which a patient is known."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    # Nodes are contents, in key order, so exact copies are one node and names do not affect the numbering.
+    node = {key: number for number, key in enumerate(sorted(set(keys)))}
+    links = [(node[first], node[second]) for first, second, _ in copies]
+    first_seen: dict[str, int] = {}
+    for column in patients:
+        for key, patient in zip(keys, column, strict=True):
+            if patient and not is_placeholder(patient):
+                links.append((first_seen.setdefault(normalise(patient), node[key]), node[key]))
+    ends = np.array(links, int).reshape(-1, 2).T
+    graph = coo_array((np.ones(len(links)), (ends[0], ends[1])), shape=(len(node),) * 2)
+    components = connected_components(graph, directed=False)[1]
+    return [int(components[node[key]]) for key in keys]

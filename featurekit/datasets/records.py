@@ -1,0 +1,217 @@
+"""The named datasets of a store, and keeping them true to their folders."""
+
+import os
+import re
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..store import HOME, Archive, StoreError
+from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, unknown
+from ..support.text import some
+from .building import Scan, build, scan
+from .dataset import MAIN, Dataset, Options
+from .folders import is_broken_link
+from .moving import follow_folder, follow_project, is_dataset_folder, option_paths
+from .offline import keep_offline
+from .survey import survey, surveyed_keys
+
+KIND = "datasets"
+
+
+def recorded(archive: Archive, name: str, *, warn: bool = False) -> Dataset | None:
+    """The dataset as it was last saved, at the place that it has moved to with the store.
+
+    Its stamps may be left out, since only a rebuild needs them.
+    """
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise SpecError(f"'{name}' cannot name a dataset; use up to 64 letters, digits, '_', '-' and '.'")
+    if not (record := archive.shelf(KIND, name).get("dataset", HOME)):
+        return None
+    dataset, doubts = follow_project(archive, Dataset.from_record(record), record[HOME])
+    for doubt in doubts if warn else ():
+        _warn(archive, doubt)
+    return dataset
+
+
+def _save(archive: Archive, dataset: Dataset) -> None:
+    archive.shelf(KIND, dataset.name).put(replace(dataset, stamps={}).to_record() | {"stamps": dataset.stamps})
+
+
+def _update(archive: Archive, previous: Dataset, dataset: Dataset) -> None:
+    """Save it, unless an `add` has meanwhile given its name another folder or other options."""
+    with archive.changing_record():
+        now = recorded(archive, previous.name)
+        if now and (now.root, now.options) == (previous.root, previous.options):
+            _save(archive, dataset)
+
+
+def _note_home(archive: Archive, name: str) -> None:
+    """Have the record say where the store is now, so that the project can move on from here."""
+    if archive.shelf(KIND, name).get(HOME) != {HOME: archive.root}:
+        with suppress(StoreError), archive.changing_record():
+            if dataset := recorded(archive, name):
+                _save(archive, _with_stamps(archive, dataset))
+
+
+def _with_stamps(archive: Archive, dataset: Dataset) -> Dataset:
+    record = archive.shelf(KIND, dataset.name).get() or {}
+    return replace(dataset, stamps=record.get("stamps", dataset.stamps))
+
+
+def _warn(archive: Archive, message: str) -> None:
+    """Once for each command, however often it looks at the dataset."""
+    if archive.is_first(message):
+        warnings.warn(message, FeaturekitWarning, stacklevel=2)
+
+
+def dataset_names(archive: Archive) -> list[str]:
+    """With `main` first."""
+    return sorted(archive.names(KIND), key=lambda name: name != MAIN)
+
+
+def all_recorded(archive: Archive) -> list[Dataset]:
+    return [dataset for name in dataset_names(archive) if (dataset := recorded(archive, name))]
+
+
+def require_names(archive: Archive) -> list[str]:
+    if not (names := dataset_names(archive)):
+        state = "holds no dataset" if archive.exists() else "is not a store"
+        raise FeaturekitError(f"{archive.root} {state}; run `featurekit add FOLDER`, or give another --store")
+    return names
+
+
+def require(archive: Archive, name: str | None) -> Dataset:
+    """The record of the named dataset, or else of the default one."""
+    names = require_names(archive)
+    name = name or (names[0] if len(names) == 1 else MAIN)
+    if (dataset := recorded(archive, name, warn=True)) is None:
+        raise unknown("dataset", name, names)
+    return dataset
+
+
+def current(
+    archive: Archive, name: str | None, jobs: int | None = None, *, save: bool = False, progress: bool = False
+) -> Dataset:
+    """The dataset as its folder is now, so that no changed file or label goes unnoticed."""
+    with archive.in_use():
+        dataset = refresh(archive, require(archive, name), jobs, save=save, progress=progress)
+        with suppress(StoreError):  # a read-only store still serves whatever needs no thumbnail
+            restore_surveys(archive, dataset, jobs, progress=progress)
+        return dataset
+
+
+def restore_surveys(archive: Archive, dataset: Dataset, jobs: int | None = None, *, progress: bool = False) -> None:
+    """Make again the thumbnails and headers that the store has lost, of the images that are in reach."""
+    stored = surveyed_keys(archive)
+    if lost := [image for image, key in zip(dataset.ids, dataset.keys, strict=True) if key not in stored]:
+        survey(archive, Path(dataset.root), lost, {}, jobs, progress=progress)
+
+
+def refresh(
+    archive: Archive, previous: Dataset, jobs: int | None = None, *, save: bool = False, progress: bool = False
+) -> Dataset:
+    """`previous` itself if nothing has changed, or if its folder or table is out of reach, which is said."""
+    if isinstance(found := _rescan(archive, previous), str):
+        _warn(
+            archive,
+            f"{found} is out of reach, so '{previous.name}' is used as it was last recorded, and no change is seen; "
+            "if it has moved, give `featurekit add` its new place",
+        )
+        return previous
+    if found.snapshot == previous.snapshot and not (save and previous.unreadable):
+        if save:
+            _note_home(archive, previous.name)
+        return previous
+    with archive.in_use():
+        dataset = _rebuild(archive, previous.name, found, previous, jobs, progress=progress)
+        if save:
+            _update(archive, previous, dataset)
+        elif dataset.keys == previous.keys and dataset.snapshot != previous.snapshot:
+            with suppress(StoreError):  # the files were only touched or copied: spare the next load reading them all
+                _update(archive, previous, dataset)
+    return dataset
+
+
+def _rescan(archive: Archive, dataset: Dataset) -> Scan | str:
+    """The dataset's files or else the folder or table that is out of reach."""
+    for path in [dataset.root, *option_paths(dataset.options)]:
+        if not os.path.exists(path):  # noqa: PTH110
+            return path
+    try:
+        found = scan(archive, Path(dataset.root), dataset.options, dataset)
+    except OSError as error:
+        return f"{error.filename or dataset.root} ({error.strerror})"
+    if not found.images:
+        return f"every image of {dataset.root}"
+    return f"every mask of {dataset.options.masks}" if dataset.options.masks and not found.masks else found
+
+
+def _rebuild(
+    archive: Archive,
+    name: str,
+    found: Scan,
+    previous: Dataset | None,
+    jobs: int | None,
+    *,
+    replacing: bool = False,
+    progress: bool,
+) -> Dataset:
+    """Recorded files that are out of reach stay in the dataset, unless it is being replaced."""
+    if previous:
+        previous = _with_stamps(archive, previous)
+    if previous and not replacing:
+        found, offline = keep_offline(found, previous.stamps, archive.shelf(KIND, name).written_ns())
+        if offline:
+            _warn(
+                archive,
+                f"'{name}' keeps its recorded files in {some(map(str, offline), 2)}, which is out of reach; "
+                "connect it again or, if they are gone for good, delete that link or empty folder",
+            )
+    if broken := [path for path in found.others if is_broken_link(found.root / path)]:
+        _warn(archive, f"'{name}' lacks whatever is behind {some(broken, 3)} in {found.root}: the link leads nowhere")
+    return build(archive, name, found, previous, jobs, progress=progress)
+
+
+def add(
+    archive: Archive,
+    folder: Path,
+    name: str | None,
+    given: dict[str, Any],
+    jobs: int | None,
+    *,
+    replacing: bool = False,
+    progress: bool = False,
+) -> Dataset:
+    """Add a folder, or bring it up to date. `given` options override those that it had."""
+    root = folder.expanduser().resolve()
+    if not root.is_dir():
+        raise FeaturekitError(f"{folder} is not a folder; give the folder that holds the images")
+
+    def holder(name: str) -> Dataset | None:
+        dataset = recorded(archive, name, warn=not replacing)
+        if dataset and not replacing and not is_dataset_folder(archive, dataset, root):
+            raise FeaturekitError(
+                f"the dataset '{name}' is already {dataset.root}; "
+                f"run `featurekit add {folder}` with --name OTHER, or with --replace"
+            )
+        return dataset
+
+    with archive.in_use():
+        if name is None:
+            known = [] if replacing else all_recorded(archive)
+            name = next((dataset.name for dataset in known if is_dataset_folder(archive, dataset, root)), MAIN)
+        previous = holder(name)
+        options = follow_folder(previous, root) if previous and not replacing else Options()
+        found = scan(archive, root, replace(options, **given), previous)
+        if previous and previous.root == str(root) and previous.snapshot == found.snapshot and not previous.unreadable:
+            restore_surveys(archive, previous, jobs, progress=progress)
+            _note_home(archive, name)
+            return previous
+        dataset = _rebuild(archive, name, found, previous, jobs, replacing=replacing, progress=progress)
+        with archive.changing_record():
+            holder(name)  # another `add` may have taken the name meanwhile
+            _save(archive, dataset)
+        return dataset

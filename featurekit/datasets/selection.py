@@ -1,0 +1,71 @@
+"""`--where COLUMN=A,B` selects images, and `--map OLD=NEW` renames or merges classes."""
+
+import csv
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from ..support.errors import FeaturekitError, SpecError
+from ..support.text import missing_among, normalise, some, tidy, unify
+
+
+def _typed(value: str) -> str:
+    """Equal for a table's value and what a keyboard gives for it, such as a minus sign and a hyphen."""
+    return normalise(unicodedata.normalize("NFKC", value).replace("\N{MINUS SIGN}", "-"))
+
+
+def _sides(flag: str, text: str, form: str) -> tuple[str, str]:
+    left, equals, right = text.partition("=")
+    if not equals or not (left.strip() or flag == "--map"):
+        raise SpecError(f"cannot read {flag} '{text}'; write {flag} {form}")
+    return tidy(left), tidy(right)
+
+
+def _absent(flag: str, value: str, present: Sequence[str]) -> FeaturekitError:
+    commonest = [f"'{text}'" for text, _ in Counter(present).most_common()]
+    return FeaturekitError(f"{flag}: nothing has the value '{value}'; the values are {some(commonest, 8)}")
+
+
+def map_labels(labels: Sequence[str], rules: Sequence[str]) -> list[str]:
+    """Apply every rule at once, so that `a=b` and `b=a` swap two classes.
+
+    A blank OLD is every way of writing "missing", and a blank NEW unlabels.
+    """
+    missing = missing_among(labels)
+    present = set(map(_typed, set(labels))) | ({""} if missing else set())
+    renamed = {}
+    for old, new in (_sides("--map", rule, "OLD=NEW") for rule in rules):
+        if _typed(old) not in present:
+            raise _absent("--map", old, labels)
+        renamed[_typed(old)] = new
+    spelling = {_typed(new): new for new in renamed.values()} | renamed
+    meaning = {label: spelling.get(_typed(label), label) for label in set(labels)}
+    meaning |= {label: renamed.get(_typed(label), renamed.get("", "")) for label in missing}
+    return unify([meaning[label] for label in labels], missing_among(renamed.values()) - (set(labels) - missing))
+
+
+@dataclass(frozen=True)
+class Condition:
+    column: str
+    text: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(*_sides("--where", text, "COLUMN=A,B"))
+
+    def __str__(self) -> str:
+        return f"--where {self.column}={self.text}"
+
+    def test(self, *readings: Sequence[str]) -> list[bool]:
+        """True for each row that has a wanted value in any reading, such as its label before or after --map."""
+        folded = {value: _typed(value) for values in readings for value in set(values)}
+        present = set(folded.values())
+        # A value may itself hold a comma.
+        listed = [self.text] if _typed(self.text) in present else next(csv.reader([self.text], skipinitialspace=True))
+        for value in listed or [""]:
+            if _typed(value) not in present:
+                raise _absent(str(self), value, readings[0])
+        wanted = set(map(_typed, listed))
+        return [any(folded[value] in wanted for value in row) for row in zip(*readings, strict=True)]

@@ -1,0 +1,1 @@
+"""Features in a store: specs, plugins, extraction, loading, export and upkeep."""

@@ -1,0 +1,59 @@
+"""Write loaded features to one file for other tools."""
+
+import io
+from collections.abc import Callable
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from ..plugin import Array
+from ..support.display import csv_bytes, printable
+from ..support.errors import SpecError
+from ..support.writing import Writer
+from .loading import Features
+
+
+def _arrays(features: Features) -> dict[str, Array]:
+    names = ("X", "y", "ids", "groups", "splits", "columns", "spec", "version")
+    return {name: np.asarray(getattr(features, name)) for name in names}
+
+
+def _csv(features: Features, path: Path) -> None:
+    path.write_bytes(csv_bytes(features.to_pandas().reset_index()))
+
+
+def _parquet(features: Features, path: Path) -> None:
+    frame = features.to_pandas().reset_index()
+    frame.attrs = {"spec": features.spec, "version": features.version}
+    frame.to_parquet(path, index=False)
+
+
+def _npz(features: Features, path: Path) -> None:
+    with path.open("wb") as file:
+        np.savez(file, allow_pickle=False, **_arrays(features))
+
+
+def _hdf5(features: Features, path: Path) -> None:
+    image = io.BytesIO()  # h5py crashes if it meets a full disk itself
+    with h5py.File(image, "w") as file:
+        for name, array in _arrays(features).items():
+            is_text = array.dtype.kind == "U"
+            data = np.vectorize(printable, [object])(array) if is_text else array
+            file.create_dataset(name, data=data, dtype=h5py.string_dtype() if is_text else None)
+    path.write_bytes(image.getbuffer())
+
+
+_WRITERS = {".csv": _csv, ".parquet": _parquet, ".npz": _npz, ".h5": _hdf5, ".hdf5": _hdf5}
+
+
+def export(load: Callable[[], Features], path: Path, *, overwrite: bool = False) -> Features:
+    """The suffix of `path` chooses the format, and is checked before anything is loaded."""
+    if (fill := _WRITERS.get(path.suffix.lower())) is None:
+        raise SpecError(f"cannot tell the format of {path}; end its name in {', '.join(_WRITERS)}")
+    writer = Writer("table", overwrite=overwrite)
+    writer.check(path)
+    features = load()
+    with writer.replacing(path) as draft:
+        fill(features, draft)
+    return features

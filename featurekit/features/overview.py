@@ -1,0 +1,78 @@
+"""Describe what a store holds, as JSON and as tables."""
+
+from typing import Any
+
+from ..datasets import records
+from ..datasets.dataset import Dataset
+from ..store import FORMAT, Archive
+from ..support.display import counts_text, printable, size_text, table
+from .catalogue import FeatureSet, resolve, run_names, stored_sets
+from .spec import split_joined
+
+
+def contents(archive: Archive, spec: str | None = None) -> dict[str, Any]:
+    with archive.in_use():
+        datasets = [records.current(archive, name) for name in records.require_names(archive)]
+        current, outdated = stored_sets(archive)
+        shown = [resolve(archive, part) for part in split_joined(spec)] if spec else current + outdated
+        live = {found.rows for found in current}
+        features = [_describe_set(found, datasets) | {"current": found.rows in live} for found in shown]
+    return {
+        "store": str(archive.root),
+        "format": FORMAT,
+        "datasets": [dataset.summary() for dataset in datasets],
+        "features": features,
+        "runs": len(run_names(archive)),
+    }
+
+
+def _describe_set(found: FeatureSet, datasets: list[Dataset]) -> dict[str, Any]:
+    index = found.rows.index()
+    coverages = [(dataset, found.coverage(dataset)) for dataset in datasets]
+    names = encoder.columns() if (encoder := found.encoder) else found.rows.about().get("columns")
+    return {
+        "spec": found.spec,
+        "version": found.version,
+        "columns": len(names) if names else sum(row.shape[-1] for row in found.rows.take(sorted(index.keys)[:1])),
+        "rows": {dataset.name: len(coverage.present) for dataset, coverage in coverages},
+        "failed": {
+            dataset.name: {dataset.ids[row]: why for row, why in coverage.failed.items()}
+            for dataset, coverage in coverages
+        },
+        "bytes": found.rows.size(),
+        "provenance": index.provenance,
+    }
+
+
+def overview(info: dict[str, Any], style: str) -> list[str]:
+    """A title and two tables, from `contents`."""
+    sizes = {dataset["name"]: dataset["images"] for dataset in info["datasets"]}
+    datasets = [
+        [
+            dataset["name"],
+            dataset["images"],
+            dataset["groups"],
+            counts_text(dataset["classes"]),
+            dataset["folder"],
+        ]
+        for dataset in info["datasets"]
+    ]
+    features = [
+        [
+            found["spec"],
+            found["version"] + ("" if found["current"] else " (outdated)"),
+            found["columns"],
+            *(f"{found['rows'][name]}/{size}" for name, size in sizes.items()),
+            size_text(found["bytes"]),
+        ]
+        for found in info["features"]
+    ]
+    return [
+        printable(f"Store {info['store']}: format {info['format']}, saved bench runs: {info['runs']}"),
+        table(["dataset", "images", "groups", "classes", "folder"], datasets, style=style),
+        table(
+            ["features", "version", "columns", *(f"rows in {name}" for name in sizes), "size"],
+            features,
+            style=style,
+        ),
+    ]

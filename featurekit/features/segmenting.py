@@ -1,0 +1,91 @@
+"""Write a mask file for each image of a folder, and a contact sheet to check them by eye."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ..datasets.folders import split_suffix
+from ..datasets.masks import list_radiographs
+from ..images.contact_sheet import contact_sheet, outlined
+from ..images.decoding import decode, read_bytes
+from ..images.prepare import prepare, resize_mask
+from ..plugin import Array, Segmenter
+from ..support.errors import FeaturekitError, ImageError
+from ..support.parallel import progress_bar, run_tasks
+from ..support.writing import ForeignFileError, Writer
+from . import registry
+
+SHEET = "contact-sheet.jpg"
+_TILES = 60
+
+
+@dataclass
+class Segmentation:
+    written: int = 0
+    doubtful: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+    sheet: str | None = None
+
+
+class _Done(NamedTuple):
+    tile: Array | None
+    remark: str | None
+    """A doubt about the mask or, where there is no tile, the reason for the failure."""
+
+
+def segment(
+    folder: Path, output: Path, model: str, *, overwrite: bool, jobs: int | None, progress: bool
+) -> Segmentation:
+    segmenter = registry.segmenter(model)
+    writer = Writer("mask", overwrite=overwrite)
+    if output.resolve() == folder.resolve():
+        raise FeaturekitError(f"masks in {output} would replace the images; choose another output folder")
+    writer.check(output / SHEET)
+    ids = list_radiographs(folder, skip=[output])
+    stems = Counter(split_suffix(image)[0] for image in ids)
+    result = Segmentation(
+        failed={image: "another image has its stem; rename one" for image in ids if stems[split_suffix(image)[0]] > 1}
+    )
+    ids = [image for image in ids if image not in result.failed]
+
+    sampled = {ids[row] for row in np.linspace(0, len(ids) - 1, min(_TILES, len(ids))).astype(int)}
+    doubted: list[tuple[str, Array]] = []
+    plain = []
+    with progress_bar("segmenting", len(ids), "image", show=progress) as bar:
+        work = partial(_segment_file, segmenter, folder, output, writer)
+        for image, (tile, remark) in zip(ids, run_tasks(work, ids, jobs), strict=True):
+            bar.update()
+            if tile is None:
+                result.failed[image] = str(remark)
+                continue
+            result.written += 1
+            if remark:
+                result.doubtful[image] = remark
+                doubted += [(image, tile)] if len(doubted) < _TILES else []
+            elif image in sampled:
+                plain.append((image, tile))
+    if result.written:
+        writer.write(output / SHEET, contact_sheet((doubted + plain)[:_TILES]))
+        result.sheet = str(output / SHEET)
+    return result
+
+
+def _segment_file(segmenter: Segmenter, folder: Path, output: Path, writer: Writer, image: str) -> _Done:
+    try:
+        pixels = decode(read_bytes(folder / image)).pixels
+    except ImageError as error:
+        return _Done(None, str(error))
+    prepared = prepare(pixels, segmenter.size)
+    mask = segmenter(prepared)
+    data = cv2.imencode(".png", resize_mask(mask, pixels.shape).view(np.uint8) * np.uint8(255))[1].tobytes()
+    try:
+        writer.write(output / f"{split_suffix(image)[0]}.png", data)
+    except ForeignFileError as error:
+        return _Done(None, str(error))
+    doubt = segmenter.doubt(mask)
+    return _Done(outlined(prepared, mask, doubtful=bool(doubt)), doubt)

@@ -1,0 +1,127 @@
+"""Check a store against its checksums, and free the space that nothing needs."""
+
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..datasets import records, survey
+from ..images.augment import MAX_AUGMENTATIONS, augmentation_key
+from ..store import Archive, Lock, RowSet, Shelf
+from ..support.errors import FeaturekitWarning
+from .catalogue import CELLS, CODEBOOKS, FEATURES, MASKS, RUNS, SPECS, every_row_key, run_names, stored_sets
+
+
+@dataclass(frozen=True)
+class Verification:
+    segments: int
+    damaged: list[str]
+    """Relative to the store."""
+    repaired: bool
+
+
+def verify(archive: Archive, *, repair: bool) -> Verification:
+    """Repair sets each damaged segment aside, so that `extract`, `bench` or `add` makes its contents again."""
+    with archive.in_use():
+        segments = archive.segments()
+        damaged = [path for path in segments if not archive.is_sound(path)]
+        for path in damaged if repair else ():
+            archive.set_aside(path)
+        for dataset in records.all_recorded(archive) if repair else ():
+            records.restore_surveys(archive, dataset)
+    return Verification(len(segments), [path.relative_to(archive.root).as_posix() for path in damaged], repair)
+
+
+@dataclass
+class Collection:
+    """What `gc` removed or, in a dry run, would remove."""
+
+    dry_run: bool
+    in_use: bool = False
+    """True if another command was running, so that nothing was removed."""
+    rows: int = 0
+    """Of images that no dataset or saved run has."""
+    merged_segments: int = 0
+    outdated_sets: list[str] = field(default_factory=list)
+    runs: int = 0
+    cells: int = 0
+    leftovers: int = 0
+    freed_bytes: int = 0
+    """An estimate, in a dry run."""
+
+
+def collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool) -> Collection:
+    """What a running command has read or written is in no record yet, so nothing goes while one runs."""
+    records.require_names(archive)
+    with archive.in_use() if dry_run else archive.alone() as lock:
+        if lock is Lock.BUSY:
+            return Collection(dry_run, in_use=True)
+        if lock is Lock.UNAVAILABLE:
+            message = f"{archive.root} cannot be locked; start no other command on it until gc ends"
+            warnings.warn(message, FeaturekitWarning, stacklevel=3)
+        return _collect(archive, dry_run=dry_run, outdated=outdated, old_runs=old_runs)
+
+
+def _collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool) -> Collection:
+    report = Collection(dry_run)
+    # Segments are listed before the datasets are read, so that rows added meanwhile are safe even with no lock.
+    row_sets = [archive.rows(kind, name) for kind in (FEATURES, MASKS, survey.KIND) for name in archive.names(kind)]
+    listed = {rows: rows.segments() for rows in row_sets}
+    cells = archive.names(CELLS)
+    runs = run_names(archive)
+    dropped_runs, runs = (runs[:-1], runs[-1:]) if old_runs else ([], runs)
+
+    keys: set[str] = set()
+    for saved in records.all_recorded(archive):
+        for dataset in (saved, records.refresh(archive, saved)):
+            keys |= every_row_key(archive, dataset)
+    keys.update([augmentation_key(key, copy) for key in keys for copy in range(1, MAX_AUGMENTATIONS + 1)])
+    needs = [record["needs"] for name in runs if (record := archive.shelf(RUNS, name).get("needs"))]
+    keys.update(key for need in needs for key in need["rows"])
+
+    doomed: list[Shelf] = [archive.shelf(RUNS, name) for name in dropped_runs]
+    report.runs = len(dropped_runs)
+    if old_runs:
+        unused = set(cells).difference(*(need["cells"] for need in needs))
+        doomed += [archive.shelf(CELLS, name) for name in unused]
+        report.cells = len(unused)
+    if outdated:
+        in_runs = {version for need in needs for version in need["versions"]}
+        stale = [found for found in stored_sets(archive)[1] if found.version not in in_runs and found.rows in listed]
+        report.outdated_sets = [found.spec for found in stale]
+        doomed += [found.rows for found in stale] + _dependants(archive, {found.version for found in stale})
+    for shelf in doomed:
+        report.freed_bytes += shelf.size()
+        if not dry_run:
+            shelf.clear()
+
+    for rows, segments in listed.items():
+        if rows not in doomed:
+            _compact(rows, segments, keys, report)
+    for path in archive.leftovers():
+        report.leftovers += 1
+        report.freed_bytes += path.stat().st_size
+        if not dry_run:
+            path.unlink(missing_ok=True)
+    return report
+
+
+def _dependants(archive: Archive, versions: set[str]) -> list[Shelf]:
+    """The codebooks and specs that stand on these versions."""
+    books = [archive.rows(CODEBOOKS, name) for name in archive.names(CODEBOOKS)]
+    specs = [archive.shelf(SPECS, name) for name in archive.names(SPECS)]
+    found: list[Shelf] = [book for book in books if book.about().get("version") in versions]
+    return found + [spec for spec in specs if (spec.get() or {}).get("version") in versions]
+
+
+def _compact(rows: RowSet, segments: list[Path], keep: set[str], report: Collection) -> None:
+    stored, before = rows.index().keys, rows.size()
+    unused = len(stored - keep)
+    if not unused and len(segments) <= rows.fewest_segments():
+        return
+    report.rows += unused
+    report.merged_segments += len(segments)
+    if report.dry_run:
+        report.freed_bytes += before * unused // max(1, len(stored))
+    else:
+        rows.compact(segments, keep)
+        report.freed_bytes += max(0, before - rows.size())

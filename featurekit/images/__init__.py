@@ -1,0 +1,1 @@
+"""One radiograph: decoding its file, preparing its pixels, and reading its mask."""

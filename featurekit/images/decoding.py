@@ -1,0 +1,120 @@
+"""Decode an image file, told by its content, at full depth and the right way up."""
+
+import io
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
+from PIL.ImageFile import ImageFile
+
+from ..plugin import Array
+from ..support.errors import ImageError
+from .depth import bit_limits, with_limits
+from .jpeg import whole_frame
+from .png import without_notes
+from .radiograph import Decoded, as_pixels, check_header
+
+DECODER_VERSION = 1
+"""Part of every feature version and model file. Raise it only when every image's pixels change; else see `keys`."""
+SIGNATURE_BYTES = 132
+
+_SIGNATURES = {
+    "DICOM": rb"(?s).{128}DICM|[\x02\x08]\0.\0",  # old files begin with an element of group 2 or 8
+    "PNG": rb"\x89PNG",
+    "JPEG": rb"\xff\xd8\xff",
+    "TIFF": rb"II[*+]\0|MM\0[*+]",
+    "BMP": rb"(?s)BM.{13}\0\0\0",
+    "WEBP": rb"(?s)RIFF....WEBP",
+}
+_HEADERS: dict[str, type[ImageFile]] = {
+    "PNG": PngImagePlugin.PngImageFile,
+    "JPEG": JpegImagePlugin.JpegImageFile,
+    "BMP": BmpImagePlugin.BmpImageFile,
+    "WEBP": WebPImagePlugin.WebPImageFile,
+}
+
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_FATAL)  # a bad file is reported by name instead
+
+
+def image_format(start: bytes) -> str | None:
+    """Tell a file's format from its first `SIGNATURE_BYTES`."""
+    return next((name for name, signature in _SIGNATURES.items() if re.match(signature, start)), None)
+
+
+def has_no_picture(path: Path) -> bool:
+    """True for a file that `decode` would refuse as `NOT_AN_IMAGE`. Only its header is read."""
+    if image_format(read_start(path)) != "DICOM":
+        return False
+    from .dicom import is_document
+
+    return is_document(path)
+
+
+def decode(data: bytes) -> Decoded:
+    kind = image_format(data[:SIGNATURE_BYTES])
+    if kind is None:
+        problem = "not a PNG, JPEG, TIFF, BMP, WebP or DICOM image" if data else "empty"
+        raise ImageError(f"it is {problem}; replace or remove it")
+    try:
+        if kind == "DICOM":
+            from .dicom import decode_dicom
+
+            return decode_dicom(data)
+        if kind == "TIFF":
+            from .tiff import decode_tiff
+
+            return decode_tiff(data)
+        if kind == "JPEG":
+            return _decode_jpeg(data)
+        return _decode_plain(without_notes(data) if kind == "PNG" else data, kind)
+    except (ImageError, ImportError, MemoryError):
+        raise
+    except Exception:  # a decoder's own message may quote the header, and so the patient's name
+        raise ImageError(f"it is a truncated, corrupt or unsupported {kind} file; replace or remove it") from None
+
+
+def _decode_jpeg(data: bytes) -> Decoded:
+    frame = whole_frame(data)
+    if frame.bits == 8:
+        return _decode_plain(data, "JPEG")
+    from imagecodecs import jpeg8_decode
+
+    check_header(frame.width, frame.height, 1)
+    pixels = with_limits(as_pixels(jpeg8_decode(data)), *bit_limits(frame.bits))
+    return Decoded(pixels, {"format": "JPEG", "mode": f"{'L' if pixels.ndim == 2 else 'RGB'};{frame.bits}"})
+
+
+def _decode_plain(data: bytes, kind: str) -> Decoded:
+    """Pillow reads the header. OpenCV reads the pixels, since it keeps 16-bit colour and applies EXIF rotation."""
+    header = _HEADERS[kind](io.BytesIO(data))
+    check_header(header.width, header.height, getattr(header, "n_frames", 1))
+    decoded = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+    if decoded is None:
+        raise EOFError
+    pixels = decoded if decoded.ndim == 2 else cv2.cvtColor(decoded, cv2.COLOR_BGR2RGB, dst=decoded)
+    return Decoded(pixels, {"format": kind, "mode": header.mode})
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ImageError(f"it cannot be read ({error.strerror})") from error
+
+
+def read_start(path: Path) -> bytes:
+    """The first `SIGNATURE_BYTES`, or nothing from a file that cannot be read."""
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(SIGNATURE_BYTES)
+    return b""
+
+
+def read_image(path: str | Path) -> Array:
+    """The pixels of a file. An error names the file."""
+    try:
+        return decode(read_bytes(Path(path))).pixels
+    except ImageError as error:
+        raise ImageError(f"{path}: {error}") from error

@@ -1,0 +1,106 @@
+"""Synthetic chest radiographs, for the demo and for tests. They show nothing about any real disease."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ..plugin import Array, Image, Mask
+from ..support.writing import Writer
+
+CLASSES = ("clear", "consolidation", "ground-glass")
+
+
+@dataclass(frozen=True)
+class Phantom:
+    image: Image
+    lungs: Mask
+    opacity: Mask
+    """Where the class's own sign was planted."""
+
+
+def _noise(random: np.random.Generator, size: int, grain: float) -> Array:
+    """Smooth noise of standard deviation 1, with a grain given as a share of the image's side."""
+    field = cv2.GaussianBlur(random.standard_normal((size, size), np.float32), (0, 0), grain * size)
+    return np.asarray(field / field.std())
+
+
+def draw_phantom(
+    label: str, patient: int | Sequence[int], visit: int = 0, size: int = 256, severity: float = 1
+) -> Phantom:
+    """One chest. The patient's seed fixes the anatomy; each visit has its own pose, exposure and noise."""
+    body = np.random.default_rng(patient)
+    random = np.random.default_rng([*np.atleast_1d(patient), visit + 1])
+    down, across = np.mgrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j].astype(np.float32) * random.uniform(0.92, 1.08)
+    tilt = random.normal(0, 0.04)
+    x, y = across + tilt * down + random.normal(0, 0.03), down - tilt * across + random.normal(0, 0.04)
+
+    def blob(cx: float, cy: float, width: float, height: float, edge: float = 0.08, power: float = 2) -> Array:
+        radius = (np.abs((x - cx) / width) ** power + np.abs((y - cy) / height) ** power) ** (1 / power)
+        return np.asarray(np.clip((1 - radius) / edge + 0.5, 0, 1))
+
+    build, depth = body.uniform(0.9, 1.08), body.uniform(0.5, 0.66)
+    trunk = np.maximum(blob(0, 0.3, 0.86 * build, 1.15, power=4), blob(0, -0.62, 1.3, 0.22, 0.5))
+    trunk = np.maximum(trunk, blob(0, -0.9, 0.24, 0.4, 0.3))
+    lungs = sum(
+        blob(side * (0.36 + 0.07 * y) * build, 0.04, 0.3 * build, 0.72, 0.15, 2.4)
+        * (1 - blob(side * 0.3 * build, depth + 0.42 + 0.03 * side, 0.55, 0.52))
+        for side in (-1, 1)
+    )
+    heart = blob(body.uniform(0.08, 0.16), 0.3, body.uniform(0.26, 0.36), 0.3, 0.15)
+    air = lungs * (1 - 0.85 * heart)
+    arcs = (y - 0.55 * (np.abs(x) - 0.22) ** 2 * body.uniform(0.8, 1.4)) * body.uniform(32, 42) + body.uniform(0, 7)
+    ribs = np.clip(np.sin(arcs) * 2, 0, 1) * blob(0, -0.02, 0.76 * build, 0.8, 0.1, 3) * np.clip(np.abs(x) * 8, 0, 1)
+    spine = blob(0, 0, 0.08, 2, 0.5) * (0.85 + 0.15 * np.sin(y * 55))
+    clavicles = (
+        np.exp(-(((y + 0.5 + 0.25 * np.abs(x)) / 0.028) ** 2)) * blob(0, 0, 0.75, 2) * np.clip(np.abs(x) * 8, 0, 1)
+    )
+    vessels = np.exp(-(_noise(random, size, 0.018) ** 2) * 14) * np.exp(-((np.abs(x) - 0.15) ** 2 + y**2) * 3.5)
+
+    sign = np.zeros((size, size))
+    strength = severity * random.uniform(0.25, 1)
+    if label == "consolidation":
+        patch = blob(
+            random.choice([-0.42, 0.45]) * build,
+            random.uniform(-0.35, 0.25),
+            random.uniform(0.14, 0.24),
+            random.uniform(0.14, 0.24),
+            0.9,
+        )
+        sign = 0.36 * patch * (1 + 0.12 * _noise(random, size, 0.012))
+    elif label == "ground-glass":
+        rim = np.clip((np.abs(x) / build - 0.28) * 4, 0, 1) * np.clip(y + 0.65, 0, 1)
+        sign = rim * np.clip(0.17 + 0.05 * _noise(random, size, 0.04) + 0.05 * _noise(random, size, 0.005), 0, 1)
+    sign = sign * air
+
+    density = 0.58 * trunk - 0.4 * air + 0.1 * heart + 0.16 * spine + 0.09 * ribs + 0.13 * clavicles
+    density += (
+        air * (0.12 * vessels + 0.015 * _noise(random, size, 0.06)) + strength * sign + 0.1 * trunk * np.clip(y, 0, 1)
+    )
+    density += (
+        0.06
+        + 0.008 * trunk * _noise(random, size, 0.008)
+        + random.uniform(0.006, 0.016) * random.standard_normal((size, size))
+    )
+    image = np.clip(density, 0, 1) ** random.uniform(0.8, 1.25)
+    return Phantom(np.round(image * 255).astype(np.uint8), np.asarray(lungs) > 0.5, sign > 0.5 * max(sign.max(), 1e-9))
+
+
+def write_phantoms(folder: str | os.PathLike[str], per_class: int = 60, *, size: int = 256, seed: int = 0) -> Path:
+    """Write `CLASS/patientN_VISIT.png` files, two to a patient, and return the path of their `labels.csv`."""
+    root = Path(folder)
+    writer = Writer("phantom", home=root)
+    writer.check(root / "labels.csv")
+    lines = ["file,label,patient_id"]
+    for number, label in enumerate(CLASSES):
+        for index in range(per_class):
+            patient, visit = index // 2 * len(CLASSES) + number, index % 2
+            name = f"{label}/patient{patient:04d}_{visit}.png"
+            image = draw_phantom(label, (seed, patient), visit, size).image
+            writer.write(root / name, cv2.imencode(".png", image)[1].tobytes())
+            lines.append(f"{name},{label},phantom-{seed}-{patient}")
+    writer.write(root / "labels.csv", "".join(f"{line}\n" for line in lines).encode())
+    return root / "labels.csv"

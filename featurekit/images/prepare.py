@@ -1,0 +1,74 @@
+"""From decoded pixels to what an extractor sees: grey, resized, stretched, 8 bits."""
+
+import cv2
+import numpy as np
+
+from ..plugin import Array, Contrast, Image, Mask
+from ..support.errors import ImageError
+from .depth import limits_of
+from .shrinking import scaled
+
+MIN_MASK_SHARE = 0.01
+_ASPECT_TOLERANCE = 0.02
+
+
+def to_grey(pixels: Array) -> Array:
+    """Grey levels at the input's own depth, so that equal channels give exactly that channel."""
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+
+
+def prepare(pixels: Array, size: int, contrast: Contrast = "minmax", *, colour: bool = False) -> Image:
+    """Resize `(height, width)` or RGB pixels by area to `size` (0 keeps theirs), and round to 8 bits."""
+    limits = limits_of(pixels) if contrast == "none" else None
+    if not colour:
+        pixels = to_grey(pixels)
+    elif pixels.ndim == 2:
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+    # Dividing by the range first gives the very same numbers for any exact rescaling of the levels.
+    black, white = limits or _range(pixels)
+    levels = scaled(np.asarray(pixels), black, (white - black) or 1, size)
+    low, high = (0.0, 1.0) if limits else _range(levels)
+    if high - low < 1e-5:  # flat but for rounding, which a stretch would blow up into a texture
+        return np.zeros(levels.shape, np.uint8)
+    levels -= low
+    image: Array = cv2.convertScaleAbs(levels, alpha=255 / (high - low))
+    if contrast in ("equalize", "clahe"):
+        even = cv2.equalizeHist if contrast == "equalize" else cv2.createCLAHE(2.0, (8, 8)).apply
+        image = cv2.merge([even(channel) for channel in cv2.split(image)])
+    return image
+
+
+def _range(pixels: Array) -> tuple[float, float]:
+    return float(pixels.min()), float(pixels.max())
+
+
+def fitted(mask: Mask, image_shape: tuple[int, ...]) -> Mask:
+    """The mask, which may have any size with the image's aspect."""
+    (height, width), (image_height, image_width) = mask.shape, image_shape[:2]
+    slack = _ASPECT_TOLERANCE + 1 / min(height, width)
+    if abs(np.log(height * image_width / (width * image_height))) > slack:
+        raise ImageError(
+            f"its mask is {width}×{height} but it is {image_width}×{image_height}; "
+            "save the mask with the image's aspect ratio"
+        )
+    return mask
+
+
+def resize_mask(mask: Mask, shape: tuple[int, ...]) -> Mask:
+    """The mask at `(height, width)`, with smooth edges."""
+    shrinking = shape[0] * shape[1] < mask.size
+    method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
+    levels = cv2.resize(mask.astype(np.uint8) * np.uint8(255), (shape[1], shape[0]), interpolation=method)
+    return np.asarray(levels > 127)
+
+
+def select_region(mask: Mask, shape: tuple[int, ...], region: str) -> Mask:
+    """The pixels of an image of `shape` that an extractor should count."""
+    inside = resize_mask(mask, shape)
+    chosen = inside if region == "inside" else ~inside
+    if min(np.count_nonzero(inside), np.count_nonzero(chosen)) < MIN_MASK_SHARE * inside.size:
+        raise ImageError(
+            f"its mask covers {inside.mean():.1%} of it, which leaves nearly nothing to measure; "
+            "check the image and its mask"
+        )
+    return chosen

@@ -1,0 +1,127 @@
+"""Decide which pixels of a provided mask count: plain, soft-edged, coloured, or a map of labels."""
+
+import re
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ..plugin import Array, Mask
+from ..support.errors import ImageError, SpecError
+from ..support.text import some
+from .prepare import resize_mask
+
+_SAMPLE_SIDE = 256
+_LEAST_REGION = 0.003
+"""Share of the picture that a colour must fill evenly. Soft edges and JPEG's ripples fill less."""
+_SAME_COLOUR = 0.08
+"""Share of the highest level within which two colours are one."""
+_FEW_LABELS = 32
+
+
+class UnclearMaskError(ImageError):
+    """Only the user can say which of a mask's values count."""
+
+
+def values_text(values: Any) -> str:
+    """`--mask-values` in one spelling, from text, a number, or a list of numbers and RGB triples.
+
+    >>> values_text([255, (240, 60, 90)]), values_text("1, 2"), values_text(0), values_text(None)
+    ('255,240/60/90', '1,2', '0', '')
+    """
+    items = [] if values is None else [values] if np.isscalar(values) else values
+    text = ",".join("/".join(map(str, np.ravel(item))) for item in items).strip()
+    parts, number = re.split(r"[\s,;]+", text), r"\d+(\.\d+)?"
+    if text and not all(re.fullmatch(rf"{number}(/{number}/{number})?", part) for part in parts):
+        raise SpecError(f"--mask-values '{text}' is not understood; give levels such as 1,2 or colours as 240/60/90")
+    return ",".join(parts)
+
+
+def thresholded(pixels: Array) -> Mask:
+    """The brighter half of the levels. featurekit 0.2.0 read every mask so."""
+    levels = pixels if pixels.ndim == 2 else reduce(np.maximum, cv2.split(pixels))
+    top = levels.max()
+    # Small whole numbers are labels, such as 1 and 2 for the two lungs, and not a soft edge.
+    return np.asarray(levels > (0 if top < 8 and levels.dtype.kind != "f" else top / 2))
+
+
+def binarise(pixels: Array, values: str = "") -> Mask:
+    """The pixels that have one of `values`, or else the picture's one region, or its two that lie side by side."""
+    bright, grid = thresholded(pixels), np.s_[:: -(-max(pixels.shape[:2]) // _SAMPLE_SIDE)]
+    sample = np.atleast_3d(pixels[grid, grid]).astype(np.float32)
+    top = float(sample.max())
+    unit = 0 if top < _FEW_LABELS and not (sample % 1).any() else top
+    colours, regions = _regions(sample, unit)
+    lit = [bright[grid, grid][region].mean() > 0.5 for region in regions]
+    listed = some([_name(colour) for colour in sorted(colours, key=sum)], 12)
+    if values:
+        mask = _with_values(pixels, sample, values, colours, unit)
+        if len(colours) > 1 and not mask.any():
+            raise UnclearMaskError(f"it has the values {listed}, not {values}; give other --mask-values")
+        return mask
+    if len(regions) < 2 or sorted(lit) == [False, True]:
+        return bright
+    ground = int(np.argmax([region.sum() - region[1:-1, 1:-1].sum() for region in regions]))
+    shapes = [at for at in range(len(regions)) if at != ground]
+    if len(shapes) > 2 or (len(shapes) == 2 and not _side_by_side(*(regions[at] for at in shapes))):
+        raise UnclearMaskError(f"it has regions of the values {listed}; say which count with --mask-values")
+    if not lit[ground] and all(colours[at].max() > 0.75 * np.max(colours) for at in shapes):  # the threshold suits both
+        return bright
+    return np.asarray(_distance(pixels, [colours[at] for at in shapes]) < _distance(pixels, [colours[ground]]))
+
+
+def join(masks: Sequence[Mask]) -> Mask:
+    """Such as the left lung's and the right's."""
+    first, *others = masks
+    return reduce(np.logical_or, (resize_mask(other, first.shape) for other in others), first)
+
+
+def _regions(sample: Array, unit: float) -> tuple[list[Array], list[Mask]]:
+    """Each colour that fills an area evenly, and that area. `unit` is the highest level, or 0 for exact labels."""
+    spread = cv2.morphologyEx(sample, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+    even = _distance(spread, [np.zeros(1)]) <= 0.01 * unit
+    colours, regions = [], []
+    while even.any():
+        colour = _distinct(sample[even])[0]
+        region = even & (_distance(sample, [colour]) <= _SAME_COLOUR * unit)
+        even &= ~region
+        if region.mean() >= _LEAST_REGION:
+            colours.append(colour)
+            regions.append(region)
+    return colours, regions
+
+
+def _distinct(colours: Array) -> Array:
+    """The different rows, commonest first."""
+    packed = colours @ 65536.0 ** np.arange(colours.shape[1])
+    _, first, counts = np.unique(packed, return_index=True, return_counts=True)
+    return colours[first[np.argsort(-counts, kind="stable")]]
+
+
+def _with_values(pixels: Array, sample: Array, values: str, colours: list[Array], unit: float) -> Mask:
+    """In a picture that was resized or compressed, a pixel goes with the nearest of its colours."""
+    wanted = [np.array(value.split("/"), np.float32) for value in values.split(",")]
+    distance = _distance(pixels, wanted)
+    others = [colour for colour in colours if _distance(colour[None, None], wanted).item() > _SAME_COLOUR * unit]
+    if len(others) in (0, len(colours)) or len(_distinct(sample.reshape(-1, sample.shape[2]))) <= _FEW_LABELS:
+        return np.asarray(distance <= min(2, 0.01 * unit))
+    return np.asarray(distance < _distance(pixels, others))
+
+
+def _distance(pixels: Array, colours: Sequence[Array]) -> Array:
+    """From each pixel to the nearest colour, in the channel that differs most."""
+    planes = np.moveaxis(np.atleast_3d(pixels), 2, 0)
+    gaps = (np.abs(planes - colour.astype(np.float32)[:, None, None], order="C").max(axis=0) for colour in colours)
+    return np.asarray(reduce(np.minimum, gaps))
+
+
+def _side_by_side(first: Mask, second: Mask) -> bool:
+    """True of two lungs, and not of the lungs and the heart, the body or a lesion."""
+    one, other = (np.nonzero(region)[1] for region in (first, second))
+    return bool(abs(one.mean() - other.mean()) > 1.5 * (one.std() + other.std()))
+
+
+def _name(colour: Array) -> str:
+    return "/".join(f"{level:g}" for level in (colour if np.ptp(colour) else colour[:1]))

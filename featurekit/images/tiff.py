@@ -1,0 +1,53 @@
+"""Decode TIFF. OpenCV and Pillow each misread some of its 16-bit forms without a word."""
+
+import io
+import logging
+from typing import Any
+
+import cv2
+import numpy as np
+import tifffile
+
+from ..plugin import Array
+from .depth import bit_limits, with_limits
+from .radiograph import Decoded, as_pixels, check_header
+
+logging.getLogger("tifffile").addHandler(logging.NullHandler())  # a fault that matters is raised too
+
+
+def decode_tiff(data: bytes) -> Decoded:
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        pages: list[Any] = [page for page in file.pages if not page.aspage().is_reduced]
+        page = pages[0]
+        check_header(page.imagewidth, page.imagelength, len(pages) * page.imagedepth)
+        if max(np.add(page.dataoffsets, page.databytecounts)) > len(data):
+            raise EOFError
+        samples = page.asarray(maxworkers=1)
+        if "S" in page.axes:
+            samples = np.moveaxis(samples, page.axes.index("S"), -1)
+        pixels = as_pixels(_upright(_levels(samples, page), int(page.tags.valueof("Orientation", 1))))
+        if samples.dtype.kind == "u" and page.photometric.name != "PALETTE":
+            pixels = with_limits(pixels, *bit_limits(int(np.max(page.bitspersample))))
+        return Decoded(pixels, {"format": "TIFF", "mode": f"{page.photometric.name};{page.bitspersample}"})
+
+
+def _levels(samples: Array, page: Any) -> Array:
+    kind = page.photometric.name
+    if kind == "PALETTE":
+        return np.asarray(page.colormap.T[samples if samples.ndim == 2 else samples[..., 0]])
+    if kind == "SEPARATED":  # CMYK
+        paper = np.float32(2**page.bitspersample - 1)
+        return np.asarray(np.round((paper - samples[..., :3]) * (paper - samples[..., 3:4]) / paper), samples.dtype)
+    if kind == "MINISWHITE":
+        return np.asarray(
+            np.float32(2**page.bitspersample - 1 if samples.dtype.kind == "u" else samples.max()) - samples
+        )
+    if kind == "YCBCR" and page.compression.name != "JPEG":  # the JPEG codec gives RGB itself
+        return cv2.cvtColor(samples[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB)
+    return samples
+
+
+def _upright(pixels: Array, orientation: int) -> Array:
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    return pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]

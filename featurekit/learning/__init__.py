@@ -1,0 +1,1 @@
+"""What learns from a training fold: the target, the pipeline and the estimators."""

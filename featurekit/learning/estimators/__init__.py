@@ -1,0 +1,102 @@
+"""The estimators by name, each with its small search."""
+
+import math
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from ...support.errors import FeaturekitError, SpecError, unknown
+from .base import Estimator, Scorer
+from .network_head import NETWORK
+from .perceptron import Perceptron
+from .sklearn_adapter import SklearnAdapter
+from .stacked import Stacked
+
+__all__ = ["ESTIMATORS", "NETWORK", "Estimator", "Scorer", "choose", "is_built_in", "named", "read_grid"]
+
+_MODULES = ("svm", "forest", "boosting", "perceptron", "softmax")
+"""Each lists its `ESTIMATORS`. Name a new one here, and it is in `--grid all`, `fit` and the contract test."""
+
+ESTIMATORS: dict[str, Estimator] = {
+    estimator.name: estimator for module in _MODULES for estimator in import_module(f".{module}", __name__).ESTIMATORS
+}
+
+
+def choose(wanted: Iterable[Any]) -> list[Estimator]:
+    """Estimators from names, `{name: grid}` mappings, scikit-learn estimators or `(estimator, grid)` pairs."""
+    chosen: list[Estimator] = []
+    for item in wanted:
+        if isinstance(item, str | Mapping):
+            grids = {item: {}} if isinstance(item, str) else item
+            chosen += [one for name, grid in grids.items() if (one := _with_grid(name, grid)) not in chosen]
+        else:
+            chosen.append(item if isinstance(item, Estimator) else _adapted(item))
+    names = [estimator.name for estimator in chosen]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise SpecError(f"{twice[0]} is given twice; give it once, with every value in its grid")
+    return chosen
+
+
+def _adapted(item: Any) -> Estimator:
+    estimator, grid = item if isinstance(item, tuple) and len(item) == 2 else (item, {})
+    if not hasattr(estimator, "fit") or isinstance(estimator, type):
+        raise SpecError(f"{estimator!r} is no classifier; give a name or a scikit-learn estimator object")
+    if not isinstance(grid, Mapping) or not all(_are_values(values) for values in grid.values()):
+        raise SpecError(f"{grid!r} is no grid; give a list of values for each parameter, as in {{'C': [1, 10]}}")
+    name = " ".join(repr(estimator).split())
+    return SklearnAdapter(name, {key: list(values) for key, values in grid.items()}, estimator)
+
+
+def _are_values(values: Any) -> bool:
+    return isinstance(values, Iterable) and not isinstance(values, str)
+
+
+def is_built_in(name: str) -> bool:
+    return set(name.split("+")) <= {*ESTIMATORS, NETWORK.name}
+
+
+def named(name: str) -> Estimator:
+    """A built-in estimator with its default grid. In `mlp-deep+rf`, the first is an encoder for the second."""
+    known = ESTIMATORS | {NETWORK.name: NETWORK}
+    parts = [part.strip().lower() for part in name.split("+")]
+    if wrong := [part for part in parts if part not in known]:
+        raise unknown("classifier", wrong[0], list(known))
+    match [known[part] for part in parts]:
+        case [only]:
+            return only
+        case [Perceptron() as encoder, final] if final is not NETWORK:
+            return Stacked.of(encoder, final)
+    raise SpecError(f"cannot join {name}; write mlp or mlp-deep, then + and a final classifier, as in mlp-deep+rf")
+
+
+def _with_grid(name: str, grid: Any) -> Estimator:
+    if not isinstance(name, str):
+        raise SpecError(f"{name!r} is no classifier's name; write a grid for your own as [(estimator, grid)]")
+    default = named(name)
+    if not isinstance(grid, Mapping):
+        raise SpecError(f"{name} needs a table of hyperparameters, such as {dict(default.grid)}")
+    changed = {}
+    for key, given in grid.items():
+        if key not in default.grid:
+            raise SpecError(f"{name} has no hyperparameter '{key}'; choose from {', '.join(default.grid) or 'none'}")
+        values = list(given) if isinstance(given, list | tuple) else [given]
+        kinds = (int,) if (whole := key in default.whole) else (int, float)
+        if not values or not all(type(value) in kinds and 0 < value < math.inf for value in values):
+            raise SpecError(f"{name}: {key}={given} is not allowed; give positive {'whole ' * whole}numbers")
+        changed[key] = list(dict.fromkeys(values))
+    return replace(default, grid={**default.grid, **changed}) if changed else default
+
+
+def read_grid(path: Path) -> tuple[list[str], list[Estimator]]:
+    """The `features` list and the `[classifiers.NAME]` tables of a TOML file. Either may be left out."""
+    try:
+        grid = tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise FeaturekitError(f"cannot read the grid {path}: {error}; give `all` or a TOML file") from error
+    features, classifiers = grid.pop("features", []), grid.pop("classifiers", [])
+    if grid or not isinstance(features, list) or not all(isinstance(spec, str) for spec in features):
+        raise SpecError(f"{path} may hold only a `features` list of specs and `[classifiers.NAME]` tables")
+    return features, choose(classifiers if isinstance(classifiers, list) else [classifiers])

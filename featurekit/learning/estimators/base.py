@@ -1,0 +1,143 @@
+"""The contract of an estimator, and of the scorer that fitting it gives."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from itertools import product
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from ...plugin import Array
+from ..pipeline import Rows, TrainingRows
+from .description import Description, Inputs, library_call
+
+Params: TypeAlias = dict[str, Any]
+_FLOOR = 1e-3
+
+
+class NotApplicableError(Exception):
+    """The estimator has no meaning for these features. It is no failure."""
+
+
+@dataclass(frozen=True)
+class Scorer(ABC):
+    """A fitted estimator. Its fields are numbers, arrays, and lists and dictionaries of them: a model file has them."""
+
+    kind: ClassVar[str]
+    """Its name in a model file."""
+    has_slope: ClassVar[bool] = True
+    """False if its scores move in steps, which rules out heat maps from gradients."""
+    _kinds: ClassVar[dict[str, type["Scorer"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            Scorer._kinds[cls.kind] = cls
+
+    @abstractmethod
+    def __call__(self, rows: Rows) -> Array:
+        """`(rows, classes)` scores, which scale like log-probabilities."""
+
+    def to_record(self) -> dict[str, Any]:
+        """Arrays are laid out as a file gives them back, since a product's last digits depend on the layout."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays = {name: np.ascontiguousarray(value) for name, value in values.items() if isinstance(value, np.ndarray)}
+        return {"kind": self.kind} | values | arrays
+
+    @staticmethod
+    def from_record(record: Mapping[str, Any]) -> "Scorer":
+        return Scorer._kinds[record["kind"]](**{name: value for name, value in record.items() if name != "kind"})
+
+
+class Fitted(NamedTuple):
+    params: Params
+    scorer: Scorer
+    converged: bool = True
+
+
+class Size(NamedTuple):
+    """Of the largest split."""
+
+    train: int
+    test: int
+    columns: int
+    classes: int
+
+    @property
+    def nbytes(self) -> int:
+        """Of all its rows in float32."""
+        return 4 * (self.train + self.test) * self.columns
+
+
+@dataclass(frozen=True)
+class Estimator(ABC):
+    """A kind of classifier, with the hyperparameters to search."""
+
+    name: str
+    grid: Mapping[str, Sequence[Any]]
+    """The values to try for each hyperparameter."""
+
+    whole: ClassVar[tuple[str, ...]] = ()
+    """The hyperparameters that take only whole numbers."""
+    cost: ClassVar[float] = 1.0
+    """Rough relative time, so that the longest tasks start first."""
+
+    @abstractmethod
+    def path(self, train: TrainingRows) -> Iterator[Fitted]:
+        """Fit every candidate, in any order, sharing what work they can."""
+
+    def fit(self, train: TrainingRows, params: Params) -> Fitted:
+        [fitted] = self.only(params).path(train)
+        return fitted
+
+    def only(self, params: Params) -> Self:
+        """The same estimator with one candidate."""
+        return replace(self, grid={key: [value] for key, value in params.items()})
+
+    def combinations(self, *without: str) -> list[Params]:
+        """Every combination of the grid's values, leaving out some hyperparameters."""
+        grid = {key: values for key, values in self.grid.items() if key not in without}
+        return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+
+    @property
+    def candidates(self) -> list[Params]:
+        return self.combinations()
+
+    @property
+    def family(self) -> str:
+        """Estimators of one family run in one task, and share what `Rows.once` makes."""
+        return self.name
+
+    @property
+    def identity(self) -> object:
+        """Whatever shapes the predictions, as JSON can hold it; `None` if that cannot be told."""
+        return [self.name, self.grid]
+
+    @property
+    def note(self) -> str:
+        """What the leaderboard must say beside any of its scores."""
+        return ""
+
+    def describe(self, params: Params, inputs: Inputs) -> Description:
+        """A candidate in the terms of the library that would fit the same model."""
+        return library_call(self.name, params, inputs.variance)
+
+    def within(self, train: int, memory: int) -> Self:
+        """The estimator as it runs on up to `train` rows under a budget in bytes: itself, or an approximation."""
+        return self
+
+    def memory(self, size: Size) -> int:
+        """An upper estimate of the bytes that it takes beside its input; by default, two copies in float64."""
+        return 4 * size.nbytes
+
+
+def task_memory(estimators: Sequence[Estimator], size: Size) -> int:
+    """An upper estimate for estimators that run in turn: the rows as given and as scaled, scores, and the largest."""
+    scores = 24 * size.test * size.classes * sum(len(estimator.candidates) for estimator in estimators)
+    slices = 64 * (size.train + size.test) * size.classes + 4096 * size.columns
+    return 2 * size.nbytes + scores + slices + max(estimator.memory(size) for estimator in estimators)
+
+
+def logits(probabilities: Array) -> Array:
+    """A floor keeps a unanimous forest's zero finite."""
+    return np.asarray(np.log(probabilities + _FLOOR))

@@ -1,0 +1,78 @@
+"""Decision trees as plain arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ...plugin import Array
+from ..calibration import softmax
+from ..pipeline import Rows
+from .base import Scorer, logits
+
+_ROWS = 128
+"""How many go down the trees together."""
+
+
+class Tree(NamedTuple):
+    left: Array
+    """-1 at a leaf."""
+    right: Array
+    columns: Array
+    thresholds: Array
+    values: Array
+
+
+@dataclass(frozen=True)
+class Trees(Scorer):
+    """The nodes of every tree, one after another."""
+
+    roots: Array
+    columns: Array
+    thresholds: Array
+    children: Array
+    """`(nodes, 2)`: where a value up to the threshold goes, and where a greater one does. A leaf has itself."""
+    values: Array
+    """`(nodes, classes)`, summed over the leaves that a row reaches."""
+    offsets: Array | None = None
+    """What boosting adds to that sum before its softmax. A forest has none: its sum counts votes."""
+    scaled: bool = True
+
+    kind = "trees"
+    has_slope = False
+
+    @classmethod
+    def of(cls, trees: Sequence[Tree], offsets: Array | None = None, *, scaled: bool = True) -> Self:
+        sizes = [len(tree.left) for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+        left, right, columns, thresholds, values = map(np.concatenate, zip(*trees, strict=True))
+        inner = left >= 0
+        children = np.where(inner, np.array([left, right]) + np.repeat(roots, sizes), np.arange(len(left))).T
+        return cls(
+            roots.astype(np.int32),
+            np.where(inner, columns, 0).astype(np.int32),
+            thresholds,
+            children.astype(np.int32),
+            values.astype(np.float32),
+            offsets,
+            scaled,
+        )
+
+    def __call__(self, rows: Rows) -> Array:
+        totals = self.totals(rows.scaled if self.scaled else rows.unscaled)
+        shares = totals / totals.sum(axis=1, keepdims=True) if self.offsets is None else softmax(totals + self.offsets)
+        return logits(shares)
+
+    def totals(self, rows: Array) -> Array:
+        parts = np.split(rows, range(_ROWS, len(rows), _ROWS))
+        return np.concatenate([self.values[self._leaves(part)].sum(axis=1, dtype=np.float64) for part in parts])
+
+    def _leaves(self, rows: Array) -> Array:
+        nodes = np.tile(self.roots, (len(rows), 1))
+        while True:
+            greater = np.take_along_axis(rows, self.columns[nodes], axis=1) > self.thresholds[nodes]
+            below = self.children[nodes, greater.view(np.uint8)]
+            if (below <= nodes).all():  # a child always comes after its parent
+                return nodes
+            nodes = np.maximum(below, nodes)

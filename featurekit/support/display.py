@@ -1,0 +1,97 @@
+"""Tables for terminals and spreadsheets, in which users' text stays text."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .text import some
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, which a file name may hold and a terminal would obey."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, style: str = "simple") -> str:
+    """Plain text, or with `style="html"` an escaped HTML table."""
+    from tabulate import tabulate
+
+    cells = [["" if cell is None else printable(cell) for cell in row] for row in rows]
+    return str(tabulate(cells, [printable(name) for name in header], tablefmt=style, disable_numparse=bool(cells)))
+
+
+def frame_table(frame: "pd.DataFrame") -> str:
+    rows = (
+        [f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row] for row in frame.itertuples(index=False)
+    )
+    return table(list(frame.columns), rows)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def json_text(data: object) -> str:
+    return json.dumps(_finite(data), indent=2, default=str)
+
+
+def _finite(data: Any) -> Any:
+    """JSON has no NaN."""
+    if isinstance(data, dict):
+        return {key: _finite(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_finite(value) for value in data]
+    return None if isinstance(data, float) and not math.isfinite(data) else data
+
+
+def counts_text(counts: Mapping[str, int]) -> str:
+    return some((f"{name} {count}" for name, count in counts.items()), 12)
+
+
+def size_text(size: int) -> str:
+    return f"{size / 1e6:.1f} MB" if size >= 1e5 else f"{size / 1e3:.0f} kB"
+
+
+def inert(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return "'" + printable(text) if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else printable(text)
+
+
+def csv_bytes(frame: "pd.DataFrame") -> bytes:
+    """The frame's columns as UTF-8 CSV, with the mark by which Excel knows the encoding."""
+    import pyarrow as pa
+    import pyarrow.csv
+
+    columns = [
+        column.map(lambda text: inert(str(text)), na_action="ignore") if column.dtype.kind in "OUT" else column
+        for _, column in frame.items()
+    ]
+    arrow = pa.table([pa.array(column) for column in columns], names=[inert(str(name)) for name in frame.columns])
+    sink = pa.BufferOutputStream()
+    sink.write(b"\xef\xbb\xbf")
+    pyarrow.csv.write_csv(arrow, sink)
+    return bytes(sink.getvalue())
+
+
+def files_of(reasons: Mapping[str, str]) -> dict[str, list[str]]:
+    """From each file's reason to each reason's files."""
+    files: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        files.setdefault(reason, []).append(name)
+    return files
+
+
+def by_reason(title: str, reasons: Mapping[str, str]) -> list[str]:
+    """A line for each reason, with a count and the first few files."""
+    files = files_of(reasons)
+    lines = [printable(f"{title} ({len(names)}): {some(names)}: {reason}") for reason, names in files.items()]
+    return lines if len(lines) <= 10 else [*lines[:10], f"{title} ({len(reasons)} in all): --json lists the rest"]

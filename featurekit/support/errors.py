@@ -1,0 +1,30 @@
+"""The errors and the warning that featurekit raises on purpose."""
+
+from difflib import get_close_matches
+
+
+class FeaturekitError(Exception):
+    """A problem that the user can fix. The message names the cause, then the remedy."""
+
+
+class SpecError(FeaturekitError, ValueError):
+    """An unknown name, or a parameter value that is not allowed."""
+
+
+class MissingWeightsError(FeaturekitError):
+    """Pretrained weights are neither here nor to be downloaded."""
+
+
+class ImageError(FeaturekitError, ValueError):
+    """One image cannot be used. The others are not affected."""
+
+
+class FeaturekitWarning(UserWarning):
+    """The result stands, but something about it deserves a look."""
+
+
+def unknown(kind: str, name: str, known: list[str]) -> SpecError:
+    """The error for a name that is not among `known`."""
+    close = get_close_matches(name.lower(), known, n=1)
+    hint = f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(known)}"
+    return SpecError(f"unknown {kind} '{name}'; {hint}")

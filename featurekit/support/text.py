@@ -1,0 +1,92 @@
+"""Compare names and values as people mean them, whatever the case and spacing."""
+
+import hashlib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
+from functools import lru_cache
+
+_MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"}
+_PLACEHOLDERS = _MISSING | {"none", "unknown", "anon", "anonymous", "anonymized", "anonymised"}
+_PSEUDONYM_ROUNDS = 10_000
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
+
+
+@lru_cache(maxsize=4096)  # most cells of a table repeat
+def tidy(text: str) -> str:
+    """One Unicode form, single spaces, and nothing invisible."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+
+
+@lru_cache(maxsize=4096)
+def normalise(text: str) -> str:
+    """Equal for two spellings of one value. `1.0` is how a spreadsheet may save `1`."""
+    folded = tidy(text).casefold()
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(folded)) else folded
+
+
+def unpadded(text: str) -> str:
+    """Equal for `00012` and `12`, since a spreadsheet drops the zeros."""
+    return text.lstrip("0") or "0" if text.isdecimal() else text
+
+
+def squash(name: str) -> str:
+    """Equal for `Patient ID`, `patient_id` and `patientId`."""
+    return re.sub(r"[\W_]", "", normalise(unicodedata.normalize("NFKC", name)))
+
+
+def words(name: str) -> list[str]:
+    """The words of a column's name, in lower case.
+
+    >>> words("PatientID (first_visit)")
+    ['patient', 'id', 'first', 'visit']
+    """
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name).casefold())
+
+
+def find_name(name: str, among: Iterable[str]) -> str | None:
+    """The first of `among` that spells `name`, whatever its case and spacing."""
+    return next((other for other in among if squash(other) == squash(name)), None)
+
+
+def is_missing(value: str) -> bool:
+    return normalise(value) in _MISSING
+
+
+def is_placeholder(identifier: str) -> bool:
+    """True for a patient id that identifies nobody, and so must link nobody."""
+    return normalise(identifier) in _PLACEHOLDERS
+
+
+@lru_cache(maxsize=1 << 18)
+def pseudonym(patient: str) -> str:
+    """The same on every machine, so that cohorts can be compared, and slow, so that guessing ids is costly."""
+    if is_placeholder(patient):
+        return ""
+    return hashlib.pbkdf2_hmac("sha256", normalise(patient).encode(), b"featurekit", _PSEUDONYM_ROUNDS, 8).hex()
+
+
+def missing_among(values: Iterable[str]) -> set[str]:
+    """The values of a column that say "missing". Beside `+`, a `-` says "negative"."""
+    distinct = set(values)
+    signed = any("+" in value and not value.strip("+-/ 1234") for value in distinct)
+    return {value for value in distinct if is_missing(value) and not (signed and "-" in value)}
+
+
+def unify(values: Sequence[str], missing: Container[str] | None = None) -> list[str]:
+    """Replace each value by its commonest spelling, and the ways of writing "missing" by a blank."""
+    missing = missing_among(values) if missing is None else missing
+    counts = Counter(values)
+    commonest: dict[str, str] = {}
+    for value in sorted(counts, key=lambda value: (-counts[value], len(value), value)):
+        commonest.setdefault(normalise(value), tidy(value))
+    spelling = {value: "" if value in missing else commonest[normalise(value)] for value in counts}
+    return [spelling[value] for value in values]
+
+
+def some(items: Iterable[object], most: int = 5) -> str:
+    """`a, b, c and 4 more`."""
+    texts = [str(item) for item in items]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")

@@ -1,0 +1,82 @@
+"""Write files for the user: whole or not at all, and never over one that featurekit did not write.
+
+Each folder that we write to has a hidden ledger, with a line for each file: its kind, and hashes of its name and
+contents. The ledger also keeps our pictures out of datasets.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from .errors import SpecError
+from .hashing import bytes_key, file_key
+
+LEDGER = ".featurekit-outputs"
+Kind: TypeAlias = Literal["table", "model", "report", "mask", "heat-map", "training", "phantom"]
+
+
+class ForeignFileError(SpecError):
+    """An output would replace a file that is not an earlier output of its kind."""
+
+
+def _name_key(name: str) -> str:
+    """A file's name may be a patient's, and the ledger outlasts the file."""
+    return bytes_key(os.fsencode(name))[:16]
+
+
+def _read_ledger(folder: Path) -> set[tuple[str, ...]]:
+    path = folder / LEDGER
+    lines = path.read_text("ascii", "replace").splitlines() if path.is_file() else []
+    return {entry for line in lines if len(entry := tuple(line.split())) == 3}
+
+
+def outputs_in(folder: Path) -> Callable[[str], bool]:
+    """A test of whether a name in `folder` is that of an output. Phantoms are meant as data, and are not."""
+    names = {name for kind, name, _ in _read_ledger(folder) if kind != "phantom"}
+    return lambda name: _name_key(name) in names
+
+
+class Writer:
+    """Writes one kind of output. It replaces an earlier one that nobody has edited or, with `overwrite`, any file.
+
+    With a `home`, that folder's ledger serves for every file, and the folders below it stay clear.
+    """
+
+    def __init__(self, kind: Kind, *, overwrite: bool = False, home: Path | None = None) -> None:
+        self._kind, self._overwrite, self._home = kind, overwrite, home
+        self._written: dict[Path, set[str]] = {}
+
+    def check(self, path: Path, contents: str | None = None) -> None:
+        """Refuse `path` if something would be lost. Call it before long work; `contents` is the new file's hash."""
+        if path.exists() and not path.is_file():
+            raise SpecError(f"{path} is {'a folder' if path.is_dir() else 'a device or pipe'}; give a file name")
+        if self._overwrite or not path.exists() or not path.stat().st_size:
+            return
+        if (folder := self._home or path.parent) not in self._written:
+            self._written[folder] = {key for kind, _, key in _read_ledger(folder) if kind == self._kind}
+        if (present := file_key(path)) != contents and present not in self._written[folder]:
+            remedy = "" if self._kind in ("training", "phantom") else ", or give --overwrite"
+            raise ForeignFileError(
+                f"{path} exists and differs from any {self._kind} file that featurekit wrote, so this would replace "
+                f"something of yours; choose another output{remedy}"
+            )
+
+    @contextmanager
+    def replacing(self, path: Path) -> Iterator[Path]:
+        """Give a temporary path to fill, which then becomes `path`."""
+        from ..store import publishing
+
+        folder = self._home or path.parent
+        with publishing(path) as draft:
+            yield draft
+            self.check(path, contents := file_key(draft))
+            # The ledger comes first, so that a crash leaves no file of ours that it lacks.
+            with (folder / LEDGER).open("a") as ledger:
+                ledger.write(f"{self._kind} {_name_key(path.name)} {contents}\n")
+        self._written.get(folder, set()).add(contents)
+
+    def write(self, path: Path, data: bytes) -> None:
+        with self.replacing(path) as draft:
+            draft.write_bytes(data)
