@@ -6,12 +6,16 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
+from ..support.display import counted
+from ..support.text import normalise
 from .laterals import laterals
 from .masks import mask_files
 from .migrations import FORMAT, upgraded_dataset
 
 MAIN = "main"
 _PER_IMAGE = ("ids", "keys", "labels", "splits", "patients", "sources", "groups", "masks", "mask_keys")
+_SWOLLEN_SHARE, _SWOLLEN_IMAGES = 0.25, 10
+"""A group is too large from this size, which is more than one fold of five."""
 
 Alias = tuple[str, str, bool]
 """One id of a patient: its text, its issuer or collection if that is known, and whether the text is a pseudonym."""
@@ -125,6 +129,7 @@ class Dataset:
             "groups": len(set(self.groups)),
             "exact_copies": len(self) - len(set(self.keys)),
             "near_copies": len(self.copies),
+            "swollen_group": swollen_group(self),
             "masks": sum(map(bool, self.masks)),
             "laterals": laterals(self.columns, self.options.where),
             "origins": self.origins,
@@ -143,3 +148,25 @@ class Dataset:
         values = upgraded_dataset(record["dataset"])
         values["options"] = Options(**values["options"])
         return cls(**values)
+
+
+def swollen_rows(dataset: Dataset) -> list[int]:
+    """The images of the largest group that holds near copies, if it is too large and is not one patient's."""
+    copied = {key for first, second, _ in dataset.copies for key in (first, second)}
+    sizes = Counter(dataset.groups)
+    chained = {group for group, key in zip(dataset.groups, dataset.keys, strict=True) if key in copied}
+    largest = max(sorted(chained), key=sizes.__getitem__, default=None)
+    rows = [row for row, group in enumerate(dataset.groups) if group == largest]
+    visits = Counter(normalise(dataset.patients[row]) for row in rows if dataset.patients[row])
+    one_patient = 2 * max(visits.values(), default=0) > len(rows)
+    return [] if one_patient or len(rows) < max(_SWOLLEN_IMAGES, _SWOLLEN_SHARE * len(dataset)) else rows
+
+
+def swollen_group(dataset: Dataset) -> str:
+    """A sentence about the group of `swollen_rows`, or "" if there is none. It names no file."""
+    if not (rows := swollen_rows(dataset)):
+        return ""
+    return (
+        f"A chain of near copies links {len(rows)} of the {len(dataset)} images of '{dataset.name}' into one "
+        f"group, which no split divides, so the dataset has only {counted(len(set(dataset.groups)), 'group')}."
+    )

@@ -1,5 +1,7 @@
 """One patient is one patient, however the id arrives."""
 
+from dataclasses import replace
+
 import pytest
 from makers import dicom, noise, tree
 
@@ -136,3 +138,10 @@ def test_the_audit_names_training_patients_in_the_external_cohort(empty, ours, t
     main, other = cohort(empty, "main", TRAINED, ours), cohort(empty, "other", ["p1", "P2", "Q1", "Q2"], theirs)
     [shared] = (each for each in between(empty.archive, main, other, 1) if each.kind == "shared-patients")
     assert sorted(pair.second for pair in shared.pairs) == ["a/00.dcm", "b/01.dcm"]
+
+
+def test_the_summary_says_when_near_copies_link_most_images(tmp_path):
+    dataset = fk.open(tmp_path / "store").add(tree(tmp_path / "in", *(f"a/{at}.png" for at in range(12))))
+    assert dataset.summary()["swollen_group"] == ""
+    chained = replace(dataset, groups=[0] * 10 + [1, 2], copies=[(*dataset.keys[:2], 0.99)])
+    assert "links 10 of the 12 images" in chained.summary()["swollen_group"]
