@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 from .datasets import records
 from .datasets.chains import swollen_group
 from .features.extraction import engine
-from .features.opening import PathLike, as_texts, uses_store
+from .features.opening import PathLike, as_list, uses_store
 from .features.spec import parse, parse_all
 from .images.augment import require_augmentations
 from .plugin import Device, require
+from .support.arguments import checked
 from .support.cluster import cluster
 from .support.display import by_reason
 from .support.errors import FeaturekitWarning
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from .reporting.result import BenchResult
 
 
+@checked
 def open(path: PathLike | None = None) -> Store:
     """Open the store at `path`, or at `FEATUREKIT_STORE`, or at `./featurekit-store`."""
     return Store(path)
@@ -37,7 +39,7 @@ def extract(
     *,
     store: PathLike | None = None,
     dataset: str | None = None,
-    mask: str | None = None,
+    mask: PathLike | None = None,
     augment: int = 0,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -50,7 +52,7 @@ def extract(
     `augment` stores that many augmented copies of each image too. `scheduler` is a Dask scheduler's address.
     An image that fails is recorded and skipped, with a warning.
     """
-    chosen = parse_all(as_texts("extractors", extractors), **({"mask": str(mask)} if mask else {}))
+    chosen = parse_all(as_list(extractors), **({"mask": str(mask)} if mask else {}))
     require(bool(chosen), "no extractor is named; give one, such as lbp, or a group: textures, keypoints or all")
     require_augmentations(augment)
     if scheduler is None:
@@ -114,7 +116,7 @@ def bench(
     grid_features, grid_classifiers = ([], []) if grid in (None, "all") else read_grid(Path(str(grid)))
     is_pair = isinstance(classifiers, tuple) and len(classifiers) == 2 and hasattr(classifiers[0], "fit")
     alone = not isinstance(classifiers, list | tuple) or (is_pair and isinstance(classifiers[1], Mapping))
-    chosen, specs = choose([classifiers] if alone else classifiers), as_texts("features", features)
+    chosen, specs = choose([classifiers] if alone else classifiers), as_list(features)
     archive = Store(store).archive
     names = [dataset, external] if external else [dataset]
     datasets = [records.current(archive, name, jobs, progress=progress) for name in names]
@@ -125,6 +127,7 @@ def bench(
         return benching.bench(archive, datasets, specs or grid_features, chosen, scheme, settings, BenchResult)
 
 
+@checked
 def segment(
     folder: PathLike,
     output: PathLike,
@@ -143,6 +146,7 @@ def segment(
     return segmenting.segment(Path(folder), Path(output), str(model), overwrite=overwrite, jobs=jobs, progress=progress)
 
 
+@checked
 def extractor(spec: str, *, device: Device = "auto") -> "ImageExtractor":
     """An extractor to call on one array or file, or to use as a scikit-learn transformer."""
     from .features.transformers import ImageExtractor
@@ -151,6 +155,7 @@ def extractor(spec: str, *, device: Device = "auto") -> "ImageExtractor":
     return ImageExtractor(spec, device)
 
 
+@checked
 def encoder(spec: str, *, seed: int = 0) -> "DescriptorEncoder":
     """The encoder of `sift` or `brisk`, as a scikit-learn transformer of `Store.descriptors`."""
     from .features.transformers import DescriptorEncoder, encoder_of

@@ -49,7 +49,7 @@ def run(
     store: PathLike | None = None,
     extractors: str | Sequence[str] = (),
     classifiers: str | Sequence[Any] = (),
-    mask: str | None = None,
+    mask: PathLike | None = None,
     output: PathLike = "report.html",
     note: str = "",
     images: bool = False,
@@ -74,7 +74,7 @@ def run(
     dataset = store.add(folder, **reading, **shared)
     make_plan(store.archive, dataset, scheme, jobs=jobs)
 
-    specs = extractors or EXTRACTORS
+    specs = as_list(extractors) or EXTRACTORS
     extraction = api.extract(None, specs, store=store, dataset=dataset.name, mask=mask, device=device, **shared)
     result = api.bench(store, dataset=dataset.name, classifiers=chosen, folds=folds, seed=seed, **shared)
     findings = audit(store, dataset=dataset.name, folds=folds, seed=seed, **shared)

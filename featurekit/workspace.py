@@ -13,6 +13,7 @@ from .features.loading import Descriptors, Features, load_descriptors, load_feat
 from .features.opening import PathLike, as_list, open_archive
 from .features.overview import contents, overview
 from .images.regions import values_text
+from .support.arguments import checked
 
 if TYPE_CHECKING:
     from .reporting.result import BenchResult
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 class Store:
     """A store of datasets, features and bench runs. Its directory is made when something is first added."""
 
+    @checked
     def __init__(self, path: PathLike | None = None) -> None:
         self.archive = open_archive(path)
         self.path = self.archive.root
@@ -28,6 +30,7 @@ class Store:
     def __fspath__(self) -> str:
         return str(self.path)
 
+    @checked
     def add(
         self,
         folder: PathLike,
@@ -58,9 +61,9 @@ class Store:
         that count in a mask.
         """
         rules = [f"{_text(old)}={_text(new)}" for old, new in map.items()] if isinstance(map, Mapping) else map
-        tables = [labels] if isinstance(labels, os.PathLike) else as_list(labels or None)
+        tables = [labels] if isinstance(labels, os.PathLike) else as_list(labels)
         given = {
-            "labels": list(dict.fromkeys(str(Path(table).expanduser().resolve()) for table in tables)),
+            "labels": list(dict.fromkeys(str(Path(table).expanduser().resolve()) for table in tables if table)),
             "masks": masks and str(Path(masks).expanduser().resolve()),
             "mask_values": values_text(mask_values),
             "file_column": file_column,
@@ -82,18 +85,22 @@ class Store:
     def datasets(self) -> list[str]:
         return records.dataset_names(self.archive)
 
+    @checked
     def dataset(self, name: str | None = None) -> Dataset:
         """A dataset (by default `main`), as its folder is now."""
         return records.current(self.archive, name)
 
+    @checked
     def load(self, spec: str, dataset: str | None = None) -> Features:
         """The features that a spec names, such as `lbp`, `resnet50+brisk` or `lbp@3f2a91c4`."""
         return load_features(self.archive, spec, dataset)
 
+    @checked
     def descriptors(self, spec: str, dataset: str | None = None) -> Descriptors:
         """The raw descriptors of `sift` or `brisk`, for `fk.encoder` in your own cross-validation."""
         return load_descriptors(self.archive, spec, dataset)
 
+    @checked
     def export(self, spec: str, path: PathLike, dataset: str | None = None, *, overwrite: bool = False) -> Features:
         """Write features to a `.csv`, `.parquet`, `.npz` or `.h5` file."""
         return exporting.export(lambda: self.load(spec, dataset), Path(path), overwrite=overwrite)
@@ -104,12 +111,14 @@ class Store:
 
         return BenchResult.latest(self.archive)
 
+    @checked
     def verify(self, *, repair: bool = False) -> upkeep.Verification:
         """Check every byte. `repair` drops what is damaged, so that it is computed again."""
         if not self.archive.exists():
             records.require_names(self.archive)
         return upkeep.verify(self.archive, repair=repair)
 
+    @checked
     def gc(self, *, dry_run: bool = False, outdated: bool = False, old_runs: bool = False) -> upkeep.Collection:
         """Merge segments, and drop the rows of images that no dataset or saved run has.
 
@@ -118,6 +127,7 @@ class Store:
         """
         return upkeep.collect(self.archive, dry_run=dry_run, outdated=outdated, old_runs=old_runs)
 
+    @checked
     def info(self, spec: str | None = None) -> dict[str, Any]:
         """What the store holds, or holds of one spec, in a form that JSON can hold."""
         return contents(self.archive, spec)
