@@ -80,7 +80,9 @@ def simulate(seed, scenario):
             scores = np.concatenate([score_path(svm, *fold)[0] for fold in folds], axis=1)
             cells.append(Cell(str(number), svm.name, "", svm.candidates, scores=scores))
     target = Target(list(map(str, range(len(sizes)))))
-    standings, headline = rank(Plan(Scheme(seed=seed), target, [], {"y": y, "group": groups}, splits), cells)
+    standings, headline = rank(
+        Plan(Scheme(seed=seed), target, [], {"y": y, "group": groups, "part": np.full(len(y), "")}, splits), cells
+    )
 
     winner, number = standings[0], int(standings[0].cell.features)
     chosen = ESTIMATORS[winner.cell.classifier].only(winner.params)

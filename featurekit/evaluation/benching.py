@@ -61,14 +61,14 @@ class Bench:
         settings: Settings,
     ) -> None:
         self._setup = Setup(settings.pca, settings.augment, settings.memory, BENCH_VERSION, libraries())
-        sets = list(dict.fromkeys(member.found for fusion, _ in rows for member in fusion))
+        sets = list(dict.fromkeys(member.stored for fusion, _ in rows for member in fusion))
         self.plan = plan = _on_common_rows(plan, sets, datasets)
 
         @cache
         def block(member: Member, logits: bool) -> Block:
-            steps = {"components": member.components or settings.pca, "copies": settings.augment}
+            steps = {"components": member.components or settings.pca, "augmentations": settings.augment}
             own: dict[str, Any] = {"logits": True} if logits else steps
-            return stored_block(archive, member.found, plan, datasets, name=member.name, **own)
+            return stored_block(archive, member.stored, plan, datasets, name=member.name, **own)
 
         self._pairs: list[tuple[Fusion, Estimator]] = [
             (tuple(block(member, classifier is NETWORK) for member in fusion), classifier)
@@ -105,9 +105,9 @@ class Bench:
 
 
 def _on_common_rows(plan: Plan, sets: Sequence[FeatureSet], datasets: Sequence[Dataset]) -> Plan:
-    for found in sets:
-        present = [np.isin(plan.rows(dataset.name), found.usable_rows(dataset)) for dataset in datasets]
-        plan = plan.without(~np.concatenate(present), f"no {found.spec} features")
+    for stored in sets:
+        present = [np.isin(plan.rows(dataset.name), stored.usable_rows(dataset)) for dataset in datasets]
+        plan = plan.without(~np.concatenate(present), f"no {stored.spec} features")
     return checked(plan)
 
 
@@ -117,7 +117,7 @@ def every_row(
     """Each classifier on each fusion. A network's own softmax goes with that network alone."""
     rows = []
     for fusion in fusions:
-        trained = len(fusion) == 1 and not fusion[0].components and own_softmax(archive, fusion[0].found, plan.classes)
+        trained = len(fusion) == 1 and not fusion[0].components and own_softmax(archive, fusion[0].stored, plan.classes)
         rows += [(fusion, classifier) for classifier in classifiers if trained or classifier is not NETWORK]
     require(
         bool(rows),

@@ -29,8 +29,8 @@ class Block:
     encoder: Encoder | None = None
     components: int | None = None
     """Project on this many principal components, found in each fold."""
-    copies: int = 0
-    """The plan's rows are followed by this many augmented copies of them, as `Plan.with_augmentations` has it."""
+    augmentations: int = 0
+    """The plan's rows are followed by this many augmentations of each, as `Plan.with_augmentations` has it."""
     stand_ins: Mapping[bytes, "Block"] = field(default_factory=dict)
     """By test side, the network of that fold, where this one saw the test images."""
     first_row: Callable[[], Array] | None = None
@@ -48,20 +48,22 @@ class Block:
 
 def stored_block(
     archive: Archive,
-    found: FeatureSet,
+    stored: FeatureSet,
     plan: Plan,
     datasets: Sequence[Dataset],
     *,
     name: str,
     components: int | None = None,
-    copies: int = 0,
+    augmentations: int = 0,
     logits: bool = False,
 ) -> Block:
     """With `logits`, the columns are those of a trained network's own softmax, in the order of the plan's classes."""
 
     def block(member: FeatureSet, cohorts: Sequence[Dataset]) -> Block:
-        keys = _keys(member, plan, cohorts, copies)
-        plain = Block(name, member.identity, keys, lambda: member.rows.take(keys), member.encoder, components, copies)
+        keys = _keys(member, plan, cohorts, augmentations)
+        plain = Block(
+            name, member.identity, keys, lambda: member.rows.take(keys), member.encoder, components, augmentations
+        )
         if not (layer := logits and own_softmax(archive, member, plan.classes)):
             return replace(plain, first_row=lambda: member.rows.take(keys[:1])[0])
         weights, biases = layer
@@ -69,29 +71,29 @@ def stored_block(
 
     splits = [*plan.splits, plan.final]
     stand_ins = {}
-    for split, member in zip(splits, unexposed(archive, plan, found, splits), strict=True):
-        if member is not found:
+    for split, member in zip(splits, unexposed(archive, plan, stored, splits), strict=True):
+        if member is not stored:
             member.usable_rows(datasets[0])
             stand_ins[split.test.tobytes()] = block(member, datasets if split is splits[-1] else datasets[:1])
-    benched = BenchedSet(name, found.spec, found.version, found.identity if found.encoder else None, components)
-    return replace(block(found, datasets), stand_ins=stand_ins, benched=benched)
+    benched = BenchedSet(name, stored.spec, stored.version, stored.identity if stored.encoder else None, components)
+    return replace(block(stored, datasets), stand_ins=stand_ins, benched=benched)
 
 
-def _keys(found: FeatureSet, plan: Plan, datasets: Sequence[Dataset], copies: int) -> list[str]:
-    """Rows that nothing reads, such as copies of the external cohort, repeat the first key."""
+def _keys(stored: FeatureSet, plan: Plan, datasets: Sequence[Dataset], augmentations: int) -> list[str]:
+    """Rows that nothing reads, such as augmentations of the external cohort, repeat the first key."""
 
     def padded(keys: list[str]) -> list[str]:
         return keys + keys[:1] * (len(plan.y) - len(keys))
 
-    keys = padded([key for dataset in datasets for key in found.keys_at(dataset, plan.rows(dataset.name))])
-    for copy in found.augmentation_keys(datasets[0], plan.rows(datasets[0].name), copies):
-        keys += padded(copy)
+    keys = padded([key for dataset in datasets for key in stored.keys_at(dataset, plan.rows(dataset.name))])
+    for augmentation in stored.augmentation_keys(datasets[0], plan.rows(datasets[0].name), augmentations):
+        keys += padded(augmentation)
     return keys
 
 
-def own_softmax(archive: Archive, found: FeatureSet, classes: Sequence[str]) -> tuple[Array, Array] | None:
+def own_softmax(archive: Archive, stored: FeatureSet, classes: Sequence[str]) -> tuple[Array, Array] | None:
     """A network's last weights and biases in the order of `classes`, if it was trained to tell just these apart."""
-    training = training_of(archive, found)
+    training = training_of(archive, stored)
     if training is None or sorted(known := list(map(normalise, training.classes))) != sorted(map(normalise, classes)):
         return None
     order = [known.index(normalise(name)) for name in classes]

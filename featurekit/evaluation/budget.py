@@ -59,7 +59,7 @@ class Budget:
         return waves
 
     def encoding_jobs(self, block: Block, descriptors: Sequence[Array]) -> int:
-        total, count = sum(found.nbytes for found in descriptors), sum(map(len, descriptors))
+        total, count = sum(each.nbytes for each in descriptors), sum(map(len, descriptors))
         working = 32 * total * min(count, _SAMPLE) // max(count, 1)
         demand = _Demand(f"encoding {block.name}", {block: total}, self._bytes(block) + working)
         self._require([demand])
@@ -76,7 +76,9 @@ class Budget:
             (tuple(fusion), block.on(split)): self._bytes(block) for block in loaded for split in self._splits
         }
         train, test = (max(map(len, side)) for side in zip(*self._splits, strict=True))
-        size = Size(train * (fusion[0].copies + 1), test, sum(self._widths[block] for block in fusion), self._classes)
+        size = Size(
+            train * (fusion[0].augmentations + 1), test, sum(self._widths[block] for block in fusion), self._classes
+        )
         projecting = max(
             (12 * (size.train + size.columns) * (block.components + 10) for block in fusion if block.components),
             default=0,

@@ -12,7 +12,7 @@ from ..features.spec import field_types, split_joined, split_pin
 from ..plugin import require
 from ..store import Archive
 from ..support.errors import FeaturekitError, FeaturekitWarning
-from .leakage import SeenError, unexposed
+from .leakage import LeakageError, unexposed
 from .plan import Plan
 
 _PARTNERS = ("sift", "brisk", "pool252")
@@ -22,15 +22,15 @@ _PCA = re.compile(r"(?<=[:,])\s*pca\s*=([^,]*),?", re.IGNORECASE)
 class Member(NamedTuple):
     """One feature set of a fusion."""
 
-    found: FeatureSet
+    stored: FeatureSet
     components: int | None = None
     """What its own `pca` key asks for."""
 
     @property
     def name(self) -> str:
         if not self.components:
-            return self.found.spec
-        plain, pin = split_pin(self.found.spec)
+            return self.stored.spec
+        plain, pin = split_pin(self.stored.spec)
         return f"{plain}{',' if ':' in plain else ':'}pca={self.components}" + (f"@{pin}" if pin else "")
 
 
@@ -61,16 +61,16 @@ def every_fusion(archive: Archive, datasets: Sequence[Dataset], plan: Plan) -> l
     sets: list[FeatureSet] = []
     unusable: list[FeatureSet] = []
     refusals = []
-    for found in stored_sets(archive)[0]:
-        if found.extractor and found.extractor.region == "inside":
+    for stored in stored_sets(archive)[0]:
+        if stored.extractor and stored.extractor.region == "inside":
             try:
-                unexposed(archive, plan, found, [*plan.splits, plan.final])
-            except SeenError as error:
+                unexposed(archive, plan, stored, [*plan.splits, plan.final])
+            except LeakageError as error:
                 refusals.append(error)
                 continue
-            coverages = [found.coverage(dataset) for dataset in datasets]
+            coverages = [stored.coverage(dataset) for dataset in datasets]
             whole = all(coverage.present and not coverage.missing for coverage in coverages)
-            (sets if whole else unusable).append(found)
+            (sets if whole else unusable).append(stored)
     if not sets:
         for dataset in datasets if unusable else ():
             unusable[0].usable_rows(dataset)  # raises, and says why
@@ -78,10 +78,10 @@ def every_fusion(archive: Archive, datasets: Sequence[Dataset], plan: Plan) -> l
         raise next(iter(refusals), none)
     notes = [f"a network is left out: {error}" for error in refusals]
     if unusable:
-        names = " ".join(f"-e {found.spec}" for found in unusable)
+        names = " ".join(f"-e {stored.spec}" for stored in unusable)
         notes.append(f"features that lack rows are left out; run `featurekit extract {names}`")
     for note in notes:
         warnings.warn(note, FeaturekitWarning, stacklevel=2)
-    networks = [Member(found) for found in sets if found.extractor and found.extractor.family == "network"]
-    partners = [Member(found) for found in sets if found.name in _PARTNERS]
-    return [(Member(found),) for found in sets] + [(network, partner) for network in networks for partner in partners]
+    networks = [Member(stored) for stored in sets if stored.extractor and stored.extractor.family == "network"]
+    partners = [Member(stored) for stored in sets if stored.name in _PARTNERS]
+    return [(Member(stored),) for stored in sets] + [(network, partner) for network in networks for partner in partners]

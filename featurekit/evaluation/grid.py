@@ -38,7 +38,7 @@ class _Batch(NamedTuple):
 
 def libraries() -> dict[str, str]:
     """The versions that a run cites. They are part of every cell's key, so no score comes from another."""
-    return {name: found.version for name in _LIBRARIES for found in distributions(name=name)}
+    return {name: installed.version for name in _LIBRARIES for installed in distributions(name=name)}
 
 
 def run_grid(
@@ -58,7 +58,7 @@ def run_grid(
     # `fit` trains on the whole dataset. Deciding by that, not by these splits, gives it, the validation and the final
     # test the same solver.
     most = len(plan.rows(plan.datasets[0]))
-    pairs = [(fusion, each.within(most * (fusion[0].copies + 1), memory)) for fusion, each in pairs]
+    pairs = [(fusion, each.within(most * (fusion[0].augmentations + 1), memory)) for fusion, each in pairs]
     code, cells = [BENCH_VERSION, libraries()], []
     for fusion, estimator in pairs:
         identity = estimator.identity or secrets.token_hex(16)
@@ -91,7 +91,7 @@ def run_grid(
 
 
 def _rows_digest(plan: Plan, block: Block, splits: Sequence[Split]) -> str:
-    sides = (side for split in splits for side in plan.with_augmentations(split, block.copies))
+    sides = (side for split in splits for side in plan.with_augmentations(split, block.augmentations))
     keys = ["".join(block.keys[row] for row in side.tolist()) for side in sides]
     return digest([block.on(split).version for split in splits], block.components, keys)
 
@@ -133,13 +133,19 @@ def _tasks(
     for fusion, together in groupby(batches, lambda batch: batch.fusion):
         load = cache(lambda block: Shared(block.load()))
         values = [encoded.get(block) or [load(block.on(split)) for split in splits] for block in fusion]
-        copies, components = fusion[0].copies, [block.components for block in fusion]
-        y = np.tile(plan.y, copies + 1)
+        augmentations, components = fusion[0].augmentations, [block.components for block in fusion]
+        y = np.tile(plan.y, augmentations + 1)
         for batch in together:
             for number, split in enumerate(splits):
                 here = [each[number] for each in values]
                 yield Task(
-                    number, plan.with_augmentations(split, copies), here, components, y, plan.scheme.seed, batch.cells
+                    number,
+                    plan.with_augmentations(split, augmentations),
+                    here,
+                    components,
+                    y,
+                    plan.scheme.seed,
+                    batch.cells,
                 )
 
 

@@ -24,7 +24,7 @@ from ..support.text import normalise, pseudonym, some
 from .plan import Plan, Split
 
 
-class SeenError(FeaturekitError):
+class LeakageError(FeaturekitError):
     """A network would be scored on what it learned from."""
 
 
@@ -37,19 +37,19 @@ def patient_keys(archive: Archive, images: Iterable[str], patients: Iterable[str
     return {patient: digest(salt, normalise(patient)) for patient in {"", *patients}}
 
 
-def training_of(archive: Archive, found: FeatureSet) -> Training | None:
-    """What a feature set learned from. A pin is no way round it."""
-    if found.extractor:
-        return found.extractor.training()
+def training_of(archive: Archive, stored: FeatureSet) -> Training | None:
+    """What a feature set learned from. Pinned versions are checked for leakage too."""
+    if stored.extractor:
+        return stored.extractor.training()
     if (
-        found.name not in registry.extractor_names()
-        or registry.extractor_class(found.name).training is Extractor.training
+        stored.name not in registry.extractor_names()
+        or registry.extractor_class(stored.name).training is Extractor.training
     ):
         return None
-    extractor = parse(split_pin(found.spec)[0])
-    if feature_set(archive, extractor).version != found.version:
-        raise SeenError(
-            f"{found.spec}: its file has changed, so what it trained on is not known; leave out the version"
+    extractor = parse(split_pin(stored.spec)[0])
+    if feature_set(archive, extractor).version != stored.version:
+        raise LeakageError(
+            f"{stored.spec}: its file has changed, so what it trained on is not known; leave out the version"
         )
     return extractor.training()
 
@@ -64,7 +64,7 @@ def exposed(archive: Archive, plan: Plan, name: str, training: Training) -> Arra
     # The dataset's groups already link its own copies.
     if strangers := pictures.difference(keys[: len(plan.rows(plan.datasets[0]))]):
         if unknown := strangers - surveyed:
-            raise SeenError(
+            raise LeakageError(
                 f"{name} trained on {len(unknown)} images that this store does not know, so their copies cannot be "
                 "ruled out; add their folder with `featurekit add FOLDER --name NAME`"
             )
@@ -90,7 +90,7 @@ def _seen_patients(archive: Archive, plan: Plan, name: str, training: Training) 
         ids = [form for known in learned.values() for patient in known for form in _forms(patient, known[patient])]
         hashes = patient_keys(archive, training.images, ids)
         if hashes[""] not in unexplained:  # another decoder made the salt
-            raise SeenError(f"this featurekit cannot tell which patients {name} trained on; train it again")
+            raise LeakageError(f"this featurekit cannot tell which patients {name} trained on; train it again")
         unexplained.difference_update(hashes.values())
 
     seen = set()
@@ -115,7 +115,7 @@ def _forms(patient: str, aliases: Sequence[Alias], *, hashing: bool = False) -> 
     return forms
 
 
-def unexposed(archive: Archive, plan: Plan, found: FeatureSet, splits: Sequence[Split]) -> list[FeatureSet]:
+def unexposed(archive: Archive, plan: Plan, stored: FeatureSet, splits: Sequence[Split]) -> list[FeatureSet]:
     """For each split, the network or else the one of its folds that saw nothing of the test side."""
     marks: dict[str, Array] = {}
     set_of = cache(partial(feature_set, archive))  # it hashes the network's file
@@ -124,23 +124,23 @@ def unexposed(archive: Archive, plan: Plan, found: FeatureSet, splits: Sequence[
         if member.version not in marks:
             training = training_of(archive, member)
             marks[member.version] = (
-                exposed(archive, plan, found.spec, training) if training else np.zeros(len(plan.y), bool)
+                exposed(archive, plan, stored.spec, training) if training else np.zeros(len(plan.y), bool)
             )
         return np.asarray(split.test[marks[member.version][split.test]])
 
     def members() -> Iterator[FeatureSet]:
-        yield found
-        training = training_of(archive, found)
+        yield stored
+        training = training_of(archive, stored)
         yield from map(set_of, training.folds if training else ())
 
     chosen = []
     for split in splits:
         member = next((member for member in members() if not len(saw(member, split))), None)
         if member is None:
-            ids = plan.table["id"][saw(found, split)]
-            raise SeenError(
-                f"{found.spec} trained on {len(ids)} of the images that would score it, or on their copies or patients "
-                f"({some(ids, 2)}); give `bench` the --holdout or --folds, and the --seed, that `train cnn` had"
+            ids = plan.table["id"][saw(stored, split)]
+            raise LeakageError(
+                f"{stored.spec} trained on {len(ids)} of the images that would score it, or on their copies or "
+                f"patients ({some(ids, 2)}); give `bench` the --holdout or --folds, and the --seed, that `train cnn` had"
             )
         chosen.append(member)
     return chosen

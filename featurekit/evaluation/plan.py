@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..learning.intervals import FOLD_INFLATION
+from ..learning.intervals import VALIDATION_INFLATION
 from ..learning.targets import Target
 from ..plugin import Array, require
 from ..support.errors import SpecError
@@ -31,10 +31,7 @@ class Scheme:
 
     def __post_init__(self) -> None:
         require(2 <= self.folds <= _MAX_FOLDS, f"folds={self.folds} is not allowed; use 2 to {_MAX_FOLDS}")
-        require(
-            1 <= self.repeats <= _MAX_REPEATS,
-            f"repeats={self.repeats} is not allowed; use 1 to {_MAX_REPEATS}",
-        )
+        require(1 <= self.repeats <= _MAX_REPEATS, f"repeats={self.repeats} is not allowed; use 1 to {_MAX_REPEATS}")
         require(0 <= self.seed < 2**31, f"seed={self.seed} is not allowed; use 0 to {2**31 - 1}")
         require(
             self.holdout is None or 0 < self.holdout < 1,
@@ -110,12 +107,15 @@ class Plan:
         return f"The patient is unknown for {which}, so one patient may be both trained on and scored."
 
     def inflation(self, on: str) -> float:
-        """The factor on the variance of a score. Test data and a single holdout need none."""
-        return FOLD_INFLATION if on == VALIDATION and len(self.splits) > 1 else 1
+        """The factor on the variance of a score. Test data needs none."""
+        return VALIDATION_INFLATION if on == VALIDATION else 1
 
-    def with_augmentations(self, split: Split, copies: int) -> Split:
-        """The split over the plan's rows followed by `copies` augmented sets of them. Copies are never tested."""
-        return Split(np.concatenate([split.train + copy * len(self.y) for copy in range(copies + 1)]), split.test)
+    def with_augmentations(self, split: Split, augmentations: int) -> Split:
+        """The split over the plan's rows followed by `augmentations` sets of augmented rows, which are never tested."""
+        return Split(
+            np.concatenate([split.train + augmentation * len(self.y) for augmentation in range(augmentations + 1)]),
+            split.test,
+        )
 
     def rows(self, dataset: str) -> list[int]:
         """The rows that come from one dataset. They are together in the plan."""
@@ -128,10 +128,10 @@ class Plan:
             for key, values in self.table.items()
             if values.dtype.kind in "OU" and key not in ("key", "part")
         }
-        found = find_name(name, texts) or find_name(f"file:{name}", texts)
-        if found is None:
+        spelling = find_name(name, texts) or find_name(f"file:{name}", texts)
+        if spelling is None:
             raise SpecError(f"there is no column '{name}'; the columns are {some(texts, 15)}")
-        return texts[found]
+        return texts[spelling]
 
     def without(self, dropped: Array, reason: str) -> Self:
         """The plan less the images that a boolean array marks. The others keep their folds."""

@@ -1,22 +1,27 @@
 """Rank the cells of a grid by their corrected scores."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import numpy as np
 
 from ..learning.estimators.base import Params
-from ..learning.intervals import Estimate
+from ..learning.intervals import ClassTotals, Estimate
 from ..plugin import Array
 from ..support.errors import FeaturekitError
 from .bootstrap import Selection
 from .cells import Cell
 from .plan import VALIDATION, Plan
 
+_FEW_GROUPS = 10
+"""With this many in a class, half of the possible gain from more data is allowed for. It was chosen in simulation."""
+
 
 @dataclass(frozen=True)
 class Standing:
+    """One row of the leaderboard."""
+
     cell: Cell
     corrected: Estimate
     """Over the cell's own hyperparameters."""
@@ -49,10 +54,29 @@ def rank(plan: Plan, cells: Sequence[Cell]) -> tuple[list[Standing], Estimate]:
     entries = [(cell, span, selection.corrected(span)) for cell, span in spans]
     entries.sort(key=lambda entry: -round(entry[2].score, 12))
     leader = selection.best(entries[0][1])
-    standings = []
+    standings, raised = [], _allowance(plan)
     for cell, span, corrected in entries:
         best = selection.best(span)
         standings.append(
-            Standing(cell, corrected, float(selection.plain[best]), best - span.start, selection.tied(best, leader))
+            Standing(
+                cell, raised(corrected), float(selection.plain[best]), best - span.start, selection.tied(best, leader)
+            )
         )
-    return standings, selection.corrected()
+    return standings, raised(selection.corrected())
+
+
+def _allowance(plan: Plan) -> Callable[[Estimate], Estimate]:
+    """Raise an interval's upper end by what the final model may gain from training on the held-out images too.
+
+    The learning curve is taken to saturate like n / (n + h), and to matter less as the classes grow.
+    """
+    train, chance = plan.final.train, plan.target.chance()
+    more_data = len(train) / np.mean([len(split.train) for split in plan.splits]) - 1
+    groups = np.count_nonzero(ClassTotals(plan.y[train], plan.groups[train]).cases, axis=0)
+    scarcity = _FEW_GROUPS / (_FEW_GROUPS + 1 / np.mean(1 / groups))
+
+    def raised(estimate: Estimate) -> Estimate:
+        gain = max(estimate.score - chance, 0) * (1 - estimate.score) / (1 - chance) * more_data * scarcity
+        return replace(estimate, high=float(min(estimate.high + gain, 1)))
+
+    return raised

@@ -13,10 +13,9 @@ import numpy as np
 from ..plugin import Array
 
 Z = NormalDist().inv_cdf(0.975)
-FOLD_INFLATION = 1.6
-"""Folds train on each other's images, so their errors are correlated, and a cross-validated score varies more than
-independent ones would. This factor on the variance was chosen in simulation; `scripts/simulate_intervals.py`
-checks it."""
+VALIDATION_INFLATION = 1.4
+"""Folds train on each other's images, and the winner could have been another, so a score in validation varies more
+than independent errors would. This factor on the variance was chosen in simulation."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Deal whole groups into folds, so that each fold has its share of every class."""
+"""Assign whole groups to folds, so that each fold has its share of every class."""
 
 from collections.abc import Sequence
 

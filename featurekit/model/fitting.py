@@ -70,11 +70,11 @@ def fit_row(archive: Archive, run: Run, standing: Standing, jobs: int | None) ->
     if run.setup.bench_version != BENCH_VERSION:
         raise FeaturekitError("the last bench was run by other classifier code; run `featurekit bench` again")
     sets = [_unchanged(archive, benched, dataset, rows) for benched in cell.sets]
-    copies = 0 if estimator is NETWORK else run.setup.augment
+    augmentations = 0 if estimator is NETWORK else run.setup.augment
 
     def encoded(stored: FeatureSet) -> Encoded:
         values = stored.rows.take(
-            [*stored.keys_at(dataset, rows), *chain(*stored.augmentation_keys(dataset, rows, copies))]
+            [*stored.keys_at(dataset, rows), *chain(*stored.augmentation_keys(dataset, rows, augmentations))]
         )
         return encode_block(stored.encoder, values, range(len(rows)), seed, jobs)
 
@@ -85,7 +85,9 @@ def fit_row(archive: Archive, run: Run, standing: Standing, jobs: int | None) ->
         scorer, scalings = Linear(*layer), [Scaling(0 * ones, ones, None, 1.0)]  # the features are left as they are
     else:
         with single_threaded(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            train = TrainingRows(blocks, np.tile(y, copies + 1), seed, [benched.components for benched in cell.sets])
+            train = TrainingRows(
+                blocks, np.tile(y, augmentations + 1), seed, [benched.components for benched in cell.sets]
+            )
             scorer, scalings = estimator.fit(train, standing.params).scorer, list(train.pipeline.scalings)
     if cell.status == NOT_CONVERGED:
         warnings.warn(f"in the bench, this classifier {cell.note}", FeaturekitWarning, stacklevel=2)

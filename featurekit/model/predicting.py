@@ -28,7 +28,7 @@ _Task: TypeAlias = tuple[Source, Path | None]
 """An image, and where its heat map goes."""
 
 
-class _Seen(NamedTuple):
+class _Image(NamedTuple):
     """One image. `views` and `blocks` have an entry for each part of the model."""
 
     pixels: Array
@@ -68,24 +68,24 @@ class Predictor:
 
     def explain(self, source: Source, label: int | None) -> Explanation:
         try:
-            return self._explanation(self._look([source])[0], label)
+            return self._explanation(self._prepared([source])[0], label)
         except ImageError as error:
             raise ImageError(f"{source.id}: {error}") from error
 
     def _chunk(self, writer: Writer, tasks: Sequence[_Task]) -> list[Row]:
         try:
-            return list(map(partial(self._row, writer), tasks, self._look([source for source, _ in tasks])))
+            return list(map(partial(self._row, writer), tasks, self._prepared([source for source, _ in tasks])))
         except ImageError as error:
             if len(tasks) > 1:
                 return [row for task in tasks for row in self._chunk(writer, [task])]
             return [self._empty(*tasks[0]) | {"note": str(error)}]
 
-    def _look(self, sources: Sequence[Source]) -> list[_Seen]:
+    def _prepared(self, sources: Sequence[Source]) -> list[_Image]:
         images = [source.pixels() for source in sources]
         views = [list(map(partial(_view, direct), images, sources)) for direct in self._extractors]
         blocks = self._blocks(views)
         return [
-            _Seen(pixels, [each[at] for each in views], [block[at : at + 1] for block in blocks])
+            _Image(pixels, [each[at] for each in views], [block[at : at + 1] for block in blocks])
             for at, pixels in enumerate(images)
         ]
 
@@ -97,31 +97,31 @@ class Predictor:
         names = ["predicted", *(f"p_{name}" for name in self._model.target.classes), "novelty", "unusual"]
         return {"id": source.id} | dict.fromkeys(names + ["lung_share", "lung_area", "heat_map"] * bool(target))
 
-    def _row(self, writer: Writer, task: _Task, seen: _Seen) -> Row:
+    def _row(self, writer: Writer, task: _Task, image: _Image) -> Row:
         """Each image is scored alone, since the last digits of a matrix product depend on its neighbours."""
         model, (source, target) = self._model, task
-        scores, probabilities = self._classify(seen)
-        novelty = self._novelty(seen)
+        scores, probabilities = self._classify(image)
+        novelty = self._novelty(image)
         row = self._empty(source, target) | {
             **model.target.columns(scores, probabilities),
             "novelty": novelty,
             "unusual": novelty > 1,
-            "note": next((f"doubtful mask: {view.doubt}" for view in seen.views if view.doubt), None),
+            "note": next((f"doubtful mask: {view.doubt}" for view in image.views if view.doubt), None),
         }
         if target:
-            found = self._explanation(seen, None)
-            writer.write(target, found.png())
-            row |= {"lung_share": found.lung_share, "lung_area": found.lung_area, "heat_map": str(target)}
+            explanation = self._explanation(image, None)
+            writer.write(target, explanation.png())
+            row |= {"lung_share": explanation.lung_share, "lung_area": explanation.lung_area, "heat_map": str(target)}
         return row
 
-    def _classify(self, seen: _Seen) -> tuple[Array, Array]:
+    def _classify(self, image: _Image) -> tuple[Array, Array]:
         """One image's score and probability for each class."""
-        scores = self._model.scores(seen.blocks)
+        scores = self._model.scores(image.blocks)
         return scores[0], self._model.calibration.probabilities(scores)[0]
 
-    def _novelty(self, seen: _Seen) -> float:
+    def _novelty(self, image: _Image) -> float:
         scalings = [part.scaling for part in self._model.parts]
-        return self._model.novelty(prepare(seen.pixels, SIDE), scalings, seen.blocks)
+        return self._model.novelty(prepare(image.pixels, SIDE), scalings, image.blocks)
 
     @cached_property
     def _lungs(self) -> Segmenter:
@@ -133,33 +133,33 @@ class Predictor:
             return []
         maps = []
         for part, view in zip(self._model.parts, views, strict=True):
-            if (found := part.extractor.feature_map(view.image, view.mask)) is None:
+            if (feature_map := part.extractor.feature_map(view.image, view.mask)) is None:
                 return []
-            maps.append(found)
+            maps.append(feature_map)
         return maps
 
-    def _explanation(self, seen: _Seen, label: int | None) -> Explanation:
-        model, (scores, probabilities) = self._model, self._classify(seen)
+    def _explanation(self, image: _Image, label: int | None) -> Explanation:
+        model, (scores, probabilities) = self._model, self._classify(image)
         label = int(model.target.decide(scores)) if label is None else label
 
         def odds(blocks: Sequence[Array]) -> Array:
             return log_odds(model.calibration.logits(model.scores(blocks)), label)
 
-        side, blanks = self._lungs.size, [blank(view, model.average) for view in seen.views]
-        if maps := self._maps(seen.views):
+        side, blanks = self._lungs.size, [blank(view, model.average) for view in image.views]
+        if maps := self._maps(image.views):
             centres = [part.scaling.mean for part in model.parts]
             method, heat = "Grad-CAM", grad_cam(odds, maps, self._maps(blanks), centres, side)
         else:
-            method, heat = "occlusion", occlusion(lambda views: odds(self._blocks(views)), seen.views, blanks, side)
-        lungs = self._lungs(prepare(seen.pixels, side))
+            method, heat = "occlusion", occlusion(lambda views: odds(self._blocks(views)), image.views, blanks, side)
+        lungs = self._lungs(prepare(image.pixels, side))
         return Explanation(
             model.target.classes[label],
             float(probabilities[label]),
-            self._novelty(seen) > 1,
+            self._novelty(image) > 1,
             method,
             heat,
             lungs,
-            seen.pixels,
+            image.pixels,
         )
 
 

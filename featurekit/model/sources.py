@@ -51,10 +51,10 @@ def gather(images: Any, masks: Any = None, skip: Sequence[Path] = (), mask_value
         raise SpecError("no image is given; give a folder, files or arrays")
     if masks is None:
         return sources
-    found = _in_folder(sources, mask_folder) if mask_folder else _several(masks)
-    if len(found) != len(sources):
-        raise SpecError(f"{len(sources)} images came with {len(found)} masks; give a folder, or one for each")
-    own = [None if mask is None else GivenMask(mask, values_text(mask_values)) for mask in found]
+    matched = _in_folder(sources, mask_folder) if mask_folder else _several(masks)
+    if len(matched) != len(sources):
+        raise SpecError(f"{len(sources)} images came with {len(matched)} masks; give a folder, or one for each")
+    own = [None if mask is None else GivenMask(mask, values_text(mask_values)) for mask in matched]
     return [replace(source, mask=mask) for source, mask in zip(sources, own, strict=True)]
 
 

@@ -8,7 +8,7 @@ from ..evaluation.plan import TEST_SPLIT, VALIDATION
 from ..features.catalogue import FeatureSet
 from ..features.spec import PROVIDED
 from ..learning.estimators import NETWORK, is_built_in
-from ..learning.intervals import FOLD_INFLATION
+from ..learning.intervals import VALIDATION_INFLATION
 from ..support.display import counted
 from ..support.text import some
 from .settings import departures, winner_settings
@@ -139,10 +139,11 @@ def _correction(study: Study) -> Iterator[str]:
         "by class, the best candidate was chosen and then scored on the groups left out, and outcomes were averaged "
         "for each image and then for each class."
     )
-    factor = f", and multiplied by {FOLD_INFLATION} in cross-validation" * (study.plan.inflation(VALIDATION) > 1)
     yield (
         "The 95% intervals are adjusted Wald intervals, with 1.92 imagined hits and as many misses spread over the "
-        f"classes; the variance was taken between groups, averaged over the chosen candidates{factor}. Intervals of "
+        "classes; the variance was taken between groups, averaged over the chosen candidates, and in validation "
+        f"multiplied by {VALIDATION_INFLATION}. A corrected score's upper limit also allows for the gain from training "
+        "on all the data, by a saturating learning curve. Intervals of "
         "the AUC use DeLong's variance on the logit scale, and those of the MCC the delta method."
     )
     yield (

@@ -52,14 +52,14 @@ def peak(work):
 
 @pytest.fixture
 def large(store):
-    """Run the grid on two blocks of 1,200 rows by 200 columns: the 60 phantoms, with 19 copies of each."""
+    """Run the grid on two blocks of 1,200 rows by 200 columns: the 60 phantoms, with 19 augmentations of each."""
     plan = make_plan(store.archive, store.dataset(), Scheme(folds=2))
     y = np.tile(plan.y, 20)
 
     def load():
         return generator(0).random((1200, 200), np.float32) + np.eye(200, dtype=np.float32)[y]
 
-    blocks = [Block(name, name, list(map(str, range(1200))), load, copies=19) for name in "ab"]
+    blocks = [Block(name, name, list(map(str, range(1200))), load, augmentations=19) for name in "ab"]
 
     def run(names, **options):
         pairs = [((block,), classifier) for block in blocks for classifier in choose(names)]

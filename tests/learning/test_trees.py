@@ -9,8 +9,7 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.tree import DecisionTreeClassifier
 
 from featurekit.learning.estimators import choose
-from featurekit.learning.estimators.bins import BINS, Bins
-from featurekit.learning.estimators.cart import grow
+from featurekit.learning.estimators.forest import BINS, Bins, grow
 from featurekit.learning.estimators.trees import Trees
 
 
