@@ -12,8 +12,7 @@ from scipy.fft import dctn
 
 import featurekit as fk
 from featurekit.auditing import copies
-from featurekit.datasets.chains import linked_sets
-from featurekit.datasets.copies import SIDE, find_copies
+from featurekit.datasets.copies import SIDE, find_copies, linked_sets
 from featurekit.datasets.survey import thumbnail_rows
 from featurekit.images.decoding import read_image
 from featurekit.images.prepare import prepare, to_grey

@@ -4,29 +4,28 @@ import warnings
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
-from itertools import chain
 from pathlib import Path
 
 from ..images.decoding import DECODER_VERSION
 from ..store import Archive
 from ..support.errors import FeaturekitError, FeaturekitWarning
 from ..support.hashing import digest
-from ..support.parallel import batched, progress_bar, run_tasks
 from ..support.text import find_name, some
 from .copies import SEARCH_VERSION
 from .dataset import Dataset, Options
 from .folders import list_folder, stamp
 from .groups import link_groups, near_copies
 from .labels import Annotations, annotate
-from .mask_keys import MASK_VERSION, mask_keys
-from .masks import BOTH, is_mask, match_masks
+from .masks import BOTH, MASK_VERSION, is_mask, mask_key, match_masks
 from .patients import identify
 from .roles import ROLES
-from .survey import NO_PICTURE, SURVEY_VERSION, read_headers, survey
+from .survey import NO_PICTURE, SURVEY_VERSION, read_each, read_headers, survey
 from .tables import TABLE_SUFFIXES
 
 READING_VERSION = 2
 """Raise it when the same folder and tables could give other labels, patients or columns."""
+MASK_PREFIX = "mask:"
+"""Marks the paths of masks among a dataset's stamps."""
 _PRIVATE_FACTS = ("patient", "issuer", "study")
 
 
@@ -34,6 +33,7 @@ _PRIVATE_FACTS = ("patient", "issuer", "study")
 class Scan:
     """The files of a dataset and their stamps. Making one reads no image."""
 
+    name: str
     root: Path
     options: Options
     images: dict[str, str]
@@ -49,7 +49,7 @@ class Scan:
         return digest(self.images, self.masks, tables, asdict(self.options), versions)
 
 
-def scan(archive: Archive, root: Path, options: Options, previous: Dataset | None) -> Scan:
+def scan(archive: Archive, name: str, root: Path, options: Options, previous: Dataset | None) -> Scan:
     mask_root = Path(options.masks or root)
     skip = [archive.root] if mask_root == root else [archive.root, mask_root]
     listing = list_folder(root, skip=skip, known=set(previous.ids if previous else ()))
@@ -60,23 +60,21 @@ def scan(archive: Archive, root: Path, options: Options, previous: Dataset | Non
         images.pop(path, None)
     if mask_root != root:
         masks = list_folder(mask_root, skip=[root, archive.root]).images
-    return Scan(root, options, images, masks, listing.others, outputs)
+    return Scan(name, root, options, images, masks, listing.others, outputs)
 
 
-def build(
-    archive: Archive, name: str, found: Scan, previous: Dataset | None, jobs: int | None, *, progress: bool
-) -> Dataset:
-    """Nothing that `previous` or the store already knows of a file is worked out again."""
-    if not found.images:
-        raise FeaturekitError(f"{found.root} holds no PNG, JPEG, TIFF, BMP, WebP or DICOM image; check the folder")
-    snapshot = found.snapshot  # before the table is read, so that a change meanwhile is not missed
-    notes = annotate(list(found.images), found.options)
+def build(archive: Archive, files: Scan, previous: Dataset | None, jobs: int | None, *, progress: bool) -> Dataset:
+    """Make the dataset of a scan. Nothing that `previous` or the store knows of a file is worked out again."""
+    if not files.images:
+        raise FeaturekitError(f"{files.root} holds no PNG, JPEG, TIFF, BMP, WebP or DICOM image; check the folder")
+    snapshot = files.snapshot  # before the table is read, so that a change meanwhile is not missed
+    notes = annotate(list(files.images), files.options)
     known = previous.stamps if previous else {}
-    stamps = found.images | {f"mask:{path}": mark for path, mark in found.masks.items()}
+    stamps = files.images | {MASK_PREFIX + path: mark for path, mark in files.masks.items()}
     file_keys = {path: known[path][1] for path, mark in stamps.items() if path in known and known[path][0] == mark}
 
     archive.create()
-    readable, unreadable = survey(archive, found.root, notes.ids, file_keys, jobs, progress=progress)
+    readable, unreadable = survey(archive, files.root, notes.ids, file_keys, jobs, progress=progress)
     file_keys |= readable
     notes.left_out |= {image: why for image, why in unreadable.items() if why in NO_PICTURE}
     unreadable = {image: why for image, why in unreadable.items() if why not in NO_PICTURE}
@@ -84,31 +82,30 @@ def build(
     _add_headers(notes, read_headers(archive, [readable[image] for image in notes.ids]))
     if not notes.ids:
         reasons = [f"{image}: {why}" for image, why in (unreadable or notes.left_out).items()]
-        raise FeaturekitError(f"no image of {found.root} can be used ({some(reasons, 2)})")
+        raise FeaturekitError(f"no image of {files.root} can be used ({some(reasons, 2)})")
 
     keys = [readable[image] for image in notes.ids]
-    mask_of = match_masks(found.images, found.masks)
-    if found.options.masks and not mask_of:
-        raise FeaturekitError(f"{found.options.masks} has no mask for any image; name x.png's mask x.png or x_mask.png")
-    spare_masks = sorted(found.masks.keys() - set(BOTH.join(mask_of.values()).split(BOTH)))
+    mask_of = match_masks(files.images, files.masks)
+    if files.options.masks and not mask_of:
+        raise FeaturekitError(f"{files.options.masks} has no mask for any image; name x.png's mask x.png or x_mask.png")
     masks = [mask_of.get(image, "") for image in notes.ids]
     used = list(filter(None, dict.fromkeys(BOTH.join(masks).split(BOTH))))
-    for mask, key in _read_masks(found, previous, used, file_keys, jobs, progress=progress).items():
+    for mask, key in _read_masks(files, previous, used, file_keys, jobs, progress=progress).items():
         if key:
-            file_keys[f"mask:{mask}"] = key
+            file_keys[MASK_PREFIX + mask] = key
         else:  # it keeps its recorded key until it is in reach again
-            stamps[f"mask:{mask}"] = snapshot = ""
+            stamps[MASK_PREFIX + mask] = snapshot = ""
 
     same_search = previous and previous.search_version == SEARCH_VERSION and set(previous.keys) == set(keys)
     copies = previous.copies if previous and same_search else near_copies(archive, keys, jobs)
     columns = notes.columns
     private = {fact: columns.pop(f"file:{fact}") for fact in _PRIVATE_FACTS if f"file:{fact}" in columns}
     origin = notes.origins.pop("patient", "")
-    people = identify(notes.ids, columns["patient"], origin, found.options.group_pattern, private, hashed=notes.hashed)
+    people = identify(notes.ids, columns["patient"], origin, files.options.group_pattern, private, hashed=notes.hashed)
     return Dataset(
-        name=name,
-        root=str(found.root),
-        options=found.options,
+        name=files.name,
+        root=str(files.root),
+        options=files.options,
         snapshot=snapshot,
         ids=notes.ids,
         keys=keys,
@@ -118,14 +115,12 @@ def build(
         sources=columns["source"],
         groups=link_groups(keys, copies, people.links),
         masks=masks,
-        mask_keys=[BOTH.join(file_keys.get(f"mask:{part}", "") for part in mask.split(BOTH)) for mask in masks],
+        mask_keys=[BOTH.join(file_keys.get(MASK_PREFIX + part, "") for part in mask.split(BOTH)) for mask in masks],
         columns={column: values for column, values in columns.items() if column not in ROLES},
         copies=copies,
         search_version=SEARCH_VERSION,
         stamps={path: (stamps[path], key) for path, key in file_keys.items()},
-        left_out=notes.left_out
-        | _not_images(found)
-        | dict.fromkeys(spare_masks, "taken for a mask, but of no one image"),
+        left_out=notes.left_out | _unused_files(files, mask_of),
         unreadable=unreadable,
         unmatched_rows=notes.unmatched_rows,
         origins=notes.origins | people.origins,
@@ -137,30 +132,26 @@ def build(
 
 
 def _read_masks(
-    found: Scan, previous: Dataset | None, masks: list[str], known: dict[str, str], jobs: int | None, *, progress: bool
+    files: Scan, previous: Dataset | None, masks: list[str], known: dict[str, str], jobs: int | None, *, progress: bool
 ) -> dict[str, str]:
     """The keys of the masks that are new, or may be read differently now.
 
     An unclear mask stops only the `add` that asks for it: a store must still serve what needs no mask.
     """
-    options, before = found.options, previous.options if previous else Options()
+    options, before = files.options, previous.options if previous else Options()
     if previous and (previous.mask_version, before.mask_values) == (MASK_VERSION, options.mask_values):
-        masks = [mask for mask in masks if f"mask:{mask}" not in known or not found.masks[mask]]
+        masks = [mask for mask in masks if MASK_PREFIX + mask not in known or not files.masks[mask]]
     asked = (options.masks, options.mask_values) != (before.masks, before.mask_values)
-    keys, questions = {}, []
-    read = partial(mask_keys, Path(options.masks or found.root), options.mask_values)
-    with (
-        closing(run_tasks(read, batched(masks, 16), jobs)) as batches,
-        progress_bar("reading masks", len(masks), "mask", show=progress and bool(masks)) as bar,
-    ):
-        for mask, (key, question) in zip(masks, chain.from_iterable(batches), strict=True):
-            if question and asked:
-                raise FeaturekitError(f"the mask {question}")
+    keys, problems = {}, []
+    read = partial(mask_key, Path(options.masks or files.root), options.mask_values)
+    with closing(read_each(read, masks, jobs, unit="mask", progress=progress)) as results:
+        for mask, (key, problem) in results:
+            if problem and asked:
+                raise FeaturekitError(f"the mask {problem}")
             keys[mask] = key
-            questions += [question] if question else []
-            bar.update()
-    if questions:
-        warnings.warn(f"mask=provided cannot use {some(questions, 1)}", FeaturekitWarning, stacklevel=2)
+            problems += [problem] if problem else []
+    if problems:
+        warnings.warn(f"mask=provided cannot use {some(problems, 1)}", FeaturekitWarning, stacklevel=2)
     return keys
 
 
@@ -177,14 +168,16 @@ def _add_headers(notes: Annotations, headers: dict[str, list[str]]) -> None:
             known = [column for column in columns if ":" not in column]
             raise FeaturekitError(f"{condition}: there is no such column; the columns are {some(known, 15)}")
         verdicts.append(condition.test(columns[name]))
-    if verdicts:
-        notes.select([all(row) for row in zip(*verdicts, strict=True)], "not selected by --where")
+    notes.select_where(verdicts)
 
 
-def _not_images(found: Scan) -> dict[str, str]:
-    unused_table = "not an image" if found.options.labels else "a table that was not given with --labels"
+def _unused_files(files: Scan, mask_of: dict[str, str]) -> dict[str, str]:
+    """The files that are neither images, their masks nor given tables, each with the reason."""
+    unused_table = "not an image" if files.options.labels else "a table that was not given with --labels"
     reasons = {
         path: unused_table if TABLE_SUFFIXES & set(Path(path.lower()).suffixes) else "not an image"
-        for path in found.others
-    } | dict.fromkeys(sorted(found.outputs), "an output of featurekit")
-    return {path: reason for path, reason in reasons.items() if str(found.root / path) not in found.options.labels}
+        for path in files.others
+    } | dict.fromkeys(sorted(files.outputs), "an output of featurekit")
+    reasons = {path: why for path, why in reasons.items() if str(files.root / path) not in files.options.labels}
+    spare_masks = sorted(files.masks.keys() - set(BOTH.join(mask_of.values()).split(BOTH)))
+    return reasons | dict.fromkeys(spare_masks, "taken for a mask, but of no one image")

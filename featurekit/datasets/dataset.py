@@ -8,9 +8,9 @@ from typing import Any, Self
 
 from ..support.display import counted
 from ..support.text import normalise
-from .laterals import laterals
 from .masks import mask_files
 from .migrations import FORMAT, upgraded_dataset
+from .selection import laterals
 
 MAIN = "main"
 _PER_IMAGE = ("ids", "keys", "labels", "splits", "patients", "sources", "groups", "masks", "mask_keys")
@@ -40,14 +40,47 @@ class Options:
     where: list[str] = field(default_factory=list)
     map: list[str] = field(default_factory=list)
 
+    @property
+    def paths(self) -> list[str]:
+        """The tables and folders that the options name."""
+        return [*self.labels, self.masks] if self.masks else self.labels
+
     def with_paths(self, change: Callable[[str], str]) -> Self:
-        """The same options, with `change` applied to the path of each table and folder that they name."""
+        """The same options, with `change` applied to each of `paths`."""
         return replace(self, labels=[change(path) for path in self.labels], masks=self.masks and change(self.masks))
 
 
 @dataclass(frozen=True, repr=False)
 class Dataset:
-    """The lists from `ids` to `mask_keys` have one entry for each usable image. A blank is unknown."""
+    """A folder of radiographs with their labels, patients and groups, as `Store.add` and `Store.dataset` return it.
+
+    The lists below have one entry for each usable image, and `len(dataset)` counts them. A blank entry is unknown.
+
+    Attributes
+    ----------
+    name : str
+        The dataset's name in its store.
+    root : str
+        The folder of the images.
+    ids : list of str
+        Each image's path relative to `root`, with forward slashes.
+    labels, patients, sources : list of str
+        Each image's class, patient, and hospital or collection.
+    splits : list of str
+        `train`, `val` or `test`, where the folders or a table say so.
+    groups : list of int
+        Images of one patient, and copies of one image, share a number. No split divides a group.
+    columns : dict of str to list of str
+        The table's other columns, and what the files' headers say, such as `file:width`.
+    left_out, unreadable : dict of str to str
+        The files that were left out on purpose, and those that could not be read, each with the reason.
+
+    Examples
+    --------
+    >>> dataset = store.dataset()
+    >>> dataset.ids[0], dataset.labels[0]
+    ('clear/patient0000_0.png', 'clear')
+    """
 
     name: str
     root: str
@@ -55,29 +88,24 @@ class Dataset:
     snapshot: str
     """Changes whenever an image, a mask or the table does."""
     ids: list[str]
-    """Paths relative to `root`, with forward slashes."""
     keys: list[str]
     """SHA-256 of each file's bytes."""
     labels: list[str]
     splits: list[str]
-    """`train`, `val` or `test`."""
     patients: list[str]
     sources: list[str]
     groups: list[int]
-    """Images of one patient, and copies, share a group."""
     masks: list[str]
     """Relative to the masks folder, if one was given, or else to `root`. See `masks.BOTH`."""
     mask_keys: list[str]
     columns: dict[str, list[str]]
-    """The table's other columns, and what the files' headers say, as `file:width` and the like."""
     copies: list[tuple[str, str, float]]
     """Near copies: two keys and their likeness."""
     search_version: int
-    """Of the search that found the copies."""
+    """The version of the search that found `copies`."""
     stamps: dict[str, tuple[str, str]]
-    """Each file's stamp and key; `library` stores them apart and reads them only for a rebuild."""
+    """Each file's stamp and key; `records` stores them apart and reads them only for a rebuild."""
     left_out: dict[str, str]
-    """Files left out on purpose, and why."""
     unreadable: dict[str, str]
     unmatched_rows: list[str]
     """Rows of the table that name no file."""
@@ -89,8 +117,8 @@ class Dataset:
     """Every id of each patient for whom more is known than one plain id. See `patients.shared_patients`."""
     studies: dict[str, str]
     """A hash of the DICOM study, for each key that has one."""
-    mask_version: int = 0
-    """Of the reading that gave `mask_keys`."""
+    mask_version: int
+    """The version of the mask reader that gave `mask_keys`."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -99,23 +127,58 @@ class Dataset:
         return f"Dataset({self.name!r}, {len(self)} images, {self.class_counts()})"
 
     def path(self, row: int) -> Path:
+        """Give the file of one image.
+
+        Parameters
+        ----------
+        row : int
+            The image's position in `ids`.
+
+        Returns
+        -------
+        Path
+        """
         return Path(self.root, self.ids[row])
 
     def mask_files(self, row: int) -> list[Path]:
+        """The files of one image's provided mask: none, one, or one for each lung."""
         return mask_files(Path(self.options.masks or self.root), self.masks[row])
 
     def subset(self, rows: Sequence[int]) -> Self:
         """Some of the images, in the groups that they have among all."""
         lists: dict[str, Any] = {name: [getattr(self, name)[row] for row in rows] for name in _PER_IMAGE}
-        return replace(
-            self, **lists, columns={name: [cells[row] for row in rows] for name, cells in self.columns.items()}
-        )
+        columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
+        return replace(self, **lists, columns=columns)
 
     def class_counts(self) -> dict[str, int]:
+        """Count the labelled images of each class.
+
+        Returns
+        -------
+        dict of str to int
+            In the order of the classes' names.
+
+        Examples
+        --------
+        >>> list(store.dataset().class_counts())
+        ['clear', 'consolidation', 'ground-glass']
+        """
         return dict(sorted(Counter(filter(None, self.labels)).items()))
 
     def summary(self) -> dict[str, Any]:
-        """What was understood, in a form that JSON can hold."""
+        """Summarise what was read from the folder and the tables.
+
+        Returns
+        -------
+        dict
+            What `featurekit add --json` prints: counts of images, classes, patients, groups and copies, where each
+            came from, and the files that were left out.
+
+        Examples
+        --------
+        >>> store.dataset().summary()["unlabelled"]
+        0
+        """
         return {
             "name": self.name,
             "folder": self.root,

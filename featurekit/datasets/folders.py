@@ -8,7 +8,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from ..images.decoding import SIGNATURE_BYTES, image_format
+from ..images.decoding import image_format, read_start
 from ..support.errors import FeaturekitError
 from ..support.text import squash
 from ..support.writing import LEDGER, outputs_in
@@ -75,6 +75,8 @@ class _Folder(NamedTuple):
 
 @dataclass
 class _Walk:
+    """The state of one `list_folder`."""
+
     root: Path
     claimed: set[str]
     """The real paths of the folders that are skipped or listed."""
@@ -102,7 +104,7 @@ class _Walk:
                 continue
             relative, broken = prefix + entry.name, entry.is_symlink() and is_broken_link(entry.path)
             if broken or entry.is_file():
-                if name.endswith(IMAGE_SUFFIXES) or relative in known or _has_image_content(entry):
+                if name.endswith(IMAGE_SUFFIXES) or relative in known or image_format(read_start(Path(entry))):
                     # `entry.stat()` would keep each result until the folder is done.
                     listing.images[relative] = stamp(os.lstat(entry.path) if broken else os.stat(entry.path))  # noqa: PTH116
                 else:
@@ -126,14 +128,6 @@ def is_broken_link(path: str | Path) -> bool:
     return not os.path.exists(path) and os.path.lexists(path)  # noqa: PTH110
 
 
-def _has_image_content(entry: os.DirEntry[str]) -> bool:
-    try:
-        with Path(entry).open("rb") as file:
-            return image_format(file.read(SIGNATURE_BYTES)) is not None
-    except OSError:
-        return False
-
-
 def is_image_folder(name: str) -> bool:
     return name.lower() in _IMAGE_FOLDERS
 
@@ -142,7 +136,7 @@ def is_mask_folder(name: str) -> bool:
     return _MASK_FOLDER.fullmatch(name) is not None
 
 
-def telling_folders(path: str) -> tuple[str, ...]:
+def meaningful_folders(path: str) -> tuple[str, ...]:
     """The folders of a relative path, less those that only say "images" or "masks"."""
     return tuple(name for name in path.split("/")[:-1] if not is_image_folder(name) and not is_mask_folder(name))
 
@@ -154,7 +148,7 @@ def read_layout(ids: Sequence[str]) -> tuple[list[str], list[str]]:
     (['covid', 'normal'], ['train', 'val'])
     """
     parents = [path.rpartition("/")[0] for path in ids]
-    folders = {parent: telling_folders(parent + "/") for parent in set(parents)}
+    folders = {parent: meaningful_folders(parent + "/") for parent in set(parents)}
     # A folder that holds everything, as unzipping leaves one, is a wrapper, unless it is the only class.
     while len({names[:1] for names in folders.values()}) == 1 and all(
         len(names) > 1 and squash(names[0]) not in SPLITS for names in folders.values()

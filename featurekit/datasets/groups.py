@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
 from ..store import Archive
 from ..support.text import is_placeholder, normalise
-from .copies import SIDE, find_copies
+from .copies import SIDE, find_copies, linked_sets
 from .spilling import stacked
 from .survey import thumbnail_rows
 
@@ -20,17 +18,14 @@ def near_copies(
     if others is not None and len(both) == len(own):
         return []
     with stacked(thumbnail_rows(archive), both, SIDE) as thumbnails:
-        found = find_copies(thumbnails, jobs, split=0 if others is None else len(own))
-    return [(both[first], both[second], likeness) for first, second, likeness in found]
+        copies = find_copies(thumbnails, jobs, split=0 if others is None else len(own))
+    return [(both[first], both[second], likeness) for first, second, likeness in copies]
 
 
 def link_groups(
     keys: Sequence[str], copies: Iterable[tuple[str, str, float]], patients: Iterable[Sequence[str]]
 ) -> list[int]:
     """Number the groups. `patients` holds a column for each way in which a patient is known."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     # Nodes are contents, in key order, so exact copies are one node and names do not affect the numbering.
     node = {key: number for number, key in enumerate(sorted(set(keys)))}
     links = [(node[first], node[second]) for first, second, _ in copies]
@@ -39,7 +34,5 @@ def link_groups(
         for key, patient in zip(keys, column, strict=True):
             if patient and not is_placeholder(patient):
                 links.append((first_seen.setdefault(normalise(patient), node[key]), node[key]))
-    ends = np.array(links, int).reshape(-1, 2).T
-    graph = coo_array((np.ones(len(links)), (ends[0], ends[1])), shape=(len(node),) * 2)
-    components = connected_components(graph, directed=False)[1]
-    return [int(components[node[key]]) for key in keys]
+    groups = linked_sets(len(node), links)
+    return [int(groups[node[key]]) for key in keys]

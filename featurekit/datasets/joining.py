@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 
 from ..support.errors import FeaturekitError
 from ..support.text import find_name, is_placeholder, normalise, some, squash, unpadded, words
-from .locating import file_columns, locate
-from .matching import FileIndex
+from .matching import FileIndex, file_columns, locate
 from .privacy import is_identifying
 from .roles import USUAL, split_of
 from .tables import Table
@@ -18,6 +17,8 @@ _IDS = {*USUAL["patient"], "accessionnumber", "accession", "study", "studyid", "
 
 @dataclass
 class _Part:
+    """One of the joined tables."""
+
     table: Table
     rows: list[int]
     """The table's row in each joined row, or `_ABSENT`."""
@@ -44,10 +45,11 @@ class Joined:
         return [part.keys[0] for part in self.parts if part.names_images]
 
     def _holders(self, name: str) -> list[tuple[_Part, list[str]]]:
+        """The tables that have this column, each with its values."""
         return [(part, part.table.columns[own]) for part in self.parts if (own := part.table.find(name))]
 
     def column(self, name: str) -> list[str]:
-        """From the first table that gives a value."""
+        """Each row's value, from the first table that gives one."""
         merged = [""] * len(self.images)
         for part, values in self._holders(name):
             cells = [*values, ""]  # the last is for `_ABSENT`
@@ -86,7 +88,7 @@ class Joined:
         return f"column '{name}'" + f" of {some(tables)}" * (len(self.parts) > 1)
 
     def describe(self) -> str:
-        """How the rows found their images."""
+        """How the rows were matched to the images."""
         return "; ".join(
             (f"column '{part.keys[0]}'" if part.names_images else f"joined on {some(part.keys)}")
             + f" of {part.table.path.name}"
@@ -148,9 +150,9 @@ def join(tables: Sequence[Table], ids: Sequence[str], file_column: str | None) -
         if (keys := shared_ids(table)) and not names_images(table):
             _join_on_ids(joined, table, keys)
         else:
-            column, found = locate(table, index, given(table))
-            rows = [row for row, images in enumerate(found) for _ in images or [""]]
-            images = [image for images in found for image in images or [""]]
+            column, matches = locate(table, index, given(table))
+            rows = [row for row, images in enumerate(matches) for _ in images or [""]]
+            images = [image for images in matches for image in images or [""]]
             joined.attach(_Part(table, rows, [column], names_images=True), joined.images, images, images)
     return joined
 

@@ -10,11 +10,10 @@ from ..support.text import find_name, is_missing, is_placeholder, normalise, pse
 from .dataset import Options
 from .folders import read_layout
 from .joining import Joined, join
-from .locating import USUAL_NAMES
-from .naming import apply_pattern
-from .patients import plain_ids
+from .matching import USUAL_NAMES
+from .patients import apply_pattern, plain_ids
 from .privacy import is_identifying, patient_names
-from .roles import FOLDERS, ROLES, USUAL, are_parts, choose_roles, rival_labels, split_of
+from .roles import FOLDERS, ROLES, USUAL, are_parts, choose_roles, possible_labels, split_of
 from .selection import Condition, map_labels
 from .tables import read_table
 
@@ -48,6 +47,10 @@ class Annotations:
         self.keep([row for row, passed in enumerate(passes) if passed])
         kept = set(self.ids)
         self.left_out |= {image: reason for image in before if image and image not in kept}
+
+    def select_where(self, verdicts: Sequence[Sequence[bool]]) -> None:
+        """Keep the rows that pass every `--where`. `verdicts` has a list for each."""
+        self.select([all(row) for row in zip(*verdicts, strict=True)], "not selected by --where")
 
 
 def annotate(ids: list[str], options: Options) -> Annotations:
@@ -123,7 +126,7 @@ def _take_rows(notes: Annotations, joined: Joined, given: dict[str, str | None])
 
 
 def _add_splits(notes: Annotations, splits: list[str], origin: str, *, first: bool) -> None:
-    """Where both are known, the new split holds if it comes `first`."""
+    """Merge `splits` with the known ones. Where an image has both, the new one wins if it comes `first`."""
     if any(splits):
         pairs = zip(splits, notes.columns["split"], strict=True)
         merged = [new or old if first else old or new for new, old in pairs]
@@ -160,16 +163,16 @@ def _check_folders(notes: Annotations, unused: dict[str, list[str]], tables: str
     """The folders give the labels only if nothing in the table could."""
     rows = [row for row, image in enumerate(notes.ids) if image]
     folders = [notes.columns["label"][row] for row in rows]
-    rivals = rival_labels({name: [values[row] for row in rows] for name, values in unused.items()}, folders)
-    if rivals and any(folders):
+    possible = possible_labels({name: [values[row] for row in rows] for name, values in unused.items()}, folders)
+    if possible and any(folders):
         raise FeaturekitError(
             f"{tables}: the label could be the folders ({some(sorted(set(folders)), 3)}) or a column "
-            f"({some(rivals, 8)}); choose with --label-column NAME, or --label-column {FOLDERS}"
+            f"({some(possible, 8)}); choose with --label-column NAME, or --label-column {FOLDERS}"
         )
 
 
 def _map_and_select(notes: Annotations, options: Options, roles: dict[str, str]) -> None:
-    """`roles` gives the role of each column that has one, since a condition may use either name."""
+    """Apply `--map` and `--where`. `roles` gives the role of each column, as a condition may use either name."""
     unmapped = notes.columns["label"]
     by_default = notes.origins.get("label") == FOLDERS and not (options.label_column or options.map)
     if by_default and are_parts(unmapped):
@@ -183,8 +186,7 @@ def _map_and_select(notes: Annotations, options: Options, roles: dict[str, str])
             notes.pending.append(condition)
         else:
             verdicts.append(condition.test(*[unmapped] * (name == "label"), notes.columns[name]))
-    if verdicts:
-        notes.select([all(row) for row in zip(*verdicts, strict=True)], "not selected by --where")
+    notes.select_where(verdicts)
 
 
 def _collapse(notes: Annotations, joined: Joined, chosen: dict[str, str], *, vote: bool) -> None:

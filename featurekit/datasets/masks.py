@@ -1,15 +1,22 @@
-"""Tell masks from images, and pair each image with its mask."""
+"""Tell masks from images, pair each image with its mask, and give each mask a content key."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ..images.decoding import has_no_picture
-from ..support.errors import FeaturekitError
-from ..support.text import normalise
-from .folders import is_image_folder, is_mask_folder, list_folder, split_suffix, telling_folders
+import numpy as np
 
+from ..images.decoding import decode, has_no_picture, read_bytes
+from ..images.keys import marked_key
+from ..images.regions import UnclearMaskError, binarise, thresholded
+from ..support.errors import FeaturekitError, ImageError
+from ..support.hashing import bytes_key
+from ..support.text import normalise
+from .folders import is_image_folder, is_mask_folder, list_folder, meaningful_folders, split_suffix
+
+MASK_VERSION = 1
+"""Raise it when a mask's file could select other pixels."""
 BOTH = "//"
 """Joins the paths, or the keys, of a left and a right mask. No relative path holds it."""
 _MASK_ENDING = re.compile(r"[_-]mask$")
@@ -50,13 +57,13 @@ def match_masks(images: Iterable[str], masks: Iterable[str]) -> dict[str, str]:
     for image in images if masks_by_stem else ():
         images_by_stem[_stem(image)].append(image)
     matched = {}
-    for stem, namesakes in images_by_stem.items():
-        for image in namesakes:
+    for stem, same_stem in images_by_stem.items():
+        for image in same_stem:
             fitting = [mask for mask in masks_by_stem[stem] if _place(mask) == _place(image)]
             if not fitting:
                 places = {mask: _sideless_place(mask) for mask in masks_by_stem[stem]}
                 fitting = [mask for mask, place in places.items() if place == _place(image)]
-                if not fitting and len(namesakes) == 1:
+                if not fitting and len(same_stem) == 1:
                     fitting = [mask for mask, place in places.items() if not (place and _place(image))]
             if len(fitting) > 1 and not _are_sides(fitting):
                 fitting = [mask for mask in fitting if "lung" in mask.lower()]
@@ -81,14 +88,31 @@ def _sideless_place(path: str) -> list[str]:
 
 
 def _place(path: str) -> list[str]:
-    return [normalise(name) for name in telling_folders(path)]
+    return [normalise(name) for name in meaningful_folders(path)]
 
 
 def pair_masks(images: Path, masks: Path) -> list[tuple[Path, list[Path]]]:
     """The files of the images in one folder that have a mask in the other."""
-    found = list_radiographs(images)
+    radiographs = list_radiographs(images)
     candidates = [path for path in list_folder(masks).images if masks != images or is_mask(path)]
-    matched = match_masks(found, candidates)
+    matched = match_masks(radiographs, candidates)
     if not matched:
         raise FeaturekitError(f"no image in {images} has a mask in {masks}; name x.png's mask x.png or x_mask.png")
     return [(images / image, mask_files(masks, mask)) for image, mask in sorted(matched.items())]
+
+
+def mask_key(root: Path, values: str, name: str) -> tuple[str, str]:
+    """A mask's content key, blank if it is out of reach, and the reason if it is unclear which of its values count.
+
+    The key is the file's hash, marked with what it selects where featurekit 0.2.0 selected other pixels.
+    """
+    path, key = root / name, ""
+    try:
+        key = bytes_key(data := read_bytes(path))
+        decoded = decode(data)
+        mask = binarise(decoded.pixels, values)
+    except ImageError as error:  # extraction reports it for the image
+        return key and marked_key(key, "unusable"), f"{path}: {error}" * isinstance(error, UnclearMaskError)
+    if not decoded.revised and np.array_equal(mask, thresholded(decoded.pixels)):
+        return key, ""
+    return marked_key(key, bytes_key(np.packbits(mask).tobytes())), ""

@@ -1,14 +1,28 @@
-"""Bring the records of earlier releases up to date: datasets, bench runs and model files."""
+"""Bring the records of earlier releases up to date: datasets, image headers, bench runs and model files."""
 
 import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from ..images.decoding import DECODER_VERSION, image_format, read_start
+from ..images.prepare import is_blank, to_grey
+from ..images.radiograph import stated_limits
+from ..plugin import Array
+from ..store import Archive, RowSet, RowWriter, StoreError
+from ..support.parallel import batched
 from .privacy import is_identifying
 from .roles import FOLDERS, are_parts
 
 FORMAT = 2
 _PCA = re.compile(r"[:,]pca=(\d+)(?=@|$)")
 _PSEUDONYM = re.compile(r"[0-9a-f]{16}")
+_PNG_DEPTH_AT = 24
+_BLOCK = 8192
+"""The most thumbnails that are in memory at a time."""
 
 
 def upgraded_dataset(record: dict[str, Any]) -> dict[str, Any]:
@@ -30,7 +44,47 @@ def _from_first(record: dict[str, Any]) -> dict[str, Any]:
         "dropped_columns": dropped,
         "aliases": {patient: [(patient, "", True)] for patient in filter(_PSEUDONYM.fullmatch, record["patients"])},
         "studies": {},
+        "mask_version": 0,
     }
+
+
+def first_header_rows(archive: Archive) -> RowSet:
+    """The headers that featurekit 0.2.0 stored. They serve where a folder is out of reach, or the store read-only."""
+    return archive.rows("surveys", f"headers-{DECODER_VERSION}")
+
+
+def is_regraded(pixels: Array) -> bool:
+    """featurekit 0.2.0 took the least usual depth that holds the brightest pixel. True where that is not the file's."""
+    limits = stated_limits(pixels) or (0, 1)
+    if pixels.dtype == np.uint8:
+        return limits != (0, 255)
+    brightest = to_grey(pixels).max()
+    return limits != next(((0, 2**bits - 1) for bits in (1, 8, 10, 12, 14, 16) if brightest < 2**bits), None)
+
+
+def _is_plain_8_bit(path: Path) -> bool:
+    """True for a file whose pixels, depth and header every release has read alike."""
+    start = read_start(path)
+    kind = image_format(start)
+    return kind in ("JPEG", "BMP", "WEBP") or (kind == "PNG" and start[_PNG_DEPTH_AT : _PNG_DEPTH_AT + 1] <= b"\x08")
+
+
+def carry_over_headers(
+    archive: Archive, root: Path, keys: Mapping[str, str], thumbnails: RowSet, headers: RowSet
+) -> list[str]:
+    """Copy the headers of the images that featurekit 0.2.0 read as they are read now, and return those images."""
+    first = first_header_rows(archive)
+    surveyed = first.index().keys
+    plain = [image for image, key in keys.items() if key in surveyed and _is_plain_8_bit(root / image)]
+    carried = []
+    for block in batched(plain, _BLOCK):
+        stored = thumbnails.take([keys[image] for image in block])
+        carried += [image for image, thumbnail in zip(block, stored, strict=True) if not is_blank(thumbnail)]
+    wanted = [keys[image] for image in carried]
+    with suppress(StoreError), RowWriter(headers, {}, {}, ragged=True) as writer:  # it may be read-only
+        for key, facts in zip(wanted, first.take(wanted), strict=True):
+            writer.add(key, facts)
+    return carried
 
 
 def upgraded_run(record: dict[str, Any]) -> dict[str, Any]:

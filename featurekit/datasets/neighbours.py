@@ -1,7 +1,7 @@
 """Find each signature's nearest few in other groups, in time that grows in step with their number.
 
-Signatures are unit vectors whose second half changes sign in a mirror, and two match as well as they do either way
-round. A small set is searched whole. A large one is divided into cells, each around one of its vectors, and a vector
+Signatures are unit vectors whose second half changes sign in a mirror, so mirrored images match too.
+A small set is searched whole. A large one is divided into cells, each around one of its vectors, and a vector
 is compared only with the members of the cells nearest to it.
 """
 
@@ -51,16 +51,17 @@ class Neighbours:
 
         The `(pairs, 2)` positions come with their matches, all above `min_match`.
         """
-        found = [(np.empty((0, 2), int), np.empty(0, np.float32))]
+        results = [(np.empty((0, 2), int), np.empty(0, np.float32))]
         for rows, cells in self._sides:
             asking = positions[(positions >= rows.start) & (positions < rows.stop)]
             blocks = batched(asking, _ROWS if cells.centres is None else _PROBING_ROWS)
-            found += run_tasks(partial(_nearest, self._vectors, cells, groups, min_match), blocks, self._jobs)
-        pairs, matches = zip(*found, strict=True)
+            results += run_tasks(partial(_nearest, self._vectors, cells, groups, min_match), blocks, self._jobs)
+        pairs, matches = zip(*results, strict=True)
         return np.concatenate(pairs), np.concatenate(matches)
 
 
 def _matches(queries: Array, vectors: Array) -> Array:
+    """The dot product of each query with each vector, or with its mirror image if that is higher."""
     half = queries.shape[1] // 2
     matches = queries[:, half:] @ vectors[:, half:].T
     np.abs(matches, out=matches)
@@ -72,10 +73,8 @@ def _divide(vectors: Array, columns: range, jobs: int | None) -> _Cells:
     if len(columns) <= _WHOLE:
         return _Cells([np.array(columns, int)])
     centres = vectors[columns[::_CELL]]
-    blocks = batched(columns, _ROWS)
-    homes = np.concatenate(
-        list(run_tasks(lambda block: _matches(vectors[block], centres).argmax(axis=1), blocks, jobs))
-    )
+    nearest = run_tasks(lambda block: _matches(vectors[block], centres).argmax(axis=1), batched(columns, _ROWS), jobs)
+    homes = np.concatenate(list(nearest))
     return _Cells([columns.start + members for members in _by_cell(homes, len(centres))], centres)
 
 
@@ -92,7 +91,7 @@ def _tiles(queries: Array, cells: _Cells) -> Iterator[tuple[Array, Array]]:
             np.argpartition(_matches(some, cells.centres), -_PROBES)[:, -_PROBES:].ravel()
             for some in batched(queries, _ROWS)
         ]
-        askers = [found // _PROBES for found in _by_cell(np.concatenate(nearest), len(cells.centres))]
+        askers = [probes // _PROBES for probes in _by_cell(np.concatenate(nearest), len(cells.centres))]
     for asking, members in zip(askers, cells.members, strict=True):
         yield from product(batched(asking, _ROWS), batched(members, _COLUMNS))
 
@@ -113,6 +112,5 @@ def _nearest(vectors: Array, cells: _Cells, groups: Array, min_match: float, pos
             kept = (value > best[rows, slot]) & (group != groups[positions[rows]])
             at = rows[kept], slot[kept]
             best[at], partners[at], partner_groups[at] = value[kept], members[column[kept]], group[kept]
-    return np.column_stack([positions.repeat(_NEIGHBOURS), partners.ravel()])[partners.ravel() >= 0], best[
-        partners >= 0
-    ]
+    paired = partners >= 0
+    return np.column_stack([positions.repeat(_NEIGHBOURS)[paired.ravel()], partners[paired]]), best[paired]

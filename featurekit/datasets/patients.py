@@ -1,15 +1,37 @@
-"""Know a patient as one person, whether the id came from a table, a file's name or a DICOM header."""
+"""Identify each image's patient, from a table, a file's name or a DICOM header, and compare patients."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from ..support.errors import FeaturekitError, SpecError
 from ..support.text import is_placeholder, normalise, pseudonym, some, unify, unpadded
 from .dataset import Alias, Dataset
-from .naming import apply_pattern, originals, recognise
 
 People = Mapping[str, Sequence[Alias]]
 """Each patient of a dataset, and every id by which they are known."""
+_IN_NAME = r"(?=[^/]*$)"
+_NAMINGS = [
+    (collection, re.compile(pattern, re.IGNORECASE))
+    for collection, pattern in [
+        ("NIH", rf"(?<![a-z\d])(000\d{{5}})_\d{{3}}(?!\d){_IN_NAME}"),
+        ("CheXpert", r"(patient\d{5})[/_-]study\d+[/_-]view\d"),
+        ("MIMIC-CXR", r"(?<![a-z\d])p(1\d{7})[/_-]s5\d{7}(?!\d)"),
+        ("BIMCV", r"(?<![a-z\d])(sub-[a-z]*\d+)[/_]ses-"),
+        ("Kermany", rf"(person\d+)_(?:bacteria|virus)_\d{_IN_NAME}"),
+        ("Kermany", rf"(?<![a-z\d])((?:bacteria|virus|normal)-\d{{4,}})-\d{{4}}(?!\d){_IN_NAME}"),
+        ("Kermany", rf"(?<![a-z\d])((?:normal2-)?im-\d{{4}})-0\d{{3}}(?!\d)(?!.*\.dcm){_IN_NAME}"),
+    ]
+]
+_ROBOFLOW = re.compile(r"([^/]+)\.rf\.[0-9a-z]{6,}[^/]*$", re.IGNORECASE)
+_MAX_SAME_NAME = 3
+
+
+class Named(NamedTuple):
+    collection: str = ""
+    patient: str = ""
 
 
 @dataclass(frozen=True)
@@ -36,13 +58,13 @@ def identify(
     *,
     hashed: bool,
 ) -> Identified:
-    """The table's word comes first, then the pattern's, the collection's and the header's.
+    """Each image's patient: from the table, or else the pattern, a well-known collection's naming, or the header.
 
     `stated` holds the table's ids, which are pseudonyms if `hashed`, and `origin` names their column.
     """
     blank = [""] * len(ids)
     patterned = plain_ids(apply_pattern(ids, pattern)) if pattern else blank
-    named = recognise(ids)
+    named = _recognise_all(ids)
     in_header, issuers = headers.get("patient", blank), headers.get("issuer", blank)
     issued = _by_issuer(in_header, issuers)
     origins = [origin] if any(stated) else []
@@ -59,30 +81,30 @@ def identify(
 
     aliases: dict[str, set[Alias]] = defaultdict(set)
     for row, (patient, (collection, name)) in enumerate(zip(patients, named, strict=True)):
-        found = [
+        known_as = [
             (stated[row], collection, hashed),
             (patterned[row], collection, False),
             (name, collection, False),
             (in_header[row], issuers[row], True),
         ]
-        aliases[patient].update(alias for alias in found if alias[0])
-    exported, studies = originals(ids), headers.get("study", blank)
+        aliases[patient].update(alias for alias in known_as if alias[0])
+    exported, studies = _originals(ids), headers.get("study", blank)
     also = ["Roboflow's file names"] * any(exported) + ["DICOM studies"] * any(studies)
-    told = {"patient": " and ".join(origins), "group": " and ".join(also)}
+    sources = {"patient": " and ".join(origins), "group": " and ".join(also)}
     return Identified(
         patients,
         {patient: sorted(known) for patient, known in aliases.items() if known - {(patient, "", False)}},
         [column for column in (patients, patterned, by_name, issued, studies, exported) if any(column)],
-        {role: text for role, text in told.items() if text},
+        {role: text for role, text in sources.items() if text},
     )
 
 
 def _by_issuer(patients: Sequence[str], issuers: Sequence[str]) -> list[str]:
     """One id under two issuers is two patients, unless a file that names no issuer could be either."""
-    found = defaultdict(set)
+    issuers_of = defaultdict(set)
     for patient, issuer in zip(patients, issuers, strict=True):
-        found[patient].add(issuer)
-    shared = {patient for patient, own in found.items() if patient and len(own) > 1 and "" not in own}
+        issuers_of[patient].add(issuer)
+    shared = {patient for patient, own in issuers_of.items() if patient and len(own) > 1 and "" not in own}
     pairs = zip(patients, issuers, strict=True)
     return [f"{patient}@{issuer}" if patient in shared else patient for patient, issuer in pairs]
 
@@ -97,6 +119,45 @@ def _filled(patients: list[str], others: list[str], *, hashed: bool = False) -> 
     return [patient or known.get(other, other) for patient, other in pairs]
 
 
+def _recognise_all(ids: Sequence[str]) -> list[Named]:
+    """The collection that each image's name comes from, and its patient there.
+
+    >>> _recognise_all(["a/00000005_000_png.rf.0a1b2c3d.jpg", "b/other.png"])
+    [Named(collection='NIH', patient='00000005'), Named(collection='', patient='')]
+    """
+    names = [_recognise(image) for image in ids]
+    # OsiriX and Horos call the first image of every export IM-0001-0001, so there it is no patient.
+    exported = {row: ids[row].rpartition("/")[2] for row, named in enumerate(names) if named.patient.startswith("im-")}
+    if max(Counter(exported.values()).values(), default=0) > _MAX_SAME_NAME:
+        return [Named() if row in exported else named for row, named in enumerate(names)]
+    return names
+
+
+def _recognise(image: str) -> Named:
+    for collection, pattern in _NAMINGS:
+        if match := pattern.search(image):
+            return Named(collection, match[1].lower())
+    return Named()
+
+
+def _originals(ids: Sequence[str]) -> list[str]:
+    """For an image that Roboflow exported, perhaps as one of several augmentations, the name that it had before."""
+    matches = (_ROBOFLOW.search(image) if ".rf." in image.lower() else None for image in ids)
+    return [f"roboflow:{match[1].partition('.rf.')[0]}" if match else "" for match in matches]
+
+
+def apply_pattern(ids: Sequence[str], pattern: str, option: str = "--group-pattern") -> list[str]:
+    """Of each name, the pattern's first group, or its whole match. A pattern with a slash sees the folders."""
+    try:
+        expression = re.compile(pattern)
+    except re.error as error:
+        raise SpecError(f"{option} '{pattern}' is no regular expression: {error}") from None
+    matches = [expression.search(image if "/" in pattern else image.rpartition("/")[2]) for image in ids]
+    if not any(matches):
+        raise FeaturekitError(f"{option} '{pattern}' matches no name, such as {some(ids, 2)}; correct it")
+    return [next(filter(None, match.groups()), match[0]) if match else "" for match in matches]
+
+
 def people(dataset: Dataset, patients: Iterable[str] | None = None) -> People:
     """Some patients of a dataset, or by default all."""
     chosen = dict.fromkeys(dataset.patients if patients is None else patients)
@@ -104,6 +165,7 @@ def people(dataset: Dataset, patients: Iterable[str] | None = None) -> People:
 
 
 def spellings(identifier: str) -> set[str]:
+    """An id in lower case, with and without its leading zeros."""
     return {normalise(identifier), unpadded(normalise(identifier))}
 
 

@@ -1,4 +1,4 @@
-"""Tell from its name whether a column identifies a person. No such column is stored."""
+"""Decide from its name whether a column identifies a person. No such column is stored."""
 
 import re
 
@@ -55,7 +55,7 @@ def patient_names(columns: list[str]) -> list[str]:
     """The column that holds a patient's whole name, or else those of the family name and the given one."""
     for parts in ([f"(?:{_PATIENT})full|full|{_PATIENT}"], ["last|family|sur", "first|given|fore"]):
         forms = [rf"(?:{_PATIENT})?s?(?:(?:{part})s?name|name(?:of)?(?:{part}))" for part in parts]
-        found = [next((name for name in columns if re.fullmatch(form, _bare(name))), "") for form in forms]
-        if found[0]:
-            return list(filter(None, found))
+        names = [next((name for name in columns if re.fullmatch(form, _bare(name))), "") for form in forms]
+        if names[0]:
+            return list(filter(None, names))
     return []

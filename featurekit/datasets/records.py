@@ -14,8 +14,7 @@ from ..support.text import some
 from .building import Scan, build, scan
 from .dataset import MAIN, Dataset, Options
 from .folders import is_broken_link
-from .moving import follow_folder, follow_project, is_dataset_folder, option_paths
-from .offline import keep_offline
+from .moving import follow_folder, follow_project, is_dataset_folder, keep_offline
 from .survey import survey, surveyed_keys
 
 KIND = "datasets"
@@ -62,13 +61,13 @@ def _with_stamps(archive: Archive, dataset: Dataset) -> Dataset:
 
 
 def _warn(archive: Archive, message: str) -> None:
-    """Once for each command, however often it looks at the dataset."""
+    """Warn once for each command, however often it looks at the dataset."""
     if archive.is_first(message):
         warnings.warn(message, FeaturekitWarning, stacklevel=2)
 
 
 def dataset_names(archive: Archive) -> list[str]:
-    """With `main` first."""
+    """The names of the datasets, with `main` first."""
     return sorted(archive.names(KIND), key=lambda name: name != MAIN)
 
 
@@ -77,6 +76,7 @@ def all_recorded(archive: Archive) -> list[Dataset]:
 
 
 def require_names(archive: Archive) -> list[str]:
+    """The names of the datasets, or an error if there are none."""
     if not (names := dataset_names(archive)):
         state = "holds no dataset" if archive.exists() else "is not a store"
         raise FeaturekitError(f"{archive.root} {state}; run `featurekit add FOLDER`, or give another --store")
@@ -113,20 +113,20 @@ def restore_surveys(archive: Archive, dataset: Dataset, jobs: int | None = None,
 def refresh(
     archive: Archive, previous: Dataset, jobs: int | None = None, *, save: bool = False, progress: bool = False
 ) -> Dataset:
-    """`previous` itself if nothing has changed, or if its folder or table is out of reach, which is said."""
-    if isinstance(found := _rescan(archive, previous), str):
+    """Build a dataset again if its files have changed. If they are out of reach, warn and return `previous`."""
+    if isinstance(files := _rescan(archive, previous), str):
         _warn(
             archive,
-            f"{found} is out of reach, so '{previous.name}' is used as it was last recorded, and no change is seen; "
+            f"{files} is out of reach, so '{previous.name}' is used as it was last recorded, and no change is seen; "
             "if it has moved, give `featurekit add` its new place",
         )
         return previous
-    if found.snapshot == previous.snapshot and not (save and previous.unreadable):
+    if files.snapshot == previous.snapshot and not (save and previous.unreadable):
         if save:
             _note_home(archive, previous.name)
         return previous
     with archive.in_use():
-        dataset = _rebuild(archive, previous.name, found, previous, jobs, progress=progress)
+        dataset = _rebuild(archive, files, previous, jobs, replacing=False, progress=progress)
         if save:
             _update(archive, previous, dataset)
         elif dataset.keys == previous.keys and dataset.snapshot != previous.snapshot:
@@ -137,42 +137,36 @@ def refresh(
 
 def _rescan(archive: Archive, dataset: Dataset) -> Scan | str:
     """The dataset's files or else the folder or table that is out of reach."""
-    for path in [dataset.root, *option_paths(dataset.options)]:
+    for path in [dataset.root, *dataset.options.paths]:
         if not os.path.exists(path):  # noqa: PTH110
             return path
     try:
-        found = scan(archive, Path(dataset.root), dataset.options, dataset)
+        files = scan(archive, dataset.name, Path(dataset.root), dataset.options, dataset)
     except OSError as error:
         return f"{error.filename or dataset.root} ({error.strerror})"
-    if not found.images:
+    if not files.images:
         return f"every image of {dataset.root}"
-    return f"every mask of {dataset.options.masks}" if dataset.options.masks and not found.masks else found
+    return f"every mask of {dataset.options.masks}" if dataset.options.masks and not files.masks else files
 
 
 def _rebuild(
-    archive: Archive,
-    name: str,
-    found: Scan,
-    previous: Dataset | None,
-    jobs: int | None,
-    *,
-    replacing: bool = False,
-    progress: bool,
+    archive: Archive, files: Scan, previous: Dataset | None, jobs: int | None, *, replacing: bool, progress: bool
 ) -> Dataset:
-    """Recorded files that are out of reach stay in the dataset, unless it is being replaced."""
+    """Build the dataset. Recorded files that are out of reach stay in it, unless it is being replaced."""
+    name = files.name
     if previous:
         previous = _with_stamps(archive, previous)
     if previous and not replacing:
-        found, offline = keep_offline(found, previous.stamps, archive.shelf(KIND, name).written_ns())
+        files, offline = keep_offline(files, previous.stamps, archive.shelf(KIND, name).written_ns())
         if offline:
             _warn(
                 archive,
                 f"'{name}' keeps its recorded files in {some(map(str, offline), 2)}, which is out of reach; "
                 "connect it again or, if they are gone for good, delete that link or empty folder",
             )
-    if broken := [path for path in found.others if is_broken_link(found.root / path)]:
-        _warn(archive, f"'{name}' lacks whatever is behind {some(broken, 3)} in {found.root}: the link leads nowhere")
-    return build(archive, name, found, previous, jobs, progress=progress)
+    if broken := [path for path in files.others if is_broken_link(files.root / path)]:
+        _warn(archive, f"'{name}' lacks whatever is behind {some(broken, 3)} in {files.root}: the link leads nowhere")
+    return build(archive, files, previous, jobs, progress=progress)
 
 
 def add(
@@ -190,9 +184,9 @@ def add(
     if not root.is_dir():
         raise FeaturekitError(f"{folder} is not a folder; give the folder that holds the images")
 
-    def holder(name: str) -> Dataset | None:
+    def dataset_to_update(name: str) -> Dataset | None:
         dataset = recorded(archive, name, warn=not replacing)
-        if dataset and not replacing and not is_dataset_folder(archive, dataset, root):
+        if dataset and not replacing and not is_dataset_folder(dataset, root):
             raise FeaturekitError(
                 f"the dataset '{name}' is already {dataset.root}; "
                 f"run `featurekit add {folder}` with --name OTHER, or with --replace"
@@ -202,16 +196,16 @@ def add(
     with archive.in_use():
         if name is None:
             known = [] if replacing else all_recorded(archive)
-            name = next((dataset.name for dataset in known if is_dataset_folder(archive, dataset, root)), MAIN)
-        previous = holder(name)
+            name = next((dataset.name for dataset in known if is_dataset_folder(dataset, root)), MAIN)
+        previous = dataset_to_update(name)
         options = follow_folder(previous, root) if previous and not replacing else Options()
-        found = scan(archive, root, replace(options, **given), previous)
-        if previous and previous.root == str(root) and previous.snapshot == found.snapshot and not previous.unreadable:
+        files = scan(archive, name, root, replace(options, **given), previous)
+        if previous and previous.root == str(root) and previous.snapshot == files.snapshot and not previous.unreadable:
             restore_surveys(archive, previous, jobs, progress=progress)
             _note_home(archive, name)
             return previous
-        dataset = _rebuild(archive, name, found, previous, jobs, replacing=replacing, progress=progress)
+        dataset = _rebuild(archive, files, previous, jobs, replacing=replacing, progress=progress)
         with archive.changing_record():
-            holder(name)  # another `add` may have taken the name meanwhile
+            dataset_to_update(name)  # another `add` may have taken the name meanwhile
             _save(archive, dataset)
         return dataset

@@ -1,7 +1,7 @@
 """Choose the column of a table that gives the label, the patient, the source or the split."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ..support.errors import FeaturekitError
 from ..support.text import find_name, missing_among, normalise, some, squash, words
@@ -37,6 +37,12 @@ _PART = re.compile(r"(images?|imgs?|files?|batch|part|chunk|shard|archive|folder
 Columns = Mapping[str, Sequence[str]]
 
 
+def columns_named(names: Iterable[str], columns: Iterable[str]) -> list[str]:
+    """The columns that spell one of the squashed `names`, in the order of those."""
+    spelt = {squash(column): column for column in columns}
+    return [spelt[name] for name in names if name in spelt]
+
+
 def choose_roles(columns: Columns, given: Mapping[str, str | None], table: str) -> dict[str, str]:
     """The column of each role that has one. `given` holds the user's choices, and `table` is for messages."""
     chosen = {}
@@ -49,25 +55,26 @@ def choose_roles(columns: Columns, given: Mapping[str, str | None], table: str) 
         if given.get(role):
             continue
         free = {name: values for name, values in columns.items() if name != chosen.get("split")}
-        spelt = {squash(name): name for name in free}
-        found = [spelt[name] for name in USUAL[role] if name in spelt]
+        candidates = columns_named(USUAL[role], free)
         if role == "split":
-            found = _split_columns({name: free[name] for name in free if name not in chosen.values()}, found)
-        if len(found) > 1 and role in ("label", "split") and squash(found[0]) != role:
-            raise FeaturekitError(f"{table}: {' or '.join(found)} could be the {role}; choose with --{role}-column")
-        if found:
-            chosen[role] = found[0]
+            candidates = _split_columns({name: free[name] for name in free if name not in chosen.values()}, candidates)
+        if len(candidates) > 1 and role in ("label", "split") and squash(candidates[0]) != role:
+            raise FeaturekitError(
+                f"{table}: {' or '.join(candidates)} could be the {role}; choose with --{role}-column"
+            )
+        if candidates:
+            chosen[role] = candidates[0]
     return chosen
 
 
 def split_of(value: str) -> str:
-    """Blank if the value names none. NIH's `train_val` is all that is not tested on."""
+    """`train`, `val` or `test`, or blank if the value names no split. NIH's `train_val` is `train`."""
     return "train" if squash(value) == "trainval" else SPLITS.get(squash(value), "")
 
 
 def _split_columns(columns: Columns, usual: list[str]) -> list[str]:
-    """A split is known by its values, whatever its column is called. Columns that say the same count once."""
-    found: dict[tuple[str | None, ...], str] = {}
+    """The columns whose values are splits, whatever their names. Columns that say the same count once."""
+    by_splits: dict[tuple[str | None, ...], str] = {}
     for name in dict.fromkeys([*usual, *columns]):
         distinct = set(columns.get(name, ()))
         if len(distinct) > 20 and name not in usual:
@@ -76,8 +83,8 @@ def _split_columns(columns: Columns, usual: list[str]) -> list[str]:
         splits = set(meaning.values())
         # A word that we do not know beside `train` or `test` makes it no less a split; reading it then names the word.
         if any(splits) if name in usual else len(splits & {"train", "test"}) >= (1 if len(meaning) <= 3 else 2):
-            found.setdefault(tuple(map(meaning.get, columns[name])), name)
-    return list(found.values())
+            by_splits.setdefault(tuple(map(meaning.get, columns[name])), name)
+    return list(by_splits.values())
 
 
 def are_parts(folders: Sequence[str]) -> bool:
@@ -86,13 +93,13 @@ def are_parts(folders: Sequence[str]) -> bool:
     return bool(names) and all(_PART.fullmatch(squash(name)) for name in names)
 
 
-def rival_labels(columns: Columns, folders: Sequence[str]) -> list[str]:
+def possible_labels(columns: Columns, folders: Sequence[str]) -> list[str]:
     """The columns that could be the label as well as `folders` could. One that repeats the folders settles it."""
-    rivals = []
+    possible = []
     for name, values in columns.items():
         if all(normalise(value) == normalise(folder) for value, folder in zip(values, folders, strict=True)):
             return []
         known = is_identifying(name) or any(map(_NO_LABEL.fullmatch, words(name)))
         if not known and 1 < len(set(values)) <= max(len(values) / 2, 4):
-            rivals.append(name)
-    return rivals
+            possible.append(name)
+    return possible

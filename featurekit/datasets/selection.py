@@ -1,14 +1,20 @@
 """`--where COLUMN=A,B` selects images, and `--map OLD=NEW` renames or merges classes."""
 
 import csv
+import io
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from ..support.errors import FeaturekitError, SpecError
-from ..support.text import missing_among, normalise, some, tidy, unify
+from ..support.text import find_name, missing_among, normalise, some, tidy, unify, words
+
+_VIEW = re.compile(r"views?|viewposition|projection|position|lateral")
+_LATERAL = re.compile(r"l|ll|rl|(?!.*(decub|\b(pa|ap)\b)).*(\b[lr]?lat|\blateral)\b.*")
+"""A decubitus film is frontal, and `PA and lateral` describes a whole study."""
 
 
 def _typed(value: str) -> str:
@@ -48,6 +54,8 @@ def map_labels(labels: Sequence[str], rules: Sequence[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Condition:
+    """One `--where`."""
+
     column: str
     text: str
 
@@ -60,12 +68,29 @@ class Condition:
 
     def test(self, *readings: Sequence[str]) -> list[bool]:
         """True for each row that has a wanted value in any reading, such as its label before or after --map."""
-        folded = {value: _typed(value) for values in readings for value in set(values)}
-        present = set(folded.values())
+        typed = {value: _typed(value) for values in readings for value in set(values)}
+        present = set(typed.values())
         # A value may itself hold a comma.
         listed = [self.text] if _typed(self.text) in present else next(csv.reader([self.text], skipinitialspace=True))
         for value in listed or [""]:
             if _typed(value) not in present:
                 raise _absent(str(self), value, readings[0])
         wanted = set(map(_typed, listed))
-        return [any(folded[value] in wanted for value in row) for row in zip(*readings, strict=True)]
+        return [any(typed[value] in wanted for value in row) for row in zip(*readings, strict=True)]
+
+
+def laterals(columns: Mapping[str, Sequence[str]], where: Sequence[str]) -> dict[str, Any]:
+    """The number of lateral films, and `where` with a condition that leaves them out. Empty if there are none."""
+    best: dict[str, Any] = {}
+    for name, values in columns.items():
+        if not any(map(_VIEW.fullmatch, words(name))):
+            continue
+        counts = Counter(values)
+        others = [value for value in counts if not _LATERAL.fullmatch(normalise(value).replace("_", " "))]
+        if (count := len(values) - sum(counts[value] for value in others)) > best.get("images", 0):
+            short = name.removeprefix("file:")
+            kept = io.StringIO()
+            csv.writer(kept, lineterminator="").writerow(sorted({normalise(value): value for value in others}.values()))
+            column = name if find_name(short, columns) else short
+            best = {"images": count, "where": [*where, f"{column}={kept.getvalue()}"] if others else []}
+    return best

@@ -1,4 +1,4 @@
-"""Short signatures of thumbnails, which say which pairs are worth comparing in full, and how to lay them together.
+"""Short signatures of thumbnails, which say which pairs are worth comparing in full, and how to align them.
 
 There are three kinds, since each finds what the others miss. One needs no alignment: it is the same however a picture
 is mirrored, turned or scaled about its centre. Two are taken after alignment to the average chest, which undoes crops:
@@ -31,7 +31,7 @@ _CORE = np.diag(np.array([0.8, 0.8, 1], np.float32))
 _SHRINKAGE = 0.5
 """Keeps whitening from blowing up noise, as a share of the mean variance."""
 _UPSIDE_DOWN = 0.85
-"""A handicap, since few chests are."""
+"""Weight of a match upside down, which is rare."""
 _RADII = np.geomspace(0.05, 0.45, 32)
 _ANGLES = np.linspace(0, 2 * np.pi, 64, endpoint=False)
 _RINGS = np.outer(_RADII, np.exp(1j * _ANGLES)).astype(np.complex64).ravel()
@@ -87,7 +87,7 @@ def _even_and_odd(patterns: Array) -> Array:
 
 
 def _whiten(vectors: Array) -> None:
-    """Take away what all chests share, and play down the common ways in which they differ, in place."""
+    """Take away what all chests share, and shrink the common ways in which they differ, in place."""
     count = len(vectors)
     even, odd = np.hsplit(vectors, 2)
     even -= even.mean(axis=0) * (count / (count + 20))  # in a very small set, the mean is the images

@@ -1,4 +1,4 @@
-"""Read a table as people save one: delimited text or a workbook, perhaps compressed, or with a title above it."""
+"""Read a table as people save it: delimited text or a workbook, perhaps compressed, or with a title above it."""
 
 import csv
 import gzip
@@ -58,7 +58,7 @@ def read_table(path: Path, expected: Collection[str], encoding: str | None = Non
                 raise OSError("it is not text")
             readings = _delimited(data.decode(encoding).removeprefix("\ufeff"))
         header, rows = _find_header(path, readings, expected)
-        return _collect(Table(path, {}, [], encoding or ""), header, rows)
+        return _collect(path, header, rows, encoding or "")
     except UnicodeError as error:
         raise FeaturekitError(f"cannot read the table {path} as {encoding}; give its --encoding") from error
     except LookupError as error:
@@ -84,9 +84,9 @@ def _find_header(path: Path, readings: Iterable[Rows], expected: Collection[str]
                 continue
             is_data = any(map(is_image_name, cells))
             known = 0 if is_data else len(wanted & set(map(squash, cells)))
-            merit = (known, sum(map(bool, cells)))
-            if (known or first_image is None or at <= first_image) and (best is None or merit > best[0]):
-                best = (merit, cells, chain(early[at + (not is_data) :], rows))
+            score = (known, sum(map(bool, cells)))
+            if (known or first_image is None or at <= first_image) and (best is None or score > best[0]):
+                best = (score, cells, chain(early[at + (not is_data) :], rows))
     if best is None:
         raise FeaturekitError(f"{path} has no header row, and no other; check the file")
     _, cells, rows = best
@@ -138,10 +138,10 @@ def _spaced_rows(lines: list[str]) -> Rows:
         if position is None and re.search(r"[,;\t]", lines[line - 1]):
             yield line, [tidy(cell) for cell in re.split(r"[,;\t]", lines[line - 1])]
             continue
-        found = next((at for at, cell in enumerate(cells or ()) if is_image_name(cell)), None)
-        position = found if position is None else position
-        if cells and found and position is not None and found > position:
-            yield line, [" ".join(cells[: found - position + 1]), *cells[found - position + 1 :]]
+        name_at = next((at for at, cell in enumerate(cells or ()) if is_image_name(cell)), None)
+        position = name_at if position is None else position
+        if cells and name_at and position is not None and name_at > position:
+            yield line, [" ".join(cells[: name_at - position + 1]), *cells[name_at - position + 1 :]]
         else:
             yield line, cells
 
@@ -168,10 +168,11 @@ def _sheet_rows(sheet: "CalamineSheet") -> Rows:
         for row in rows[top + 1 : bottom + 1]:
             row[column : column + 1] = rows[top][column : column + 1]
     for line, row in enumerate(rows, 1):
-        yield (
-            line,
-            [str(int(cell)) if isinstance(cell, float) and cell.is_integer() else tidy(str(cell)) for cell in row],
-        )
+        yield line, list(map(_cell_text, row))
+
+
+def _cell_text(cell: object) -> str:
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else tidy(str(cell))
 
 
 def _text_rows(lines: list[str], delimiter: str) -> Rows:
@@ -179,8 +180,8 @@ def _text_rows(lines: list[str], delimiter: str) -> Rows:
     done = 0
     for cells in reader:
         # A row may span lines, but so does one whose stray quotation mark has swallowed the rows below it.
-        sound = reader.line_num == done + 1 or _is_well_quoted(lines[done : reader.line_num], delimiter)
-        yield done + 1, list(map(tidy, cells)) if sound else None
+        is_whole = reader.line_num == done + 1 or _is_well_quoted(lines[done : reader.line_num], delimiter)
+        yield done + 1, list(map(tidy, cells)) if is_whole else None
         done = reader.line_num
 
 
@@ -191,15 +192,14 @@ def _is_well_quoted(lines: list[str], delimiter: str) -> bool:
         return False
 
 
-def _collect(table: Table, header: list[str], rows: Rows) -> Table:
-    path = table.path
+def _collect(path: Path, header: list[str], rows: Rows, encoding: str) -> Table:
     named: dict[str, int] = {}
     for position, name in enumerate(header):
-        if squash(name) and squash(name) in map(squash, named):
+        if squash(name) in map(squash, named):
             raise FeaturekitError(f"{path} has two columns named '{name}'; rename or remove one")
         if squash(name):
             named[name] = position
-    table.columns.update({name: [] for name in named})
+    table = Table(path, {name: [] for name in named}, [], encoding)
     for line, cells in rows:
         if cells is None:
             raise FeaturekitError(f"{path}, line {line}: a quotation mark is never closed; close or remove it")

@@ -1,41 +1,41 @@
-"""Augmented copies: an image turned and sheared a little, by amounts that its key fixes."""
+"""Augmentations: an image turned and sheared a little, by amounts drawn from its key."""
 
 import cv2
 import numpy as np
 
 from ..plugin import Array, Mask, require
 from ..support.hashing import digest
-from .depth import stated_limits, with_limits
+from .radiograph import stated_limits, with_limits
 
 MAX_AUGMENTATIONS = 10
 _DEGREES, _SHEAR = 10.0, 0.1
 
 
-def require_augmentations(copies: int) -> None:
+def require_augmentations(count: int) -> None:
     require(
-        type(copies) is int and 0 <= copies <= MAX_AUGMENTATIONS,
-        f"augment={copies} is not allowed; use 0 to {MAX_AUGMENTATIONS}",
+        type(count) is int and 0 <= count <= MAX_AUGMENTATIONS,
+        f"augment={count} is not allowed; use 0 to {MAX_AUGMENTATIONS}",
     )
 
 
-def augmentation_key(key: str, copy: int) -> str:
-    """The row key of a copy, counted from 1. Copy 0 is the image itself."""
-    return digest(key, "augmented", _DEGREES, _SHEAR, copy) if copy else key
+def augmentation_key(key: str, number: int) -> str:
+    """The row key of an augmentation, counted from 1. Number 0 is the image itself."""
+    return digest(key, "augmented", _DEGREES, _SHEAR, number) if number else key
 
 
-def augmented(pixels: Array, key: str, copy: int) -> Array:
-    """Cubic interpolation, since a linear one would make every copy smoother than the images that are tested."""
-    warped: Array = _warp(pixels.astype(np.float32), key, copy, cv2.INTER_CUBIC).clip(pixels.min(), pixels.max())
+def augmented(pixels: Array, key: str, number: int) -> Array:
+    """Turn and shear an image. Linear interpolation would make it smoother than the test images, so it is cubic."""
+    warped: Array = _warp(pixels.astype(np.float32), key, number, cv2.INTER_CUBIC).clip(pixels.min(), pixels.max())
     return with_limits(warped, *limits) if (limits := stated_limits(pixels)) else warped
 
 
-def augmented_mask(mask: Mask, key: str, copy: int) -> Mask:
+def augmented_mask(mask: Mask, key: str, number: int) -> Mask:
     """The mask that goes with `augmented`, whatever the size of either."""
-    return np.asarray(_warp(mask.astype(np.float32), key, copy, cv2.INTER_LINEAR) > 0.5)
+    return np.asarray(_warp(mask.astype(np.float32), key, number, cv2.INTER_LINEAR) > 0.5)
 
 
-def _warp(levels: Array, key: str, copy: int, method: int) -> Array:
-    angle, shear = np.random.default_rng([int(key, 16), copy]).uniform(-1, 1, 2) * (np.radians(_DEGREES), _SHEAR)
+def _warp(levels: Array, key: str, number: int, method: int) -> Array:
+    angle, shear = np.random.default_rng([int(key, 16), number]).uniform(-1, 1, 2) * (np.radians(_DEGREES), _SHEAR)
     square = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) @ [[1, shear], [0, 1]]
     sides = np.array(levels.shape[1::-1])
     linear, centre = square * sides[:, None] / sides, (sides - 1) / 2

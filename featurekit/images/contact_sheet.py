@@ -16,6 +16,7 @@ _GREEN, _RED = (40, 230, 120), (255, 70, 60)
 
 
 def outlined(image: Image, mask: Mask, *, doubtful: bool) -> Array:
+    """A small image with its mask's outline, in red if the mask is doubtful."""
     tile = prepare(image, _TILE, colour=True)
     outlines = cv2.findContours(resize_mask(mask, tile.shape).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
     return cv2.drawContours(tile, outlines, -1, _RED if doubtful else _GREEN, 1, cv2.LINE_AA)

@@ -1,7 +1,8 @@
-"""Decode an image file, told by its content, at full depth and the right way up."""
+"""Decode an image file, whose format is known from its content, at full depth and the right way up."""
 
 import io
 import re
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,10 +13,8 @@ from PIL.ImageFile import ImageFile
 
 from ..plugin import Array
 from ..support.errors import ImageError
-from .depth import bit_limits, with_limits
-from .jpeg import whole_frame
-from .png import without_notes
-from .radiograph import Decoded, as_pixels, check_header
+from .jpeg import read_frame
+from .radiograph import Decoded, as_pixels, bit_limits, check_header, with_limits
 
 DECODER_VERSION = 1
 """Part of every feature version and model file. Raise it only when every image's pixels change; else see `keys`."""
@@ -35,6 +34,9 @@ _HEADERS: dict[str, type[ImageFile]] = {
     "BMP": BmpImagePlugin.BmpImageFile,
     "WEBP": WebPImagePlugin.WebPImageFile,
 }
+_PNG_SIGNATURE_BYTES, _CHUNK_FRAMING_BYTES = 8, 12
+_TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt", b"iCCP")
+_EXIF_AS_TEXT = (b"Raw profile type exif", b"Raw profile type APP1")
 
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_FATAL)  # a bad file is reported by name instead
 
@@ -54,6 +56,7 @@ def has_no_picture(path: Path) -> bool:
 
 
 def decode(data: bytes) -> Decoded:
+    """The pixels and header of a file's bytes. An error does not name the file."""
     kind = image_format(data[:SIGNATURE_BYTES])
     if kind is None:
         problem = "not a PNG, JPEG, TIFF, BMP, WebP or DICOM image" if data else "empty"
@@ -69,7 +72,7 @@ def decode(data: bytes) -> Decoded:
             return decode_tiff(data)
         if kind == "JPEG":
             return _decode_jpeg(data)
-        return _decode_plain(without_notes(data) if kind == "PNG" else data, kind)
+        return _decode_plain(_without_text(data) if kind == "PNG" else data, kind)
     except (ImageError, ImportError, MemoryError):
         raise
     except Exception:  # a decoder's own message may quote the header, and so the patient's name
@@ -77,7 +80,7 @@ def decode(data: bytes) -> Decoded:
 
 
 def _decode_jpeg(data: bytes) -> Decoded:
-    frame = whole_frame(data)
+    frame = read_frame(data)
     if frame.bits == 8:
         return _decode_plain(data, "JPEG")
     from imagecodecs import jpeg8_decode
@@ -96,6 +99,21 @@ def _decode_plain(data: bytes, kind: str) -> Decoded:
         raise EOFError
     pixels = decoded if decoded.ndim == 2 else cv2.cvtColor(decoded, cv2.COLOR_BGR2RGB, dst=decoded)
     return Decoded(pixels, {"format": kind, "mode": header.mode})
+
+
+def _without_text(data: bytes) -> bytes:
+    """Drop the chunks of a PNG that hold no part of the picture, since decoders refuse large or damaged ones."""
+    view = memoryview(data)
+    kept, start, at = [], 0, _PNG_SIGNATURE_BYTES
+    while at + _CHUNK_FRAMING_BYTES <= len(data) and (kind := data[at + 4 : at + 8]) != b"IEND" and kind.isalpha():
+        end = at + _CHUNK_FRAMING_BYTES + int.from_bytes(view[at : at + 4])
+        if kind[:1].islower():  # an ancillary chunk
+            is_text = kind in _TEXT_CHUNKS and not data.startswith(_EXIF_AS_TEXT, at + 8)
+            if is_text or zlib.crc32(view[at + 4 : end - 4]) != int.from_bytes(view[end - 4 : end]):
+                kept.append(view[start:at])
+                start = end
+        at = end
+    return b"".join([*kept, view[start:]]) if kept else data
 
 
 def read_bytes(path: Path) -> bytes:

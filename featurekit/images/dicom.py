@@ -1,4 +1,4 @@
-"""Decode DICOM to the picture that a viewer shows: rescaled, windowed, inverted once, and with its shutters shut."""
+"""Decode DICOM to the picture that a viewer shows: rescaled, windowed, inverted once, and with its shutters applied."""
 
 import io
 import warnings
@@ -13,13 +13,11 @@ from pydicom.pixels import apply_color_lut
 
 from ..plugin import Array, Mask
 from ..support.errors import ImageError
-from .depth import bit_limits, limits_of, with_limits
 from .dicom_codecs import decoder_for
-from .dicom_elements import number
-from .dicom_facts import header_facts
-from .dicom_hidden import padding, shutter_brightness, shuttered
+from .dicom_header import header_facts, number
+from .dicom_hidden import padding, paint_over, shutter_brightness, shuttered, visible_index
 from .dicom_levels import displayed
-from .radiograph import NOT_AN_IMAGE, Decoded, as_pixels, check_header
+from .radiograph import NOT_AN_IMAGE, Decoded, as_pixels, bit_limits, check_header, limits_of, with_limits
 
 _SAMPLE_SIDE = 128
 
@@ -44,7 +42,7 @@ def decode_dicom(data: bytes) -> Decoded:
 
 
 def is_document(path: Path) -> bool:
-    """True for a sound DICOM file of a kind that holds no picture, such as a structured report or a DICOMDIR."""
+    """True for a valid DICOM file of a kind that holds no picture, such as a structured report or a DICOMDIR."""
     with suppress(Exception):  # `decode` reports a damaged file
         return _is_document(_read(path, stop_before_pixels=True))
     return False
@@ -74,7 +72,7 @@ def _shift(file: Any, words: Array) -> int:
 
 
 def _stored(file: Any, words: Array, shift: int, syntax: uid.UID) -> Array:
-    """Without the unused bits, where old files keep overlays. JPEG-LS and JPEG 2000 state their own precision."""
+    """Drop the unused bits, where old files keep overlays. JPEG-LS and JPEG 2000 state their own precision."""
     unused = 8 * words.itemsize - int(file.BitsStored)
     if unused <= 0 or (not shift and syntax in (*uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes)):
         return words
@@ -84,7 +82,7 @@ def _stored(file: Any, words: Array, shift: int, syntax: uid.UID) -> Array:
 def _colour(file: Any, stored: Array) -> tuple[Array, bool]:
     pixels = as_pixels(stored if stored.ndim == 3 else apply_color_lut(stored, file))
     limits = bit_limits(file.BitsStored) if stored.ndim == 3 else limits_of(pixels)
-    revised = _cover(pixels, [(shuttered(file), shutter_brightness(file))])
+    revised = paint_over(pixels, [(shuttered(file), shutter_brightness(file))])
     return with_limits(pixels, *limits), revised
 
 
@@ -92,7 +90,7 @@ def _grey(file: Any, stored: Array, padded: Mask | None) -> tuple[Array, bool]:
     """The pixels, and whether featurekit 0.2.0 read others."""
     covers = [(padded, 0.0), (shuttered(file), shutter_brightness(file))]
     grid = tuple(slice(None, None, max(1, side // _SAMPLE_SIDE)) for side in stored.shape)
-    sample = stored[grid][_visible(stored[grid], [mask[grid] for mask, _ in covers if mask is not None])]
+    sample = stored[grid][visible_index(stored[grid], [mask[grid] for mask, _ in covers if mask is not None])]
     # There are fewer levels than pixels, so the steps run on a table of the levels.
     narrow = stored.itemsize <= 2
     values = np.arange(int(stored.min()), int(stored.max()) + 1) if narrow else np.unique(stored)
@@ -100,7 +98,7 @@ def _grey(file: Any, stored: Array, padded: Mask | None) -> tuple[Array, bool]:
     shown = _mapped(stored, values, levels.values)
     # A MONOCHROME1 file may also say INVERSE; both describe the same single inversion.
     inverse = file.PhotometricInterpretation == "MONOCHROME1" or file.get("PresentationLUTShape") == "INVERSE"
-    covered = _cover(shown, [(mask, 1 - brightness if inverse else brightness) for mask, brightness in covers])
+    covered = paint_over(shown, [(mask, 1 - brightness if inverse else brightness) for mask, brightness in covers])
     # The limits move with the origin, so any origin gives the same picture. Stored rows have this one's rounding.
     if inverse:
         origin = max(float(shown.max()), 2**file.BitsStored - 1)
@@ -120,25 +118,3 @@ def _mapped(stored: Array, old: Array, new: Array) -> Array:
     table = np.empty(1 << (8 * stored.itemsize), np.float32)
     table[old] = new
     return np.asarray(table[stored])
-
-
-def _visible(pixels: Array, masks: list[Mask]) -> Any:
-    """An index of what no mask hides, or of everything where they hide it all."""
-    return ... if not masks or (hidden := np.logical_or.reduce(masks)).all() else ~hidden
-
-
-def _cover(pixels: Array, covers: list[tuple[Mask | None, float]]) -> bool:
-    """Paint each mask between the least visible level (0) and the greatest (1), so that it never sets the contrast.
-
-    Returns whether any pixel changed.
-    """
-    used = [(mask, share) for mask, share in covers if mask is not None and mask.any()]
-    if not used:
-        return False
-    visible, changed = pixels[_visible(pixels, [mask for mask, _ in used])], False
-    least, greatest = float(visible.min()), float(visible.max())
-    for mask, share in used:
-        level = pixels.dtype.type(least * (1 - share) + greatest * share)
-        changed |= bool((pixels[mask] != level).any())
-        pixels[mask] = level
-    return changed

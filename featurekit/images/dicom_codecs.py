@@ -10,14 +10,14 @@ from pydicom.pixels.decoders.base import Decoder
 
 from ..plugin import Array
 from ..support.errors import ImageError
-from .jpeg import whole_frame
+from .jpeg import read_frame
 
 _SYNTAXES = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes)
 _CODESTREAM = b"\xff\x4f\xff\x51"
 
 
 def decoder_for(syntax: uid.UID) -> Any:
-    """A decoder of our own, so that no plugin that happens to be installed has a say in the pixels."""
+    """A decoder of our own, so that the pixels do not depend on which pydicom plugins are installed."""
     if is_available(syntax):
         decoder = Decoder(syntax)
         decoder.add_plugin("imagecodecs", (__name__, decode_frame.__name__))
@@ -46,7 +46,7 @@ def _require_size(height: int, width: int, runner: Any) -> None:
 
 
 def _jpeg(stream: bytes, runner: Any) -> Array:
-    frame = whole_frame(stream)
+    frame = read_frame(stream)
     _require_size(frame.height, frame.width, runner)
     runner.set_option("planar_configuration", 0)
     if runner.transfer_syntax in uid.JPEGLSTransferSyntaxes:

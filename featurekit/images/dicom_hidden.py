@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 
 from ..plugin import Array, Mask
-from .dicom_elements import number, numbers
+from .dicom_header import number, numbers
 
 _EDGES = ("LeftVertical", "RightVertical", "UpperHorizontal", "LowerHorizontal")
 
 
 def padding(file: Any, words: Array, stored: Array) -> Mask | None:
-    """`words` still have their unused bits, since writers pad 12-bit data with -32768 too."""
+    """The padding pixels. `words` still have their unused bits, since writers pad 12-bit data with -32768 too."""
     ends = np.array(numbers(file, "PixelPaddingValue")[:1], int)
     if not ends.size:
         return None
@@ -24,7 +24,7 @@ def padding(file: Any, words: Array, stored: Array) -> Mask | None:
 
 
 def shuttered(file: Any) -> Mask | None:
-    """Outside any of the shapes. One that is incomplete, or that would hide everything, is a placeholder."""
+    """The pixels outside any shutter. A shutter that is incomplete, or that would hide everything, is ignored."""
     shapes = {"RECTANGULAR": _rectangle, "CIRCULAR": _circle, "POLYGONAL": _polygon}
     named = str(file.get("ShutterShape") or "").upper()
     # Rows and columns count from 1, and an edge is inside its shape.
@@ -62,3 +62,25 @@ def _polygon(file: Any, rows: Array, columns: Array) -> Mask | None:
         return None
     points = np.array(vertices, np.int32).reshape(-1, 2)[:, ::-1] - 1
     return np.asarray(cv2.fillPoly(np.zeros((rows.size, columns.size), np.uint8), [points], 1) > 0)
+
+
+def visible_index(pixels: Array, masks: list[Mask]) -> Any:
+    """An index of what no mask hides, or of everything where they hide it all."""
+    return ... if not masks or (hidden := np.logical_or.reduce(masks)).all() else ~hidden
+
+
+def paint_over(pixels: Array, covers: list[tuple[Mask | None, float]]) -> bool:
+    """Paint each mask between the least visible level (0) and the greatest (1), so that it never sets the contrast.
+
+    Returns whether any pixel changed.
+    """
+    used = [(mask, share) for mask, share in covers if mask is not None and mask.any()]
+    if not used:
+        return False
+    visible, changed = pixels[visible_index(pixels, [mask for mask, _ in used])], False
+    least, greatest = float(visible.min()), float(visible.max())
+    for mask, share in used:
+        level = pixels.dtype.type(least * (1 - share) + greatest * share)
+        changed |= bool((pixels[mask] != level).any())
+        pixels[mask] = level
+    return changed

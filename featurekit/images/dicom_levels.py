@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..plugin import Array
-from .depth import bit_limits
-from .dicom_elements import number, numbers
+from .dicom_header import number, numbers
+from .radiograph import bit_limits
 
-_MOST_CLIPPED = 0.9
+_MAX_CLIPPED = 0.9
 """A window that makes more of a picture than this all black, or all white, was meant for other pixels."""
 _WORD = 1 << 16
 
@@ -76,9 +76,10 @@ def displayed(file: Any, stored: Array, sample: Array) -> Levels:
 
 
 def _misses(span: tuple[float, float], values: Array, bits: int) -> bool:
+    """True if too many `values` lie on one side of a window or LUT."""
     below, above = np.mean(values < span[0]), np.mean(values > span[1])
     left_from_8_bits = bits > 8 and abs(span[0]) <= 1 and abs(span[1] - 255) <= 1
-    return bool(max(below, above) > (0.5 if left_from_8_bits else _MOST_CLIPPED))
+    return bool(max(below, above) > (0.5 if left_from_8_bits else _MAX_CLIPPED))
 
 
 def _stated_rescale(file: Any) -> tuple[float, float]:

@@ -13,8 +13,8 @@ class Frame(NamedTuple):
     width: int
 
 
-def whole_frame(data: bytes) -> Frame:
-    """A stream with no end marker is refused: a decoder would make up the rest of a broken download."""
+def read_frame(data: bytes) -> Frame:
+    """The bit depth and size. A stream with no end marker is refused, since a decoder would make up the rest."""
     at = 2
     while True:
         at = data.index(_FILL, at) + 1

@@ -11,11 +11,12 @@ _MARK = digest("revised pixels", 1)[_KEPT:]
 
 
 def revised_key(key: str) -> str:
+    """The key of a file from which featurekit 0.2.0 read other pixels."""
     return key[:_KEPT] + _MARK
 
 
 def marked_key(key: str, reading: str) -> str:
-    """The key of one among several readings of a file."""
+    """The key of a file that can be read in several ways, such as a mask. `reading` says which."""
     return key[:_KEPT] + digest(reading)[_KEPT:]
 
 

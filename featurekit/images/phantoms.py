@@ -53,23 +53,18 @@ def draw_phantom(
     heart = blob(body.uniform(0.08, 0.16), 0.3, body.uniform(0.26, 0.36), 0.3, 0.15)
     air = lungs * (1 - 0.85 * heart)
     arcs = (y - 0.55 * (np.abs(x) - 0.22) ** 2 * body.uniform(0.8, 1.4)) * body.uniform(32, 42) + body.uniform(0, 7)
-    ribs = np.clip(np.sin(arcs) * 2, 0, 1) * blob(0, -0.02, 0.76 * build, 0.8, 0.1, 3) * np.clip(np.abs(x) * 8, 0, 1)
+    off_midline = np.clip(np.abs(x) * 8, 0, 1)
+    ribs = np.clip(np.sin(arcs) * 2, 0, 1) * blob(0, -0.02, 0.76 * build, 0.8, 0.1, 3) * off_midline
     spine = blob(0, 0, 0.08, 2, 0.5) * (0.85 + 0.15 * np.sin(y * 55))
-    clavicles = (
-        np.exp(-(((y + 0.5 + 0.25 * np.abs(x)) / 0.028) ** 2)) * blob(0, 0, 0.75, 2) * np.clip(np.abs(x) * 8, 0, 1)
-    )
+    clavicles = np.exp(-(((y + 0.5 + 0.25 * np.abs(x)) / 0.028) ** 2)) * blob(0, 0, 0.75, 2) * off_midline
     vessels = np.exp(-(_noise(random, size, 0.018) ** 2) * 14) * np.exp(-((np.abs(x) - 0.15) ** 2 + y**2) * 3.5)
 
     sign = np.zeros((size, size))
     strength = severity * random.uniform(0.25, 1)
     if label == "consolidation":
-        patch = blob(
-            random.choice([-0.42, 0.45]) * build,
-            random.uniform(-0.35, 0.25),
-            random.uniform(0.14, 0.24),
-            random.uniform(0.14, 0.24),
-            0.9,
-        )
+        centre = random.choice([-0.42, 0.45]) * build, random.uniform(-0.35, 0.25)
+        width, height = random.uniform(0.14, 0.24), random.uniform(0.14, 0.24)
+        patch = blob(*centre, width, height, 0.9)
         sign = 0.36 * patch * (1 + 0.12 * _noise(random, size, 0.012))
     elif label == "ground-glass":
         rim = np.clip((np.abs(x) / build - 0.28) * 4, 0, 1) * np.clip(y + 0.65, 0, 1)
@@ -77,20 +72,49 @@ def draw_phantom(
     sign = sign * air
 
     density = 0.58 * trunk - 0.4 * air + 0.1 * heart + 0.16 * spine + 0.09 * ribs + 0.13 * clavicles
-    density += (
-        air * (0.12 * vessels + 0.015 * _noise(random, size, 0.06)) + strength * sign + 0.1 * trunk * np.clip(y, 0, 1)
-    )
-    density += (
-        0.06
-        + 0.008 * trunk * _noise(random, size, 0.008)
-        + random.uniform(0.006, 0.016) * random.standard_normal((size, size))
-    )
+    markings = air * (0.12 * vessels + 0.015 * _noise(random, size, 0.06))
+    density += markings + strength * sign + 0.1 * trunk * np.clip(y, 0, 1)
+    tissue = 0.008 * trunk * _noise(random, size, 0.008)
+    density += 0.06 + tissue + random.uniform(0.006, 0.016) * random.standard_normal((size, size))
     image = np.clip(density, 0, 1) ** random.uniform(0.8, 1.25)
     return Phantom(np.round(image * 255).astype(np.uint8), np.asarray(lungs) > 0.5, sign > 0.5 * max(sign.max(), 1e-9))
 
 
 def write_phantoms(folder: str | os.PathLike[str], per_class: int = 60, *, size: int = 256, seed: int = 0) -> Path:
-    """Write `CLASS/patientN_VISIT.png` files, two to a patient, and return the path of their `labels.csv`."""
+    """Write a small dataset of synthetic chest radiographs, to try featurekit without real data.
+
+    The files are named `CLASS/patientN_VISIT.png`, two for each patient. The classes are `clear`, `consolidation`
+    and `ground-glass`. The images show nothing about any real disease.
+
+    Parameters
+    ----------
+    folder : str or path
+        Where to write. It is made if it does not exist.
+    per_class : int, default=60
+        The number of images of each class.
+    size : int, default=256
+        The side of each image, in pixels.
+    seed : int, default=0
+        Another seed gives other patients.
+
+    Returns
+    -------
+    Path
+        The label table, `folder/labels.csv`, with the columns `file`, `label` and `patient_id`.
+
+    Raises
+    ------
+    SpecError
+        If an argument has the wrong type.
+    FeaturekitError
+        If it would replace a file that featurekit did not write.
+
+    Examples
+    --------
+    >>> table = fk.write_phantoms("few-phantoms", per_class=2, size=64)
+    >>> table.read_text().splitlines()[:2]
+    ['file,label,patient_id', 'clear/patient0000_0.png,clear,phantom-0-0']
+    """
     root = Path(folder)
     writer = Writer("phantom", home=root)
     writer.check(root / "labels.csv")

@@ -5,11 +5,12 @@ import numpy as np
 
 from ..plugin import Array, Contrast, Image, Mask
 from ..support.errors import ImageError
-from .depth import limits_of
+from .radiograph import limits_of
 from .shrinking import scaled
 
 MIN_MASK_SHARE = 0.01
 _ASPECT_TOLERANCE = 0.02
+_BLANK_SHARE = 0.99
 
 
 def to_grey(pixels: Array) -> Array:
@@ -24,7 +25,7 @@ def prepare(pixels: Array, size: int, contrast: Contrast = "minmax", *, colour: 
         pixels = to_grey(pixels)
     elif pixels.ndim == 2:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
-    # Dividing by the range first gives the very same numbers for any exact rescaling of the levels.
+    # Dividing by the range first gives exactly the same numbers for any exact rescaling of the levels.
     black, white = limits or _range(pixels)
     levels = scaled(np.asarray(pixels), black, (white - black) or 1, size)
     low, high = (0.0, 1.0) if limits else _range(levels)
@@ -43,7 +44,7 @@ def _range(pixels: Array) -> tuple[float, float]:
 
 
 def fitted(mask: Mask, image_shape: tuple[int, ...]) -> Mask:
-    """The mask, which may have any size with the image's aspect."""
+    """Return the mask, after checking that it has the image's aspect ratio."""
     (height, width), (image_height, image_width) = mask.shape, image_shape[:2]
     slack = _ASPECT_TOLERANCE + 1 / min(height, width)
     if abs(np.log(height * image_width / (width * image_height))) > slack:
@@ -72,3 +73,8 @@ def select_region(mask: Mask, shape: tuple[int, ...], region: str) -> Mask:
             "check the image and its mask"
         )
     return chosen
+
+
+def is_blank(thumbnail: Image) -> bool:
+    """True where nearly all of a thumbnail has one level, so that a marker or a stray pixel makes no picture."""
+    return bool(np.bincount(thumbnail.ravel()).max() >= _BLANK_SHARE * thumbnail.size)

@@ -1,4 +1,7 @@
-"""A radiograph at its own depth, as every decoder gives it."""
+"""A radiograph's pixels as every decoder gives them, with their limits: the levels that stand for black and white.
+
+The limits come from the file or the array's type, never from the values.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,11 +10,11 @@ import numpy as np
 
 from ..plugin import Array
 from ..support.errors import ImageError
-from .depth import stated_limits, with_limits
 
 NOT_AN_IMAGE = "not an image"
-"""The reason for a sound file that holds no picture. It is left out, and is no failure."""
+"""The reason for a valid file that holds no picture. It is left out, and is no failure."""
 MAX_PIXELS = 100_000_000
+_ROUNDING = 0.01
 
 
 @dataclass(frozen=True)
@@ -19,12 +22,13 @@ class Decoded:
     pixels: Array
     """`(height, width)` grey or `(height, width, 3)` RGB; 8-bit, 16-bit or float32. Bone is bright."""
     facts: dict[str, str]
-    """What the header says: `format`, `mode` and, for DICOM, all of `dicom_facts.header_facts`."""
+    """What the header says: `format`, `mode` and, for DICOM, all of `dicom_header.header_facts`."""
     revised: bool = False
     """featurekit 0.2.0 read other pixels from this file, so what it stored for the file's hash is stale."""
 
 
 def check_header(width: int, height: int, frames: int) -> None:
+    """Refuse a file that is too large or has several frames, before it is decoded."""
     if width * height > MAX_PIXELS:
         raise ImageError(f"it is {width}×{height}, past the limit of {MAX_PIXELS:,} pixels; shrink it")
     if frames > 1:
@@ -40,12 +44,54 @@ def as_pixels(array: Any) -> Array:
     if pixels.ndim == 3 and 1 <= pixels.shape[2] <= 4:
         pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
     elif pixels.ndim != 2:
-        raise ImageError(f"an array of shape {pixels.shape} is no image; give (height, width) or RGB")
+        raise ImageError(f"an array of shape {pixels.shape} is not an image; give (height, width) or RGB")
     if not pixels.size or pixels.dtype.kind not in "buif":
-        raise ImageError(f"an array of {pixels.size} {pixels.dtype} values is no image; give numbers")
+        raise ImageError(f"an array of {pixels.size} {pixels.dtype} values is not an image; give numbers")
     if pixels.dtype not in (np.uint8, np.uint16):
         pixels = pixels.astype(np.float32)
         if not np.isfinite(pixels).all():
             raise ImageError("it holds NaN or infinite pixels; replace them")
     pixels = np.ascontiguousarray(pixels)
     return with_limits(pixels, *limits) if limits and limits != stated_limits(pixels) else pixels
+
+
+class _PixelsWithLimits(np.ndarray[Any, Any]):
+    """Pixels whose type does not give their limits. Whatever is computed from them is a plain array."""
+
+    limits: tuple[float, float] | None = None
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
+        return np.asarray(array)[()] if return_scalar else np.asarray(array)
+
+
+def with_limits(pixels: Array, black: float, white: float) -> Array:
+    """The same pixels, which now carry their file's limits to `prepare`."""
+    limited = pixels.view(_PixelsWithLimits)
+    limited.limits = (float(black), float(white))
+    return limited
+
+
+def stated_limits(pixels: Any) -> tuple[float, float] | None:
+    """The file's limits, or else the range of an 8-bit or 16-bit type. Wider types and floats state none."""
+    if limits := getattr(pixels, "limits", None):
+        return limits[0], limits[1]
+    if pixels.dtype.kind in "ui" and pixels.dtype.itemsize <= 2:
+        return float(np.iinfo(pixels.dtype).min), float(np.iinfo(pixels.dtype).max)
+    return None
+
+
+def limits_of(pixels: Array) -> tuple[float, float]:
+    """Black and white. Pixels that state no limits must run from 0 to 1."""
+    if limits := stated_limits(pixels):
+        return limits
+    if pixels.min() < -_ROUNDING or pixels.max() > 1 + _ROUNDING:
+        raise ImageError(
+            f"its levels run from {pixels.min():g} to {pixels.max():g} and their type has no bit depth; "
+            "contrast=none needs uint8, uint16 or floats from 0 to 1, so convert it, or use contrast=minmax"
+        )
+    return 0.0, 1.0
+
+
+def bit_limits(bits: int, *, signed: bool = False) -> tuple[int, int]:
+    """The least and the greatest number of so many bits."""
+    return (-(1 << (bits - 1)), (1 << (bits - 1)) - 1) if signed else (0, (1 << bits) - 1)

@@ -14,7 +14,7 @@ from ..support.text import some
 from .prepare import resize_mask
 
 _SAMPLE_SIDE = 256
-_LEAST_REGION = 0.003
+_MIN_REGION_SHARE = 0.003
 """Share of the picture that a colour must fill evenly. Soft edges and JPEG's ripples fill less."""
 _SAME_COLOUR = 0.08
 """Share of the highest level within which two colours are one."""
@@ -40,7 +40,7 @@ def values_text(values: Any) -> str:
 
 
 def thresholded(pixels: Array) -> Mask:
-    """The brighter half of the levels. featurekit 0.2.0 read every mask so."""
+    """The brighter half of the levels. featurekit 0.2.0 read every mask this way."""
     levels = pixels if pixels.ndim == 2 else reduce(np.maximum, cv2.split(pixels))
     top = levels.max()
     # Small whole numbers are labels, such as 1 and 2 for the two lungs, and not a soft edge.
@@ -54,26 +54,26 @@ def binarise(pixels: Array, values: str = "") -> Mask:
     top = float(sample.max())
     unit = 0 if top < _FEW_LABELS and not (sample % 1).any() else top
     colours, regions = _regions(sample, unit)
-    lit = [bright[grid, grid][region].mean() > 0.5 for region in regions]
+    is_bright = [bright[grid, grid][region].mean() > 0.5 for region in regions]
     listed = some([_name(colour) for colour in sorted(colours, key=sum)], 12)
     if values:
         mask = _with_values(pixels, sample, values, colours, unit)
         if len(colours) > 1 and not mask.any():
             raise UnclearMaskError(f"it has the values {listed}, not {values}; give other --mask-values")
         return mask
-    if len(regions) < 2 or sorted(lit) == [False, True]:
+    if len(regions) < 2 or sorted(is_bright) == [False, True]:
         return bright
-    ground = int(np.argmax([region.sum() - region[1:-1, 1:-1].sum() for region in regions]))
-    shapes = [at for at in range(len(regions)) if at != ground]
+    background = int(np.argmax([region.sum() - region[1:-1, 1:-1].sum() for region in regions]))
+    shapes = [at for at in range(len(regions)) if at != background]
     if len(shapes) > 2 or (len(shapes) == 2 and not _side_by_side(*(regions[at] for at in shapes))):
         raise UnclearMaskError(f"it has regions of the values {listed}; say which count with --mask-values")
-    if not lit[ground] and all(colours[at].max() > 0.75 * np.max(colours) for at in shapes):  # the threshold suits both
-        return bright
-    return np.asarray(_distance(pixels, [colours[at] for at in shapes]) < _distance(pixels, [colours[ground]]))
+    if not is_bright[background] and all(colours[at].max() > 0.75 * np.max(colours) for at in shapes):
+        return bright  # the threshold suits both
+    return np.asarray(_distance(pixels, [colours[at] for at in shapes]) < _distance(pixels, [colours[background]]))
 
 
 def join(masks: Sequence[Mask]) -> Mask:
-    """Such as the left lung's and the right's."""
+    """The union of masks, such as the left and the right lung, at the size of the first."""
     first, *others = masks
     return reduce(np.logical_or, (resize_mask(other, first.shape) for other in others), first)
 
@@ -87,7 +87,7 @@ def _regions(sample: Array, unit: float) -> tuple[list[Array], list[Mask]]:
         colour = _distinct(sample[even])[0]
         region = even & (_distance(sample, [colour]) <= _SAME_COLOUR * unit)
         even &= ~region
-        if region.mean() >= _LEAST_REGION:
+        if region.mean() >= _MIN_REGION_SHARE:
             colours.append(colour)
             regions.append(region)
     return colours, regions
@@ -101,7 +101,7 @@ def _distinct(colours: Array) -> Array:
 
 
 def _with_values(pixels: Array, sample: Array, values: str, colours: list[Array], unit: float) -> Mask:
-    """In a picture that was resized or compressed, a pixel goes with the nearest of its colours."""
+    """The pixels that have one of `values`. In a resized or compressed picture, a pixel takes the nearest colour."""
     wanted = [np.array(value.split("/"), np.float32) for value in values.split(",")]
     distance = _distance(pixels, wanted)
     others = [colour for colour in colours if _distance(colour[None, None], wanted).item() > _SAME_COLOUR * unit]

@@ -1,4 +1,4 @@
-"""Scale levels and resize by area in one step, with the very arithmetic of OpenCV's `INTER_AREA`."""
+"""Scale levels and resize by area in one step, with exactly the same arithmetic as OpenCV's `INTER_AREA`."""
 
 import platform
 from itertools import count

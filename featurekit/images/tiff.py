@@ -1,4 +1,4 @@
-"""Decode TIFF. OpenCV and Pillow each misread some of its 16-bit forms without a word."""
+"""Decode TIFF. OpenCV and Pillow each misread some of its 16-bit forms silently."""
 
 import io
 import logging
@@ -9,8 +9,7 @@ import numpy as np
 import tifffile
 
 from ..plugin import Array
-from .depth import bit_limits, with_limits
-from .radiograph import Decoded, as_pixels, check_header
+from .radiograph import Decoded, as_pixels, bit_limits, check_header, with_limits
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # a fault that matters is raised too
 
@@ -39,9 +38,8 @@ def _levels(samples: Array, page: Any) -> Array:
         paper = np.float32(2**page.bitspersample - 1)
         return np.asarray(np.round((paper - samples[..., :3]) * (paper - samples[..., 3:4]) / paper), samples.dtype)
     if kind == "MINISWHITE":
-        return np.asarray(
-            np.float32(2**page.bitspersample - 1 if samples.dtype.kind == "u" else samples.max()) - samples
-        )
+        black = 2**page.bitspersample - 1 if samples.dtype.kind == "u" else samples.max()
+        return np.asarray(np.float32(black) - samples)
     if kind == "YCBCR" and page.compression.name != "JPEG":  # the JPEG codec gives RGB itself
         return cv2.cvtColor(samples[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB)
     return samples

@@ -6,8 +6,7 @@ from scipy import ndimage
 from seeds import draw_phantom, generator
 
 from featurekit.datasets import copies, neighbours
-from featurekit.datasets.chains import linked_sets
-from featurekit.datasets.copies import SIDE, find_copies
+from featurekit.datasets.copies import SIDE, find_copies, linked_sets
 from featurekit.images.prepare import prepare
 
 

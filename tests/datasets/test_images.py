@@ -12,7 +12,7 @@ from pydicom.uid import RLELossless
 from seeds import draw_phantom, generator
 
 import featurekit as fk
-from featurekit.datasets.blank import BLANK
+from featurekit.datasets.survey import BLANK
 from featurekit.images.augment import augmented
 from featurekit.images.decoding import decode, read_image
 from featurekit.images.prepare import fitted, prepare, select_region

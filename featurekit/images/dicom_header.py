@@ -1,7 +1,9 @@
-"""What a DICOM header says of the patient and the exposure. Ids leave as hashes, and names and dates not at all."""
+"""Read the elements of a DICOM header, which real files leave empty, repeat or misspell."""
 
 import re
 from typing import Any
+
+import numpy as np
 
 from ..support.hashing import digest
 from ..support.text import is_placeholder, normalise, pseudonym, squash
@@ -24,10 +26,23 @@ _VIEWS = {
 _VIEW_OF = {squash(spelling): view for view, spellings in _VIEWS.items() for spelling in spellings}
 
 
+def numbers(item: Any, keyword: str) -> list[float]:
+    """Every value, or none if the element is absent, empty or not numeric."""
+    try:
+        values = np.array(item.get(keyword), float).ravel()
+    except (TypeError, ValueError):
+        return []
+    return values.tolist() if np.isfinite(values).all() else []
+
+
+def number(item: Any, keyword: str, default: float) -> float:
+    return (numbers(item, keyword) or [default])[0]
+
+
 def header_facts(file: Any) -> dict[str, str]:
-    issuer = _text(file, "IssuerOfPatientID") or _text(
-        _first(file, "IssuerOfPatientIDQualifiersSequence"), "UniversalEntityID"
-    )
+    """What the header says of the patient and the exposure. Ids are hashed, and names and dates are not read."""
+    qualifiers = _first(file, "IssuerOfPatientIDQualifiersSequence")
+    issuer = _text(file, "IssuerOfPatientID") or _text(qualifiers, "UniversalEntityID")
     return {
         "format": "DICOM",
         "mode": _text(file, "PhotometricInterpretation"),
@@ -61,5 +76,5 @@ def _coded_view(item: Any) -> str:
 
 def _years(age: str) -> str:
     """From `045Y`, `006M`, `002W` or `010D`, or from the bare number that public collections write."""
-    found = re.fullmatch(r"(\d+(?:\.\d+)?) *([YMWD]?)", age.upper())
-    return f"{round(float(found[1]) / _PER_YEAR[found[2]], 2):g}" if found else ""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *([YMWD]?)", age.upper())
+    return f"{round(float(match[1]) / _PER_YEAR[match[2]], 2):g}" if match else ""
