@@ -27,6 +27,7 @@ from featurekit.support.parallel import single_threaded
 
 SVMS = [ESTIMATORS[f"svm-{kernel}"] for kernel in ("linear", "cubic", "rbf")]
 SETS, WIDTH = 3, 20
+FIRST_SEED = 100_000  # the constants of the intervals were chosen on lower seeds
 
 
 def uneven(random, classes):
@@ -106,7 +107,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)  # such candidates stay in, as they do in a bench
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 400
     with single_threaded(), config_context(assume_finite=True, skip_parameter_validation=True):
-        rows = [[name, *np.mean([simulate(seed, name) for seed in range(count)], axis=0)] for name in SCENARIOS]
+        seeds = range(FIRST_SEED, FIRST_SEED + count)
+        rows = [[name, *np.mean([simulate(seed, name) for seed in seeds], axis=0)] for name in SCENARIOS]
     print(f"{count} datasets each, {SETS * sum(len(svm.candidates) for svm in SVMS)} candidates")
     header = ["Data", "Headline covers", "Test score covers", "Headline − truth", "Uncorrected best − truth"]
     print(tabulate(rows, header, "github", floatfmt=("", ".1%", ".1%", "+.3f", "+.3f")))

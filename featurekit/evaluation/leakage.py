@@ -140,7 +140,8 @@ def unexposed(archive: Archive, plan: Plan, stored: FeatureSet, splits: Sequence
             ids = plan.table["id"][saw(stored, split)]
             raise LeakageError(
                 f"{stored.spec} trained on {len(ids)} of the images that would score it, or on their copies or "
-                f"patients ({some(ids, 2)}); give `bench` the --holdout or --folds, and the --seed, that `train cnn` had"
+                f"patients ({some(ids, 2)}); give `bench` the --holdout or --folds, and the --seed, that "
+                "`train cnn` had"
             )
         chosen.append(member)
     return chosen

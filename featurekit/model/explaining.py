@@ -16,12 +16,13 @@ _OUTLINE, _ALARM = (80, 220, 255), (255, 190, 70)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
-    """`heat` and `lungs` are squares that span the whole image. A notebook shows the picture."""
+    """What `Model.explain` gives. `heat` and `lungs` are squares that span the image; a notebook shows the picture."""
 
     label: str
     probability: float
     unusual: bool
     method: str
+    """`Grad-CAM` or `occlusion`."""
     heat: Array
     """The evidence for `label`; evidence against it is zero."""
     lungs: Mask

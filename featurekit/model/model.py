@@ -9,6 +9,7 @@ from ..features.opening import PathLike
 from ..features.spec import PROVIDED
 from ..learning.intervals import Estimate
 from ..plugin import Device
+from ..support.arguments import checked
 from ..support.display import counts_text, printable
 from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError
 from ..support.parallel import single_threaded
@@ -25,7 +26,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Contents):
-    """A fitted pipeline and classifier that predicts from images, with no store."""
+    """A fitted pipeline and classifier that predicts from images, with no store.
+
+    `fk.fit` makes one, and `fk.load_model` reads one. Printing it shows its scores and its verdict.
+    """
 
     _predictors: dict[Device, Predictor] = field(default_factory=dict, init=False)
 
@@ -36,6 +40,7 @@ class Model(Contents):
 
     @property
     def features(self) -> str:
+        """The specs of its feature sets, joined by `+`."""
         return "+".join(part.spec for part in self.parts)
 
     @property
@@ -43,6 +48,7 @@ class Model(Contents):
         """In a line, what the bench and the audit found against the model."""
         return printable(f"Verdict ({self.about['verdict']['severity']}): {self.about['verdict']['text']}")
 
+    @checked
     def predict(
         self,
         images: Any,
@@ -55,11 +61,43 @@ class Model(Contents):
         device: Device = "auto",
         progress: bool = True,
     ) -> "pd.DataFrame":
-        """A row for each image of a folder, a file, an array or a list of them.
+        """Classify images, and flag those that are unlike the training images.
 
-        An image that fails has no `predicted` class, and its `note` says why. `masks`, for `mask=provided`, is a
-        folder or has a mask for each image. `explain` is a folder to write heat maps to, and `overwrite` lets them
-        replace files that featurekit did not write. `mask_values` replace those of the dataset it was fitted on.
+        Parameters
+        ----------
+        images : path, array or a list of them
+            A path is an image file or a folder of them.
+        masks : path or list, optional
+            For a model with `mask=provided`: a folder of masks, or a file or array for each image.
+        mask_values : str or list, optional
+            The values of a mask that count as lung. By default, those of the dataset that the model was fitted on.
+        explain : path, optional
+            A folder to write each image's heat map to.
+        overwrite : bool
+            Let heat maps replace files that featurekit did not write.
+        jobs : int, optional
+            The number of threads. By default, one for each core.
+        device : {"auto", "cpu", "cuda"}
+            Where networks run.
+        progress : bool
+            Show a progress bar.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each image: `id`, `predicted`, `p_CLASS` for each class, `novelty`, `unusual` and `note`.
+            An image that fails has no `predicted` class, and its `note` says why.
+
+        Raises
+        ------
+        SpecError
+            If there is no image, or masks are missing or not needed.
+
+        Examples
+        --------
+        >>> table = fk.fit(store).predict("new")
+        >>> table["id"].tolist()
+        ['a.png']
         """
         import pandas as pd
 
@@ -86,6 +124,7 @@ class Model(Contents):
         sources = self._sources(images, masks, mask_values, [folder] if folder else [])
         return self._predictor(device).rows(sources, folder, jobs, overwrite=overwrite, progress=progress)
 
+    @checked
     def explain(
         self,
         image: Any,
@@ -95,7 +134,36 @@ class Model(Contents):
         label: str | None = None,
         device: Device = "auto",
     ) -> Explanation:
-        """Where one image's evidence for `label`, by default its predicted class, lies."""
+        """Show where in one image the evidence for a class lies.
+
+        Parameters
+        ----------
+        image : path or array
+            One image.
+        mask : path or array, optional
+            Its mask, for a model with `mask=provided`.
+        mask_values, device : optional
+            As for `predict`.
+        label : str, optional
+            The class to explain. By default, the predicted one.
+
+        Returns
+        -------
+        Explanation
+            The heat map, the lungs and the probability. A notebook shows it as a picture.
+
+        Raises
+        ------
+        SpecError
+            If the model has no such class, or several images are given.
+        ImageError
+            If the image cannot be read.
+
+        Examples
+        --------
+        >>> fk.fit(store).explain("new/a.png", label="normal").label
+        'normal'
+        """
         if label is not None and label not in self.classes:
             raise SpecError(f"the model has no class '{label}'; choose from {some(self.classes, 12)}")
         source, *others = self._sources(image, mask, mask_values, [])
@@ -104,14 +172,39 @@ class Model(Contents):
         with single_threaded():
             return self._predictor(device).explain(source, None if label is None else self.classes.index(label))
 
+    @checked
     def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
-        """Write the model as one file. Only with `overwrite` does it replace anything but an earlier model."""
+        """Write the model as one file, which `fk.load_model` reads.
+
+        Parameters
+        ----------
+        path : path
+            The file to write. An earlier model there is replaced.
+        overwrite : bool
+            Replace any other file too.
+
+        Returns
+        -------
+        Path
+            The file.
+
+        Raises
+        ------
+        FeaturekitError
+            If another kind of file is in the way.
+
+        Examples
+        --------
+        >>> fk.fit(store).save("model.fkm").name
+        'model.fkm'
+        """
         path = Path(path).expanduser()
         with Writer("model", overwrite=overwrite).replacing(path) as draft:
             self.write(draft)
         return path
 
     def to_dict(self) -> dict[str, Any]:
+        """The features, classes, classifier, scores and verdict."""
         return {"features": self.features, "classes": self.classes, **self.about}
 
     def __str__(self) -> str:
@@ -145,8 +238,31 @@ class Model(Contents):
         return self._predictors[device]
 
 
+@checked
 def load_model(path: PathLike) -> Model:
-    """Read a model file. One whose features this installation would compute differently is refused."""
+    """Read a model that `featurekit fit` or `Model.save` wrote. The file holds data only, and no code runs from it.
+
+    Parameters
+    ----------
+    path : path
+        The model file.
+
+    Returns
+    -------
+    Model
+        Ready to `predict` and `explain`.
+
+    Raises
+    ------
+    FeaturekitError
+        If the file is not a model, or this installation would compute its features differently.
+
+    Examples
+    --------
+    >>> model = fk.load_model(fk.fit(store).save("model.fkm"))
+    >>> sorted(model.classes)
+    ['SARS', 'normal', 'pneumonia']
+    """
     path = Path(path).expanduser()
     try:
         model = Model.read(path)

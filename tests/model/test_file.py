@@ -1,4 +1,5 @@
 import gc
+import json
 import shutil
 from pathlib import Path
 
@@ -29,6 +30,16 @@ def test_format_1_is_still_read():
         now = fk.load_model(HERE / "format1.fkm").predict(then["images"])
         np.testing.assert_allclose(now.filter(like="p_"), then["probabilities"], atol=1e-3)
         np.testing.assert_allclose(now["novelty"], then["novelty"], rtol=1e-2)
+
+
+@pytest.mark.parametrize("kind", ["linear", "svm", "chi2", "forest", "boosting", "layers", "stack"])
+def test_every_scorer_of_format_1_predicts_as_it_did(kind, tmp_path):
+    """Version 0.2.0 wrote these models and their predictions."""
+    shutil.unpack_archive(HERE / "format1_scorers.zip", tmp_path)
+    then = json.loads((tmp_path / "expected.json").read_text())[kind]
+    now = fk.load_model(tmp_path / f"{kind}.fkm").predict(list(np.load(tmp_path / "images.npy")))
+    assert now["predicted"].tolist() == then["predicted"]
+    np.testing.assert_allclose(now.filter(like="p_"), then["probabilities"], atol=1e-4)
 
 
 def test_the_file_holds_only_numbers_and_names_no_image(saved, phantoms):
