@@ -1,4 +1,4 @@
-"""The audit: copies, leaks, and how well the label is told by what cannot be disease."""
+"""The audit: copies, leaks, and how well the label is predicted from what cannot be disease."""
 
 from collections.abc import Iterator
 
@@ -33,9 +33,48 @@ def audit(
     jobs: int | None = None,
     progress: bool = True,
 ) -> Audit:
-    """Look for copies and shortcuts in a dataset.
+    """Look for duplicates, leaks between splits and datasets, and shortcuts to the label.
 
-    It is compared with `external` or, by default, with every other dataset of the store.
+    Parameters
+    ----------
+    store : Store, str or Path, default=None
+        The store. By default, `$FEATUREKIT_STORE` or `featurekit-store`.
+    dataset : str, default=None
+        The dataset to audit. By default, the store's main one.
+    external : str, default=None
+        The dataset to compare it with. By default, every other dataset of the store.
+    folds : int, default=5
+        Folds of cross-validation for the controls. To compare scores, use the splits of the bench.
+    repeats : int, default=1
+        How many times the splitting is repeated.
+    holdout : float, default=None
+        Score on this share of the groups, instead of on folds.
+    by_source : bool, default=False
+        Leave out one source at a time, instead of using folds.
+    seed : int, default=0
+        Seed of the splits, and of the sample that is taken of a large dataset.
+    jobs : int, default=None
+        Cores to use. By default, all.
+    progress : bool, default=True
+        Show progress bars.
+
+    Returns
+    -------
+    Audit
+        The findings, gravest first. Data that allows no folds gives a finding, and no error.
+
+    Raises
+    ------
+    SpecError
+        If an argument is not allowed, or `external` is the audited dataset.
+    FeaturekitError
+        If the store or a dataset does not exist.
+
+    Examples
+    --------
+    >>> audit = fk.audit(store, folds=2)
+    >>> [finding.title for finding in audit.findings if finding.kind == "exact-copies"]
+    ['No exact copies']
     """
     scheme = Scheme(folds, repeats, holdout, by_source, seed)
     jobs = job_count(jobs)
@@ -45,7 +84,7 @@ def audit(
     names = [external] if external else [name for name in records.dataset_names(archive) if name != audited.name]
     others = [records.current(archive, name, jobs, progress=progress) for name in names]
     findings = [
-        *metadata.sources(audited),
+        metadata.sources(audited),
         *_controls(archive, audited, scheme, jobs, progress=progress),
         *copies.within(audited),
         *(finding for other in others for finding in copies.between(archive, audited, other, jobs)),
@@ -62,6 +101,6 @@ def _controls(archive: Archive, dataset: Dataset, scheme: Scheme, jobs: int, *, 
             "not-checked", "caution", "No control was scored", f"Folds cannot be made: {error}.", subject="folds"
         )
         return
-    scorer = Scorer(archive, plan, jobs, progress)
-    yield from pictures(scorer, dataset)
-    yield from metadata.metadata(scorer, dataset)
+    scorer = Scorer(archive, dataset, plan, jobs, progress)
+    yield from pictures(scorer)
+    yield from metadata.metadata(scorer)

@@ -1,4 +1,4 @@
-"""Read a column of text: is it an id, the label again, or a fact that a classifier can be given?"""
+"""Read a column of text: is it an identifier, a restatement of the label, or a fact that a classifier can be given?"""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..plugin import Array
-from ..support.text import normalise
+from ..support.text import normalise, words
 
 VERSION = 1
 """Part of each column's cache key. Raise it when `as_features` changes."""
@@ -21,32 +21,29 @@ _DIAGNOSIS = re.compile(r"(label|class|target|finding|diagnos[ie]s|disease|patho
 _NUMBER = re.compile(r"[+-]?(\d{1,18}([.,]\d*)?|[.,]\d+)(e[+-]?1?\d)?")
 
 
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-
-
 def is_circumstance(name: str) -> bool:
     """True if the name says where, how or of whom an image was taken."""
-    return any(map(_CIRCUMSTANCE.fullmatch, _words(name)))
+    return any(map(_CIRCUMSTANCE.fullmatch, words(name)))
 
 
 def is_id(values: Sequence[str], groups: Sequence[int]) -> bool:
-    """True if hardly any value is found in two groups. A measurement with decimals is no id."""
-    spread = Counter(value for value, _ in set(zip(values, groups, strict=True)) if value)
-    if all(map(_NUMBER.fullmatch, spread)) and any("." in value for value in spread):
+    """True if hardly any value occurs in two groups. A measurement with decimals is no id."""
+    groups_with = Counter(value for value, _ in set(zip(values, groups, strict=True)) if value)
+    if all(map(_NUMBER.fullmatch, groups_with)) and any("." in value for value in groups_with):
         return False
-    return len(spread) >= len(set(groups)) / 2 and sum(count == 1 for count in spread.values()) >= 0.95 * len(spread)
+    unshared = sum(count == 1 for count in groups_with.values())
+    return len(groups_with) >= len(set(groups)) / 2 and unshared >= 0.95 * len(groups_with)
 
 
 def is_label(name: str, values: Sequence[str], labels: Sequence[str]) -> bool:
-    """True for the label in other words: named like one, made of class names, or one value for each class."""
+    """True for a column that restates the label: named like one, made of class names, or one value for each class."""
     if is_circumstance(name):
         return False
-    words, classes = _words(name), set(labels)
-    named = any(map(_DIAGNOSIS.fullmatch, words)) or any(_words(label) == words for label in classes)
+    name_words, classes = words(name), set(labels)
+    named = any(map(_DIAGNOSIS.fullmatch, name_words)) or any(words(label) == name_words for label in classes)
     pairs = Counter(zip(values, labels, strict=True))
-    echoes = sum(count for (value, label), count in pairs.items() if len(label) > 2 and normalise(label) in value)
-    return named or echoes > len(values) / 2 or len(pairs) == len(classes)
+    mentions = sum(count for (value, label), count in pairs.items() if len(label) > 2 and normalise(label) in value)
+    return named or mentions > len(values) / 2 or len(pairs) == len(classes)
 
 
 def as_features(values: Sequence[str]) -> Array:

@@ -1,4 +1,4 @@
-"""What is left of a thumbnail when the disease is taken out."""
+"""What the controls see of a thumbnail: only parts that cannot show disease."""
 
 import cv2
 import numpy as np
@@ -7,26 +7,27 @@ from ..datasets.copies import SIDE
 from ..plugin import Array, Mask
 
 VERSION = 1
-"""Part of each control's cache key. Raise it when any value of this module's views changes."""
+"""Part of each control's cache key. Raise it when any value that this module gives changes."""
 _CELL = SIDE // 16
 _CENTRE = slice(SIDE * 3 // 16, SIDE * 13 // 16)
-_SAFETY = np.ones((5, 5), np.uint8)
+_MARGIN = np.ones((5, 5), np.uint8)
 
 
-def _cells(images: Array) -> Array:
+def cell_means(images: Array) -> Array:
+    """Shrink thumbnails to 16×16."""
     side = SIDE // _CELL
     return np.asarray(images.reshape(-1, side, _CELL, side, _CELL).mean(axis=(2, 4), dtype=np.float32))
 
 
 def _only(thumbnails: Array, shown: Array) -> Array:
-    """The mean and the spread of each cell's shown pixels. They alone set the contrast, so the rest has no say."""
+    """The mean and the spread of each cell's shown pixels. They alone set the contrast, so hidden pixels cannot leak in."""
     shown = np.broadcast_to(shown, thumbnails.shape)
     low = thumbnails.min(axis=(1, 2), where=shown, initial=255, keepdims=True).astype(np.float32)
     high = thumbnails.max(axis=(1, 2), where=shown, initial=0, keepdims=True)
     levels = (thumbnails - low) / np.maximum(high - low, 1) * shown
-    share = np.maximum(_cells(shown), 1e-6)
-    mean = _cells(levels) / share
-    return np.stack([mean, np.sqrt((_cells(levels * levels) / share - mean * mean).clip(0))], axis=-1)
+    share = np.maximum(cell_means(shown), 1e-6)
+    mean = cell_means(levels) / share
+    return np.stack([mean, np.sqrt((cell_means(levels * levels) / share - mean * mean).clip(0))], axis=-1)
 
 
 def border(thumbnails: Array) -> Array:
@@ -49,13 +50,9 @@ def _chest(lungs: Array) -> Array:
     if hidden.any():
         cv2.fillConvexPoly(hidden, cv2.convexHull(cv2.findNonZero(hidden)), 1)
     hidden[_CENTRE, _CENTRE] = 1
-    return cv2.dilate(hidden, _SAFETY)
+    return cv2.dilate(hidden, _MARGIN)
 
 
 def outside(thumbnails: Array, lungs: Array) -> Array:
-    """`lungs` holds each image's `coverage`."""
+    """All but the chest. `lungs` holds each image's `coverage`."""
     return _only(thumbnails, np.array([_chest(each) for each in lungs]) == 0)
-
-
-def shape(lungs: Array) -> Array:
-    return _cells(lungs)

@@ -21,10 +21,12 @@ _ANCHORS = 10
 """A larger cluster is listed through this many of its images, and not as every pair."""
 _MANY_LOOK_ALIKES = 0.2
 """Repeat exposures of a patient do not make look-alikes of this share of the images, but noisy copies do."""
-_SPARES_ADVICE = "Folds keep them together, but they count more than once: remove the spares before you publish."
+_COPIES_ADVICE = "Folds keep them together, but they count more than once: remove the duplicates before you publish."
 
 
 class _Link(NamedTuple):
+    """A `Pair`, by row numbers."""
+
     first: int
     second: int
     kind: Literal["exact", "near", "patient"]
@@ -36,6 +38,7 @@ class _Link(NamedTuple):
 
 
 def within(dataset: Dataset) -> Iterator[Finding]:
+    """Findings about the copies in one dataset, and about its own splits."""
     rows = _rows_by(dataset.keys)
     exact = [
         _Link(first, second, "exact")
@@ -47,7 +50,7 @@ def within(dataset: Dataset) -> Iterator[Finding]:
     if exact:
         text = f"Files that repeat another byte for byte: {len(dataset) - len(rows)} of {len(dataset)}."
         title = "Some files are exact copies"
-        yield Finding("exact-copies", "caution", title, text, _SPARES_ADVICE, pairs=_pairs(exact, dataset))
+        yield Finding("exact-copies", "caution", title, text, _COPIES_ADVICE, pairs=_pairs(exact, dataset))
     else:
         yield Finding("exact-copies", "ok", "No exact copies", "No two files hold the same bytes.")
 
@@ -58,7 +61,7 @@ def within(dataset: Dataset) -> Iterator[Finding]:
             "problem",
             "Near copies link much of the dataset into one group",
             text,
-            "Look at these images. Remove the spare copies, and any blends or video frames that join different chests.",
+            "Look at these images. Remove the duplicates, and any blends or video frames that join different chests.",
             files=[dataset.ids[row] for row in swollen_rows(dataset)],
         )
     yield from _conflicts(exact + near, dataset, dataset)
@@ -87,7 +90,7 @@ def _near(dataset: Dataset, links: Sequence[_Link]) -> Finding:
     pairs = _pairs(links, dataset)
     if sure or look_alikes > _MANY_LOOK_ALIKES * len(dataset):
         title = "Some images are near copies" if sure else "Many images look alike"
-        return Finding("near-copies", "caution", title, text, _SPARES_ADVICE, pairs=pairs)
+        return Finding("near-copies", "caution", title, text, _COPIES_ADVICE, pairs=pairs)
     return Finding("near-copies", "ok", "No near copies", text, pairs=pairs)
 
 
@@ -97,6 +100,7 @@ def _sets(dataset: Dataset, links: Iterable[_Link]) -> list[int]:
 
 
 def between(archive: Archive, dataset: Dataset, other: Dataset, jobs: int | None) -> Iterator[Finding]:
+    """Findings about the images and patients that two datasets share."""
     ours, theirs = _rows_by(dataset.keys), _rows_by(other.keys)
     links = [_Link(*rows, "exact") for key in ours if key in theirs for rows in _across(ours[key], theirs[key])]
     links += _near_links(_cached_near_copies(archive, dataset, other, jobs), ours, theirs)
@@ -158,7 +162,7 @@ def _across(firsts: list[int], seconds: list[int]) -> Iterator[tuple[int, int]]:
 def _near_links(
     copies: Iterable[tuple[str, str, float]], firsts: dict[str, list[int]], seconds: dict[str, list[int]]
 ) -> list[_Link]:
-    """The most alike first."""
+    """Links between the rows of near copies, the most alike first."""
     return [
         _Link(*rows, "near", likeness)
         for first, second, likeness in sorted(copies, key=lambda copy: -copy[2])
@@ -194,22 +198,22 @@ def _conflicts(links: Sequence[_Link], dataset: Dataset, other: Dataset) -> Iter
         )
 
 
-def _straddling(dataset: Dataset, links: Iterable[_Link]) -> tuple[list[_Link], Severity]:
+def _between_splits(dataset: Dataset, links: Iterable[_Link]) -> tuple[list[_Link], Severity]:
     """The links that join two splits. It is a problem if one of these is the test split."""
     sides = [(link, {dataset.splits[link.first], dataset.splits[link.second]}) for link in links]
-    found = [(link, splits) for link, splits in sides if len(splits - {""}) == 2 or splits == {"", "test"}]
-    into_test = any("test" in splits for _, splits in found)
-    return [link for link, _ in found], "problem" if into_test else "caution" if found else "ok"
+    crossing = [(link, splits) for link, splits in sides if len(splits - {""}) == 2 or splits == {"", "test"}]
+    into_test = any("test" in splits for _, splits in crossing)
+    return [link for link, _ in crossing], "problem" if into_test else "caution"
 
 
 _SPLIT_ADVICE = (
-    "`bench` leaves such test images out, and deals `train` and `val` afresh. Elsewhere, scores on these splits "
+    "`bench` leaves such test images out, and divides `train` and `val` anew. Elsewhere, scores on these splits "
     "are too high: move each patient and all their copies to one split."
 )
 
 
 def _split_copies(dataset: Dataset, copies: Sequence[_Link]) -> Finding:
-    links, severity = _straddling(dataset, copies)
+    links, severity = _between_splits(dataset, copies)
     if not links:
         return Finding("split-copies", "ok", "No copy is in two splits", "Every copy is in the split of its original.")
     sets = _sets(dataset, copies)
@@ -227,7 +231,7 @@ def _split_patients(dataset: Dataset) -> Finding:
         for rows in _rows_by(map(normalise, dataset.patients)).values()
         for first, second in combinations({dataset.splits[row]: row for row in rows}.values(), 2)
     )
-    links, severity = _straddling(dataset, visits)
+    links, severity = _between_splits(dataset, visits)
     if links:
         count = len({normalise(dataset.patients[link.first]) for link in links})
         text = f"The dataset's own splits divide the images of {counted(count, 'patient')}."

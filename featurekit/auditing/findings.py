@@ -1,4 +1,4 @@
-"""What an audit found."""
+"""The result of an audit."""
 
 import textwrap
 from dataclasses import asdict, dataclass, field
@@ -25,38 +25,70 @@ class Pair:
     labels: tuple[str, str]
     link: Literal["exact", "near", "patient"]
     likeness: float | None = None
-    """Of near copies, from 0.8 to 1."""
+    """How alike two near copies are, from 0.8 to 1."""
 
 
 @dataclass(frozen=True)
 class Finding:
-    """The texts hold users' file names, labels and values as they are: escape them for display."""
+    """The outcome of one check of an audit.
+
+    The texts hold users' labels and values as they are: escape them for display.
+
+    Attributes
+    ----------
+    kind : str
+        Which check it is, such as `border` or `near-copies`. Programs can rely on it; the manual lists the kinds.
+    severity : {"problem", "caution", "ok"}
+        How grave it is.
+    title, text, advice : str
+        What was seen, in a line and in full, and what to do about it. They name no file.
+    estimate : Estimate or None
+        A control's balanced accuracy: `score`, and its 95% interval from `low` to `high`.
+    chance : float or None
+        What a control would score by chance.
+    subject : str
+        The column, file property or other dataset, for a kind that can come more than once.
+    pairs : list of Pair
+        The images that are copies, or of one patient.
+    files : list of str
+        The images concerned, where they do not come in pairs.
+    """
 
     kind: str
-    """Stable, for programs. The manual lists the kinds."""
     severity: Severity
     title: str
     text: str
     advice: str = ""
     estimate: Estimate | None = None
-    """A control's balanced accuracy."""
     chance: float | None = None
     subject: str = ""
-    """The column or the other dataset, for a kind that can come more than once."""
     pairs: list[Pair] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, repr=False)
 class Audit:
+    """The result of `fk.audit`. Print it, or show it in a notebook, to read every finding.
+
+    Attributes
+    ----------
+    dataset : str
+        The name of the audited dataset.
+    images : int
+        How many images it has.
+    findings : list of Finding
+        Problems first, then cautions, then what is in order.
+    scheme : Scheme or None
+        The splits on which the controls were scored.
+    """
+
     dataset: str
     images: int
     findings: list[Finding]
-    """Problems first, then cautions, then what is in order."""
     scheme: Scheme | None = None
-    """The splits on which the controls were scored."""
 
     def summary(self) -> str:
+        """Count the findings of each severity, in one sentence."""
         problems, cautions, passed = (sum(each.severity == level for each in self.findings) for level in SEVERITIES)
         return (
             f"Audit of '{self.dataset}' ({counted(self.images, 'image')}): {counted(problems, 'problem')}, "
@@ -64,6 +96,7 @@ class Audit:
         )
 
     def to_dict(self) -> dict[str, Any]:
+        """Give everything as dictionaries and lists, as `featurekit audit --json` prints it."""
         return asdict(self)
 
     def _details(self, finding: Finding) -> list[str]:

@@ -1,4 +1,4 @@
-"""How well the label is told by what is known of an image without looking at it."""
+"""How well the label is predicted from sources, file properties and columns, without looking at the image."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,9 +11,8 @@ from ..learning.intervals import Estimate
 from ..support.hashing import digest
 from ..support.text import is_missing, normalise, some
 from .columns import VERSION, as_features, is_circumstance, is_id, is_label
-from .findings import Finding
-from .scoring import Scorer
-from .tree import TREE
+from .findings import Finding, Severity
+from .scoring import TREE, Control, Scorer
 
 _PROPERTIES = {"size": ("file:width", "file:height"), "mode": ("file:mode",), "format": ("file:format",)}
 _WORDING = {
@@ -21,14 +20,22 @@ _WORDING = {
     "mode": "Whether a file is grey, RGB or another mode",
     "format": "Whether a file is PNG, JPEG or another format",
 }
+_MOST_NAMED = 12
 _STRAYS = 0.01
 """A source still belongs to one class if it gives no more than this share of any other."""
 _MORE_SOURCES = (
     "Add images of each class from the other classes' sources, or test on a cohort where one site has them all."
 )
+_SOURCE = Control(
+    "source",
+    "The source",
+    "Knowing only where an image came from",
+    "A model can learn the source instead of the disease.",
+    "Compare sources with `bench --by source` or `--by-source`, and test on an outside cohort.",
+)
 
 
-def sources(dataset: Dataset) -> Iterator[Finding]:
+def sources(dataset: Dataset) -> Finding:
     """Name the classes that share no source with any other."""
     counts: dict[str, Counter[str]] = {}
     for label, source in zip(dataset.labels, dataset.sources, strict=True):
@@ -37,29 +44,29 @@ def sources(dataset: Dataset) -> Iterator[Finding]:
     if len(counts) < 2:
         text = "No sources are recorded to compare the classes by, so they could not be checked."
         advice = "If the images come from several places, add them with --source-column."
-        yield Finding("own-sources", "ok", "No source is known to belong to one class", text, advice)
-        return
+        return Finding("own-sources", "ok", "No source is known to belong to one class", text, advice)
 
     def main_sources(label: str) -> list[str]:
         return [source for source, count in counts[label].most_common() if count > _STRAYS * counts[label].total()]
 
     def is_alone(label: str) -> bool:
         own = main_sources(label) or list(counts[label])
-        others = (found for other, found in counts.items() if other != label)
-        return all(sum(found[source] for source in own) <= _STRAYS * found.total() for found in others)
+        others = (theirs for other, theirs in counts.items() if other != label)
+        return all(sum(theirs[source] for source in own) <= _STRAYS * theirs.total() for theirs in others)
 
     if alone := sorted(filter(is_alone, counts)):
-        told = "; ".join(f"'{label}' comes from {some(main_sources(label) or counts[label], 3)}" for label in alone)
+        origins = "; ".join(f"'{label}' comes from {some(main_sources(label) or counts[label], 3)}" for label in alone)
         text = (
-            f"Other classes have next to no images from where these do: {told}. "
+            f"Other classes have almost no images from these sources: {origins}. "
             "No score on this data can separate that disease from its source."
         )
-        yield Finding("own-sources", "problem", "A class comes only from its own sources", text, _MORE_SOURCES)
-    else:
-        yield Finding("own-sources", "ok", "No class has its sources to itself", "Each shares a source with another.")
+        return Finding("own-sources", "problem", "A class comes only from its own sources", text, _MORE_SOURCES)
+    return Finding("own-sources", "ok", "No class has its sources to itself", "Each shares a source with another.")
 
 
-def metadata(scorer: Scorer, dataset: Dataset) -> Iterator[Finding]:
+def metadata(scorer: Scorer) -> Iterator[Finding]:
+    """Score the file properties, the source and every other column."""
+    dataset = scorer.dataset
     rows = scorer.plan.rows(dataset.name)
 
     def read(column: Sequence[str]) -> list[str]:
@@ -71,7 +78,7 @@ def metadata(scorer: Scorer, dataset: Dataset) -> Iterator[Finding]:
     yield from _properties(scorer, properties)
     source = read(dataset.sources)
     if _varies(source):
-        yield _source(scorer, source)
+        yield scorer.judge(_SOURCE, _score(scorer, source))
     yield from _columns(
         scorer, {name: values for name, values in columns.items() if _varies(values) and values != source}
     )
@@ -89,58 +96,43 @@ def _score(scorer: Scorer, *columns: list[str]) -> Estimate:
     return scorer.score(block, [TREE])
 
 
-def _properties(scorer: Scorer, properties: dict[str, list[list[str]]]) -> Iterator[Finding]:
+def _properties(scorer: Scorer, properties: dict[str, list[list[str]]]) -> list[Finding]:
     scores = {name: _score(scorer, *parts) for name, parts in properties.items() if any(map(_varies, parts))}
-    grades = {name: scorer.grade(estimate, len(scores)) for name, estimate in scores.items()}
-    telling = [name for name, grade in grades.items() if grade != "ok"]
-    for name in telling:
-        yield Finding(
-            "file-property",
-            grades[name],
-            f"The file's {name} tells the label",
-            f"{_WORDING[name]} gives {scorer.figure(scores[name])}. "
-            "The classes were saved in different ways, which leaves traces in the pixels.",
-            "Converting the files hides this sign but not its cause: get all classes through one pipeline.",
-            scores[name],
-            scorer.chance,
-            name,
-        )
-    if not telling:
-        text = "Size, colour mode and format " + ("do no better than luck." if scores else "are the same throughout.")
-        yield Finding("file-property", "ok", "File properties are not seen to tell the label", text)
-
-
-def _source(scorer: Scorer, source: list[str]) -> Finding:
-    estimate = _score(scorer, source)
-    severity = scorer.grade(estimate)
-    text = f"Knowing only where an image came from gives {scorer.figure(estimate)}."
-    if severity == "ok":
-        return Finding("source", "ok", "The source is not seen to tell the label", text, "", estimate, scorer.chance)
-    advice = "Compare sources with `bench --by source` or `--by-source`, and test on an outside cohort."
-    return Finding("source", severity, "The source tells the label", text, advice, estimate, scorer.chance)
+    meaning = "The classes were saved in different ways, which leaves traces in the pixels."
+    advice = "Converting the files hides this sign but not its cause: get all classes through one pipeline."
+    concerns = []
+    for name, estimate in scores.items():
+        control = Control("file-property", f"The file's {name}", _WORDING[name], meaning, advice, subject=name)
+        if (finding := scorer.judge(control, estimate, len(scores))).severity != "ok":
+            concerns.append(finding)
+    text = _near_chance(scorer, scores) or "Size, colour mode and format are the same throughout."
+    return concerns or [Finding("file-property", "ok", "File properties are not shown to predict the label", text)]
 
 
 def _columns(scorer: Scorer, columns: dict[str, list[str]]) -> Iterator[Finding]:
     labels, groups = scorer.plan.column("label").tolist(), scorer.plan.groups.tolist()
-    echoes = [name for name, values in columns.items() if is_label(name, values, labels)]
-    ids = [name for name, values in columns.items() if name not in echoes and is_id(values, groups)]
-    scores = {name: _score(scorer, values) for name, values in columns.items() if name not in echoes + ids}
-    quiet = []
+    restated = [name for name, values in columns.items() if is_label(name, values, labels)]
+    ids = [name for name, values in columns.items() if name not in restated and is_id(values, groups)]
+    scores = {name: _score(scorer, values) for name, values in columns.items() if name not in restated + ids}
+    meaning = "If it shows in the image, a model can learn it instead."
+    advice = "Unless it follows from the disease, balance the classes on it, or score each value with `bench --by`."
+    quiet = {}
     for name, estimate in scores.items():
-        if (severity := scorer.grade(estimate, len(scores))) == "ok":
-            quiet.append(name)
-            continue
-        yield Finding(
-            "column",
-            severity if is_circumstance(name) else "caution",
-            f"The column '{name}' tells the label",
-            f"It alone gives {scorer.figure(estimate)}. If it shows in the image, a model can learn it instead.",
-            "Unless it follows from the disease, balance the classes on it, or score each value with `bench --by`.",
-            estimate,
-            scorer.chance,
-            name,
-        )
-    notes = {"No better than luck": quiet, "Taken for the label in other words": echoes, "Taken for ids": ids}
-    if text := " ".join(f"{note}: {some(names, 12)}." for note, names in notes.items() if names):
-        advice = "If one that is taken for the label says where images came from, name it with --source-column."
-        yield Finding("column", "ok", "Columns that raise no concern", text, advice * bool(echoes))
+        at_worst: Severity = "problem" if is_circumstance(name) else "caution"
+        control = Control("column", f"The column '{name}'", "It alone", meaning, advice, at_worst, name)
+        if (finding := scorer.judge(control, estimate, len(scores))).severity == "ok":
+            quiet[name] = estimate
+        else:
+            yield finding
+    skipped = {"restating the label": restated, "identifiers": ids}
+    notes = [f"Skipped as {why}: {some(names, _MOST_NAMED)}." for why, names in skipped.items() if names]
+    if text := " ".join([_near_chance(scorer, quiet), *notes]).strip():
+        advice = "If a column skipped as the label says where images came from, name it with --source-column."
+        yield Finding("column", "ok", "Columns that raise no concern", text, advice * bool(restated))
+
+
+def _near_chance(scorer: Scorer, scores: dict[str, Estimate]) -> str:
+    """A sentence with the scores that raised no concern, highest first; empty if there are none."""
+    ranked = sorted(scores, key=lambda name: -scores[name].score)
+    figures = some((f"{name} {scores[name]}" for name in ranked), _MOST_NAMED)
+    return f"Balanced accuracy, where chance is {scorer.chance:.3f}: {figures}." if scores else ""

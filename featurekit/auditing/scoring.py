@@ -1,35 +1,72 @@
 """Score a control on the bench's own folds, and judge it against chance."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
+from ..datasets.dataset import Dataset
 from ..evaluation.blocks import Block
 from ..evaluation.grid import run_grid
 from ..evaluation.plan import Plan
 from ..evaluation.planning import checked
 from ..evaluation.ranking import rank
-from ..learning.estimators import Estimator
+from ..learning.estimators.base import Estimator, Fitted
+from ..learning.estimators.trees import Tree, Trees
 from ..learning.intervals import Estimate
+from ..learning.pipeline import TrainingRows
 from ..store import Archive
-from .findings import Severity
+from .findings import Finding, Severity
 
 MAX_IMAGES = 4000
 """A kernel's cost grows with the square of the images, and a shortcut that matters shows in this many."""
 _FEWEST = 20
-"""Images of a class in a sample, however many classes there are."""
+"""The fewest images of a class in a sample, however many classes there are."""
 _UNSAMPLED = "no place in the sample"
 _FALSE_ALARMS = 0.005
-"""For each kind of control. There are several kinds, and a clean dataset should pass them all."""
+"""The false alarm rate allowed for each kind of control. There are several kinds, and a clean dataset should pass them all."""
 _CAUTION, _PROBLEM = 0.1, 0.3
-"""Shares of the way from chance to a perfect score."""
+"""Where each severity begins, as a share of the way from chance to a perfect score."""
+
+
+@dataclass(frozen=True)
+class SmallTree(Estimator):
+    """A decision tree of a few leaves, for controls that see only a handful of facts."""
+
+    def path(self, train: TrainingRows) -> Iterator[Fitted]:
+        from sklearn.tree import DecisionTreeClassifier
+
+        for params in self.candidates:
+            leaves = params["leaves per class"] * train.classes
+            model = DecisionTreeClassifier(max_leaf_nodes=leaves, class_weight="balanced", random_state=train.seed)
+            nodes = model.fit(train.scaled, train.y).tree_
+            tree = Tree(nodes.children_left, nodes.children_right, nodes.feature, nodes.threshold, nodes.value[:, 0])
+            yield Fitted(params, Trees.of([tree]))
+
+
+TREE = SmallTree("tree", {"leaves per class": [1, 8]})
+
+
+class Control(NamedTuple):
+    """How a control is reported. `meaning` and `advice` are shown only if it predicts the label."""
+
+    kind: str
+    name: str
+    sees: str
+    meaning: str
+    advice: str
+    at_worst: Severity = "problem"
+    subject: str = ""
 
 
 @dataclass(frozen=True)
 class Scorer:
+    """Scores the controls of one dataset."""
+
     archive: Archive
+    dataset: Dataset
     plan: Plan
     jobs: int | None
     progress: bool
@@ -45,17 +82,28 @@ class Scorer:
         return rank(self.plan, cells)[1]
 
     def grade(self, estimate: Estimate, among: int = 1) -> Severity:
-        """A score counts if it is well above chance, and further than luck takes the best of `among` tries."""
+        """A score counts if it is well above chance, and significant after Bonferroni correction for `among` tests."""
         normal = NormalDist()
-        luck = (estimate.score - estimate.low) * normal.inv_cdf(1 - _FALSE_ALARMS / among) / normal.inv_cdf(0.975)
+        noise = (estimate.score - estimate.low) * normal.inv_cdf(1 - _FALSE_ALARMS / among) / normal.inv_cdf(0.975)
         excess = estimate.score - self.chance
-        if not excess > max(luck, _CAUTION * (1 - self.chance)):
+        if not excess > max(noise, _CAUTION * (1 - self.chance)):
             return "ok"
         return "problem" if excess >= _PROBLEM * (1 - self.chance) else "caution"
 
     def figure(self, estimate: Estimate) -> str:
+        """A score in words."""
         sample = f" on a sample of {len(self.plan.y)} images" * (_UNSAMPLED in self.plan.left_out)
         return f"a balanced accuracy of {estimate}{sample}, where chance is {self.chance:.3f}"
+
+    def judge(self, control: Control, estimate: Estimate, among: int = 1) -> Finding:
+        """Grade a control's score, and put it into words."""
+        title, text = f"{control.name} predicts the label", f"{control.sees} gives {self.figure(estimate)}."
+        if (severity := self.grade(estimate, among)) == "ok":
+            title = f"{control.name} is not shown to predict the label"
+            return Finding(control.kind, "ok", title, text, "", estimate, self.chance, control.subject)
+        severity = control.at_worst if severity == "problem" else severity
+        text = f"{text} {control.meaning}"
+        return Finding(control.kind, severity, title, text, control.advice, estimate, self.chance, control.subject)
 
 
 def training_sample(plan: Plan) -> Plan:
