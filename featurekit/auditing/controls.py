@@ -20,7 +20,7 @@ def cell_means(images: Array) -> Array:
 
 
 def _only(thumbnails: Array, shown: Array) -> Array:
-    """The mean and the spread of each cell's shown pixels. They alone set the contrast, so hidden pixels cannot leak in."""
+    """The mean and the spread of each cell's shown pixels. Hidden pixels do not even set the contrast."""
     shown = np.broadcast_to(shown, thumbnails.shape)
     low = thumbnails.min(axis=(1, 2), where=shown, initial=255, keepdims=True).astype(np.float32)
     high = thumbnails.max(axis=(1, 2), where=shown, initial=0, keepdims=True)

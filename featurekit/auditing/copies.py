@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import Literal, NamedTuple
 
-from ..datasets.chains import linked_sets, swollen_group, swollen_rows
+from ..datasets.chains import linked_sets
 from ..datasets.copies import SAME_EXPOSURE, SEARCH_VERSION
-from ..datasets.dataset import Dataset
+from ..datasets.dataset import Dataset, swollen_group, swollen_rows
 from ..datasets.groups import near_copies
 from ..datasets.patients import people, shared_patients
 from ..features.catalogue import CELLS
@@ -55,7 +55,7 @@ def within(dataset: Dataset) -> Iterator[Finding]:
         yield Finding("exact-copies", "ok", "No exact copies", "No two files hold the same bytes.")
 
     yield _near(dataset, near)
-    for text in swollen_group(dataset):
+    if text := swollen_group(dataset):
         yield Finding(
             "copy-chain",
             "problem",
@@ -244,5 +244,5 @@ def _split_patients(dataset: Dataset) -> Finding:
         "ok",
         "No known patient is in two splits",
         f"The patient is known for {len(dataset) - unknown} of {counted(len(dataset), 'image')}.",
-        "To check the rest, add patients with --group-column or --group-pattern." * bool(unknown),
+        "To check the rest, add patients with `--group-column` or `--group-pattern`." * bool(unknown),
     )

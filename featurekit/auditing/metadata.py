@@ -43,7 +43,7 @@ def sources(dataset: Dataset) -> Finding:
             counts.setdefault(label, Counter())[source] += 1
     if len(counts) < 2:
         text = "No sources are recorded to compare the classes by, so they could not be checked."
-        advice = "If the images come from several places, add them with --source-column."
+        advice = "If the images come from several places, add them with `--source-column`."
         return Finding("own-sources", "ok", "No source is known to belong to one class", text, advice)
 
     def main_sources(label: str) -> list[str]:
@@ -100,11 +100,11 @@ def _properties(scorer: Scorer, properties: dict[str, list[list[str]]]) -> list[
     scores = {name: _score(scorer, *parts) for name, parts in properties.items() if any(map(_varies, parts))}
     meaning = "The classes were saved in different ways, which leaves traces in the pixels."
     advice = "Converting the files hides this sign but not its cause: get all classes through one pipeline."
-    concerns = []
+    findings = []
     for name, estimate in scores.items():
-        control = Control("file-property", f"The file's {name}", _WORDING[name], meaning, advice, subject=name)
-        if (finding := scorer.judge(control, estimate, len(scores))).severity != "ok":
-            concerns.append(finding)
+        control = Control("file-property", f"The image {name}", _WORDING[name], meaning, advice, subject=name)
+        findings.append(scorer.judge(control, estimate, len(scores)))
+    concerns = [finding for finding in findings if finding.severity != "ok"]
     text = _near_chance(scorer, scores) or "Size, colour mode and format are the same throughout."
     return concerns or [Finding("file-property", "ok", "File properties are not shown to predict the label", text)]
 
@@ -127,7 +127,7 @@ def _columns(scorer: Scorer, columns: dict[str, list[str]]) -> Iterator[Finding]
     skipped = {"restating the label": restated, "identifiers": ids}
     notes = [f"Skipped as {why}: {some(names, _MOST_NAMED)}." for why, names in skipped.items() if names]
     if text := " ".join([_near_chance(scorer, quiet), *notes]).strip():
-        advice = "If a column skipped as the label says where images came from, name it with --source-column."
+        advice = "If a column skipped as the label says where images came from, name it with `--source-column`."
         yield Finding("column", "ok", "Columns that raise no concern", text, advice * bool(restated))
 
 

@@ -28,7 +28,7 @@ _SVM_AND_TREE = [_SVM, TREE]  # the tree picks out one small mark, which a kerne
 _SHORTCUT = "The classes differ in marks, framing, exposure or build, and a model can score by that alone."
 _REMEDY = (
     "Report this score beside the headline: only what a model gains over it can be put down to disease. "
-    "Extract with --mask lungs, and test on an outside cohort."
+    "Extract with `--mask lungs`, and test on an outside cohort."
 )
 _BORDER = Control("border", "The image border", "The rim of the image alone, with its corners,", _SHORTCUT, _REMEDY)
 _OUTSIDE = Control(

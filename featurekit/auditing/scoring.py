@@ -26,7 +26,7 @@ _FEWEST = 20
 """The fewest images of a class in a sample, however many classes there are."""
 _UNSAMPLED = "no place in the sample"
 _FALSE_ALARMS = 0.005
-"""The false alarm rate allowed for each kind of control. There are several kinds, and a clean dataset should pass them all."""
+"""The false alarm rate of each kind of control. It is low because a clean dataset should pass every kind."""
 _CAUTION, _PROBLEM = 0.1, 0.3
 """Where each severity begins, as a share of the way from chance to a perfect score."""
 
@@ -90,19 +90,15 @@ class Scorer:
             return "ok"
         return "problem" if excess >= _PROBLEM * (1 - self.chance) else "caution"
 
-    def figure(self, estimate: Estimate) -> str:
-        """A score in words."""
-        sample = f" on a sample of {len(self.plan.y)} images" * (_UNSAMPLED in self.plan.left_out)
-        return f"a balanced accuracy of {estimate}{sample}, where chance is {self.chance:.3f}"
-
     def judge(self, control: Control, estimate: Estimate, among: int = 1) -> Finding:
         """Grade a control's score, and put it into words."""
-        title, text = f"{control.name} predicts the label", f"{control.sees} gives {self.figure(estimate)}."
+        sample = f" on a sample of {len(self.plan.y)} images" * (_UNSAMPLED in self.plan.left_out)
+        text = f"{control.sees} gives a balanced accuracy of {estimate}{sample}, where chance is {self.chance:.3f}."
         if (severity := self.grade(estimate, among)) == "ok":
             title = f"{control.name} is not shown to predict the label"
             return Finding(control.kind, "ok", title, text, "", estimate, self.chance, control.subject)
         severity = control.at_worst if severity == "problem" else severity
-        text = f"{text} {control.meaning}"
+        title, text = f"{control.name} predicts the label", f"{text} {control.meaning}"
         return Finding(control.kind, severity, title, text, control.advice, estimate, self.chance, control.subject)
 
 

@@ -35,12 +35,50 @@ def report(
     jobs: int | None = None,
     progress: bool = True,
 ) -> Path:
-    """Describe the store's last bench in `output`, and return that path.
+    """Describe the store's last bench in one self-contained HTML file.
 
-    `export` is a folder for every table (CSV, Markdown and LaTeX) and every figure (as `figures` says).
-    `audit` is `True` to run one, `False` to go without, or the result of `fk.audit`.
-    `images` shows the radiographs of mistakes, and `names` names files; either can identify a patient.
-    `note` is shown at the top. `overwrite` replaces files that featurekit did not write.
+    Parameters
+    ----------
+    store : Store, str or Path, default=None
+        The store. By default, `$FEATUREKIT_STORE` or `featurekit-store`.
+    output : str or Path, default="report.html"
+        The file to write. Its name ends in `.html`.
+    export : str or Path, default=None
+        A folder for every table (as CSV, Markdown and LaTeX), every figure and the methods paragraph.
+    figures : {"svg", "png"}, default="svg"
+        The format of exported figures.
+    audit : Audit or bool, default=True
+        True to run an audit, False to go without, or the result of `fk.audit`. An audit that used other splits than
+        the bench is run again.
+    images : bool, default=False
+        Show the radiographs of the most confident mistakes. Text that is burnt into one can identify a patient.
+    names : bool, default=False
+        Name files. A file's name can identify a patient.
+    note : str, default=""
+        Text to show at the top.
+    overwrite : bool, default=False
+        Also replace files that featurekit did not write.
+    jobs : int, default=None
+        Cores to use. By default, all.
+    progress : bool, default=True
+        Show progress bars.
+
+    Returns
+    -------
+    Path
+        The HTML file.
+
+    Raises
+    ------
+    SpecError
+        If an argument is not allowed, or `audit` is of another dataset than the bench.
+    FeaturekitError
+        If the store holds no bench, or a file that featurekit did not write would be replaced.
+
+    Examples
+    --------
+    >>> fk.report(store, "first-look.html", audit=False).name
+    'first-look.html'
     """
     from .page import Page
     from .study import load_study

@@ -2,16 +2,16 @@
 
 import io
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
 import matplotlib.style
 from matplotlib import font_manager
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from ..support.errors import FeaturekitWarning
 from .text import short
@@ -19,10 +19,11 @@ from .text import short
 BLUE, ORANGE, GREY, INK = "#0072b2", "#d55e00", "#8a939e", "#1c2530"
 _COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5e3c99", "#7f5f3f", "#333333", "#9bb52b")
 _BUNDLED_FONT = "DejaVu Sans"
-_STYLE = {
+_STYLE: Any = {
     "text.parse_math": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "featurekit",
+    "font.family": ["sans-serif", _BUNDLED_FONT],
     "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", _BUNDLED_FONT],
     "font.size": 9,
     "text.color": INK,
@@ -59,38 +60,37 @@ def _characters(path: str) -> frozenset[str]:
 
 @cache
 def _installed_fonts() -> list[font_manager.FontEntry]:
-    """matplotlib lists fonts once, on its first run, and so misses any that were installed since."""
+    """The regular fonts. matplotlib's own list dates from its first run, and lacks any that were installed since."""
     manager = font_manager.fontManager
     for path in sorted(set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}):
         with suppress(OSError, RuntimeError):
             manager.addfont(path)
-    return manager.ttflist
+    regular = (font for font in manager.ttflist if font.weight == 400 and font.style == "normal")
+    return [font for font in regular if not font.name.startswith("Last Resort")]  # it draws a box for everything
 
 
-def _fonts_for(texts: Iterable[str]) -> tuple[list[str], set[str]]:
-    """Installed fonts that between them draw the texts, and the characters that none has."""
-    families = ["sans-serif", _BUNDLED_FONT]
-    missing = set("".join(texts)) - {"\n"} - _characters(font_manager.findfont(_BUNDLED_FONT))
-    for font in _installed_fonts() if missing else ():
-        regular = font.weight == 400 and font.style == "normal" and not font.name.startswith("Last Resort")
-        if missing and regular and missing & _characters(font.fname):
-            families.append(font.name)
-            missing -= _characters(font.fname)
-    return families, missing
+@contextmanager
+def _styled() -> Iterator[None]:
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
 
 
 class Chart(Figure):
     """The axes have a fixed size, and the saved picture grows to hold their labels."""
 
-    families: Sequence[str] = ("sans-serif",)
-    undrawable: str = ""
+    undrawable = ""
+    """The characters that no installed font has."""
 
-    @contextmanager
-    def styled(self) -> Iterator[None]:
-        style: Any = ["default", _STYLE | {"font.family": list(self.families)}]
-        with matplotlib.style.context(style), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-            yield
+    def add_fallback_fonts(self) -> None:
+        """matplotlib falls back only through the families that it is given, and opens each, so name just enough."""
+        for text in self.findobj(Text):
+            missing = set(text.get_text()) - {"\n"} - _characters(font_manager.findfont(_BUNDLED_FONT))
+            for font in _installed_fonts() if missing else ():
+                if missing and missing & _characters(font.fname):
+                    text.set_fontfamily([*text.get_fontfamily(), font.name])
+                    missing -= _characters(font.fname)
+            self.undrawable = "".join(sorted(missing.union(self.undrawable)))
 
     def draw(self, renderer: Any) -> None:
         with warnings.catch_warnings():  # a notebook's own backend draws without `savefig`
@@ -98,11 +98,11 @@ class Chart(Figure):
             super().draw(renderer)
 
     def savefig(self, *args: Any, **kwargs: Any) -> None:
-        with self.styled():
+        with _styled():
             super().savefig(*args, **kwargs)
 
     def picture(self, kind: str) -> bytes:
-        """The same bytes every time. An SVG leaves text to its viewer's fonts; a PNG needs them here."""
+        """The figure as a file, with the same bytes every time. Only a PNG needs the fonts to be installed here."""
         if kind == "png" and self.undrawable:
             warnings.warn(
                 f"no installed font draws '{short(self.undrawable)}'; install one, or export figures as SVG",
@@ -118,21 +118,20 @@ class Chart(Figure):
 
 
 @contextmanager
-def drawing(width: float, height: float, title: str, labels: Iterable[str] = ()) -> Iterator[tuple[Chart, Axes]]:
-    """Axes of this size in inches. `labels` are the user's texts that will be drawn."""
-    families, missing = _fonts_for([title, *labels])
+def drawing(width: float, height: float, title: str) -> Iterator[tuple[Chart, Axes]]:
+    """A figure to draw on, with axes of this size in inches."""
     chart = Chart((width, height), facecolor="white")
-    chart.families, chart.undrawable = families, "".join(sorted(missing))
-    with chart.styled():
+    with _styled():
         axes = chart.add_axes((0, 0, 1, 1))
         axes.set_title(short(title, 48), y=1.01)
         yield chart, axes
+        chart.add_fallback_fonts()
 
 
-def legend(axes: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) -> None:
+def legend(axes: Axes, entries: Sequence[tuple[Any, str]], **options: Any) -> None:
     """A legend under the axes. Texts are set afterwards, since matplotlib may drop one that begins with `_`."""
     height = axes.figure.bbox.height / axes.figure.dpi
-    made = axes.legend(
+    box = axes.legend(
         [handle for handle, _ in entries],
         ["-"] * len(entries),
         loc="upper left",
@@ -141,7 +140,7 @@ def legend(axes: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) ->
         borderpad=0,
         **options,
     )
-    for text, (_, label) in zip(made.get_texts(), entries, strict=True):
+    for text, (_, label) in zip(box.get_texts(), entries, strict=True):
         text.set_text(label)
 
 

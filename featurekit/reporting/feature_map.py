@@ -1,9 +1,10 @@
 """The winner's features on their first two principal components, coloured by a column."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 from ..datasets import records
 from ..evaluation.cells import BenchedSet
@@ -28,23 +29,20 @@ class Projection(NamedTuple):
     """Positions in the plan, in a random order, so that no class is drawn over another."""
     points: Array
     shares: Array
-    """Of the training images' variance, on each axis."""
+    """The share of the training images' variance on each axis."""
 
 
 def project(archive: Archive, run: Run, jobs: int | None = None) -> Projection:
     """Scales, codebooks and axes are learned from training images, and test images are placed on them."""
-    from sklearn.utils.extmath import randomized_svd
-
     plan, sets = run.plan, run.winner.cell.sets
     rows = np.random.default_rng(plan.scheme.seed).permutation(len(plan.y))[:MOST_POINTS]
     training = np.flatnonzero(plan.table["part"][rows] == "")
+    datasets = [records.current(archive, name, jobs) for name in plan.datasets]
 
     def block(benched: BenchedSet) -> Array:
-        stored, keys = unchanged_set(archive, benched), plan.table["key"][rows].tolist()
-        datasets = [records.current(archive, name, jobs) for name in plan.datasets]
+        stored = unchanged_set(archive, benched)
         row_keys = {key: own for each in datasets for key, own in zip(each.keys, stored.keys(each), strict=True)}
-        keys = [row_keys.get(key, key) for key in keys]
-        values = stored.rows.take(keys)
+        values = stored.rows.take([row_keys.get(key, key) for key in plan.table["key"][rows]])
         return encode_block(stored.encoder, values, training[:_MOST_TO_LEARN_FROM], plan.scheme.seed, jobs).matrix
 
     blocks = list(map(block, sets))
@@ -63,7 +61,7 @@ def feature_map(plan: Plan, projection: Projection, by: str) -> Chart:
     names = {fills[value]: short(value, 40) for value in common}
     if set(values) - set(common):
         names[GREY] = "other or unknown"
-    with drawing(3.2, 3.0, f"By {by}", names.values()) as (chart, axes):
+    with drawing(3.2, 3.0, f"By {by}") as (chart, axes):
         few = len(values) < 400
         axes.scatter(
             projection.points[:, 0],
@@ -77,8 +75,6 @@ def feature_map(plan: Plan, projection: Projection, by: str) -> Chart:
         across, up = (f"Component {n} ({share:.0%} of the variance)" for n, share in enumerate(projection.shares, 1))
         axes.set(xlabel=across, ylabel=up)
         axes.locator_params(nbins=5)
-        entries: list[tuple[Any, str]] = [
-            (axes.plot([], [], "o", color=fill, markersize=5)[0], name) for fill, name in names.items()
-        ]
+        entries = [(axes.plot([], [], "o", color=fill, markersize=5)[0], name) for fill, name in names.items()]
         legend(axes, entries, ncols=1 if max(map(len, names.values())) > 22 else 2, handletextpad=0)
     return chart

@@ -4,14 +4,17 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..evaluation.bootstrap import DRAWS
+from ..evaluation.cells import BenchedSet
 from ..evaluation.plan import TEST_SPLIT, VALIDATION
+from ..evaluation.ranking import Standing
 from ..features.catalogue import FeatureSet
 from ..features.spec import PROVIDED
 from ..learning.estimators import NETWORK, is_built_in
+from ..learning.estimators.description import in_grid_units, library_call
 from ..learning.intervals import VALIDATION_INFLATION
+from ..learning.steps import PCA_SETTINGS
 from ..support.display import counted
 from ..support.text import some
-from .settings import departures, winner_settings
 from .study import Study
 from .text import listed, without_folders
 
@@ -22,6 +25,11 @@ _CONTRASTS = {
     "equalize": "histogram-equalised in 8 bits",
     "clahe": "equalised by CLAHE in 8 bits",
 }
+_CALIBRATION = (
+    "The predicted class was the one with the largest score. Probabilities were calibrated apart from that, to "
+    "the classes' prevalence, by a temperature and an offset for each class (for two classes, Platt scaling), "
+    "fitted on held-out predictions of other groups."
+)
 
 
 def _named(names: list[str]) -> str:
@@ -29,7 +37,7 @@ def _named(names: list[str]) -> str:
     return "; ".join(plain) if len(plain) <= _MOST_NAMED else some(plain, _MOST_NAMED)
 
 
-def _census(study: Study, on: str) -> str:
+def _class_counts(study: Study, on: str) -> str:
     y = study.plan.y[study.part(on)]
     counts = [f"{count} {name}" for name, count in study.plan.target.counts(y).items() if count]
     return f"{counted(len(y), 'image')} ({', '.join(counts)})"
@@ -37,7 +45,7 @@ def _census(study: Study, on: str) -> str:
 
 def _data(study: Study) -> Iterator[str]:
     plan, train = study.plan, study.part(VALIDATION)
-    yield f"The training data was {_census(study, VALIDATION)} in {len(set(plan.groups[train]))} groups."
+    yield f"The training data was {_class_counts(study, VALIDATION)} in {len(set(plan.groups[train]))} groups."
     unknown = int((plan.table["patient"][train] == "").sum())
     if unknown == len(train):
         yield "Exact and near copies formed a group; patient identifiers were not available."
@@ -49,15 +57,15 @@ def _data(study: Study) -> Iterator[str]:
         yield f"We left out {listed(reasons)}."
 
 
-def _preparation(found: FeatureSet) -> Iterator[str]:
-    if extractor := found.extractor:
+def _preparation(stored: FeatureSet | None) -> Iterator[str]:
+    if stored and (extractor := stored.extractor):
         steps = [] if extractor.colour else ["converted to grey"]
         steps += [f"resized to {extractor.size}×{extractor.size} pixels"] if extractor.size else []
         steps += [_CONTRASTS[extractor.contrast]]
         if extractor.mask:
             mask = "the dataset's own masks" if extractor.mask == PROVIDED else f"masks from {extractor.mask}"
             steps += [f"measured {extractor.region} {without_folders(mask)}"]
-        yield f"For {without_folders(found.spec)}, images were {listed(steps)}."
+        yield f"For {without_folders(stored.spec)}, images were {listed(steps)}."
 
 
 def _search(study: Study) -> Iterator[str]:
@@ -70,8 +78,8 @@ def _search(study: Study) -> Iterator[str]:
     )
     if unscored := len(result.cells) - len(result.standings):
         yield f"Of the {len(result.cells)} combinations, {unscored} did not apply or failed."
-    for spec, found in study.sets.items():
-        if found.extractor and (description := found.extractor.description()):
+    for spec, stored in study.sets.items():
+        if stored.extractor and (description := stored.extractor.description()):
             yield f"The features of {without_folders(spec)} were {description}."
     if study.trained:
         yield (
@@ -83,7 +91,8 @@ def _search(study: Study) -> Iterator[str]:
     if NETWORK.name in classifiers:
         exception = ", so none of these steps applied to it" * bool(fitted)
         yield f"The classifier '{NETWORK.name}' was a trained network's own softmax{exception}."
-    yield from departures(result)
+    descriptions = (each for cell in [*result.cells, result.control_cell] if cell for each in cell.descriptions)
+    yield from dict.fromkeys(text for each in descriptions for text in each.departures)
     notes = Counter(standing.cell.note for standing in result.standings if standing.cell.note)
     for note, count in notes.items():
         yield f"The leaderboard notes of {counted(count, 'combination')}: {without_folders(note)}."
@@ -101,14 +110,14 @@ def _learning(study: Study, classifiers: list[str]) -> Iterator[str]:
         steps.append(f"{'otherwise ' * own}reduced to at most {setup.pca} principal components")
     if any(len(sets) > 1 for sets in fusions):
         steps.append("given equal weight where sets were joined")
-    learned = any(found.encoder and found.encoder.learns for found in study.sets.values())
+    learned = any(stored.encoder and stored.encoder.learns for stored in study.sets.values())
     yield (
         f"Features were {listed(steps)}, with all "
         f"parameters{', and visual-word codebooks,' * learned} learned from each split's training images alone."
     )
-    if copies := setup.augment:
-        noun = "copies" if copies > 1 else "copy"
-        yield f"Each training image was joined by {copies} randomly turned and sheared {noun}; no copy was scored."
+    if setup.augment:
+        augmentations = counted(setup.augment, "augmentation")
+        yield f"Each training image was joined by {augmentations} (random rotation and shear), used only for training."
     if stacked := [name for name in built_in if "+" in name]:
         yield (
             f"In {listed(stacked)}, the perceptron was trained on each split's training images, and its last hidden "
@@ -154,19 +163,46 @@ def _correction(study: Study) -> Iterator[str]:
 
 
 def _winner(study: Study) -> Iterator[str]:
-    result, winner = study.result, study.result.winner
+    winner = study.result.winner
     name = without_folders(winner.cell.classifier)
     yield f"The best combination was {name} on {without_folders(winner.cell.features)}."
     for benched in winner.cell.sets:
-        yield from _preparation(study.sets[benched.spec]) if benched.spec in study.sets else ()
-    yield from winner_settings(result)
+        yield from _preparation(study.sets.get(benched.spec))
+    yield from _settings(winner)
+
+
+def _settings(winner: Standing) -> Iterator[str]:
+    """The sentences from which a reader can rebuild the winner with scikit-learn and XGBoost."""
+    description = winner.cell.description(winner.candidate)
+    if description is None:
+        if winner.params:
+            yield f"It had {in_grid_units(winner.params)}; a new bench would give the library's own settings."
+        return
+    if winner.cell.classifier != NETWORK.name:
+        yield from _scaling(winner.cell.sets, description.variance)
+    yield f"The classifier was {without_folders(description.text)}."
+
+
+def _scaling(blocks: list[BenchedSet], variance: int | None) -> Iterator[str]:
+    """Holding the variance changes nothing for one set whose columns all vary. Otherwise it is what keeps a `gamma`
+    or `C` true for every split."""
+    for _, spec, _, _, components in blocks:
+        steps = ["went through StandardScaler()", "were set to zero if constant"] if variance or components else []
+        if components:
+            pca = library_call("PCA", {"n_components": components, **PCA_SETTINGS}, None).text
+            steps.append(f"went through {pca} (fewer components if there were no more)")
+        if variance:
+            steps.append(f"were held at a total variance of {variance / len(blocks):g} by one common factor")
+        yield f"The columns of {without_folders(spec)} {listed(steps or ['were not standardised'])}."
+    if len(blocks) > 1:
+        yield "The sets were joined in that order."
 
 
 def _tests(study: Study) -> Iterator[str]:
     if study.plan.tests:
         scores = (
             f"{study.scores[on]} on {'the test split' if on == TEST_SPLIT else 'an external cohort'} of "
-            f"{_census(study, on)}"
+            f"{_class_counts(study, on)}"
             for on in study.plan.tests
         )
         how = (
@@ -176,15 +212,8 @@ def _tests(study: Study) -> Iterator[str]:
         yield "Test data had no part in the choice and shared no known patient or copy with the training data."
 
 
-def _calibration() -> Iterator[str]:
-    yield (
-        "The predicted class was the one with the largest score. Probabilities were calibrated apart from that, to "
-        "the classes' prevalence, by a temperature and an offset for each class (for two classes, Platt scaling), "
-        "fitted on held-out predictions of other groups."
-    )
-
-
 def methods(study: Study) -> str:
+    """The whole paragraph."""
     software = listed(f"{name} {version}" for name, version in study.result.setup.libraries.items())
     sentences = [
         *_data(study),
@@ -193,6 +222,6 @@ def methods(study: Study) -> str:
         *_correction(study),
         *_winner(study),
         *_tests(study),
-        *_calibration(),
+        _CALIBRATION,
     ]
     return " ".join([*sentences, f"The software was {software}."])

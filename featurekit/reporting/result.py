@@ -11,7 +11,8 @@ from ..evaluation.plan import VALIDATION
 from ..evaluation.ranking import Standing
 from ..evaluation.run import Run
 from ..features.opening import PathLike, open_archive
-from ..support.display import printable, table
+from ..support.arguments import checked
+from ..support.display import counted, printable, table
 from ..support.text import unify
 from .text import part_title
 
@@ -30,7 +31,17 @@ def _frame(rows: Any) -> "pd.DataFrame":
 
 
 class BenchResult(Run):
-    """What `fk.bench` found."""
+    """The result of `fk.bench` or `Store.last_run`. Print it, or show it in a notebook, to see the leaderboard.
+
+    Each `plot_` method returns a matplotlib `Figure`. Given an `on` where nothing was scored, it raises `SpecError`.
+
+    Examples
+    --------
+    >>> result = store.last_run()
+    >>> result.leaderboard[["features", "classifier"]].values.tolist()
+    [['resnet50', 'softmax']]
+    >>> figure = result.plot_confusion("validation")
+    """
 
     @property
     def leaderboard(self) -> "pd.DataFrame":
@@ -52,33 +63,103 @@ class BenchResult(Run):
         unscored = [row(cell, None) for cell in self.cells if cell.scores is None]
         return [row(standing.cell, standing) for standing in self.standings] + unscored
 
+    @checked
     def predictions(self, on: str | None = None) -> "pd.DataFrame":
-        """A row for each scored image, with calibrated probabilities. Repeated folds score an image again."""
+        """List the winner's predictions, with calibrated probabilities.
+
+        Parameters
+        ----------
+        on : str, default=None
+            `"validation"`, `"test split"` or the external cohort's name. By default, the data of the headline.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each scored image: `id`, `group`, `source`, `label`, `predicted` and a `p_CLASS` for each class.
+            In validation there is a `fold` too, and repeated folds list an image again.
+
+        Raises
+        ------
+        SpecError
+            If nothing was scored on `on`.
+
+        Examples
+        --------
+        >>> store.last_run().predictions().columns[-3:].tolist()
+        ['p_SARS', 'p_normal', 'p_pneumonia']
+        """
         plan, (rows, y, scores, _, probabilities) = self.plan, self.predicted(on)
         columns = {name: plan.table[name][rows] for name in ("id", "group", "source")}
         if self._part(on) == VALIDATION:
             columns["fold"] = np.repeat(np.arange(len(plan.splits)), [len(split.test) for split in plan.splits])
         return _frame(columns | {"label": plan.target.decode(y)} | plan.target.columns(scores, probabilities))
 
+    @checked
     def metrics(self, on: str | None = None) -> "pd.DataFrame":
-        """Every metric, per class and averaged. On `validation` they are not corrected for the choice of winner."""
+        """Give the winner's metrics, averaged and for each class.
+
+        Parameters
+        ----------
+        on : str, default=None
+            `"validation"`, `"test split"` or the external cohort's name. By default, the data of the headline.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `metric`, `class`, `score`, and the 95% interval from `low` to `high`. In validation they are not corrected
+            for the choice of winner.
+
+        Raises
+        ------
+        SpecError
+            If nothing was scored on `on`.
+
+        Examples
+        --------
+        >>> store.last_run().metrics().loc[0, "metric"]
+        'balanced accuracy'
+        """
         plan, (rows, y, scores, _, probabilities) = self.plan, self.predicted(on)
         return _frame(plan.target.metrics(y, scores, probabilities, plan.groups[rows], plan.inflation(self._part(on))))
 
+    @checked
     def scores_by(self, column: str, on: str | None = None) -> "pd.DataFrame":
-        """Balanced accuracy, over the classes present, for each value of `source`, `view`, `sex` or any column."""
+        """Give the winner's balanced accuracy for each value of a column.
+
+        Parameters
+        ----------
+        column : str
+            `"source"`, `"view"`, `"sex"` or any other column of the dataset.
+        on : str, default=None
+            `"validation"`, `"test split"` or the external cohort's name. By default, the data of the headline.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `value`, `images`, the `classes` that those have, and `score`, `low` and `high` over those classes.
+
+        Raises
+        ------
+        SpecError
+            If there is no such column, or nothing was scored on `on`.
+
+        Examples
+        --------
+        >>> store.last_run().scores_by("source")["value"].tolist()
+        ['north', 'south']
+        """
         rows, scores = self._scores(on := self._part(on))
         values = np.array(unify(self.plan.column(column)[rows].tolist()), object)
-        found = []
+        records = []
         for value in sorted(set(values)):
             chosen = rows[values == value]
             classes = ", ".join(self.plan.target.present(self.plan.y[chosen]))
             accuracy = self._score(chosen, scores[values == value], on)
-            found.append({"value": value, "images": len(set(chosen)), "classes": classes, **vars(accuracy)})
-        return _frame(found)
+            records.append({"value": value, "images": len(set(chosen)), "classes": classes, **vars(accuracy)})
+        return _frame(records)
 
     def folds(self) -> "pd.DataFrame":
-        """A row for each image, and a column for each split that says `train`, `test` or nothing."""
+        """Give the splits as a DataFrame: a row for each image, and a column of `train` or `test` for each split."""
         columns = {name: self.plan.table[name] for name in ("dataset", "id", "group")}
         columns["label"] = self.plan.column("label")
         named = {f"fold{number}": split for number, split in enumerate(self.plan.splits)}
@@ -88,9 +169,10 @@ class BenchResult(Run):
         return _frame(columns)
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the scores and the setup as dictionaries and lists, as `featurekit bench --json` prints them."""
         return {
             "headline": asdict(self.headline),
-            "scores": {name: vars(found) for name, found in self.scores.items()},
+            "scores": {name: vars(estimate) for name, estimate in self.scores.items()},
             "control": self.control and vars(self.control),
             "chance": self.plan.target.chance(),
             "classes": self.plan.classes,
@@ -106,7 +188,7 @@ class BenchResult(Run):
         }
 
     def summary(self) -> list[str]:
-        """The headline and what qualifies it, in sentences."""
+        """Give the headline and what qualifies it, as a list of sentences."""
         plan, winner, train = self.plan, self.winner, self.plan.final.train
         scores, settings = self.scores, winner.cell.setting(winner.candidate)
         lines = [
@@ -118,54 +200,96 @@ class BenchResult(Run):
         ]
         if self.control:
             lines.append(f"Control: an 8×8 thumbnail, too coarse for any fine sign, scores {self.control} there.")
-        for name, found in scores.items():
+        for name, estimate in scores.items():
             y = plan.y[plan.table["part"] == name]
             absent = [label for label, count in plan.target.counts(y).items() if not count]
             lines.append(
                 f"{'Headline, on' if name == self.headline.scored_on else 'On'} '{name}' ({len(y)} images"
-                f"{', none of ' + ', '.join(absent) if absent else ''}): {found}."
+                f"{', none of ' + ', '.join(absent) if absent else ''}): {estimate}."
             )
-        lines += [f"Left out: {len(ids)} images with {reason}." for reason, ids in plan.left_out.items()]
+        lines += [f"Left out: {counted(len(ids), 'image')} with {why}." for why, ids in plan.left_out.items()]
         return [printable(line) for line in [*lines, plan.unknown_patients] if line]
 
     def plot_heat_map(self) -> "Chart":
-        """The corrected score of every classifier on every feature set."""
-        from .grid_plots import heat_map
+        """Draw the corrected score of every classifier on every feature set."""
+        from .plots import heat_map
 
         return heat_map(self)
 
     def plot_folds(self) -> "Chart":
-        """Box plots of the leading rows' scores over the splits."""
-        from .grid_plots import folds
+        """Draw box plots of the leading rows' scores over the splits."""
+        from .plots import folds
 
         return folds(self)
 
+    @checked
     def plot_confusion(self, on: str | None = None) -> "Chart":
-        """The winner's confusion matrix."""
-        from .winner_plots import confusion
+        """Draw the winner's confusion matrix.
+
+        Parameters
+        ----------
+        on : str, default=None
+            `"validation"`, `"test split"` or the external cohort's name. By default, the data of the headline.
+        """
+        from .plots import confusion
 
         return confusion(self, self._part(on))
 
+    @checked
     def plot_roc(self, on: str | None = None) -> "Chart":
-        """The winner's ROC curves, each class against the rest."""
-        from .winner_plots import roc
+        """Draw the winner's ROC curves, each class against the rest.
+
+        Parameters
+        ----------
+        on : str, default=None
+            `"validation"`, `"test split"` or the external cohort's name. By default, the data of the headline.
+        """
+        from .plots import roc
 
         return roc(self, self._part(on))
 
+    @checked
     def plot_calibration(self, on: str | None = None) -> "Chart":
-        """Each class's calibration curve, with its slope and intercept."""
-        from .winner_plots import calibration
+        """Draw each class's calibration curve, with its slope and intercept.
+
+        Parameters
+        ----------
+        on : str, default=None
+            `"validation"`, `"test split"` or the external cohort's name. By default, the data of the headline.
+        """
+        from .plots import calibration
 
         return calibration(self, self._part(on))
 
+    @checked
     def plot_error_rates(self, on: str | None = None) -> "Chart":
-        """The winner's false positive and false negative rates."""
-        from .winner_plots import error_rates
+        """Draw the winner's false positive and false negative rates.
+
+        Parameters
+        ----------
+        on : str, default=None
+            `"validation"`, `"test split"` or the external cohort's name. By default, the data of the headline.
+        """
+        from .plots import error_rates
 
         return error_rates(self.metrics(on), part_title(self.plan, self._part(on)))
 
+    @checked
     def plot_map(self, store: PathLike | None = None, by: str = "label") -> "Chart":
-        """The winner's features, read from `store`, in two dimensions and coloured by any column."""
+        """Draw the winner's features on their first two principal components.
+
+        Parameters
+        ----------
+        store : Store, str or Path, default=None
+            The store that holds the features. By default, `$FEATUREKIT_STORE` or `featurekit-store`.
+        by : str, default="label"
+            The column that colours the points.
+
+        Raises
+        ------
+        FeaturekitError
+            If there is no such column, or the features have changed since the bench.
+        """
         from .feature_map import feature_map, project
 
         return feature_map(self.plan, project(open_archive(store), self), by)

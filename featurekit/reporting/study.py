@@ -15,6 +15,7 @@ from ..features.catalogue import FeatureSet
 from ..learning.intervals import Estimate
 from ..plugin import Array, require
 from ..store import Archive
+from ..support.arguments import require_type
 from ..support.errors import FeaturekitError
 from ..support.text import normalise
 from .result import BenchResult
@@ -22,10 +23,11 @@ from .result import BenchResult
 
 @dataclass(frozen=True)
 class Study:
+    """A bench run, with its datasets as their folders are now."""
+
     archive: Archive
     result: BenchResult
     datasets: dict[str, Dataset]
-    """As their folders are now."""
     audit: auditing.Audit | None
     jobs: int | None
 
@@ -53,7 +55,7 @@ class Study:
     @cached_property
     def trained(self) -> list[str]:
         """The specs of the networks that learned from labelled images."""
-        return [spec for spec, found in self.sets.items() if found.extractor and found.extractor.training()]
+        return [spec for spec, stored in self.sets.items() if stored.extractor and stored.extractor.training()]
 
     @property
     def winner_is_trained(self) -> bool:
@@ -82,6 +84,7 @@ def load_study(
     result: BenchResult | None = None,
 ) -> Study:
     """The study of `result`, by default the last bench's."""
+    require_type("audit", audit, auditing.Audit | bool)
     records.require_names(archive)
     result = result or BenchResult.latest(archive)
     main, *external = result.plan.datasets

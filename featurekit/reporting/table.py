@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import pandas as pd
+
 from ..learning.intervals import Estimate
 from ..support.display import csv_bytes, printable
 
@@ -31,10 +33,12 @@ _LATEX = str.maketrans(
 
 
 def interval(value: Estimate) -> str:
+    """`0.810–0.902`, or nothing if there is no interval."""
     return "" if math.isnan(value.low) else f"{value.low:.3f}{' to ' if value.low < 0 else '–'}{value.high:.3f}"
 
 
 def shown(value: Value) -> str:
+    """A value as a table shows it."""
     if isinstance(value, Estimate):
         return shown(value.score) + (f" ({interval(value)})" if interval(value) else "")
     if isinstance(value, float):
@@ -59,8 +63,6 @@ class Table:
 
     def csv(self) -> bytes:
         """Numbers in full, with each end of an interval in a column of its own."""
-        import pandas as pd
-
         names: list[str] = []
         columns: list[list[Value]] = []
         for number, (name, estimated) in enumerate(zip(self.header, self._has(Estimate), strict=True)):

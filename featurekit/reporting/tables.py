@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from ..auditing import Audit
 from ..evaluation.cells import OK
@@ -15,10 +18,8 @@ from .study import Study
 from .table import Table, Value
 from .text import part_title, without_folders
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 MOST_VALUES = 40
+_MOST_MISTAKES = 12
 _SUBGROUPS = {
     "source": ("source",),
     "view": ("view", "view position", "projection"),
@@ -74,14 +75,14 @@ def leaderboard(result: BenchResult) -> Table:
     return Table(["#", "Features", "Classifier", "Balanced accuracy", "Uncorrected", "Paired test", "Setting"], rows)
 
 
-def metrics(classes: list[str], frame: "pd.DataFrame") -> Table:
+def metrics(classes: list[str], frame: pd.DataFrame) -> Table:
     """A row for each metric of `BenchResult.metrics`, which gives the average first, then any classes."""
-    found: dict[str, list[Value]] = {}
+    estimates: dict[str, list[Value]] = {}
     for row in frame.to_dict("records"):
-        found.setdefault(row["metric"], []).append(_estimate(row))
+        estimates.setdefault(row["metric"], []).append(_estimate(row))
     rows = [
         [name[0].upper() + name[1:], *values, *[None] * (len(classes) + 1 - len(values))]
-        for name, values in found.items()
+        for name, values in estimates.items()
     ]
     return Table(["Metric", "Overall", *classes], rows)
 
@@ -107,6 +108,22 @@ def scores_by(study: Study, name: str, column: str) -> Table:
     return Table(["Scored on", name.capitalize(), "Balanced accuracy", "Images", "Classes"], rows)
 
 
+def mistakes(result: BenchResult, *, names: bool) -> dict[int, list[Value]]:
+    """A row for each of the surest mistakes, by its position in the plan. Repeated folds give an image once."""
+    plan, (positions, y, scores, predicted, probabilities) = result.plan, result.predicted()
+    shortfall = scores[np.arange(len(y)), y] - scores.max(axis=1)
+    wrong = np.flatnonzero(predicted != y)
+    rows: dict[int, list[Value]] = {}
+    for at in wrong[np.argsort(shortfall[wrong], kind="stable")]:
+        position = int(positions[at])
+        name = plan.table["id"][position] if names else f"sha256:{plan.table['key'][position][:10]}"
+        classes = plan.target.decode([y[at], predicted[at]])
+        rows.setdefault(position, [name, *classes, float(probabilities[at, predicted[at]])])
+        if len(rows) == _MOST_MISTAKES:
+            break
+    return rows
+
+
 def findings(audit: Audit) -> Table:
     rows: list[list[Value]] = [
         [each.severity, each.title, each.estimate, each.chance, without_folders(each.text), each.advice]
@@ -119,9 +136,10 @@ def versions(study: Study) -> Table:
     """The libraries of the bench, and each feature set with the libraries that made its rows."""
     rows: list[list[Value]] = [[name, version, ""] for name, version in study.result.setup.libraries.items()]
     for spec, benched in study.result.sets.items():
-        made = []
-        if found := study.sets.get(spec):
-            made = found.rows.index({key for each in study.datasets.values() for key in found.keys(each)}).provenance
-        facts = dict.fromkeys(f"{key} {value}" for each in made for key, value in each.items())
+        provenance = []
+        if stored := study.sets.get(spec):
+            keys = {key for each in study.datasets.values() for key in stored.keys(each)}
+            provenance = stored.rows.index(keys).provenance
+        facts = dict.fromkeys(f"{key} {value}" for each in provenance for key, value in each.items())
         rows.append([without_folders(spec), benched.version, ", ".join(facts)])
     return Table(["Library or features", "Version", "Made with"], rows)

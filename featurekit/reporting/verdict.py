@@ -19,7 +19,7 @@ _CONTROLS = {
     "outside-lungs": "Outside the lungs",
     "mask-shape": "Outline of the lungs",
     "source": "Source",
-    "file-property": "File {}",
+    "file-property": "Image {}",
     "column": "Column '{}'",
 }
 _WIDE_INTERVAL = 0.2
@@ -28,15 +28,19 @@ _AUDIT = "The audit raises"
 
 
 class Score(NamedTuple):
+    """One bar of the verdict."""
+
     name: str
     kind: Literal["winner", "control"]
     estimate: Estimate
     chance: float
     severity: Severity = "ok"
-    """Of a control."""
+    """How the audit graded a control."""
 
 
 class Point(NamedTuple):
+    """One line of the verdict."""
+
     severity: Severity
     claim: str
     detail: str
@@ -51,17 +55,17 @@ def winner_scores(study: Study) -> dict[str, Score]:
 
 
 def controls(study: Study) -> list[Score]:
-    """The audit's, as it graded them, and the bench's thumbnail, strongest first."""
-    found = {}
+    """The scores of the audit's controls and of the bench's thumbnail, strongest first."""
+    scores = {}
     for each in study.audit.findings if study.audit else ():
         if each.estimate and each.chance:
             name = _CONTROLS[each.kind].format(each.subject) if each.kind in _CONTROLS else each.title
-            found[name] = Score(name, "control", each.estimate, each.chance, each.severity)
+            scores[name] = Score(name, "control", each.estimate, each.chance, each.severity)
     if own := study.result.control:
         chance = study.plan.target.chance()
-        graded = found[_THUMBNAIL].severity if _THUMBNAIL in found else "caution" if own.low > chance else "ok"
-        found[_THUMBNAIL] = Score(_THUMBNAIL, "control", own, chance, graded)
-    return sorted(found.values(), key=lambda score: -score.estimate.score)
+        graded = scores[_THUMBNAIL].severity if _THUMBNAIL in scores else "caution" if own.low > chance else "ok"
+        scores[_THUMBNAIL] = Score(_THUMBNAIL, "control", own, chance, graded)
+    return sorted(scores.values(), key=lambda score: -score.estimate.score)
 
 
 def _beats_chance(score: Score) -> bool:
@@ -69,18 +73,18 @@ def _beats_chance(score: Score) -> bool:
 
 
 def _against_chance(score: Score, where: str) -> Iterator[Point]:
-    found = score.estimate
+    estimate = score.estimate
     if not _beats_chance(score):
         yield Point(
             "problem",
             f"The winner is not shown to beat chance {where}.",
-            f"It scores {found}, and always giving one answer scores {score.chance:.3f}.",
+            f"It scores {estimate}, and always giving one answer scores {score.chance:.3f}.",
         )
-    elif found.high - found.low > _WIDE_INTERVAL:
+    elif estimate.high - estimate.low > _WIDE_INTERVAL:
         yield Point(
             "caution",
             f"The score {where} is imprecise.",
-            f"Its interval runs from {found.low:.3f} to {found.high:.3f}; more patients would narrow it.",
+            f"Its interval runs from {estimate.low:.3f} to {estimate.high:.3f}; more patients would narrow it.",
         )
 
 
@@ -89,7 +93,7 @@ def _on_test_data(study: Study, on: str, score: Score, validation: Score) -> Ite
     present = study.plan.target.present(study.plan.y[study.part(on)])
     if absent := [name for name in study.plan.classes if name not in present]:
         meaning = (
-            "Its score is that one class's sensitivity, and cannot show that classes are told apart."
+            "Its score is that one class's sensitivity, and cannot show that the winner separates classes."
             if len(present) == 1
             else f"Its score averages the other {len(present)} classes, so it compares only roughly with the rest."
         )
@@ -104,14 +108,14 @@ def _on_test_data(study: Study, on: str, score: Score, validation: Score) -> Ite
             f"It falls from {both}, and the intervals do not overlap. Report both figures.",
         )
     elif _beats_chance(score):
-        yield Point("ok", f"No clear fall {where}.", f"The score goes from {both}, on images that had no say in it.")
+        yield Point("ok", f"No clear fall {where}.", f"The score goes from {both}, on images that were held out.")
     yield from _against_chance(score, where)
 
 
-def _against_controls(found: list[Score], validation: Score) -> Point:
-    if not found:
+def _against_controls(scores: list[Score], validation: Score) -> Point:
+    if not scores:
         return Point("caution", "No control was scored.", "Nothing here shows that the score comes from disease.")
-    worst = min(found, key=lambda score: SEVERITIES.index(score.severity))
+    worst = min(scores, key=lambda score: SEVERITIES.index(score.severity))
     lead, own = (score.estimate.score - score.chance for score in (validation, worst))
     figure = f"“{worst.name}”, scores {worst.estimate.score:.3f}"
     if worst.severity == "ok":
@@ -121,7 +125,7 @@ def _against_controls(found: list[Score], validation: Score) -> Point:
     reach = "as much as the winner or more" if own >= lead else f"{own / lead:.0%} of the winner's lead over chance"
     if worst.severity == "problem":
         claim = "The label can be told without looking at disease."
-        advice = "The validation score is no proof that disease is what the winner sees."
+        advice = "So the validation score does not prove that the winner sees disease."
     else:
         claim, advice = "Part of the score may be a shortcut.", "That, and not chance, is the score to beat."
     return Point(worst.severity, claim, f"One control, {figure}: {reach}. {advice}")
@@ -131,11 +135,11 @@ def _from_audit(study: Study) -> Point:
     if study.audit is None:
         return Point("caution", "The data was not audited.", "Copies and most shortcuts were not looked for.")
     for severity in SEVERITIES[:2]:
-        if found := [each for each in study.audit.findings if each.severity == severity]:
-            found.sort(key=lambda each: each.estimate is not None)  # the controls have their bars
-            titles = [f"{each.title}." for each in found[:_MOST_TITLES]]
-            titles += [f"The audit lists {len(found) - _MOST_TITLES} more."] if len(found) > _MOST_TITLES else []
-            return Point(severity, f"{_AUDIT} {counted(len(found), severity)}.", " ".join(titles))
+        if findings := [each for each in study.audit.findings if each.severity == severity]:
+            findings.sort(key=lambda each: each.estimate is not None)  # the controls have their bars
+            titles = [f"{each.title}." for each in findings[:_MOST_TITLES]]
+            titles += [f"The audit lists {len(findings) - _MOST_TITLES} more."] if len(findings) > _MOST_TITLES else []
+            return Point(severity, f"{_AUDIT} {counted(len(findings), severity)}.", " ".join(titles))
     return Point("ok", f"{_AUDIT} no concern.", "It cannot rule out every shortcut.")
 
 
@@ -145,29 +149,29 @@ def points(study: Study, standing: Standing | None = None) -> list[Point]:
     validation = scores.pop(VALIDATION)
     if standing and standing is not study.result.winner:  # only the winner meets the test data
         scores, validation = {}, validation._replace(estimate=standing.corrected)
-    found = []
+    verdict = []
     if study.changed:
         detail = "The scores describe the data as it was; run the bench again."
-        found.append(Point("problem", "Images or labels have changed since this bench.", detail))
-    found += _against_chance(validation, "in validation")
+        verdict.append(Point("problem", "Images or labels have changed since this bench.", detail))
+    verdict += _against_chance(validation, "in validation")
     for on, score in reversed(scores.items()):
-        found += _on_test_data(study, on, score, validation)
-    found.append(_against_controls(controls(study), validation))
-    found.append(_from_audit(study))
+        verdict += _on_test_data(study, on, score, validation)
+    verdict.append(_against_controls(controls(study), validation))
+    verdict.append(_from_audit(study))
     if unknown := study.plan.unknown_patients:
-        detail = f"{unknown} Scores are then too high. Give patients with --labels or --group-pattern."
-        found.append(Point("caution", "Patients are not known.", detail))
+        detail = f"{unknown} That inflates scores. Give patients with `--labels` or `--group-pattern`."
+        verdict.append(Point("caution", "Patients are not known.", detail))
     if not set(study.plan.datasets[1:]) & set(scores) and not study.plan.scheme.by_source:
         detail = "Scores often fall on images from another hospital. Add some, and run `bench --external NAME`."
-        found.append(Point("caution", "No external cohort was tested.", detail))
+        verdict.append(Point("caution", "No external cohort was tested.", detail))
     if failed := sum(cell.status == FAILED for cell in study.result.cells):
-        found.append(Point("caution", f"{counted(failed, 'cell')} of the grid failed.", "The leaderboard says why."))
-    return sorted(found, key=lambda point: SEVERITIES.index(point.severity))
+        verdict.append(Point("caution", f"{counted(failed, 'cell')} of the grid failed.", "The leaderboard says why."))
+    return sorted(verdict, key=lambda point: SEVERITIES.index(point.severity))
 
 
 def in_brief(study: Study, standing: Standing) -> dict[str, str]:
     """The verdict on one row, as a model file carries it: the worst `severity`, and a `text` of every concern."""
-    found = points(study, standing)
-    concerns = [point for point in found if point.severity != "ok"]
+    verdict = points(study, standing)
+    concerns = [point for point in verdict if point.severity != "ok"]
     texts = (f"{point.claim} {point.detail}" if point.claim.startswith(_AUDIT) else point.claim for point in concerns)
-    return {"severity": found[0].severity, "text": " ".join(texts) or "The bench and the audit raise no concern."}
+    return {"severity": verdict[0].severity, "text": " ".join(texts) or "The bench and the audit raise no concern."}

@@ -29,11 +29,12 @@ def test_clean_phantoms_raise_no_concern(audited):
 def test_a_letter_in_the_corner_of_one_class_is_found(folder, audit_of):
     shutil.rmtree(folder / "ground-glass")
     edit(folder.glob("consolidation/*"), lambda image: cv2.putText(image, "R", (8, 20), 0, 0.45, 220, 1))
-    found = audit_of(folder, labels=folder / "labels.csv")
-    assert found["border"].severity == "problem"
-    assert f"{found['border'].estimate.score:.3f}" in found["border"].text
-    assert found["border"].advice
-    assert found["mask-shape"].severity == "ok"
+    findings = audit_of(folder, labels=folder / "labels.csv")
+    assert findings["border"].severity == "problem"
+    assert f"{findings['border'].estimate.score:.3f}" in findings["border"].text
+    assert findings["border"].title == "The image border predicts the label"
+    assert findings["border"].advice
+    assert findings["mask-shape"].severity == "ok"
 
 
 def test_a_large_opacity_is_no_shortcut_though_the_thumbnail_sees_it(folder, audit_of):
@@ -43,10 +44,10 @@ def test_a_large_opacity_is_no_shortcut_though_the_thumbnail_sees_it(folder, aud
         cv2.ellipse(patch, (across, 58), (11, 22), 0, 0, 360, 90, -1)
     patch = cv2.GaussianBlur(patch, (0, 0), 3)
     edit(folder.glob("consolidation/*"), lambda image: cv2.add(image, patch))
-    found = audit_of(folder, group_pattern=r"patient\d+")
-    assert found["thumbnail"].estimate.low > 0.6
-    assert "large opacities" in found["thumbnail"].text
-    assert {found[kind].severity for kind in ("thumbnail", "border", "outside-lungs")} == {"ok"}
+    findings = audit_of(folder, group_pattern=r"patient\d+")
+    assert findings["thumbnail"].estimate.low > 0.6
+    assert "large opacities" in findings["thumbnail"].text
+    assert {findings[kind].severity for kind in ("thumbnail", "border", "outside-lungs")} == {"ok"}
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -104,17 +105,17 @@ def test_without_images_or_masks_the_other_controls_still_run(folder, tmp_path):
     store.add(folder, jobs=1)
     shutil.rmtree(folder)
     with pytest.warns(fk.FeaturekitWarning, match="out of reach"):
-        found = {finding.kind: finding for finding in fk.audit(store, jobs=1).findings}
-    assert (found["not-checked"].subject, found["not-checked"].severity) == ("lungs", "caution")
-    assert len(found["not-checked"].files) == 60
-    assert "border" in found
-    assert "outside-lungs" not in found
+        findings = {finding.kind: finding for finding in fk.audit(store, jobs=1).findings}
+    assert (findings["not-checked"].subject, findings["not-checked"].severity) == ("lungs", "caution")
+    assert len(findings["not-checked"].files) == 60
+    assert "border" in findings
+    assert "outside-lungs" not in findings
 
 
 @pytest.fixture
 def scorer(audited):
     store = audited[0]
-    return scoring.Scorer(store.archive, make_plan(store.archive, store.dataset(), Scheme()), 1, False)
+    return scoring.Scorer(store.archive, store.dataset(), make_plan(store.archive, store.dataset(), Scheme()), 1, False)
 
 
 @pytest.mark.parametrize(
@@ -141,4 +142,5 @@ def test_a_large_dataset_is_sampled_on_the_same_folds(scorer, monkeypatch):
     assert np.bincount(sample.y).tolist() == [15, 15, 15]
     for whole, part in zip(plan.splits, sample.splits, strict=True):
         assert set(sample.table["id"][part.test]) <= set(plan.table["id"][whole.test])
-    assert "a sample of 45 images" in replace(scorer, plan=sample).figure(Estimate(1, 1, 1))
+    control = scoring.Control("border", "The border", "The rim", "", "")
+    assert "a sample of 45 images" in replace(scorer, plan=sample).judge(control, Estimate(1, 1, 1)).text

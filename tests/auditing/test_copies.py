@@ -9,7 +9,7 @@ from seeds import draw_phantom, seeded, write_phantoms
 
 import featurekit as fk
 from featurekit.auditing import copies
-from featurekit.datasets.chains import swollen_group
+from featurekit.datasets.dataset import swollen_group
 
 ORIGINAL = "clear/patient0000_0.png"
 
@@ -27,14 +27,14 @@ def test_copies_and_their_conflicting_labels(folder, audit_of):
     for name in ("clear/again.png", "consolidation/wrong.png"):
         shutil.copy(folder / ORIGINAL, folder / name)
     save_near_copy(folder / "clear/patient0003_0.png", folder / "clear/cropped.jpg")
-    found = audit_of(folder)
-    assert (found["exact-copies"].severity, len(ends(found["exact-copies"]))) == ("caution", 3)
-    assert "2 of 63" in found["exact-copies"].text
-    assert found["near-copies"].severity == "caution"
-    closest = found["near-copies"].pairs[0]
+    findings = audit_of(folder)
+    assert (findings["exact-copies"].severity, len(ends(findings["exact-copies"]))) == ("caution", 3)
+    assert "2 of 63" in findings["exact-copies"].text
+    assert findings["near-copies"].severity == "caution"
+    closest = findings["near-copies"].pairs[0]
     assert {closest.first, closest.second} == {"clear/patient0003_0.png", "clear/cropped.jpg"}
-    assert found["label-conflicts"].severity == "problem"
-    assert ends(found["label-conflicts"]) == {
+    assert findings["label-conflicts"].severity == "problem"
+    assert ends(findings["label-conflicts"]) == {
         frozenset([name, "consolidation/wrong.png"]) for name in (ORIGINAL, "clear/again.png")
     }
 
@@ -45,18 +45,18 @@ def test_patients_and_copies_across_splits(folder, audit_of, split, severity):
     header, *rows = (folder / "labels.csv").read_text().splitlines()
     rows = [f"{row},{split if 'patient0003_1' in row else 'train'}" for row in rows]
     (folder / "labels.csv").write_text("\n".join([f"{header},split", *rows, f"clear/again.png,clear,,{split}"]))
-    found = audit_of(folder, labels=folder / "labels.csv")
-    assert found["split-copies"].severity == found["split-patients"].severity == severity
-    assert frozenset([ORIGINAL, "clear/again.png"]) in ends(found["split-copies"])
-    assert ends(found["split-patients"]) == {frozenset(f"clear/patient0003_{visit}.png" for visit in (0, 1))}
+    findings = audit_of(folder, labels=folder / "labels.csv")
+    assert findings["split-copies"].severity == findings["split-patients"].severity == severity
+    assert frozenset([ORIGINAL, "clear/again.png"]) in ends(findings["split-copies"])
+    assert ends(findings["split-patients"]) == {frozenset(f"clear/patient0003_{visit}.png" for visit in (0, 1))}
 
 
 def test_sound_splits_are_said_to_be_so(folder, audit_of):
     header, *rows = (folder / "labels.csv").read_text().splitlines()
     rows = [f"{row},{'test' if number % 20 < 4 else 'train'}" for number, row in enumerate(rows)]
     (folder / "labels.csv").write_text("\n".join([f"{header},split", *rows]))
-    found = audit_of(folder, labels=folder / "labels.csv")
-    assert found["split-copies"].severity == found["split-patients"].severity == "ok"
+    findings = audit_of(folder, labels=folder / "labels.csv")
+    assert findings["split-copies"].severity == findings["split-patients"].severity == "ok"
 
 
 def test_every_other_dataset_is_compared_unless_one_is_named(phantoms, warm, tmp_path, monkeypatch):
@@ -68,15 +68,15 @@ def test_every_other_dataset_is_compared_unless_one_is_named(phantoms, warm, tmp
     (near / "t.csv").write_text(f"file,label,patient\na.jpg,covid,Phantom-{seeded()}-6\nb.png,Clear,\n")
     warm.add(near, labels=near / "t.csv", name="near")
 
-    found = {(each.kind, each.subject): each for each in fk.audit(warm, jobs=1).findings}
-    assert found["shared-images", "apart"].severity == "ok"
-    assert found["shared-images", "near"].severity == "problem"
-    assert [(pair.first, pair.second, pair.link) for pair in found["shared-images", "near"].pairs[:2]] == [
+    findings = {(each.kind, each.subject): each for each in fk.audit(warm, jobs=1).findings}
+    assert findings["shared-images", "apart"].severity == "ok"
+    assert findings["shared-images", "near"].severity == "problem"
+    assert [(pair.first, pair.second, pair.link) for pair in findings["shared-images", "near"].pairs[:2]] == [
         ("clear/patient0003_0.png", "covid/b.png", "exact"),
         (ORIGINAL, "covid/a.jpg", "near"),
     ]
-    assert [pair.labels for pair in found["label-conflicts", "near"].pairs] == [("clear", "covid")]
-    assert [pair.first for pair in found["shared-patients", "near"].pairs] == ["clear/patient0006_0.png"]
+    assert [pair.labels for pair in findings["label-conflicts", "near"].pairs] == [("clear", "covid")]
+    assert [pair.first for pair in findings["shared-patients", "near"].pairs] == ["clear/patient0006_0.png"]
 
     monkeypatch.delattr(copies, "near_copies")  # the comparison is cached
     assert {each.subject for each in fk.audit(warm, external="apart", jobs=1).findings} == {"", "apart"}
@@ -90,9 +90,9 @@ def test_data_that_allows_no_folds_still_gets_its_copies(phantoms, tmp_path, aud
         shutil.copy(phantoms / ORIGINAL, root / home / name)
     if home != ".":
         shutil.copytree(phantoms / "consolidation", root / "common")
-    found = audit_of(root)
-    assert reason in found["not-checked/folds"].text
-    assert len(found["exact-copies"].pairs) == 1
+    findings = audit_of(root)
+    assert reason in findings["not-checked/folds"].text
+    assert len(findings["exact-copies"].pairs) == 1
 
 
 def test_a_huge_cluster_names_every_file_but_not_every_pair(phantoms, tmp_path, audit_of):
@@ -122,13 +122,13 @@ def test_a_folder_augmented_before_it_was_split_is_counted_in_full(tmp_path):
         for number, version in enumerate(versions):
             split, label = "test" if patient < 2 <= number else "train", "b" if patient == 5 and number else "a"
             images[f"{split}/{label}/{patient}-{number}.png"] = version
-    dataset, found = added(tmp_path, images)
+    dataset, findings = added(tmp_path, images)
     assert len(set(dataset.groups)) == 8
-    assert "30 of the 32 images form 6 sets of near copies" in found["near-copies"].text
-    assert "2 sets of copies, with 10 images" in found["split-copies"].text
-    assert "In 1 set of copies" in found["label-conflicts"].text
-    assert "copy-chain" not in found
-    assert not list(swollen_group(dataset))
+    assert "30 of the 32 images form 6 sets of near copies" in findings["near-copies"].text
+    assert "2 sets of copies, with 10 images" in findings["split-copies"].text
+    assert "In 1 set of copies" in findings["label-conflicts"].text
+    assert "copy-chain" not in findings
+    assert not swollen_group(dataset)
 
 
 def test_a_chain_that_swallows_most_of_a_dataset_is_a_problem(tmp_path):
@@ -137,24 +137,26 @@ def test_a_chain_that_swallows_most_of_a_dataset_is_a_problem(tmp_path):
         f"a/blend{step:02d}.png": cv2.addWeighted(chests[0], share, chests[1], 1 - share, 0)
         for step, share in enumerate(np.linspace(0, 1, 20))
     }
-    dataset, found = added(tmp_path, blends | {f"b/{at}.png": chests[at] for at in range(2, 7)})
-    assert (found["copy-chain"].severity, found["copy-chain"].files) == ("problem", list(blends))
-    assert list(swollen_group(dataset)) == [found["copy-chain"].text]
-    assert "20 of the 25 images" in found["copy-chain"].text
-    assert not list(swollen_group(replace(dataset, patients=["one"] * 20 + [""] * 5)))
+    dataset, findings = added(tmp_path, blends | {f"b/{at}.png": chests[at] for at in range(2, 7)})
+    assert (findings["copy-chain"].severity, findings["copy-chain"].files) == ("problem", list(blends))
+    assert swollen_group(dataset) == findings["copy-chain"].text
+    assert "20 of the 25 images" in findings["copy-chain"].text
+    assert not swollen_group(replace(dataset, patients=["one"] * 20 + [""] * 5))
 
 
 def test_the_listed_copies_of_real_radiographs_are_found(shared, tmp_path):
     store = fk.open(tmp_path / "store")
     main, other = (store.add(shared / "data" / name, name=name, jobs=1) for name in ("radiography3", "external3"))
-    found = {each.kind: ends(each) for each in [*copies.within(main), *copies.between(store.archive, main, other, 1)]}
+    findings = {
+        each.kind: ends(each) for each in [*copies.within(main), *copies.between(store.archive, main, other, 1)]
+    }
     listed = {}
     for row in csv.DictReader((shared / "data/duplicates.csv").read_text().splitlines()):
         listed.setdefault((row["kind"], row["set_a"], row["set_b"]), set()).add(
             frozenset([row["file_a"], row["file_b"]])
         )
     near, related = (listed[kind, main.name, main.name] for kind in ("near", "related"))
-    assert found["exact-copies"] == listed["exact", main.name, main.name]
-    assert len(found["near-copies"] & near) >= 0.9 * len(near)
-    assert len(found["near-copies"] - near - related) <= 3
-    assert found["shared-images"] == listed["near", other.name, main.name]
+    assert findings["exact-copies"] == listed["exact", main.name, main.name]
+    assert len(findings["near-copies"] & near) >= 0.9 * len(near)
+    assert len(findings["near-copies"] - near - related) <= 3
+    assert findings["shared-images"] == listed["near", other.name, main.name]

@@ -1,3 +1,5 @@
+import re
+
 import cv2
 import numpy as np
 import pandas as pd
@@ -16,13 +18,13 @@ def with_columns(phantoms, tmp_path, audit_of):
     return run
 
 
-def concerns(found):
-    return {name: finding.severity for name, finding in found.items() if finding.severity != "ok"}
+def concerns(findings):
+    return {name: finding.severity for name, finding in findings.items() if finding.severity != "ok"}
 
 
 def test_noise_ids_and_the_label_again_raise_no_concern(with_columns):
     random = generator(0)
-    found = with_columns(
+    findings = with_columns(
         **{f"noise{number}": random.integers(2 + number, size=30).repeat(2) for number in range(20)},
         serial=range(60),
         accession=[f"A{row // 2}" for row in range(60)],
@@ -31,33 +33,35 @@ def test_noise_ids_and_the_label_again_raise_no_concern(with_columns):
         note=lambda table: table["label"] + random.choice([", mild", ", severe"], 60),
         site=["north", "north", "south", "south"] * 15,
     )
-    assert concerns(found) == {}
+    assert concerns(findings) == {}
     assert (
-        "Taken for the label in other words: code, clear, note. Taken for ids: serial, accession."
-        in found["column"].text
+        "Skipped as restating the label: code, clear, note. Skipped as identifiers: serial, accession."
+        in findings["column"].text
     )
-    assert found["source"].estimate.score < 0.5
+    assert findings["source"].estimate.score < 0.5
 
 
 def test_telling_columns_are_named_and_graded(with_columns):
     random = generator(0)
-    found = with_columns(
+    findings = with_columns(
         scanner=np.repeat(["a", "b", "c"], 20),
         age=np.repeat([5, 40, 70], 20) + random.integers(5, size=60),
         fever=np.repeat([36.5, 38.5, 40.5], 20) + random.random(60).round(3),
         sex=random.choice(["f", "m"], 30).repeat(2),
     )
-    assert concerns(found) == {"column/scanner": "problem", "column/age": "problem", "column/fever": "caution"}
-    assert found["column/scanner"].estimate.score == 1
-    assert found["column"].text == "No better than luck: sex."
+    assert concerns(findings) == {"column/scanner": "problem", "column/age": "problem", "column/fever": "caution"}
+    assert findings["column/scanner"].estimate.score == 1
+    assert re.fullmatch(
+        r"Balanced accuracy, where chance is 0.333: sex 0\.\d+ \(95% interval .*\)\.", findings["column"].text
+    )
 
 
 def test_a_class_with_its_own_sources_is_named(with_columns):
-    found = with_columns(source=["a"] * 10 + ["b"] * 10 + ["c"] * 40)
-    assert concerns(found) == {"own-sources": "problem", "source": "problem"}
-    assert "'clear' comes from a, b" in found["own-sources"].text
-    assert "consolidation" not in found["own-sources"].text
-    assert found["source"].estimate.score == pytest.approx(2 / 3, abs=0.1)
+    findings = with_columns(source=["a"] * 10 + ["b"] * 10 + ["c"] * 40)
+    assert concerns(findings) == {"own-sources": "problem", "source": "problem"}
+    assert "'clear' comes from a, b" in findings["own-sources"].text
+    assert "consolidation" not in findings["own-sources"].text
+    assert findings["source"].estimate.score == pytest.approx(2 / 3, abs=0.1)
 
 
 def test_a_blank_source_is_not_another_source(with_columns):
@@ -67,9 +71,9 @@ def test_a_blank_source_is_not_another_source(with_columns):
 def test_a_class_saved_in_colour_is_found(folder, audit_of):
     for path in folder.glob("clear/*"):
         cv2.imwrite(str(path), cv2.imread(str(path), cv2.IMREAD_COLOR))
-    found = audit_of(folder, labels=folder / "labels.csv")
-    assert found["file-property/mode"].severity == "problem"
-    assert "file-property/size" not in found
+    findings = audit_of(folder, labels=folder / "labels.csv")
+    assert findings["file-property/mode"].severity == "problem"
+    assert "file-property/size" not in findings
 
 
 def test_numbers_keep_their_order_and_other_values_are_categories():

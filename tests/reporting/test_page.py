@@ -4,6 +4,7 @@ import re
 import shutil
 from xml.etree import ElementTree
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,8 +25,8 @@ def test_the_verdict_comes_first_with_every_score(awkward, read_report):
     assert f"Verdict {result.headline.score:.3f} Balanced accuracy on the external cohort" in verdict
     assert "Chance is 0.500" in verdict
     assert f"has no image of “{awkward.labels[0]}”" in verdict
-    for found in (*result.scores.values(), result.control):
-        assert f"{found.score:.3f} {found.low:.3f}–{found.high:.3f}" in verdict
+    for estimate in (*result.scores.values(), result.control):
+        assert f"{estimate.score:.3f} {estimate.low:.3f}–{estimate.high:.3f}" in verdict
     assert "By source" in page.text
     assert "By sex" in page.text
     assert len(page.charts) == 2 + 3 * 4 + 3
@@ -72,7 +73,7 @@ def test_exports_agree_with_the_result(awkward):
 
 
 def test_the_command_audits_and_exports_pictures(store, cli, tmp_path, read_report):
-    fk.bench(store, features="brisk:size=128,words=16+" + LBP, classifiers="svm-rbf", holdout=0.3)
+    fk.bench(store, features="brisk:size=128,words=16+" + LBP, classifiers={"svm-rbf": {"C": 1}}, holdout=0.3)
     arguments = ("-o", tmp_path / "new" / "r.html", "--export", tmp_path / "out", "--figures", "png", "--json")
     printed = json.loads(cli("report", "--store", store.path, *arguments).stdout)
     page = read_report(printed["report"])
@@ -123,6 +124,7 @@ def test_by_default_a_report_names_no_file_and_holds_no_radiograph(phantoms, tmp
         shutil.copy(image, folder / image.parent.name / f"Jane Canary {number}.png")
     shutil.copy(image, folder / image.parent.name / "Canary again.png")
     (folder / "Canary notes.txt").write_text("")
+    cv2.imwrite(str(folder / "clear/Canary blank.png"), np.zeros((64, 64), np.uint8))
     store.add(folder)
     fk.extract(None, "pixels:size=4", store=store)
     fk.bench(store, classifiers=DummyClassifier(), folds=2, control=False)
@@ -130,6 +132,7 @@ def test_by_default_a_report_names_no_file_and_holds_no_radiograph(phantoms, tmp
     cli("report", "--store", store.path, "-o", tmp_path / "out/r.html", "--export", tmp_path / "out")
     written = "".join(path.read_text("utf-8") for path in (tmp_path / "out").iterdir())
     assert "Some files are exact copies" in written
+    assert "a blank image" in written
     assert "The patient is unknown for every image" in written
     assert "sha256:" in (tmp_path / "out/mistakes.csv").read_text("utf-8")
     assert "Canary" not in written
@@ -146,11 +149,15 @@ def test_mistaken_requests_name_the_fix(store, cli, tmp_path):
     assert "run `featurekit bench` first" in cli("report", "--store", store.path, "-o", output, code=1).stderr
     assert "is not a store" in cli("report", "--store", tmp_path / "nowhere", "-o", output, code=1).stderr
     assert "ends in .html" in cli("report", "--store", store.path, "-o", tmp_path / "labels.csv", code=2).stderr
-    fk.bench(store, features=LBP, classifiers="svm-linear")
+    fk.bench(store, features=LBP, classifiers={"svm-linear": {"C": 1}}, folds=2, control=False)
     with pytest.raises(fk.FeaturekitError, match="the audit is of 'other'"):
         fk.report(store, output, audit=Audit("other", 1, []))
     with pytest.raises(fk.FeaturekitError, match="use svg or png"):
         fk.report(store, output, figures="gif")
+    with pytest.raises(fk.SpecError, match="audit takes"):
+        fk.report(store, output, audit="no")
+    with pytest.raises(fk.SpecError, match="column takes text"):
+        store.last_run().scores_by(3)
     assert not output.exists()
 
 
@@ -176,7 +183,7 @@ def test_after_leaving_out_sources_the_controls_leave_them_out_too(store, phanto
     store.add(phantoms, labels=tmp_path / "table.csv")
     on_folds = fk.audit(store)
     assert "ward" in {finding.subject for finding in on_folds.findings if finding.severity == "problem"}
-    fk.bench(store, features=LBP, classifiers="softmax", by_source=True)
+    fk.bench(store, features=LBP, classifiers={"softmax": {"C": 1}}, by_source=True)
     for audit in (True, on_folds):
         study = load_study(store.archive, audit, 1, progress=False)
         assert "ward" not in {finding.subject for finding in study.audit.findings}

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pytest
+from matplotlib import font_manager
 from sklearn.decomposition import PCA
 from sklearn.metrics import balanced_accuracy_score, confusion_matrix, roc_auc_score
 from sklearn.preprocessing import StandardScaler
@@ -14,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from featurekit import FeaturekitError, FeaturekitWarning
 from featurekit.reporting.chart import drawing
 from featurekit.reporting.feature_map import project
-from featurekit.reporting.grid_plots import split_scores
+from featurekit.reporting.plots import split_scores
 
 
 def test_figures_show_the_predictions(awkward):
@@ -39,8 +40,8 @@ def test_figures_show_the_predictions(awkward):
 def test_the_map_is_the_pca_of_the_training_images(awkward):
     features = awkward.store.load(awkward.result.headline.features)
     expected = PCA(2).fit(StandardScaler().fit_transform(features.X[features.splits == "train"]))
-    found = project(awkward.store.archive, awkward.result)
-    np.testing.assert_allclose(found.shares, expected.explained_variance_ratio_, rtol=0.02)
+    projection = project(awkward.store.archive, awkward.result)
+    np.testing.assert_allclose(projection.shares, expected.explained_variance_ratio_, rtol=0.02)
 
 
 def test_every_plot_displays_and_leaves_matplotlib_as_it_was(awkward):
@@ -54,9 +55,18 @@ def test_every_plot_displays_and_leaves_matplotlib_as_it_was(awkward):
         result.plot_roc("elsewhere")
 
 
+def test_a_label_falls_back_to_an_installed_font():
+    label = "\u210a"  # a script g, which DejaVu Sans lacks and matplotlib's own STIX fonts have
+    with drawing(1, 1, "") as (chart, axes):
+        axes.set_xticks([0], [label])
+    fallback = axes.get_xticklabels()[0].get_fontfamily()[2]
+    assert ord(label) in font_manager.get_font(font_manager.findfont(fallback)).get_charmap()
+    assert not chart.undrawable
+
+
 def test_a_png_says_when_no_font_draws_a_label():
     label = "\U000e0a00"  # unassigned, so in no font
-    with drawing(1, 1, "", [label]) as (chart, axes):
+    with drawing(1, 1, "") as (chart, axes):
         axes.set_xlabel(label)
     assert label.encode() in chart.picture("svg")
     with pytest.warns(FeaturekitWarning, match="export figures as SVG"):

@@ -120,12 +120,13 @@ def test_departures_are_named_once_for_whatever_was_run(hard, monkeypatch):
         fk.bench(hard, features=[LBP, "pixels"], classifiers=classifiers, folds=2, control=False)
         return list(map(paragraph(hard).count, departures))
 
-    assert counts("svm-rbf") == [0, 0, 0, 0]
-    assert counts("svm-rbf", {"mlp+rf": {"mlp_epochs": 1, "trees": 2}}, {"mlp": {"epochs": 1}}) == [1, 1, 0, 0]
+    rbf, linear = {"svm-rbf": {"C": 1, "gamma": 1}}, {"svm-linear": {"C": 1}}
+    assert counts(rbf) == [0, 0, 0, 0]
+    assert counts(rbf, {"mlp+rf": {"mlp_epochs": 1, "trees": 2}}, {"mlp": {"epochs": 1}}) == [1, 1, 0, 0]
     monkeypatch.setattr(svm, "_MOST_EXACT", 50)
     monkeypatch.setattr(svm, "_LANDMARKS", (20,))
-    assert counts("svm-linear") == [0, 0, 1, 0]
-    assert counts("svm-rbf") == [0, 0, 1, 1]
+    assert counts(linear) == [0, 0, 1, 0]
+    assert counts(rbf) == [0, 0, 1, 1]
     assert "a Nyström approximation of SVC(" in paragraph(hard)
 
 

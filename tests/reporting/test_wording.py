@@ -45,8 +45,8 @@ def test_the_verdict_follows_the_scores(awkward, monkeypatch, external, border, 
     study = dataclasses.replace(study_of(awkward.store), audit=Audit("main", 1, [border]))
     monkeypatch.setattr(fk.BenchResult, "scores", {"validation": around(0.94), "other": around(external)})
     study.result.control = None
-    found = {point.claim: point.severity for point in points(study) if "has no image of" not in point.claim}
-    assert found == expected
+    severities = {point.claim: point.severity for point in points(study) if "has no image of" not in point.claim}
+    assert severities == expected
 
 
 def test_methods_tell_of_test_data(awkward):
@@ -77,7 +77,7 @@ def test_methods_tell_of_codebooks_components_and_repeats(store):
         assert untrue not in text
 
 
-def test_the_report_tells_of_copies_block_components_encoders_and_notes(store):
+def test_the_report_tells_of_augmentations_block_components_encoders_and_notes(store):
     fk.extract(None, "pixels", store=store, augment=1)
     stacked = {"mlp+softmax": {"mlp_epochs": 1, "C": 1}}
     fk.bench(store, features="pixels:pca=1", classifiers=stacked, augment=1, folds=2, control=False)
@@ -85,7 +85,7 @@ def test_the_report_tells_of_copies_block_components_encoders_and_notes(store):
     study.result.winner.cell.note = "an approximate kernel"
     text = methods(study)
     for expected in (
-        "1 randomly turned and sheared copy",
+        "1 augmentation (random rotation and shear)",
         "where a set is marked pca=N",
         "In mlp+softmax, the perceptron",
         "1 combination: an approximate kernel",
