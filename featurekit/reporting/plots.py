@@ -137,9 +137,8 @@ def roc(result: Run, on: str) -> Chart:
         false, true, _ = roc_curve(positive, probabilities)
         return false, true, f"AUC {np.trapezoid(true, false):.3f}"
 
-    return _class_curves(
-        result, on, curve, "-", "False positive rate", "Sensitivity", int(len(result.plan.classes) == 2)
-    )
+    first = 1 if len(result.plan.classes) == 2 else 0
+    return _class_curves(result, on, curve, "-", "False positive rate", "Sensitivity", first)
 
 
 def calibration(result: Run, on: str) -> Chart:

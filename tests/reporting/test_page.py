@@ -13,6 +13,7 @@ from sklearn.dummy import DummyClassifier
 import featurekit as fk
 from featurekit.auditing import Audit, Finding, Pair
 from featurekit.reporting.study import load_study
+from featurekit.support.errors import SpecError
 
 LBP = "lbp:size=64,grid=2"
 
@@ -154,9 +155,9 @@ def test_mistaken_requests_name_the_fix(store, cli, tmp_path):
         fk.report(store, output, audit=Audit("other", 1, []))
     with pytest.raises(fk.FeaturekitError, match="use svg or png"):
         fk.report(store, output, figures="gif")
-    with pytest.raises(fk.SpecError, match="audit takes"):
+    with pytest.raises(SpecError, match="audit takes"):
         fk.report(store, output, audit="no")
-    with pytest.raises(fk.SpecError, match="column takes text"):
+    with pytest.raises(SpecError, match="column takes text"):
         store.last_run().scores_by(3)
     assert not output.exists()
 
