@@ -23,12 +23,12 @@ class Space(ABC):
 
     @abstractmethod
     def nearest(self, descriptors: Array, codebook: EncoderState) -> Array:
-        """Ties go to the lowest index."""
+        """The index of each descriptor's nearest centre. Ties go to the lowest index."""
 
     def kmeans(self, descriptors: Array, count: int, seed: int) -> EncoderState:
         """Lloyd's algorithm over the distinct descriptors, from a seeded sample of them.
 
-        With no more of them than `count`, each is a centre. Their order does not matter.
+        If there are at most `count`, each becomes a centre. The result does not depend on their order.
         """
         rows = np.ascontiguousarray(descriptors).view(f"V{descriptors.shape[1] * descriptors.itemsize}")
         descriptors = descriptors[np.unique(rows.ravel(), return_index=True)[1]]
@@ -46,6 +46,7 @@ class Space(ABC):
 
 @kernel
 def member_sums(points: Array, nearest: Array, count: int) -> Array:
+    """The sum of the points in each cluster."""
     sums = np.zeros((count, points.shape[1]), np.float32)
     for row in range(len(points)):
         total, point = sums[nearest[row]], points[row]
@@ -94,23 +95,21 @@ class Bits(Space):
         return _nearest_bits(np.ascontiguousarray(descriptors), codebook["table"], codebook["lengths"])
 
 
-@kernel
 def _nibble_table(levels: Array) -> Array:
     """For each group of four bits and each of its 16 values, the dot product with every centre."""
     table = np.zeros((len(levels) // 4, 16, levels.shape[1]), np.int16)
-    for nibble in range(len(table)):
-        for bit in range(4):
-            for lower in range(1 << bit):
-                for word in range(levels.shape[1]):
-                    table[nibble, (1 << bit) + lower, word] = (
-                        table[nibble, lower, word] + levels[4 * nibble + 3 - bit, word]
-                    )
+    for bit in range(4):
+        value = 1 << bit
+        table[:, value : 2 * value] = table[:, :value] + levels[3 - bit :: 4, None]
     return table
 
 
 @kernel
 def _nearest_bits(descriptors: Array, table: Array, lengths: Array) -> Array:
-    """Many descriptors go through one part of the table while it is in the cache. Their bytes come in fours."""
+    """Find the nearest centres for descriptors whose width is a multiple of four bytes.
+
+    Blocks of descriptors go through each part of the table together, while that part is in the cache.
+    """
     nearest, words = np.empty(len(descriptors), np.intp), len(lengths)
     for start in range(0, len(descriptors), 256):
         some = descriptors[start : start + 256]

@@ -21,7 +21,7 @@ _local = threading.local()
 
 @dataclass(frozen=True)
 class Keypoints(Extractor):
-    """With a mask, only keypoints centred inside it count."""
+    """Base class of the keypoint extractors. With a mask, only keypoints centred inside it count."""
 
     family = "keypoints"
     groups = ("keypoints", "all")
@@ -38,7 +38,7 @@ class Keypoints(Extractor):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.words == _ENCODERS[self.encoding][1]:
-            object.__setattr__(self, "words", None)  # one spelling, so one version
+            object.__setattr__(self, "words", None)  # giving the default must not change the version
         require(
             self.words is None or 2 <= self.words <= _MAX_WORDS,
             f"words={self.words} is not allowed; use 2 to {_MAX_WORDS}",

@@ -9,12 +9,12 @@ from featurekit.plugin import Array, Encoder, EncoderState, Vector
 
 from .codebooks import Space, member_sums
 
-_POOL = 20_000
+_SAMPLE_SIZE = 20_000
 """About how many descriptors a codebook learns from."""
 
 
 @dataclass(frozen=True)
-class _Words(Encoder):
+class _CodebookEncoder(Encoder):
     version = 1
 
     words: int
@@ -24,15 +24,15 @@ class _Words(Encoder):
     def fit(self, descriptors: Sequence[Array], seed: int) -> EncoderState:
         """One k-means over a sample that takes equally from each image."""
         random = np.random.default_rng(seed)
-        cap = -(-max(_POOL, 40 * self.words) // len(descriptors))
-        sample = np.concatenate([found[random.permutation(len(found))[:cap]] for found in descriptors])
+        cap = -(-max(_SAMPLE_SIZE, 40 * self.words) // len(descriptors))
+        sample = np.concatenate([rows[random.permutation(len(rows))[:cap]] for rows in descriptors])
         return self.space.kmeans(sample, self.words, seed)
 
     def columns(self) -> list[str]:
         return [f"word{word}" for word in range(self.words)]
 
 
-class BagOfWords(_Words):
+class BagOfWords(_CodebookEncoder):
     """The share of descriptors nearest to each word (Csurka et al., 2004)."""
 
     def encode(self, descriptors: Array, state: EncoderState) -> Vector:
@@ -42,7 +42,7 @@ class BagOfWords(_Words):
         return np.asarray(counts / len(descriptors), np.float32)
 
 
-class Vlad(_Words):
+class Vlad(_CodebookEncoder):
     """Summed residuals to each word, square-rooted and at unit length (Jégou et al., 2010)."""
 
     def encode(self, descriptors: Array, state: EncoderState) -> Vector:
@@ -57,7 +57,7 @@ class Vlad(_Words):
         return [f"{word}_{axis}" for word in super().columns() for axis in range(self.dimensions)]
 
 
-class GroupMeans(_Words):
+class GroupMeans(_CodebookEncoder):
     """Cluster one image's descriptors, and sort the clusters' means (after Bhattacharyya et al., 2022)."""
 
     learns = False

@@ -63,7 +63,7 @@ class TrainedSegmenter(Segmenter):
 
 class _Shipped(TrainedSegmenter):
     def _logits(self, image: Image) -> Array:
-        """These models draw lungs on any picture, but only on a chest are they sure. Else the mask is empty."""
+        """Give an empty mask where the model is unsure, which it is on pictures that are not of a chest."""
         logits = super()._logits(image)
         guessing = np.count_nonzero(np.abs(logits) < 1) > _MOST_UNSURE * np.count_nonzero(logits > 0)
         return np.zeros_like(logits) if guessing else logits

@@ -1,4 +1,4 @@
-"""What a pair of lungs looks like: tidy a mask, and say when it is implausible."""
+"""Clean a lung mask, and check that its shape is plausible."""
 
 import cv2
 import numpy as np
@@ -11,8 +11,8 @@ _SPECK = 0.05
 
 def _outlines(mask: Mask) -> list[Array]:
     """The outer edge of each piece, largest first."""
-    found, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return sorted(found, key=cv2.contourArea, reverse=True)
+    outlines, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return sorted(outlines, key=cv2.contourArea, reverse=True)
 
 
 def clean(mask: Mask) -> Mask:

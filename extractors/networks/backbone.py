@@ -1,19 +1,16 @@
 """The base of the built-in networks."""
 
-import os
 from abc import abstractmethod
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
 
-from featurekit.plugin import Array, Device, FeaturekitError, Pretrained, StoreError, Unpinned, publishing
+from featurekit.plugin import Array, FeaturekitError, Pretrained, Unpinned
 
-from .cache import cache_path
-from .dated import dated_fingerprint, dated_sha256
+from .dated import dated_fingerprint, has_dated_weights
 from .graph import Graph
 from .layers import IMAGENET, Layers, Normalisation
-from .network import BuiltNetwork, contents
+from .network import BuiltNetwork
 from .weights import Weights
 
 
@@ -21,6 +18,7 @@ from .weights import Weights
 class Backbone(BuiltNetwork):
     """A network whose graph is written from pretrained weights, with no need for PyTorch."""
 
+    graph_version = 3
     title: ClassVar[str]
     """What papers call it."""
     layer: ClassVar[str] = "the global average of the last convolutional maps"
@@ -53,42 +51,23 @@ class Backbone(BuiltNetwork):
     def unpinned(self) -> Unpinned | None:
         if self.weights.sha256:
             return None
-        return Unpinned(self.weights.present(), dated_fingerprint(self.weights.repository), self._is_dated)
-
-    def _is_dated(self) -> bool:
-        """The proof is a graph kept under the dated fingerprint that equals these weights' own, or the hub's word."""
-        repository, sha256 = self.weights.repository, self.fingerprint()
-        proven = cache_path(self.name, (dated_fingerprint(repository), sha256), ".same")
-        if os.path.isfile(proven):  # noqa: PTH113  (`Path.is_file` raises in a folder that may not be read)
-            return True
-        if not (self._has_dated_graph("cpu") or self._has_dated_graph("cuda") or dated_sha256(repository) == sha256):
-            return False
-        with suppress(StoreError), publishing(proven) as draft:
-            draft.touch()
-        return True
-
-    def _has_dated_graph(self, device: Device) -> bool:
-        try:
-            kept = cache_path(self.name, self._recipe(dated_fingerprint(self.weights.repository), device)).read_bytes()
-        except OSError:
-            return False
-        return kept == contents(self._graph(device))
+        former = dated_fingerprint(self.weights.repository)
+        return Unpinned(self.weights.present(), former, lambda: has_dated_weights(self, self.weights.repository))
 
     def pretrained(self) -> Pretrained:
         return Pretrained(
             self.timm or self.weights.repository.removeprefix("timm/"),
             self.weights.path(),
-            lambda: self.build("cuda"),
-            lambda tensors, levels: self._write(tensors, Normalisation(*levels), "cuda"),
+            self.build,
+            lambda tensors, levels: self._write(tensors, Normalisation(*levels)),
         )
 
-    def build(self, device: Device) -> bytes:
-        return self._write(self.weights.load(), self.normalisation, device)
+    def build(self) -> bytes:
+        return self._write(self.weights.load(), self.normalisation)
 
-    def _write(self, tensors: Mapping[str, Array], normalisation: Normalisation, device: Device) -> bytes:
-        """The graph for CUDA is the plain one, which runs anywhere."""
-        graph = Graph(self.size, batch=1 if device == "cpu" else "batch")
-        net = Layers(graph, tensors, normalisation, self.epsilon, for_cpu=device == "cpu")
+    def _write(self, tensors: Mapping[str, Array], normalisation: Normalisation) -> bytes:
+        graph = Graph(self.size)
+        net = Layers(graph, tensors, normalisation, self.epsilon)
         try:
             return graph.finish(self.features(net))
         except KeyError as error:

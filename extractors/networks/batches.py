@@ -17,17 +17,20 @@ _OUT_OF_MEMORY = re.compile(r"failed to allocate|out of memory|alloc_failed|bad_
 
 
 class Batches:
-    """Calls `infer` on `size` inputs at a time, padded with zeros, and halves `size` when memory runs out."""
+    """Calls `infer` on `size` inputs at a time, padded with zeros, and halves `size` when memory runs out.
 
-    def __init__(self, infer: Infer, size: int, *, one_at_a_time: bool) -> None:
+    With `exclusive`, only one thread runs a batch at any time.
+    """
+
+    def __init__(self, infer: Infer, size: int, *, exclusive: bool) -> None:
         self.size = size
         self._infer = infer
-        self._turn = threading.Lock() if one_at_a_time else nullcontext()
+        self._lock = threading.Lock() if exclusive else nullcontext()
 
     def __call__(self, inputs: Array) -> Array:
         rows: list[Array] = []
         while len(rows) < len(inputs):
-            with self._turn:
+            with self._lock:
                 rows.extend(self._attempt(inputs[len(rows) : len(rows) + self.size]))
         return np.stack(rows)
 

@@ -1,17 +1,53 @@
 """Recognise the weights that featurekit 0.2.0 knew by a date, "the repository as of 1 January 2027", not by a hash."""
 
+import os
+from contextlib import suppress
 from datetime import UTC, datetime
 
+import numpy as np
+
+from featurekit.plugin import Extractor, StoreError, open_session, publishing
+
+from .cache import cache_path
+from .graph import INPUT
 from .weights import FILE
 
 _DATE = datetime(2027, 1, 1, tzinfo=UTC)
+_GRAPH_VERSION = 2
+_ROUNDING = 2e-5
+"""The relative difference that float32 allows between two graphs of the same weights."""
 
 
 def dated_fingerprint(repository: str) -> str:
     return f"{repository}@{_DATE:%Y-%m-%d}"
 
 
-def dated_sha256(repository: str) -> str | None:
+def has_dated_weights(network: Extractor, repository: str) -> bool:
+    """Whether the network's weights are the dated ones, going by a graph that 0.2.0 cached or else by the hub."""
+    dated, sha256 = dated_fingerprint(repository), network.fingerprint()
+    proof = cache_path(network.name, (dated, sha256), ".same")
+    if os.path.isfile(proof):  # noqa: PTH113  (`Path.is_file` raises in a folder that may not be read)
+        return True
+    cached = (_matches_cached_graph(network, dated, device) for device in ("cpu", "cuda"))
+    if not any(cached) and _dated_sha256(repository) != sha256:
+        return False
+    with suppress(StoreError), publishing(proof) as draft:
+        draft.touch()
+    return True
+
+
+def _matches_cached_graph(network: Extractor, dated: str, device: str) -> bool:
+    """Compare features on a noise image, because 0.2.0 wrote the same weights as another graph."""
+    path = cache_path(network.name, (_GRAPH_VERSION, network.version, dated, network.size, device))
+    image = np.random.default_rng(0).integers(0, 256, (network.size, network.size), np.uint8)
+    try:
+        expected = open_session(path, "cpu").run(None, {INPUT: image[None]})[0][0]
+    except Exception:  # a missing or damaged graph proves nothing, and ONNX Runtime's errors share no base class
+        return False
+    return bool(np.linalg.norm(network(image, None) - expected) < _ROUNDING * np.linalg.norm(expected))
+
+
+def _dated_sha256(repository: str) -> str | None:
     """The hash of the weights that the repository held on that date, if the hub can be asked."""
     import huggingface_hub as hub
 

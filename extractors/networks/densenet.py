@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from .backbone import Backbone
-from .layers import Filters, Layers, Maps
+from .layers import Filters, Layers
 from .weights import Weights
 
 
@@ -24,18 +24,18 @@ class _DenseNet(Backbone):
         return net.average(_activate(net, maps, "features.norm5"))
 
 
-def _activate(net: Layers, maps: Maps, norm: str) -> Maps:
+def _activate(net: Layers, maps: str, norm: str) -> str:
     """Batch normalisation, as a depthwise convolution that the runtime fuses with the ReLU."""
     scale, shift = net.affine(norm)
     return net.relu(net.conv(maps, Filters(scale[:, None, None, None], shift)))
 
 
-def _grow(net: Layers, maps: Maps, name: str) -> Maps:
+def _grow(net: Layers, maps: str, name: str) -> str:
     new = net.conv(_activate(net, maps, f"{name}.norm1"), net.filters(f"{name}.conv1", f"{name}.norm2"))
-    return net.each("Concat", maps, net.conv(net.relu(new), net.filters(f"{name}.conv2")), axis=1)
+    return net.graph.add("Concat", maps, net.conv(net.relu(new), net.filters(f"{name}.conv2")), axis=1)
 
 
-def _shrink(net: Layers, maps: Maps, name: str) -> Maps:
+def _shrink(net: Layers, maps: str, name: str) -> str:
     """Averaging commutes with a 1×1 convolution, so it goes first and leaves a quarter of the work."""
     pooled = net.pool("AveragePool", _activate(net, maps, f"{name}.norm"), 2, 2)
     return net.conv(pooled, net.filters(f"{name}.conv"))

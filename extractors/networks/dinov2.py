@@ -47,8 +47,8 @@ def _embed(net: Layers) -> str:
     patches = net.stem(net.filters("embeddings.patch_embeddings.projection"), _PATCH, pad=0)
     learned = net.tensors["embeddings.position_embeddings"][0]
     first = learned[:1] + net.tensors["embeddings.cls_token"][0]
-    tokens = add("Transpose", add("Reshape", patches.name, [0, _WIDTH, -1]), perm=[0, 2, 1])
-    positions = np.vstack([first, _resample(learned[1:], patches.side)])
+    tokens = add("Transpose", add("Reshape", patches, [0, _WIDTH, -1]), perm=[0, 2, 1])
+    positions = np.vstack([first, _resample(learned[1:], net.graph.size // _PATCH)])
     return add("Add", add("Pad", tokens, [0, 1, 0, 0, 0, 0]), positions)
 
 
@@ -61,10 +61,10 @@ def _resample(positions: Array, side: int) -> Array:
 
 def _layer(net: Layers, tokens: str, name: str, *, last: bool) -> str:
     add = net.graph.add
-    sources = asking = _normalise(net, tokens, f"{name}.norm1")
-    if last:  # only the class token is wanted of it
-        tokens, asking = (add("Slice", value, [0], [1], [1]) for value in (tokens, sources))
-    attended = _attend(net, asking, sources, f"{name}.attention.attention")
+    context = queries = _normalise(net, tokens, f"{name}.norm1")
+    if last:  # only the class token of the last layer is used
+        tokens, queries = (add("Slice", value, [0], [1], [1]) for value in (tokens, context))
+    attended = _attend(net, queries, context, f"{name}.attention.attention")
     scale = net.tensors[f"{name}.layer_scale1.lambda1"]
     tokens = add("Add", tokens, _linear(net, attended, f"{name}.attention.output.dense", scale))
     hidden = add("Gelu", _linear(net, _normalise(net, tokens, f"{name}.norm2"), f"{name}.mlp.fc1"))
@@ -72,15 +72,15 @@ def _layer(net: Layers, tokens: str, name: str, *, last: bool) -> str:
     return add("Add", tokens, _linear(net, hidden, f"{name}.mlp.fc2", scale))
 
 
-def _attend(net: Layers, asking: str, sources: str, name: str) -> str:
+def _attend(net: Layers, queries: str, context: str, name: str) -> str:
     add = net.graph.add
 
     def heads(tokens: str, order: list[int]) -> str:
         return add("Transpose", add("Reshape", tokens, [0, 0, _HEADS, -1]), perm=order)
 
-    query = heads(_linear(net, asking, f"{name}.query", (_WIDTH / _HEADS) ** -0.5), [0, 2, 1, 3])
-    key = heads(_linear(net, sources, f"{name}.key"), [0, 2, 3, 1])
-    value = heads(_linear(net, sources, f"{name}.value"), [0, 2, 1, 3])
+    query = heads(_linear(net, queries, f"{name}.query", (_WIDTH / _HEADS) ** -0.5), [0, 2, 1, 3])
+    key = heads(_linear(net, context, f"{name}.key"), [0, 2, 3, 1])
+    value = heads(_linear(net, context, f"{name}.value"), [0, 2, 1, 3])
     mixed = add("MatMul", add("Softmax", add("MatMul", query, key)), value)
     return add("Reshape", add("Transpose", mixed, perm=[0, 2, 1, 3]), [0, 0, _WIDTH])
 

@@ -12,7 +12,7 @@ INPUT = "image"
 class Graph:
     """Takes `(batch, size, size)` 8-bit grey levels, named `INPUT`, and gives `(batch, width)` features."""
 
-    def __init__(self, size: int, batch: int | str) -> None:
+    def __init__(self, size: int) -> None:
         import onnx
 
         self.size = size
@@ -20,7 +20,7 @@ class Graph:
         self._model = onnx.ModelProto(ir_version=9, opset_import=[onnx.helper.make_opsetid("", 20)])
         self._model.graph.name = "features"
         self._model.graph.input.append(
-            onnx.helper.make_tensor_value_info(INPUT, onnx.TensorProto.UINT8, [batch, size, size])
+            onnx.helper.make_tensor_value_info(INPUT, onnx.TensorProto.UINT8, ["batch", size, size])
         )
 
     def add(self, operator: str, *inputs: str | Array | list[int], **attributes: Any) -> str:

@@ -8,7 +8,6 @@ import numpy as np
 
 from featurekit.plugin import Array
 
-from . import winograd
 from .graph import Graph
 
 
@@ -29,13 +28,6 @@ class Normalisation(NamedTuple):
 IMAGENET = Normalisation((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
 
-class Maps(NamedTuple):
-    """A `(batch, channels, side, side)` value of the graph."""
-
-    name: str
-    side: int
-
-
 class Filters(NamedTuple):
     kernel: Array
     """`(out, in, height, width)`"""
@@ -44,11 +36,12 @@ class Filters(NamedTuple):
 
 @dataclass(frozen=True)
 class Layers:
+    """Each layer takes the name of `(batch, channels, side, side)` maps, and gives the name of its result."""
+
     graph: Graph
     tensors: Mapping[str, Array]
     normalisation: Normalisation
     epsilon: float
-    for_cpu: bool
 
     def filters(self, conv: str, norm: str | None = None) -> Filters:
         """A convolution's weights, with the batch normalisation that follows it folded in."""
@@ -60,46 +53,37 @@ class Layers:
         return Filters(kernel * scale[:, None, None, None], bias * scale + shift)
 
     def affine(self, norm: str) -> tuple[Array, Array]:
-        """The scale and shift of each channel that a batch normalisation comes to."""
+        """The scale and shift of each channel that a batch normalisation applies."""
         scale = self.tensors[f"{norm}.weight"] / np.sqrt(self.tensors[f"{norm}.running_var"] + self.epsilon)
         return scale, self.tensors[f"{norm}.bias"] - self.tensors[f"{norm}.running_mean"] * scale
 
-    def stem(self, filters: Filters, stride: int = 1, pad: int | None = None) -> Maps:
+    def stem(self, filters: Filters, stride: int = 1, pad: int | None = None) -> str:
         """The first convolution, on grey levels instead of normalised RGB.
 
-        The mean's share cannot go in the bias, as the padding has none of it. It goes on a second channel of
-        ones, which is padded with zeros like the first.
+        Subtracting the mean cannot be folded into the bias, because it does not apply to the padding. It is folded
+        into the weights of a second channel of ones, which is padded with zeros like the first.
         """
         mean, deviation = np.array(self.normalisation)
         kernel = np.einsum("oihw,ci->ochw", filters.kernel, [1 / (255 * deviation), -mean / deviation])
         both = self.graph.add("Pad", self.graph.grey_levels(), [0, 0, 0, 0, 0, 1, 0, 0], np.array(1.0))
-        return self.conv(Maps(both, self.graph.size), Filters(kernel, filters.bias), stride, pad)
+        return self.conv(both, Filters(kernel, filters.bias), stride, pad)
 
-    def conv(self, maps: Maps, filters: Filters, stride: int = 1, pad: int | None = None) -> Maps:
+    def conv(self, maps: str, filters: Filters, stride: int = 1, pad: int | None = None) -> str:
         """A convolution, depthwise if each filter has one channel. The default padding is half its width."""
         count, depth, width, _ = filters.kernel.shape
-        pad = width // 2 if pad is None else pad
-        if self.for_cpu and (width, stride, pad) == (3, 1, 1) and winograd.pays(maps.side, depth, count):
-            return Maps(winograd.convolve(self.graph, maps.name, maps.side, *filters), maps.side)
-        return self._window("Conv", maps, width, stride, pad, *filters, group=count if depth == 1 else 1)
+        window = _window(width, stride, width // 2 if pad is None else pad)
+        return self.graph.add("Conv", maps, *filters, **window, group=count if depth == 1 else 1)
 
-    def pool(self, operator: str, maps: Maps, width: int, stride: int, pad: int = 0) -> Maps:
-        return self._window(operator, maps, width, stride, pad)
+    def pool(self, operator: str, maps: str, width: int, stride: int, pad: int = 0) -> str:
+        return self.graph.add(operator, maps, **_window(width, stride, pad))
 
-    def each(self, operator: str, *maps: Maps, **attributes: int) -> Maps:
-        """An operator that works on each position alone."""
-        return Maps(self.graph.add(operator, *(one.name for one in maps), **attributes), maps[0].side)
+    def relu(self, maps: str) -> str:
+        return self.graph.add("Relu", maps)
 
-    def relu(self, maps: Maps) -> Maps:
-        return self.each("Relu", maps)
-
-    def average(self, maps: Maps) -> str:
+    def average(self, maps: str) -> str:
         """The mean of each channel, as `(batch, channels)`."""
-        return self.graph.add("Flatten", self.graph.add("GlobalAveragePool", maps.name))
+        return self.graph.add("Flatten", self.graph.add("GlobalAveragePool", maps))
 
-    def _window(
-        self, operator: str, maps: Maps, width: int, stride: int, pad: int, *weights: Array, **attributes: int
-    ) -> Maps:
-        window = {"kernel_shape": [width] * 2, "strides": [stride] * 2, "pads": [pad] * 4}
-        name = self.graph.add(operator, maps.name, *weights, **window, **attributes)
-        return Maps(name, (maps.side + 2 * pad - width) // stride + 1)
+
+def _window(width: int, stride: int, pad: int) -> dict[str, list[int]]:
+    return {"kernel_shape": [width] * 2, "strides": [stride] * 2, "pads": [pad] * 4}

@@ -1,4 +1,4 @@
-"""Tell from their shapes where a user's model keeps its channels. Shapes here have no batch axis."""
+"""Infer where a user's model keeps its channels from its shapes, given here without the batch axis."""
 
 from collections.abc import Sequence
 from math import isqrt

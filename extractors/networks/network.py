@@ -1,11 +1,12 @@
-"""What all networks share: how they are started and run."""
+"""Base classes of the networks: loading an ONNX model and running images through it."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -29,8 +30,6 @@ from .cache import cached_graph
 from .graph import INPUT
 
 MIN_SIZE = 32
-_BUILDER_VERSION = 2
-"""Raise it when the same weights would give another graph."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +49,10 @@ class Network(Extractor):
 
     def start(self, device: Device) -> Runner:
         device = resolve_device(device)
-        batches = Batches(*self.open(device), one_at_a_time=device == "cuda")
+        batches = Batches(*self.open(device), exclusive=device == "cuda")
 
         def run(images: Sequence[Image], masks: Sequence[Mask | None]) -> Array:
-            return batches(np.stack([self._seen(*pair) for pair in zip(images, masks, strict=True)]))
+            return batches(np.stack([self._input(*pair) for pair in zip(images, masks, strict=True)]))
 
         return Runner(run, device, batches.size)
 
@@ -68,7 +67,7 @@ class Network(Extractor):
     def _runner(self) -> Runner:
         return self.start("cpu")
 
-    def _seen(self, image: Image, mask: Mask | None) -> Array:
+    def _input(self, image: Image, mask: Mask | None) -> Array:
         if image.shape != (self.size, self.size):
             raise ImageError(f"its shape is {image.shape}; resize it to {self.size}×{self.size} grey levels")
         return image if mask is None else image * mask
@@ -76,38 +75,38 @@ class Network(Extractor):
 
 @dataclass(frozen=True)
 class BuiltNetwork(Network):
-    """A network whose model is made on first use and then kept. It has the input and output of a `Graph`."""
+    """A network whose model is built on first use and then cached. It has the input and output of a `Graph`."""
+
+    graph_version: ClassVar[int]
+    """Raise it when the same weights would give another graph."""
 
     @abstractmethod
-    def build(self, device: Device) -> bytes:
-        """The ONNX model. The one for the CPU need only take one image at a time."""
+    def build(self) -> bytes:
+        """Make the ONNX model."""
 
     def open(self, device: Device) -> tuple[Infer, int]:
-        model = self._graph(device)
-        try:
+        model = self._graph()
+        what, remedy = (self.name, "check its weights") if isinstance(model, bytes) else (model, "delete it")
+        with loading(what, remedy):
             session = open_session(model, device)
-        except Exception as error:  # ONNX Runtime's errors share no base class
-            what, fix = (self.name, "check its weights") if isinstance(model, bytes) else (model, "delete it")
-            raise FeaturekitError(f"{what} does not load ({first_line(error)}); {fix}") from error
         return lambda images: session.run(None, {INPUT: images})[0], usual_batch(device)
 
     def feature_map(self, image: Image, mask: Mask | None) -> Array | None:
         if self._unpooled is None:
             return None
-        return np.asarray(self._unpooled.run(None, {INPUT: self._seen(image, mask)[None]})[0][0])
+        return np.asarray(self._unpooled.run(None, {INPUT: self._input(image, mask)[None]})[0][0])
 
-    def _graph(self, device: Device) -> Path | bytes:
-        return cached_graph(self.name, self._recipe(self.fingerprint(), device), lambda: self.build(device))
-
-    def _recipe(self, fingerprint: str, device: Device) -> tuple[object, ...]:
-        return _BUILDER_VERSION, self.version, fingerprint, self.size, device
+    def _graph(self) -> Path | bytes:
+        # One graph serves every device. "cpu" is in the key so that timm's exports by 0.2.0 are still found.
+        key = self.graph_version, self.version, self.fingerprint(), self.size, "cpu"
+        return cached_graph(self.name, key, self.build)
 
     @cached_property
     def _unpooled(self) -> Any:
-        """A session that stops short of the last averaging, for a network that ends in one."""
+        """A session that gives the last maps before they are averaged, if the network ends in an average."""
         import onnx
 
-        model = onnx.load_from_string(contents(self._graph("cpu")))
+        model = onnx.load_from_string(contents(self._graph()))
         last = model.graph.node[-2:]
         if [node.op_type for node in last] != ["GlobalAveragePool", "Flatten"]:
             return None
@@ -115,10 +114,19 @@ class BuiltNetwork(Network):
         return open_session(model.SerializeToString(), "cpu")
 
 
+@contextmanager
+def loading(what: object, remedy: str) -> Iterator[None]:
+    """Turn any error from reading a model into one line that names the model and the remedy."""
+    try:
+        yield
+    except Exception as error:  # the errors of protobuf, safetensors and ONNX Runtime share no base class
+        raise FeaturekitError(f"{what} does not load ({first_line(error)}); {remedy}") from error
+
+
 def contents(model: Path | bytes) -> bytes:
     return model if isinstance(model, bytes) else model.read_bytes()
 
 
 def usual_batch(device: Device) -> int:
-    """A core is as busy with one image as with many, and keeps more of it in its cache."""
+    """Images per batch. A CPU core gains nothing from more than one, which also fits its cache best."""
     return 32 if device == "cuda" else 1

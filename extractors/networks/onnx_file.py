@@ -1,32 +1,23 @@
-"""A user's ONNX file: what it declares, and a session for it together with the weights that it keeps beside it."""
+"""A user's ONNX file: its declared inputs and outputs, and its external weight files."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from featurekit.plugin import (
-    TRAINING_NOTE,
-    Device,
-    FeaturekitError,
-    beside,
-    external_tensors,
-    first_line,
-    open_session,
-    require,
-    take_in,
-)
+from featurekit.plugin import TRAINING_NOTE, Device, beside, external_tensors, open_session, require, take_in
 
 from .layouts import Shape
+from .network import loading
 from .weights import file_stamp
+
+_loading = partial(loading, remedy="give a whole ONNX model")
 
 
 class Declared(NamedTuple):
-    """An input or an output."""
+    """The declared type and shape of an input or an output."""
 
     type: str
     shape: Shape
@@ -54,7 +45,7 @@ class OnnxFile:
         return files
 
     def open(self, device: Device) -> Any:
-        """ONNX Runtime follows no link out of a model's folder, so it is handed the files' contents."""
+        """Open a session. ONNX Runtime follows no link out of a model's folder, so it is given the files' contents."""
         files = self.weight_files()
         with _loading(self.path):
             if not files:
@@ -104,11 +95,3 @@ def _load(path: Path) -> Any:
     if not model.HasField("graph"):
         raise ValueError("it has no graph")
     return model
-
-
-@contextmanager
-def _loading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # protobuf's errors share no base class with ONNX Runtime's
-        raise FeaturekitError(f"{path} does not load ({first_line(error)}); give a whole ONNX model") from error

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from .backbone import Backbone
-from .layers import Layers, Maps
+from .layers import Layers
 from .weights import Weights
 
 
@@ -22,7 +22,7 @@ class _ResNet(Backbone):
                 maps = self._block(net, maps, f"layer{stage}.{index}", 2 if stage > 1 and index == 0 else 1)
         return net.average(maps)
 
-    def _block(self, net: Layers, maps: Maps, name: str, stride: int) -> Maps:
+    def _block(self, net: Layers, maps: str, name: str, stride: int) -> str:
         branch = maps
         for number in range(1, self.convs + 1):
             filters = net.filters(f"{name}.conv{number}", f"{name}.bn{number}")
@@ -30,7 +30,7 @@ class _ResNet(Backbone):
             branch = net.conv(branch, filters, stride if number == self.convs - 1 else 1)
         if f"{name}.downsample.0.weight" in net.tensors:
             maps = net.conv(maps, net.filters(f"{name}.downsample.0", f"{name}.downsample.1"), stride)
-        return net.relu(net.each("Add", branch, maps))
+        return net.relu(net.graph.add("Add", branch, maps))
 
 
 @dataclass(frozen=True)

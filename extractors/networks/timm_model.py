@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from featurekit.plugin import Device, FeaturekitError, MissingWeightsError, Pretrained, require
+from featurekit.plugin import FeaturekitError, MissingWeightsError, Pretrained, require
 
 from .layers import Normalisation
 from .network import BuiltNetwork, contents
@@ -19,7 +19,7 @@ from .weights import file_sha256, local_weights, source_of
 
 _EXPORT = (sys.executable, "-P", "-m", "featurekit.training.timm_export")
 _POOLINGS = {"avg": "global average pooling", "token": "taking the class token", "map": "attention pooling"}
-_DATA = {
+_DATASETS = {
     **{f"in{size}": f"ImageNet-{size}" for size in ("1k", "12k", "21k", "22k")},
     **{"laion2b": "LAION-2B", "laion400m": "LAION-400M", "datacomp1b": "DataComp-1B", "webli": "WebLI"},
     **{"lvd142m": "LVD-142M", "lvd1689m": "LVD-1689M", "yfcc100m": "YFCC100M", "yfcc15m": "YFCC15M"},
@@ -33,6 +33,7 @@ class TimmModel(BuiltNetwork):
 
     name = "timm"
     version = 1
+    graph_version = 2
     model: str = ""
 
     def __post_init__(self) -> None:
@@ -46,44 +47,44 @@ class TimmModel(BuiltNetwork):
 
     def description(self) -> str:
         try:
-            facts = _facts(self.model)
+            config = _configuration(self.model)
         except FeaturekitError:  # stored features can be read where timm is not installed
             return f"the pooled features of timm's pretrained {self.model}, from grey levels normalised as it specifies"
-        pooling = _POOLINGS.get(facts["pooling"], "the model's own pooling")
+        pooling = _POOLINGS.get(config["pooling"], "the model's own pooling")
         return (
-            f"the input of the classifier of {facts['architecture']}, after {pooling} "
-            f"(weights {source_of(facts['source'], self._local)}, pretrained {_pretraining(facts['tag'] or '')}), "
-            f"from {Normalisation(facts['mean'], facts['std']).description()}"
+            f"the input of the classifier of {config['architecture']}, after {pooling} "
+            f"(weights {source_of(config['source'], self._local)}, pretrained {_pretraining(config['tag'] or '')}), "
+            f"from {Normalisation(config['mean'], config['std']).description()}"
         )
 
     def fingerprint(self) -> str:
-        """The tag after the dot names the weights. Without one, each release of timm chooses its own."""
+        """The model's name, and timm's version if the name has no tag, since timm then chooses the weights."""
         local = self._local
-        releases = [] if "." in self.model else [found.version for found in distributions(name="timm")]
+        releases = [] if "." in self.model else [package.version for package in distributions(name="timm")]
         return ",".join([self.model, *releases[:1], *([file_sha256(local)] if local else [])])
 
     def pretrained(self) -> Pretrained:
-        built = self._graph("cpu")
+        built = self._graph()
         return Pretrained(self.model, self._local, lambda: contents(built))
 
-    def build(self, device: Device) -> bytes:
+    def build(self) -> bytes:
         local = self._local
-        return _ask_timm("export", self.model, str(self.size), *([str(local)] if local else []))
+        return _run_timm("export", self.model, str(self.size), *([str(local)] if local else []))
 
 
 @cache
-def _facts(model: str) -> Any:
-    return json.loads(_ask_timm("describe", model))
+def _configuration(model: str) -> Any:
+    return json.loads(_run_timm("describe", model))
 
 
 def _pretraining(tag: str) -> str:
     """timm's tags name the data in the order of training, as in `augreg_in21k_ft_in1k`."""
     words = tag.split("_")
-    known = [_DATA[word] for word in words if word in _DATA]
+    known = [_DATASETS[word] for word in words if word in _DATASETS]
     return f"on {' and then '.join(known)}" if known else "as its model card states"
 
 
-def _ask_timm(task: str, model: str, *arguments: str) -> bytes:
+def _run_timm(task: str, model: str, *arguments: str) -> bytes:
     if not all(find_spec(package) for package in ("torch", "timm", "onnxscript")):
         raise FeaturekitError('timm needs the train extra; run pip install ".[train]" in the checkout')
     with tempfile.TemporaryDirectory() as folder:

@@ -30,13 +30,14 @@ from featurekit.plugin import (
 
 from ..texture.pool252 import Pool252
 from .batches import Infer
-from .network import Network, usual_batch
+from .network import Network, loading, usual_batch
 from .weights import file_sha256, file_stamp
 
 FORMAT = 1
 _GRID = 8
-"""Maps are explained in at most this many steps a side."""
-_NUDGE = 0.002
+"""Feature maps have at most this many cells along each side."""
+_STEP = 0.002
+"""The relative change of activations over which a slope is measured."""
 
 
 class _Record(NamedTuple):
@@ -118,34 +119,33 @@ class TrainedCnn(Network):
         return [str(index) for index in range(len(self._record.training.weights))]
 
     def open(self, device: Device) -> tuple[Infer, int]:
-        try:
+        with loading(self.path, "copy it again"):
             session = open_session(self._file, device)
-        except Exception as error:  # ONNX Runtime's errors share no base class
-            raise FeaturekitError(f"{self.path} does not load ({first_line(error)}); copy it again") from error
         return lambda batch: session.run(["features"], _by_name(batch))[0], usual_batch(device)
 
     def feature_map(self, image: Image, mask: Mask | None) -> Array | None:
-        """The layers after the last maps are linear near any one image, so the vector is a sum over positions.
+        """Split the vector into a share for each position of the last maps.
 
-        A position's share is the vector's slope along that position's activations.
+        The later layers are linear near any one image, so a position's share is the vector's slope along its
+        activations.
         """
         if self._unpooled is None:
             return None
         body, head = self._unpooled
-        inputs = _by_name(self._seen(image, mask)[None])
+        inputs = _by_name(self._input(image, mask)[None])
         (maps,) = body.run(None, {"image": inputs.pop("image")})
         side = maps.shape[-1]
-        steps = min(side, _GRID)
-        step_of = np.arange(side) * steps // side
-        cells = step_of[:, None] * steps + step_of
+        grid = min(side, _GRID)
+        cell_of = np.arange(side) * grid // side
+        cells = cell_of[:, None] * grid + cell_of
 
-        def vector(nudged: int) -> Array:
-            changed = np.where(cells == nudged, maps * np.float32(1 + _NUDGE), maps)
+        def vector(changed_cell: int) -> Array:
+            changed = np.where(cells == changed_cell, maps * np.float32(1 + _STEP), maps)
             return np.asarray(head.run(None, inputs | {"maps": changed})[0][0])
 
         whole, counts = vector(-1), np.bincount(cells.ravel())
-        slopes = np.array([(vector(cell) - whole) * side**2 / (_NUDGE * count) for cell, count in enumerate(counts)])
-        return np.asarray(slopes - slopes.mean(axis=0) + whole, np.float32).T.reshape(-1, steps, steps)
+        slopes = np.array([(vector(cell) - whole) * side**2 / (_STEP * count) for cell, count in enumerate(counts)])
+        return np.asarray(slopes - slopes.mean(axis=0) + whole, np.float32).T.reshape(-1, grid, grid)
 
     @property
     def _file(self) -> Path:
@@ -168,10 +168,10 @@ class TrainedCnn(Network):
         cutter = onnx.utils.Extractor(model)
         return [open_session(cutter.extract_model(*cut).SerializeToString(), "cpu") for cut in cuts]
 
-    def _seen(self, image: Image, mask: Mask | None) -> Array:
-        """One record, with a field for each input of the model."""
+    def _input(self, image: Image, mask: Mask | None) -> Array:
+        """A structured array with a field for each input of the model."""
         note = self._record.note
-        inputs = {"image": cv2.resize(super()._seen(image, mask), (note["side"],) * 2, interpolation=cv2.INTER_AREA)}
+        inputs = {"image": cv2.resize(super()._input(image, mask), (note["side"],) * 2, interpolation=cv2.INTER_AREA)}
         if note["pool"]:
             inputs["pool252"] = np.asarray(Pool252()(image, mask), np.float32)
         return np.array(tuple(inputs.values()), [(name, value.dtype, value.shape) for name, value in inputs.items()])
@@ -190,7 +190,7 @@ def _by_name(batch: Array) -> dict[str, Array]:
 
 @dataclass(frozen=True)
 class _Folds(Sequence[Extractor]):
-    """The files beside a network, each checked only when it is asked for."""
+    """The networks of the folds, each read and checked only when it is asked for."""
 
     whole: TrainedCnn
     hashes: tuple[tuple[str, str], ...]

@@ -27,11 +27,11 @@ _SCALES = {
 _TYPES = {"float": np.float32, "float16": np.float16, "double": np.float64}
 
 
-class _Wiring(NamedTuple):
-    """How images go into a model, and how its output is read."""
+class _Layouts(NamedTuple):
+    """Where a model has the channels of its input and of its output."""
 
     input: Input
-    layout: Layout
+    output: Layout
     like_input: bool
 
 
@@ -68,42 +68,42 @@ class UserOnnx(Network):
         )
 
     def fingerprint(self) -> str:
-        """The files beside the model that hold its weights. The model itself is versioned as a `Path`."""
+        """The hashes of its external weight files. The model itself is versioned as a `Path`."""
         return ",".join(map(file_sha256, read_onnx(self._file).weight_files().values()))
 
     def versioned_keys(self) -> dict[str, Any]:
-        """The output's layout counts by its effect, whether it was given or found."""
+        """Version the output layout that is used, whether the user gave it or it was inferred."""
         keys = {key: value for key, value in super().versioned_keys().items() if key != "output_layout"}
-        wiring = _wiring(self, read_onnx(self._file))
-        return keys if wiring.like_input else keys | {"output_layout": wiring.layout}
+        chosen = _layouts_of(self, read_onnx(self._file))
+        return keys if chosen.like_input else keys | {"output_layout": chosen.output}
 
     def open(self, device: Device) -> tuple[Infer, int]:
         model = read_onnx(self._file)
-        wiring = _wiring(self, model)
-        run = self._feed(model, model.open(device), wiring.input)
-        return lambda images: layouts.average(run(images), wiring.layout), model.batch or usual_batch(device)
+        chosen = _layouts_of(self, model)
+        run = self._forward(model, model.open(device), chosen.input)
+        return lambda images: layouts.average(run(images), chosen.output), model.batch or usual_batch(device)
 
     @property
     def _file(self) -> Path:
         return Path(self.path or "")
 
-    def _wire(self, model: OnnxFile) -> _Wiring:
-        """What the model does not declare is found by running it on a trial image."""
+    def _find_layouts(self, model: OnnxFile) -> _Layouts:
+        """Take the layouts from the declared shapes, or from a trial run where those leave them open."""
         inputs, shape = self._inputs(model), model.outputs[self._output(model)].shape[1:]
         source = inputs[0]
         known = [length or 0 for length in shape]
         if len(inputs) > 1 or not known or (len(known) > 1 and not all(known)):
-            source, known = self._try(model, inputs)
+            source, known = self._trial_run(model, inputs)
         usual = layouts.like_input(len(known), source.layout)
         if self.output_layout == "input" or len(known) == 1:
-            return _Wiring(source, usual, True)
+            return _Layouts(source, usual, True)
         layout = layouts.output_layout(known, source.layout) if self.output_layout == "auto" else self.output_layout
         if layout is None:
             raise SpecError(
                 f"{self.path} gives {known} for each image, so its channels may be first or last; "
                 "add output_layout=first or output_layout=last"
             )
-        return _Wiring(source, layout, layout == usual)
+        return _Layouts(source, layout, layout == usual)
 
     def _inputs(self, model: OnnxFile) -> list[Input]:
         """The inputs that both the model's declaration and the keys allow."""
@@ -132,13 +132,13 @@ class UserOnnx(Network):
         )
         return output
 
-    def _try(self, model: OnnxFile, inputs: list[Input]) -> tuple[Input, list[int]]:
+    def _trial_run(self, model: OnnxFile, inputs: list[Input]) -> tuple[Input, list[int]]:
         """The one of `inputs` on which the model runs, and the shape of its output."""
         session, trial = model.open("cpu"), np.zeros((model.batch or 1, self.size, self.size), np.uint8)
         shapes, errors = {}, []
         for source in inputs:
             try:
-                shapes[source] = list(self._feed(model, session, source)(trial).shape[1:])
+                shapes[source] = list(self._forward(model, session, source)(trial).shape[1:])
             except Exception as error:  # ONNX Runtime's errors share no base class
                 errors.append(error)
         if not shapes:
@@ -151,7 +151,7 @@ class UserOnnx(Network):
         require(not unsettled, f"{self.path} runs on several kinds of input; add {', and '.join(unsettled)}")
         return shapes.popitem()
 
-    def _feed(self, model: OnnxFile, session: Any, source: Input) -> Callable[[Array], Array]:
+    def _forward(self, model: OnnxFile, session: Any, source: Input) -> Callable[[Array], Array]:
         """A function from a batch of images to the model's output."""
         ((name, declared),), output = model.inputs.items(), self._output(model)
         levels = self._levels(source.channels).astype(_TYPES[declared.type])
@@ -172,5 +172,5 @@ class UserOnnx(Network):
         return np.asarray((np.arange(256)[:, None] / 255 - mean) / deviation)
 
 
-_wiring = lru_cache(maxsize=64)(UserOnnx._wire)
+_layouts_of = lru_cache(maxsize=64)(UserOnnx._find_layouts)
 """A version is asked for many times, and a trial run can take seconds."""

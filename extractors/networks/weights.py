@@ -1,11 +1,13 @@
-"""Find pretrained weights, in a local folder or on the Hugging Face Hub, and make sure which they are."""
+"""Find pretrained weights, in a local folder or on the Hugging Face Hub, and check their hash."""
 
 import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from featurekit.plugin import Array, FeaturekitError, MissingWeightsError, download_failure, file_key, first_line
+from featurekit.plugin import Array, FeaturekitError, MissingWeightsError, download_failure, file_key
+
+from .network import loading
 
 FOLDER_VARIABLE = "FEATUREKIT_WEIGHTS"
 FILE = "model.safetensors"
@@ -42,16 +44,11 @@ class Weights:
 
     def load(self) -> dict[str, Array]:
         """All tensors but those of VGG's dense layers, which are most of its file and are never used."""
-        from safetensors import SafetensorError, safe_open
+        from safetensors import safe_open
 
         path = self.path()
-        try:
-            with safe_open(path, "numpy") as file:
-                return {key: file.get_tensor(key) for key in list(file.keys()) if not key.startswith("pre_logits.")}
-        except (SafetensorError, TypeError) as error:
-            raise FeaturekitError(
-                f"{path} does not load ({first_line(error)}); replace it with {self._url()}"
-            ) from error
+        with loading(path, f"replace it with {self._url()}"), safe_open(path, "numpy") as file:
+            return {key: file.get_tensor(key) for key in list(file.keys()) if not key.startswith("pre_logits.")}
 
     @property
     def _name(self) -> str:
@@ -93,7 +90,7 @@ def local_weights(name: str, suffix: str = ".safetensors") -> Path | None:
 
 
 def source_of(published: str, local: Path | None) -> str:
-    """Name weights for a paper. Nothing shows that a user's unchecked file is the published one."""
+    """Name the weights for a paper. A local file is named by its hash, as it may differ from the published one."""
     return f"{published} from a local file with SHA-256 {file_sha256(local)[:12]}" if local else published
 
 
@@ -102,7 +99,7 @@ def file_sha256(path: Path) -> str:
 
 
 def file_stamp(path: Path) -> tuple[int, ...]:
-    """Changes whenever the file does."""
+    """A cache key that changes whenever the file does."""
     status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from .backbone import Backbone
-from .layers import Layers, Maps, Normalisation
+from .layers import Layers, Normalisation
 from .weights import Weights
 
 _STRIDES = (2, 2, 2, *[1] * 8, 2)
-"""Of the residual blocks. One more block follows, with no shortcut."""
+"""The stride of each residual block. One more block follows, with no shortcut."""
 
 
 @dataclass(frozen=True)
@@ -34,16 +34,16 @@ class Xception(Backbone):
         return net.average(maps)
 
 
-def _block(net: Layers, maps: Maps, name: str, stride: int) -> Maps:
+def _block(net: Layers, maps: str, name: str, stride: int) -> str:
     branch = maps
     for number, step in enumerate((1, 1, stride), 1):
         separable = f"{name}.stack.conv{number}"
         branch = _half(net, _half(net, net.relu(branch), separable, "dw", step), separable, "pw")
     if stride > 1:
         maps = net.conv(maps, net.filters(f"{name}.shortcut.conv", f"{name}.shortcut.bn"), stride)
-    return net.each("Add", branch, maps)
+    return net.graph.add("Add", branch, maps)
 
 
-def _half(net: Layers, maps: Maps, name: str, part: str, stride: int = 1) -> Maps:
+def _half(net: Layers, maps: str, name: str, part: str, stride: int = 1) -> str:
     """The depthwise (`dw`) or pointwise (`pw`) half of a separable convolution."""
     return net.conv(maps, net.filters(f"{name}.conv_{part}", f"{name}.bn_{part}"), stride)

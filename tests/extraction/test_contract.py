@@ -32,7 +32,7 @@ def spec(request, tmp_path, monkeypatch):
         return f"cnn:path={save_trained(tmp_path)}"
     if name == "timm":  # its export has a test of its own
         save_tiny(tmp_path)
-        monkeypatch.setattr(registry.extractor_class(name), "build", lambda _, device: Tiny().build(device))
+        monkeypatch.setattr(registry.extractor_class(name), "build", lambda _: Tiny().build())
         return "timm:size=32,model=tiny.test"
     install(name, random_tensors(name), tmp_path, monkeypatch)
     return f"{name}:size=42"

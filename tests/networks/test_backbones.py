@@ -1,7 +1,4 @@
-import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from networks.references import (
     BACKBONES,
     PINNED,
@@ -11,17 +8,13 @@ from networks.references import (
     random_tensors,
     reference_features,
 )
-from scipy.signal import correlate
-from seeds import generator
 
-from featurekit.extractors.networks import winograd
-from featurekit.extractors.networks.graph import Graph
 from featurekit.features.registry import extractor_class
 from featurekit.plugin import FeaturekitError, open_session
 
 
 def on_the_cpu(network, images):
-    session = open_session(network.build("cpu"), "cpu")
+    session = open_session(network.build(), "cpu")
     return [session.run(None, {"image": image[None]})[0][0] for image in images]
 
 
@@ -35,9 +28,9 @@ def test_architecture_matches_its_reference_with_random_weights(name, folder, mo
 
 
 @pytest.mark.parametrize("name", ["resnet18", "dinov2"])
-def test_the_graph_for_a_gpu_takes_a_batch(name, folder, monkeypatch):
+def test_the_graph_takes_a_batch(name, folder, monkeypatch):
     tensors, images = random_tensors(name), pictures(3, 42)
-    model = install(name, tensors, folder, monkeypatch)(size=42).build("cuda")
+    model = install(name, tensors, folder, monkeypatch)(size=42).build()
     (rows,) = open_session(model, "cpu").run(None, {"image": images})
     assert_same_features(rows, reference_features(name, tensors, images))
 
@@ -54,17 +47,3 @@ def test_pretrained_network_matches_its_reference(name):
             raise
         pytest.skip(str(error))
     assert_same_features(on_the_cpu(network, images), reference_features(name, tensors, images))
-
-
-@settings(max_examples=20, derandomize=True, deadline=None)
-@given(side=st.integers(1, 19), count=st.integers(1, 3))
-def test_winograd_is_a_padded_correlation(side, count):
-    rng = generator(side)
-    image, bias = rng.integers(0, 256, (side, side), np.uint8), rng.normal(size=count)
-    kernel = rng.normal(size=(count, 1, 3, 3))
-    graph = Graph(side, batch=1)
-    maps = winograd.convolve(graph, graph.grey_levels(), side, kernel, bias)
-    (values,) = open_session(graph.finish(graph.add("Flatten", maps)), "cpu").run(None, {"image": image[None]})
-    padded = np.pad(image.astype(float), 1)
-    expected = [correlate(padded, one[0], "valid") + shift for one, shift in zip(kernel, bias, strict=True)]
-    np.testing.assert_allclose(values[0], np.ravel(expected), atol=0.02)

@@ -31,7 +31,7 @@ def test_the_batch_shrinks_when_the_gpu_runs_out_of_memory(folder, monkeypatch):
     save_tiny(folder)
     network, images = Tiny(size=256), pictures(32, 256)
     monkeypatch.setitem(runtime._CUDA_OPTIONS, "gpu_mem_limit", str(600 * 2**20))
-    session = open_session(network.build("cuda"), "cuda")
-    batches = Batches(lambda batch: session.run(None, {"image": batch})[0], 32, one_at_a_time=True)
+    session = open_session(network.build(), "cuda")
+    batches = Batches(lambda batch: session.run(None, {"image": batch})[0], 32, exclusive=True)
     assert_same_features(batches(images), [network(image, None) for image in images])
     assert batches.size < 32

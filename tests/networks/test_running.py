@@ -79,7 +79,7 @@ def with_room_for(count, shapes):
         shapes.add(batch.shape)
         return batch + 1
 
-    return Batches(infer, 32, one_at_a_time=True)
+    return Batches(infer, 32, exclusive=True)
 
 
 @settings(max_examples=30, derandomize=True)
@@ -96,7 +96,7 @@ def test_no_room_for_one_image_is_a_clear_error():
 
 
 def test_other_errors_do_not_shrink_the_batch():
-    batches = Batches(np.linalg.inv, 32, one_at_a_time=False)
+    batches = Batches(np.linalg.inv, 32, exclusive=False)
     with pytest.raises(np.linalg.LinAlgError, match="square"):
         batches(np.zeros((3, 2)))
     assert batches.size == 32

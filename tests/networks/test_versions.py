@@ -10,6 +10,7 @@ import pytest
 from networks.tiny import Tiny, onnx_model, save_tiny
 
 import featurekit as fk
+from featurekit.extractors.networks.cache import cache_path
 from featurekit.extractors.networks.vgg import Vgg19
 from featurekit.features.catalogue import version_of
 from featurekit.features.spec import parse
@@ -17,6 +18,7 @@ from featurekit.model.parts import Part
 from featurekit.plugin import Extractor, added_key
 
 SPEC, DATED_VERSION = "vgg19:size=32", "e48e37a664ebde31"
+DATED = "timm/vgg19.tv_in1k@2027-01-01"
 
 
 @dataclass(frozen=True)
@@ -85,20 +87,36 @@ def extract(store):
 
 
 @pytest.fixture
-def dated(store, weights, hub, monkeypatch):
+def dated(store, weights, hub, cache, monkeypatch):
     """A model's part, and rows in `store`, made as by 0.2.0 from the first weights."""
     commit = hub.commit("2025-01-01", weights[0])
     huggingface_hub.hf_hub_download(Vgg19.weights.repository, "model.safetensors", revision=commit)
     with monkeypatch.context() as patch:
-        patch.setattr(Vgg19, "fingerprint", lambda self: "timm/vgg19.tv_in1k@2027-01-01")
+        patch.setattr(Vgg19, "fingerprint", lambda self: DATED)
         patch.setattr(Vgg19, "unpinned", lambda self: None)
         assert extract(store).version == DATED_VERSION
         part = Part.pack(parse(SPEC), {}, scaling=None)
+    (graph,) = cache.iterdir()
+    graph.rename(dated_graph("cpu"))
     hub.requests.clear()
     return part
 
 
-def test_dated_rows_and_models_are_proven_offline_by_the_kept_graph(dated, store, hub):
+def dated_graph(device):
+    return cache_path("vgg19", (2, 1, DATED, 32, device))
+
+
+def scale_first_kernel(path, factor):
+    model = onnx.load(path)
+    kernel = next(tensor for tensor in model.graph.initializer if len(tensor.dims) == 4)
+    kernel.raw_data = (onnx.numpy_helper.to_array(kernel) * np.float32(factor)).tobytes()
+    onnx.save(model, path)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_dated_rows_and_models_are_proven_offline_by_the_kept_graph(device, dated, store, hub):
+    scale_first_kernel(dated_graph("cpu"), 1 + 1e-6)  # 0.2.0's graphs round differently
+    dated_graph("cpu").rename(dated_graph(device))
     assert (extract(store).version, extract(store).computed, dated.problem()) == (DATED_VERSION, 0, None)
     assert hub.requests == []
 
@@ -114,14 +132,19 @@ def test_elsewhere_they_are_proven_once_by_the_hub(edited, dated, store, hub, we
     assert (extract(store).version, extract(store).computed) == (DATED_VERSION, 0)
 
 
-@pytest.mark.parametrize("cause", ["other weights", "no proof"])
+@pytest.mark.parametrize("cause", ["other weights", "no proof", "slightly other graph", "damaged graph"])
 def test_otherwise_they_are_not_used(cause, dated, store, hub, weights, cache, tmp_path):
     if cause == "other weights":
         shutil.rmtree(tmp_path / "hub")
         hub.commit("2028-01-01", weights[1])
     else:
-        shutil.rmtree(cache)
         hub.status = 403
+    if cause == "no proof":
+        shutil.rmtree(cache)
+    elif cause == "slightly other graph":
+        scale_first_kernel(dated_graph("cpu"), 1.0001)
+    elif cause == "damaged graph":
+        dated_graph("cpu").write_bytes(b"cut short")
     assert "differs from the one it was fitted on" in dated.problem()
     assert extract(store).computed == 60
     assert store.load(SPEC).version != DATED_VERSION
