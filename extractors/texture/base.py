@@ -1,4 +1,4 @@
-"""What every handcrafted descriptor shares."""
+"""The base class of the texture descriptors."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from featurekit.plugin import Array, Extractor, Image, ImageError, Mask, require
 
 @dataclass(frozen=True)
 class Texture(Extractor):
-    """A descriptor whose kernels may trust their input."""
+    """A descriptor that checks its input first, because compiled kernels do not check array bounds."""
 
     groups: ClassVar[tuple[str, ...]] = ("textures", "all")
     libraries: ClassVar[tuple[str, ...]] = ("numba",)
@@ -38,7 +38,7 @@ class Texture(Extractor):
         return self.describe(image, mask)
 
     def check(self, image: Image, mask: Mask | None) -> None:
-        """Refuse what would lead a compiled kernel outside its arrays."""
+        """Raise `ImageError` for an image or mask of the wrong type or shape."""
         if image.dtype != np.uint8 or image.ndim < 2 or image.shape[2:] != ((3,) if self.colour else ()):
             raise ImageError(
                 f"{self.name} needs 8-bit {'RGB' if self.colour else 'grey'} pixels, not {image.dtype} "

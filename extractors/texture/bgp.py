@@ -7,7 +7,7 @@ import numpy as np
 
 from featurekit.plugin import Array, Image, Mask
 
-from .filters import FilterBank
+from .codes import FilterBank
 from .histograms import EVERY_BYTE, CodeHistogram, rotated
 
 _RADIUS = 17

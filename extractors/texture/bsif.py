@@ -9,7 +9,7 @@ import numpy as np
 
 from featurekit.plugin import Array, Image, Mask, SpecError, require
 
-from .filters import FilterBank
+from .codes import FilterBank
 from .histograms import CodeHistogram
 
 SHIPPED = Path(__file__).with_name("bsif_filters.npz")

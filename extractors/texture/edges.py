@@ -8,9 +8,9 @@ from featurekit.plugin import Array, Image, Mask, kernel
 from .statistics import quantile
 
 _SIGMA = np.sqrt(2)
-_REACH = 6
-_BELL = np.exp(-0.5 / (_SIGMA * _SIGMA) * np.arange(-_REACH, _REACH + 1) ** 2)
-_WEIGHTS = tuple(_BELL / _BELL.sum())
+_RADIUS = 6
+_GAUSSIAN = np.exp(-0.5 / (_SIGMA * _SIGMA) * np.arange(-_RADIUS, _RADIUS + 1) ** 2)
+_WEIGHTS = tuple(_GAUSSIAN / _GAUSSIAN.sum())
 _STRONG_QUANTILE = 0.7
 _WEAK_SHARE = 0.4
 _NOISE = 1e-14
@@ -18,20 +18,20 @@ _NOISE = 1e-14
 
 @kernel
 def _smooth(padded: Array, out: Array) -> None:
-    """Blur an image padded by `_REACH`, into one padded by 1 with copies of its border."""
+    """Blur an image padded by `_RADIUS`, into one padded by 1 by repeating its border."""
     height, width = out.shape[0] - 2, out.shape[1] - 2
     line = np.empty(padded.shape[1])
     for r in range(height):
         for c in range(len(line)):
-            total = padded[r + _REACH, c] * _WEIGHTS[_REACH]
-            for k in range(_REACH):
-                total += (padded[r + k, c] + padded[r + 2 * _REACH - k, c]) * _WEIGHTS[k]
+            total = padded[r + _RADIUS, c] * _WEIGHTS[_RADIUS]
+            for k in range(_RADIUS):
+                total += (padded[r + k, c] + padded[r + 2 * _RADIUS - k, c]) * _WEIGHTS[k]
             line[c] = total
         row = out[r + 1]
         for c in range(width):
-            total = line[c + _REACH] * _WEIGHTS[_REACH]
-            for k in range(_REACH):
-                total += (line[c + k] + line[c + 2 * _REACH - k]) * _WEIGHTS[k]
+            total = line[c + _RADIUS] * _WEIGHTS[_RADIUS]
+            for k in range(_RADIUS):
+                total += (line[c + k] + line[c + 2 * _RADIUS - k]) * _WEIGHTS[k]
             row[c + 1] = total
         row[0], row[-1] = row[1], row[-2]
     for c in range(width + 2):
@@ -50,7 +50,7 @@ def _sobel(smooth: Array, down: Array, right: Array, magnitude: Array) -> None:
 
 
 @kernel
-def _ridges(down: Array, right: Array, magnitude: Array, least: float, ridges: Mask) -> None:
+def _suppress_non_maxima(down: Array, right: Array, magnitude: Array, least: float, ridges: Mask) -> None:
     """Mark pixels at least as strong as `least` and as the two points one step along their gradient."""
     height, width = magnitude.shape
     for r in range(height - 2):
@@ -70,16 +70,16 @@ def _ridges(down: Array, right: Array, magnitude: Array, least: float, ridges: M
 
 
 def canny_edges(image: Image, mask: Mask | None) -> Mask:
-    """Edges inside `mask`. Its pixels alone set the thresholds, and edges are followed only within it."""
+    """Edges inside `mask`. Only its pixels set the thresholds, and edges are followed only within it."""
     weak = np.zeros(image.shape, np.bool_)
     if mask is not None and not mask.any():
         return weak
     smooth = np.empty([side + 2 for side in image.shape])
-    _smooth(np.pad(image, _REACH, mode="edge") / 255, smooth)
+    _smooth(np.pad(image, _RADIUS, mode="edge") / 255, smooth)
     down, right, magnitude = np.empty((3, *image.shape))
     _sobel(smooth, down, right, magnitude)
     strong = quantile(magnitude if mask is None else magnitude[mask], _STRONG_QUANTILE)
-    _ridges(down, right, magnitude, _WEAK_SHARE * strong or _NOISE, weak)
+    _suppress_non_maxima(down, right, magnitude, _WEAK_SHARE * strong or _NOISE, weak)
     if mask is not None:
         weak &= mask
     count, labels = cv2.connectedComponents(weak.view(np.uint8))

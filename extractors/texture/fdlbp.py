@@ -8,8 +8,8 @@ import numpy as np
 
 from featurekit.plugin import Array, Image, Mask, kernel
 
+from .codes import neighbour_codes
 from .histograms import CodeHistogram
-from .neighbours import neighbour_codes
 
 
 @kernel

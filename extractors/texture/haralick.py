@@ -21,7 +21,7 @@ _SUMS = np.arange(511.0)
 
 @kernel
 def _project(counts: Array, marginal: Array, sums: Array, differences: Array, cells: Array) -> int:
-    """Add up `counts` plus its transpose three ways, and list its filled cells above the diagonal."""
+    """Sum the symmetric matrix by row, by i + j and by |i − j|, and list its non-zero cells above the diagonal."""
     filled = 0
     for i in range(256):
         for j in range(i + 1, 256):

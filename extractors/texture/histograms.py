@@ -24,6 +24,7 @@ def rotated(codes: Array, steps: int) -> Array:
 
 @kernel
 def _tally(codes: Array, mask: Mask | None, bins: Array, counts: Array) -> None:
+    """Add the codes of each cell of the grid to `counts`."""
     height, width = codes.shape
     grid = len(counts)
     # Neighbouring codes are often equal. With a tally for each lane an increment does not wait for the

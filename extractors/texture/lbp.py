@@ -12,14 +12,14 @@ from .histograms import EVERY_BYTE, CodeHistogram, rotated
 _TIE = np.float64(1e-6)
 _SINGLE_TIE = np.float32(1e-4)
 """Up to radius 2, a sample less its centre is (A + B√2) / 2 for small whole A and B: either 0, or at least 2e-4 from
-it. float32 errs by less than 1e-4 here, so with this tolerance it gives the same bits as float64, sooner."""
+it. float32 errs by less than 1e-4 here, so with this tolerance it gives the same bits as float64, faster."""
 _UNIFORM = np.bitwise_count(EVERY_BYTE ^ rotated(EVERY_BYTE, 1)) <= 2
 _UNIFORM_BINS: Array = np.where(_UNIFORM, np.cumsum(_UNIFORM) - 1, _UNIFORM.sum())
 
 
 @summing_kernel
 def _circle_codes(image: Image, radius: int, tie: Any, codes: Array) -> None:
-    """It computes in the precision of `tie`."""
+    """Compare each pixel with 8 points on a circle around it, in the precision of `tie`."""
     real = type(tie)
     height, width = codes.shape
     reach = round(radius * np.sqrt(0.5), 12)

@@ -8,7 +8,7 @@ import numpy as np
 from featurekit.plugin import Array, Image, Mask, require
 
 from .axes import principal_axes
-from .filters import FilterBank
+from .codes import FilterBank
 from .histograms import CodeHistogram
 
 _FREQUENCIES = np.array([(0, 1), (1, 0), (1, 1), (1, -1)])
@@ -44,7 +44,7 @@ def _bank(window: int, decorrelate: bool) -> FilterBank:
 
 @dataclass(frozen=True)
 class Lpq(CodeHistogram):
-    """Signs of four low frequencies of each pixel's window, which blur leaves alone.
+    """Signs of four low frequencies of each pixel's window, which blur does not change.
 
     Ojansivu & Heikkilä, ICISP 2008.
     """

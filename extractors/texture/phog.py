@@ -12,16 +12,13 @@ from .edges import canny_edges
 
 @kernel
 def _vote(image: Image, places: Array, angle: int, levels: int, votes: Array) -> None:
+    """Add the gradient at each edge pixel to the histogram of its cell, at every level."""
     height, width = image.shape
     bins = votes.shape[1]
     for place in places:
         r, c = divmod(place, width)
-        above, below, left, right = (
-            max(r - 1, 0),
-            min(r + 1, height - 1),
-            max(c - 1, 0),
-            min(c + 1, width - 1),
-        )
+        above, below = max(r - 1, 0), min(r + 1, height - 1)
+        left, right = max(c - 1, 0), min(c + 1, width - 1)
         dy = (float(image[below, c]) - float(image[above, c])) / (below - above)
         dx = (float(image[r, right]) - float(image[r, left])) / (right - left)
         weight = np.sqrt(dx * dx + dy * dy)
@@ -67,7 +64,25 @@ class Phog(Texture):
         return self.on_edges(image, canny_edges(image, mask))
 
     def on_edges(self, image: Image, edges: Mask) -> Vector:
-        """The descriptor for an edge mask of the caller's own."""
+        """Compute the descriptor on given edges instead of Canny's.
+
+        Parameters
+        ----------
+        image : ndarray of uint8, shape (height, width)
+            Grey levels.
+        edges : ndarray of bool, shape (height, width)
+            True at the pixels whose gradients count.
+
+        Returns
+        -------
+        ndarray of float
+            One value for each of `columns()`. They sum to 1, or are all 0 if no edge has a gradient.
+
+        Raises
+        ------
+        ImageError
+            If an array has another dtype or shape, or the image is too small.
+        """
         self.check(image, edges)
         votes = np.zeros(((4 ** (self.levels + 1) - 1) // 3, self.bins))
         _vote(image, np.flatnonzero(edges), self.angle, self.levels, votes)

@@ -7,8 +7,8 @@ import numpy as np
 
 from featurekit.plugin import Array, Image, ImageError, Mask
 
+from .codes import neighbour_codes
 from .histograms import CodeHistogram
-from .neighbours import neighbour_codes
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def _moments(values: Array, counts: Array | None) -> tuple[float, ...]:
 
 @kernel
 def _histogram(values: Array, counts: Array | None, low: float, high: float, totals: Array) -> None:
-    """As `numpy.histogram`, down to the side on which a value at an edge falls."""
+    """Count as `numpy.histogram` does, including for values exactly on the edge of a bin."""
     step, scale = (high - low) / _BINS, _BINS / (high - low)
     for i in range(len(values)):
         place = (values[i] - low) * scale
@@ -49,13 +49,13 @@ def _histogram(values: Array, counts: Array | None, low: float, high: float, tot
 
 
 def entropy(shares: Array) -> float:
-    """In bits, of shares that sum to 1."""
+    """The entropy, in bits, of shares that sum to 1."""
     present = shares[shares > 0]
     return -float((present * np.log2(present)).sum())
 
 
 def quantile(values: Array, share: float) -> float:
-    """As `numpy.quantile`, with one partition, which NumPy vectorises."""
+    """The same value as `numpy.quantile`, but faster, because it partitions only once."""
     index, fraction = divmod(share * (values.size - 1), 1)
     parted = np.partition(values, int(index), axis=None)[int(index) :]
     return float(parted[0] + fraction * (parted[1:].min() - parted[0]) if fraction else parted[0])

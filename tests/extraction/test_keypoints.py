@@ -39,30 +39,28 @@ def test_real_radiographs_give_hundreds_of_keypoints(name, shared):
 
 
 def test_encodings_match_plain_versions(name):
-    found = fk.extractor(name).descriptors(PHANTOM.image)
-    encoder = fk.encoder(f"{name}:words=9").fit([found[::2]])
-    centres, mine = encoder.state_["centres"], points(name, found)
+    rows = fk.extractor(name).descriptors(PHANTOM.image)
+    encoder = fk.encoder(f"{name}:words=9").fit([rows[::2]])
+    centres, mine = encoder.state_["centres"], points(name, rows)
     nearest = cdist(mine, centres, "sqeuclidean").argmin(axis=1)
-    np.testing.assert_allclose(encoder.transform([found])[0], np.bincount(nearest, minlength=9) / len(found), 1e-6)
+    np.testing.assert_allclose(encoder.transform([rows])[0], np.bincount(nearest, minlength=9) / len(rows), 1e-6)
 
     residuals = np.concatenate([(mine[nearest == word] - centres[word]).sum(axis=0) for word in range(9)])
     rooted = np.sign(residuals) * np.sqrt(np.abs(residuals))
-    vlad = fk.encoder(f"{name}:encoding=vlad,words=9").fit([found[::2]]).transform([found])[0]
+    vlad = fk.encoder(f"{name}:encoding=vlad,words=9").fit([rows[::2]]).transform([rows])[0]
     np.testing.assert_allclose(vlad, rooted / np.linalg.norm(rooted), atol=1e-4)
 
     few = np.sort(mine[:5].mean(axis=1))
-    means = fk.encoder(f"{name}:encoding=group-means,words=9").transform(
-        [np.vstack([found[:5]] * 2), found, found[::-1]]
-    )
+    means = fk.encoder(f"{name}:encoding=group-means,words=9").transform([np.vstack([rows[:5]] * 2), rows, rows[::-1]])
     np.testing.assert_allclose(means[0], np.interp(np.arange(9) / 2, range(5), few), 1e-5)
     np.testing.assert_array_equal(means[1], np.sort(means[2]))
 
 
 def test_the_codebook_is_as_tight_as_scikit_learns(name):
-    found = fk.extractor(name).descriptors(PHANTOM.image)
-    centres = fk.encoder(f"{name}:words=12").fit([found]).state_["centres"]
-    inertia = cdist(points(name, found), centres, "sqeuclidean").min(axis=1).sum()
-    assert inertia < 1.1 * KMeans(12, n_init=3, random_state=seeded()).fit(points(name, found)).inertia_
+    rows = fk.extractor(name).descriptors(PHANTOM.image)
+    centres = fk.encoder(f"{name}:words=12").fit([rows]).state_["centres"]
+    inertia = cdist(points(name, rows), centres, "sqeuclidean").min(axis=1).sum()
+    assert inertia < 1.1 * KMeans(12, n_init=3, random_state=seeded()).fit(points(name, rows)).inertia_
 
 
 @pytest.mark.parametrize("encoding", ["bovw", "vlad", "group-means"])

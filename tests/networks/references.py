@@ -1,6 +1,7 @@
 """timm's and transformers' own versions of the built-in networks."""
 
 from dataclasses import replace
+from functools import cache
 
 import cv2
 import numpy as np
@@ -68,14 +69,20 @@ def published_name(key):
     return key
 
 
+@cache
+def empty_tensors(name):
+    return skeleton(name).state_dict()
+
+
 def random_tensors(name):
     """Weights with no zeros or ones to hide a mistake, scaled so that the input still shows in the output."""
     rng = generator(0)
     tensors = {}
-    for key, like in skeleton(name).state_dict().items():
-        values = rng.random(like.shape or (1,), np.float32) - np.float32(0.5)
+    for key, like in empty_tensors(name).items():
+        values = rng.random(like.shape or (1,), np.float32)
+        values -= 0.5
         if key.endswith("weight") and like.ndim > 1:
-            values *= np.sqrt(18 / values[0].size)
+            values *= np.float32(np.sqrt(18 / values[0].size))
         elif key.endswith(("weight", "running_var", "lambda1")):
             values = 1 + values / 2
         else:

@@ -67,7 +67,7 @@ def test_a_saved_model_takes_in_the_linked_weights(store, phantoms, tmp_path):
     path = as_in_the_hubs_cache(save_split(tmp_path / "hub" / "snapshot"))
     fk.extract(None, spec(path), store=store)
     fk.bench(store, features=[spec(path)], classifiers=["softmax"], folds=2)
-    fk.fit(store).save(tmp_path / "model.fkm")
+    fk.fit(store, audit=False).save(tmp_path / "model.fkm")
     shutil.rmtree(tmp_path / "hub")
     (part,) = fk.load_model(tmp_path / "model.fkm").parts
     np.testing.assert_allclose(part.extractor(IMAGE, None), [2 * IMAGE.mean() / 255 + 3], rtol=1e-5)

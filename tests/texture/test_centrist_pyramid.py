@@ -5,8 +5,7 @@ from sklearn.decomposition import PCA
 from texture.pictures import picture
 from threadpoolctl import threadpool_limits
 
-from featurekit.extractors.texture.centrist import Centrist
-from featurekit.extractors.texture.pyramid import block_vectors
+from featurekit.extractors.texture.centrist import Centrist, block_vectors
 
 PYRAMID = Centrist(pyramid=True)
 

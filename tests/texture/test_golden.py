@@ -6,13 +6,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from featurekit.extractors.texture.bgp import Bgp
 from featurekit.extractors.texture.bsif import Bsif
-from featurekit.extractors.texture.centrist import Centrist
+from featurekit.extractors.texture.centrist import Centrist, block_vectors
 from featurekit.extractors.texture.haralick import Haralick
 from featurekit.extractors.texture.lbp import Lbp
 from featurekit.extractors.texture.lpq import Lpq, decorrelation
 from featurekit.extractors.texture.phog import Phog
 from featurekit.extractors.texture.pool252 import Pool252
-from featurekit.extractors.texture.pyramid import block_vectors
 from featurekit.images.decoding import read_image
 
 
