@@ -8,8 +8,7 @@ from typing import ClassVar
 from featurekit.plugin import Array, FeaturekitError, Pretrained, Unpinned
 
 from .dated import dated_fingerprint, has_dated_weights
-from .graph import Graph
-from .layers import IMAGENET, Layers, Normalisation
+from .graph import IMAGENET, Graph, Layers, Normalisation
 from .network import BuiltNetwork
 from .weights import Weights
 

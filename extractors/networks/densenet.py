@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from .backbone import Backbone
-from .layers import Filters, Layers
+from .graph import Filters, Layers
 from .weights import Weights
 
 

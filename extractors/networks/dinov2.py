@@ -9,7 +9,7 @@ import numpy as np
 from featurekit.plugin import Array
 
 from .backbone import Backbone
-from .layers import Layers
+from .graph import Layers
 from .weights import Weights
 
 _PATCH, _WIDTH, _HEADS, _DEPTH = 14, 384, 6, 12

@@ -1,6 +1,8 @@
-"""Write an ONNX graph, one operator at a time."""
+"""Write an ONNX graph: single operators, and the layers of a convolutional network from PyTorch's named tensors."""
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,3 +55,81 @@ class Graph:
         values = values.astype(np.float32 if values.dtype.kind == "f" else np.int64, copy=False)
         self._model.graph.initializer.append(onnx.numpy_helper.from_array(values, name))
         return name
+
+
+class Normalisation(NamedTuple):
+    """What training subtracted from red, green and blue on a scale of 0 to 1, and then divided by."""
+
+    mean: tuple[float, float, float]
+    deviation: tuple[float, float, float]
+
+    def description(self) -> str:
+        mean, deviation = (", ".join(f"{value:.4g}" for value in values) for values in self)
+        return (
+            "grey levels scaled to 0-1, copied to three channels and normalised by "
+            f"means ({mean}) and standard deviations ({deviation})"
+        )
+
+
+IMAGENET = Normalisation((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+
+
+class Filters(NamedTuple):
+    kernel: Array
+    """`(out, in, height, width)`"""
+    bias: Array
+
+
+@dataclass(frozen=True)
+class Layers:
+    """Each layer takes the name of `(batch, channels, side, side)` maps, and gives the name of its result."""
+
+    graph: Graph
+    tensors: Mapping[str, Array]
+    normalisation: Normalisation
+    epsilon: float
+
+    def filters(self, conv: str, norm: str | None = None) -> Filters:
+        """A convolution's weights, with the batch normalisation that follows it folded in."""
+        kernel = self.tensors[f"{conv}.weight"]
+        bias = self.tensors.get(f"{conv}.bias", np.zeros(len(kernel), np.float32))
+        if norm is None:
+            return Filters(kernel, bias)
+        scale, shift = self.affine(norm)
+        return Filters(kernel * scale[:, None, None, None], bias * scale + shift)
+
+    def affine(self, norm: str) -> tuple[Array, Array]:
+        """The scale and shift of each channel that a batch normalisation applies."""
+        scale = self.tensors[f"{norm}.weight"] / np.sqrt(self.tensors[f"{norm}.running_var"] + self.epsilon)
+        return scale, self.tensors[f"{norm}.bias"] - self.tensors[f"{norm}.running_mean"] * scale
+
+    def stem(self, filters: Filters, stride: int = 1, pad: int | None = None) -> str:
+        """The first convolution, on grey levels instead of normalised RGB.
+
+        Subtracting the mean cannot be folded into the bias, because it does not apply to the padding. It is folded
+        into the weights of a second channel of ones, which is padded with zeros like the first.
+        """
+        mean, deviation = np.array(self.normalisation)
+        kernel = np.einsum("oihw,ci->ochw", filters.kernel, [1 / (255 * deviation), -mean / deviation])
+        both = self.graph.add("Pad", self.graph.grey_levels(), [0, 0, 0, 0, 0, 1, 0, 0], np.array(1.0))
+        return self.conv(both, Filters(kernel, filters.bias), stride, pad)
+
+    def conv(self, maps: str, filters: Filters, stride: int = 1, pad: int | None = None) -> str:
+        """A convolution, depthwise if each filter has one channel. The default padding is half its width."""
+        count, depth, width, _ = filters.kernel.shape
+        window = _window(width, stride, width // 2 if pad is None else pad)
+        return self.graph.add("Conv", maps, *filters, **window, group=count if depth == 1 else 1)
+
+    def pool(self, operator: str, maps: str, width: int, stride: int, pad: int = 0) -> str:
+        return self.graph.add(operator, maps, **_window(width, stride, pad))
+
+    def relu(self, maps: str) -> str:
+        return self.graph.add("Relu", maps)
+
+    def average(self, maps: str) -> str:
+        """The mean of each channel, as `(batch, channels)`."""
+        return self.graph.add("Flatten", self.graph.add("GlobalAveragePool", maps))
+
+
+def _window(width: int, stride: int, pad: int) -> dict[str, list[int]]:
+    return {"kernel_shape": [width] * 2, "strides": [stride] * 2, "pads": [pad] * 4}

@@ -1,12 +1,14 @@
 """Base classes of the networks: loading an ONNX model and running images through it."""
 
+import re
+import threading
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -25,11 +27,49 @@ from featurekit.plugin import (
     resolve_device,
 )
 
-from .batches import Batches, Infer
 from .cache import cached_graph
 from .graph import INPUT
 
+Infer: TypeAlias = Callable[[Array], Array]
+"""From `(batch, size, size)` images to `(batch, width)` rows."""
+
 MIN_SIZE = 32
+_OUT_OF_MEMORY = re.compile(r"failed to allocate|out of memory|alloc_failed|bad_alloc|available memory", re.I)
+
+
+class Batches:
+    """Calls `infer` on `size` inputs at a time, padded with zeros, and halves `size` when memory runs out.
+
+    With `exclusive`, only one thread runs a batch at any time.
+    """
+
+    def __init__(self, infer: Infer, size: int, *, exclusive: bool) -> None:
+        self.size = size
+        self._infer = infer
+        self._lock = threading.Lock() if exclusive else nullcontext()
+
+    def __call__(self, inputs: Array) -> Array:
+        rows: list[Array] = []
+        while len(rows) < len(inputs):
+            with self._lock:
+                rows.extend(self._attempt(inputs[len(rows) : len(rows) + self.size]))
+        return np.stack(rows)
+
+    def _attempt(self, inputs: Array) -> list[Array]:
+        """A row for each input, or none if the batch had to shrink."""
+        batch = np.zeros((self.size, *inputs.shape[1:]), inputs.dtype)
+        batch[: len(inputs)] = inputs
+        try:
+            return list(self._infer(batch)[: len(inputs)])
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            if not _OUT_OF_MEMORY.search(str(error)):
+                raise
+            if self.size == 1:
+                raise FeaturekitError(
+                    "there is no memory for even one image; free some, lower size=, or change --device"
+                ) from error
+            self.size //= 2
+            return []
 
 
 @dataclass(frozen=True)

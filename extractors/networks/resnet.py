@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from .backbone import Backbone
-from .layers import Layers
+from .graph import Layers
 from .weights import Weights
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from featurekit.plugin import FeaturekitError, MissingWeightsError, Pretrained, require
 
-from .layers import Normalisation
+from .graph import Normalisation
 from .network import BuiltNetwork, contents
 from .weights import file_sha256, local_weights, source_of
 

@@ -29,8 +29,7 @@ from featurekit.plugin import (
 )
 
 from ..texture.pool252 import Pool252
-from .batches import Infer
-from .network import Network, loading, usual_batch
+from .network import Infer, Network, loading, usual_batch
 from .weights import file_sha256, file_stamp
 
 FORMAT = 1

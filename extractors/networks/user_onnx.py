@@ -11,10 +11,9 @@ import numpy as np
 from featurekit.plugin import Array, Device, SpecError, added_key, first_line, require
 
 from . import layouts
-from .batches import Infer
-from .layers import IMAGENET
+from .graph import IMAGENET
 from .layouts import Input, Layout
-from .network import Network, usual_batch
+from .network import Infer, Network, usual_batch
 from .onnx_file import OnnxFile, read_onnx
 from .weights import file_sha256
 

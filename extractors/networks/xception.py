@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from .backbone import Backbone
-from .layers import Layers, Normalisation
+from .graph import Layers, Normalisation
 from .weights import Weights
 
 _STRIDES = (2, 2, 2, *[1] * 8, 2)

@@ -3,7 +3,7 @@ import pytest
 from networks.references import BACKBONES, assert_same_features, install, pictures, random_tensors
 from networks.tiny import Tiny, save_tiny
 
-from featurekit.extractors.networks.batches import Batches
+from featurekit.extractors.networks.network import Batches
 from featurekit.plugin import open_session
 from featurekit.support import runtime
 

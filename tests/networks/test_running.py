@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from networks.references import pictures
 from networks.tiny import Tiny, save_tiny
 
-from featurekit.extractors.networks.batches import Batches
+from featurekit.extractors.networks.network import Batches
 from featurekit.plugin import FeaturekitError, FeaturekitWarning, ImageError, SpecError
 
 IMAGES = pictures(6, 32)
