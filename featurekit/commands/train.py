@@ -10,9 +10,7 @@ import click
 
 import featurekit as fk
 
-from ..training.design import CHOICES, CnnDesign
-from ..training.extra import require_extra
-from ..training.sizes import SIZES
+from ..training.design import CHOICES, SIZES, CnnDesign, require_extra
 from .add import mask_values_option
 from .common import (
     FILE,
@@ -34,7 +32,7 @@ _OUTPUT = click.Path(file_okay=False, path_type=Path)
 _SHARE = click.FloatRange(0, 0.5)
 
 
-@click.group()
+@click.group(context_settings={"show_default": True})
 def train() -> None:
     """Train a network. Needs the `train` extra."""
 
@@ -43,21 +41,21 @@ def _design_option(name: str, kind: type, text: str) -> Callable[[_Command], _Co
     """An option for a field of `CnnDesign`, with its default."""
     choices = click.Choice(CHOICES[name]) if name in CHOICES else kind
     default = getattr(CnnDesign, name)
-    return click.option(f"--{name}", type=choices, is_flag=kind is bool, default=default, show_default=True, help=text)
+    return click.option(f"--{name}", type=choices, is_flag=kind is bool, default=default, help=text)
 
 
 @train.command()
 @click.argument("network", default=CnnDesign.network)
-@click.option("-o", "--output", type=_OUTPUT, default="cnn", show_default=True, help="Folder for networks and curves.")
+@click.option("-o", "--output", type=_OUTPUT, default="cnn", help="Folder for networks and curves.")
 @_design_option("frozen", bool, "Train only what follows the backbone.")
 @_design_option("head", str, "deep has 4096, 1024 and 256 units.")
 @_design_option("size", int, "The side of the network's input.")
 @_design_option("contrast", str, "As in an extractor's spec.")
 @_design_option("mask", str, "lungs, lung-fields, provided, or a trained segmenter.")
 @_design_option("optimiser", str, "sgd has a momentum of 0.9.")
-@_design_option("rate", float, "Of every layer.  [default: by layer]")
+@_design_option("rate", float, "The learning rate of every layer.  [default: by layer]")
 @_design_option("batch", int, "Images in a batch.")
-@_design_option("epochs", int, "The best one is kept.")
+@_design_option("epochs", int, "Passes over the images. The best one is kept.")
 @_design_option("patience", int, "Stop after this many epochs without a gain.")
 @_design_option("plateau", int, "Lower the rate after this many epochs without a gain; 0 never does.")
 @_design_option("validation", float, "Share of the training side that chooses the epoch.")
@@ -66,7 +64,7 @@ def _design_option(name: str, kind: type, text: str) -> Callable[[_Command], _Co
 @_design_option("zoom", float, "Augment by up to this share.")
 @_design_option("shift", float, "Augment by up to this share of the side.")
 @_design_option("flip", bool, "Mirror half of the images.")
-@_design_option("copies", int, "With --frozen, train on this many augmented copies too.")
+@_design_option("copies", int, "With --frozen, train on this many augmentations of each image too.")
 @click.option("--holdout", type=float, metavar="SHARE", help="Train one network beside this share.  [default: 0.2]")
 @click.option("--folds", type=int, help="Train a network for each fold, and one on everything.")
 @click.option("--external", metavar="NAME", help="Score on this other dataset too.")
@@ -101,27 +99,14 @@ def _conditions(_context: click.Context, _option: click.Parameter, texts: tuple[
 
 
 @train.command()
-@click.argument(
-    "folders",
-    metavar="IMAGES MASKS [IMAGES MASKS]...",
-    nargs=-1,
-    required=True,
-    type=FOLDER,
-)
-@click.option(
-    "-o",
-    "--output",
-    type=_OUTPUT,
-    default="segmenter",
-    show_default=True,
-    help="Folder for the model, checkpoint and curves.",
-)
-@click.option("--size", type=click.Choice(list(SIZES)), default="compact", show_default=True, help="Of the network.")
+@click.argument("folders", metavar="IMAGES MASKS [IMAGES MASKS]...", nargs=-1, required=True, type=FOLDER)
+@click.option("-o", "--output", type=_OUTPUT, default="segmenter", help="Folder for the model, checkpoint and curves.")
+@click.option("--size", type=click.Choice(list(SIZES)), default="compact", help="The size of the network.")
 @click.option("--steps", type=click.IntRange(1), help="Batches to train on.  [default: by size]")
 @click.option("--batch", type=click.IntRange(1), help="Images in a batch.  [default: by size]")
 @click.option("--table", "tables", multiple=True, type=FILE, help="A table with each image's file and patient.")
-@click.option("--file-column", default="file", show_default=True, help="The tables' column of image files.")
-@click.option("--group-column", default="patient_id", show_default=True, help="The tables' column of patients.")
+@click.option("--file-column", default="file", help="The tables' column of image files.")
+@click.option("--group-column", default="patient_id", help="The tables' column of patients.")
 @click.option("--exclude", metavar="COLUMN=VALUE", multiple=True, callback=_conditions, help="Leave out these rows.")
 @click.option(
     "--weight",
@@ -129,7 +114,6 @@ def _conditions(_context: click.Context, _option: click.Parameter, texts: tuple[
     multiple=True,
     type=click.FloatRange(1e-3, 1e3),
     default=[1.0],
-    show_default=True,
     help="How often to draw from each IMAGES, in order.",
 )
 @click.option(
@@ -137,19 +121,19 @@ def _conditions(_context: click.Context, _option: click.Parameter, texts: tuple[
     multiple=True,
     type=_SHARE,
     default=[0.0],
-    show_default=True,
     help="Share of each MASKS, in order, to set aside as badly drawn.",
 )
-@mask_values_option(multiple=True, default=[""], help="The levels or R/G/B colours that count in each MASKS, in order.")
-@click.option(
-    "--validation",
-    type=click.FloatRange(0, 0.5, min_open=True),
-    default=0.05,
-    show_default=True,
-    help="Share of patients for the curves.",
+@mask_values_option(
+    multiple=True,
+    default=[""],
+    show_default=False,
+    help="The levels or R/G/B colours that count in each MASKS, in order.",
 )
-@click.option("--test", type=_SHARE, default=0.15, show_default=True, help="Share of patients scored only at the end.")
-@click.option("--checkpoint-every", type=click.IntRange(1), default=500, show_default=True, help="In steps.")
+@click.option(
+    "--validation", type=click.FloatRange(0, 0.5, min_open=True), default=0.05, help="Share of patients for the curves."
+)
+@click.option("--test", type=_SHARE, default=0.15, help="Share of patients scored only at the end.")
+@click.option("--checkpoint-every", type=click.IntRange(1), default=500, help="Steps between checkpoints.")
 @click.option("--resume", is_flag=True, help="Go on from the checkpoint in the output folder.")
 @device_option
 @seed_option
@@ -160,10 +144,6 @@ def segmenter(
     size: str,
     steps: int | None,
     batch: int | None,
-    tables: tuple[Path, ...],
-    file_column: str,
-    group_column: str,
-    exclude: list[tuple[str, str]],
     weights: tuple[float, ...],
     distrust: tuple[float, ...],
     mask_values: tuple[str, ...],
@@ -174,6 +154,7 @@ def segmenter(
     device: "Device",
     seed: int,
     as_json: bool,
+    **table_options: Any,
 ) -> None:
     """Train pix2pix on images and their masks, and export it for `mask=PATH`."""
     count, odd = divmod(len(folders), 2)
@@ -184,18 +165,19 @@ def segmenter(
     require_extra()
     from ..features import registry
     from ..support.display import table
-    from ..training.loop import Run, torch_device
+    from ..training.loop import Schedule, torch_device
     from ..training.pairs import ROLES, Source, read_pairs, score, split_pairs
     from ..training.segmenter import train_segmenter
 
     chosen = replace(SIZES[size], batch=batch or SIZES[size].batch)
-    run = Run(output, steps or chosen.steps, checkpoint_every, seed, torch_device(device), resume, progress=True)
+    steps = steps or chosen.steps
+    schedule = Schedule(output, steps, checkpoint_every, seed, torch_device(device), resume, progress=True)
     sources = list(map(Source, folders[::2], folders[1::2], *shares, values))
-    pairs = read_pairs(sources, tables, file_column=file_column, group_column=group_column, exclude=exclude)
+    pairs = read_pairs(sources, **table_options)
     roles = split_pairs(pairs, validation=validation, test=test, seed=seed)
     counts = ", ".join(f"{(roles == role).sum()} {name}" for role, name in enumerate(ROLES))
-    click.echo(f"{counts}; {run.steps} steps on {run.device}", err=True)
-    model = train_segmenter(pairs, roles, chosen, run)
+    click.echo(f"{counts}; {steps} steps on {schedule.device}", err=True)
+    model = train_segmenter(pairs, roles, chosen, schedule)
 
     trained = registry.segmenter(str(model))
     rows = [

@@ -20,7 +20,7 @@ class Data:
     """Which images take part, and how they are split."""
 
     classes: list[str] = field(default_factory=list)
-    """All of the dataset's, if none is named."""
+    """If none is named, all the dataset's classes are used."""
     per_class: int | None = None
     test: float | None = None
     """The share that becomes a test split, in a dataset that has none."""
@@ -48,7 +48,7 @@ class Recipe:
     paper: str = ""
     paper_data: str = ""
     metrics: list[str] = field(default_factory=lambda: ["balanced accuracy"])
-    """The first is the leading one."""
+    """The columns of the tables. The first is shown with its interval."""
     departures: list[str] = field(default_factory=list)
     data: Data = field(default_factory=Data)
     features: dict[str, str] = field(default_factory=dict)
@@ -79,9 +79,9 @@ def recipe_text(source: str | Path) -> str:
 
 def read_recipe(source: str | Path, *, quick: bool = False, settings: Mapping[str, Any] | None = None) -> Recipe:
     """`quick` applies the file's `[quick]` table, and then `settings` such as `{"training.epochs": 5}` apply."""
-    values, shrinking = _values(source)
+    values, quick_values = _values(source)
     try:
-        for key, value in [*(_flat(shrinking) if quick else ()), *(settings or {}).items()]:
+        for key, value in [*(_flat(quick_values) if quick else ()), *(settings or {}).items()]:
             _assign(values, key, value)
         name = values.setdefault("name", Path(source).stem)
         changes = _differences(_values(name)[0], values) if name in recipe_names() else []
@@ -113,8 +113,8 @@ def _values(source: str | Path) -> tuple[dict[str, Any], dict[str, Any]]:
         values = tomllib.loads(recipe_text(source))
     except tomllib.TOMLDecodeError as error:
         raise FeaturekitError(f"cannot read the recipe {source}: {error}") from error
-    shrinking = _checked(values.pop("quick", {}), dict, "quick")
-    return values, shrinking
+    quick_values = _checked(values.pop("quick", {}), dict, "quick")
+    return values, quick_values
 
 
 def _assign(values: dict[str, Any], key: str, value: Any) -> None:

@@ -22,8 +22,9 @@ from ..support.display import counts_text
 from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, unknown
 from ..support.runtime import require_device
 from ..support.writing import Writer
+from ..training.examples import Experiment
 from .outcome import RecipeResult, Row
-from .preparing import Ingredients
+from .preparing import RecipeFeatures
 from .recipe import Recipe, read_recipe
 from .sampling import of_classes, sample
 from .scoring import row_results
@@ -49,9 +50,57 @@ def recipe(
     jobs: int | None = None,
     progress: bool = True,
 ) -> RecipeResult:
-    """Run a built-in recipe, or a TOML file, and write its tables, figures and networks to `output`.
+    """Run a published pipeline, or one of your own, and write its tables, figures and networks to a folder.
 
-    `settings` change its values, as in `{"training.epochs": 5}`. Run again, it goes on where it stopped.
+    Run again, it goes on where it stopped.
+
+    Parameters
+    ----------
+    source : str or path
+        The name of a built-in recipe (see `featurekit recipe --list`), or a TOML file.
+    store : Store, str or path, default=None
+        The store. By default it is `FEATUREKIT_STORE`, or else `./featurekit-store`.
+    dataset : str, default=None
+        The dataset to run on. By default it is `main`.
+    external : str, default=None
+        Another dataset of the store to score every row on.
+    classes : str or list of str, default=()
+        Use only these classes. By default the recipe chooses them.
+    quick : bool, default=False
+        Apply the recipe's `[quick]` table: few images, small inputs and few epochs.
+    settings : dict, default=None
+        Changes to the recipe, such as `{"training.epochs": 5}`. A value of `None` removes its key.
+    output : str or path, default=None
+        The folder for the results. By default it is `recipe-NAME`, or `recipe-NAME-quick`.
+    overwrite : bool, default=False
+        Also replace files that featurekit did not write.
+    seed : int, default=0
+        The seed of the sample, the splits and the training.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where networks run.
+    jobs : int, default=None
+        Cores to use; all by default.
+    progress : bool, default=True
+        Print an estimate of the time, and show progress bars.
+
+    Returns
+    -------
+    RecipeResult
+        Print it for the paper's tables with your figures. Its `tables` is a DataFrame of them.
+
+    Raises
+    ------
+    SpecError
+        If an argument or a value in the recipe is not allowed, or a class cannot be matched.
+    FeaturekitError
+        If the file cannot be read, torch is needed and missing, or no row has its pretrained weights.
+
+    Examples
+    --------
+    >>> table = {"title": "Textures", "features": ["lbp"], "classifiers": ["softmax"]}
+    >>> result = fk.recipe("cnn-svm", settings={"tables": [table], "data": {"folds": 2}}, progress=False)
+    >>> result.tables["metric"].tolist()
+    ['accuracy', 'precision', 'sensitivity', 'F1']
     """
     changed = dict(settings or {}) | ({"data.classes": as_list(classes)} if classes else {})
     chosen = read_recipe(str(source), quick=quick, settings=changed)
@@ -71,16 +120,17 @@ def recipe(
     for suffix in ("txt", "json", "csv"):
         Writer("report", overwrite=overwrite).check(folder / f"results.{suffix}")
 
-    ingredients = Ingredients(chosen, archive, datasets, plan, folder, device, jobs, progress)
-    seconds = ingredients.estimate()
-    runnable = _without_skipped(rows, ingredients.skipped)
+    experiment = Experiment(archive, datasets, plan, device, jobs, progress, chosen.data.augment)
+    features = RecipeFeatures(chosen, experiment, folder)
+    seconds = features.estimate()
+    runnable = _without_skipped(rows, features.skipped)
     seconds["benching"] = _bench_seconds(plan, runnable, chosen.data.augment)
     if progress:
         steps = ", ".join(f"{step} {_duration(spent)}" for step, spent in seconds.items() if spent)
         print(f"This should take about {_duration(sum(seconds.values()))} ({steps}).", file=sys.stderr)
-    ingredients.make()
+    features.make()
 
-    specs = ("+".join(ingredients.specs[name] for name in split_joined(row.features)) for row in runnable)
+    specs = ("+".join(features.specs[name] for name in split_joined(row.features)) for row in runnable)
     pairs = [
         (named_fusions(archive, [spec])[0], named(row.classifier)) for spec, row in zip(specs, runnable, strict=True)
     ]
@@ -88,14 +138,14 @@ def recipe(
     result = bench.run(BenchResult)
     for row, cell, alone in zip(runnable, result.cells, row_results(bench, result), strict=True):
         row.result, row.note, row.wins = alone, cell.note, cell is result.winner.cell
-    departures = _departures(chosen, result.plan, datasets[0].class_counts(), ingredients.skipped)
-    found = RecipeResult(chosen, result, rows, departures, ingredients.skipped, folder)
-    found.write(overwrite=overwrite)
-    return found
+    departures = _departures(chosen, result.plan, datasets[0].class_counts(), features.skipped)
+    outcome = RecipeResult(chosen, result, rows, departures, features.skipped, folder)
+    outcome.write(overwrite=overwrite)
+    return outcome
 
 
 def _rows(chosen: Recipe) -> list[Row]:
-    """Every mistake in the tables is found here, before any long step."""
+    """The rows of all the tables. Mistakes in them are reported here, before any long step."""
     rows = []
     for table in chosen.tables:
         cells = {f"{features} / {name}": (features, name) for features in table.features for name in table.classifiers}
@@ -122,8 +172,8 @@ def _without_skipped(rows: list[Row], skipped: Mapping[str, str]) -> list[Row]:
     return [row for row in rows if not row.note]
 
 
-def _bench_seconds(plan: Plan, rows: list[Row], copies: int) -> float:
-    fit = _FIT_SECONDS + _SECONDS_PER_ROW * len(plan.splits[0].train) * (copies + 1)
+def _bench_seconds(plan: Plan, rows: list[Row], augmentations: int) -> float:
+    fit = _FIT_SECONDS + _SECONDS_PER_ROW * len(plan.splits[0].train) * (augmentations + 1)
     return fit * (len(plan.splits) + bool(plan.tests)) * sum(named(row.classifier).cost for row in rows)
 
 

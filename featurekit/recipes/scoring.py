@@ -1,4 +1,4 @@
-"""One prediction for each image and row, from hyperparameters that the image had no say in.
+"""One prediction for each image and row, from hyperparameters that were chosen without that image.
 
 The bench corrects balanced accuracy alone. A paper's other metrics need plain predictions, so each tenth of
 the groups is predicted by the candidate that is best on the other nine.
@@ -18,7 +18,7 @@ _PARTS = 10
 
 
 def cross_selected(plan: Plan, cells: Sequence[Cell]) -> Cell:
-    """A cell of one candidate, made of all of theirs, on one scale."""
+    """One cell that holds, for each tenth of the groups, the calibrated scores of the best candidate on the rest."""
     scores = np.concatenate([np.asarray(cell.scores) for cell in cells])
     if len(scores) == 1:
         return cells[0]
@@ -46,5 +46,5 @@ def row_results(bench: Bench, result: BenchResult) -> list[BenchResult | None]:
 
 
 def search_result(result: BenchResult) -> BenchResult:
-    """What the whole search is worth: the choice of row is cross-selected too."""
+    """The score of the whole search, in which the row too is chosen without the images that score it."""
     return replace(result, cells=[cross_selected(result.plan, [standing.cell for standing in result.standings])])

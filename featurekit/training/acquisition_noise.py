@@ -4,27 +4,34 @@ Images and masks are `(batch, 1, side, side)` in [0, 1].
 """
 
 import math
+import string
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..plugin import Array, Image
 from .augment import affine, blur, chance, clouds, coordinates, sample, spread, uniform
 
+SIDE = 256
+_LETTERS = list(string.ascii_uppercase + string.digits + "  :-")
 
-def vary(pairs: Tensor, sheets: Tensor, side: int) -> tuple[Tensor, Tensor]:
-    """Images and masks of `side` pixels, from `pairs` of those two channels and a draw of `clutter` each."""
+
+def vary(pairs: Tensor, overlays: Tensor, side: int) -> tuple[Tensor, Tensor]:
+    """Augmented images and masks of `side` pixels. `pairs` has those two channels; `overlays` are from `clutter`."""
     x, y = affine(pairs, degrees=22, zoom=1.5, stretch=1.35, shift=0.15, flip=0.25)
     bend = uniform(pairs, 0, 0.04)
     x, y = x + bend * clouds(pairs, 0.12), y + bend * clouds(pairs, 0.12)
     on_film = torch.maximum(x.abs(), y.abs()) <= 1
-    layers = torch.cat((sample(pairs, x, y), on_film, sheets), 1)
+    layers = torch.cat((sample(pairs, x, y), on_film, overlays), 1)
     images, masks, on_film, hardware, lettering = functional.avg_pool2d(layers, x.shape[-1] // side).chunk(5, 1)
     masks = masks * on_film
 
-    images = _cloud_over(images, masks)
+    images = _add_opacities(images, masks)
     images = images + (1.1 - images) * hardware * chance(images, 0.4) * uniform(images, 0.3, 1)
-    images = _acquire(_develop(_stretch(images)))
+    images = _blur_and_grain(_process(_stretch(images)))
     # Beyond the film, half of the images keep their smeared edge, so that a border is not always there.
     shown = _frame(images) * torch.maximum(on_film, chance(images, 0.5))
     images = torch.lerp(uniform(images, -1.5, 1.3).clamp(0, 1), _fade(images), shown)
@@ -38,7 +45,7 @@ def _stretch(images: Tensor) -> Tensor:
     return (images - low) / (high - low).clamp_min(1e-3)
 
 
-def _cloud_over(images: Tensor, masks: Tensor) -> Tensor:
+def _add_opacities(images: Tensor, masks: Tensor) -> Tensor:
     """Raise air towards the level of soft tissue, in patches or up to a white-out.
 
     The opacity ends well beyond the lungs, so that its own edge does not give the mask away.
@@ -54,7 +61,7 @@ def _cloud_over(images: Tensor, masks: Tensor) -> Tensor:
     return images + air * near * density * mottle * uniform(images, 0.4, 1.1) * chance(images, 0.55)
 
 
-def _develop(images: Tensor) -> Tensor:
+def _process(images: Tensor) -> Tensor:
     """Another maker's processing: equalising, tone curve, uneven exposure, local contrast, clipping."""
     ranked = images[..., ::8, ::8].flatten(1).sort().values
     even = torch.searchsorted(ranked, images.flatten(1).contiguous()).view_as(images) / ranked.shape[1]
@@ -71,7 +78,7 @@ def _develop(images: Tensor) -> Tensor:
     return _stretch(_stretch(images).clamp(black, white))
 
 
-def _acquire(images: Tensor) -> Tensor:
+def _blur_and_grain(images: Tensor) -> Tensor:
     """Blur or sharpen, and add grain."""
     soft = blur(images, uniform(images, 0.003, 0.012))
     images = torch.lerp(images, soft, chance(images, 0.4) * uniform(images, -1.2, 1))
@@ -93,3 +100,38 @@ def _frame(images: Tensor) -> Tensor:
     for outward, depth in ((x, 0.3), (-x, 0.3), (y, 0.5), (-y, 0.2)):
         inside = inside * (outward < 2 - framed * chance(images, 0.6) * uniform(images, 1, 1 + depth))
     return inside
+
+
+def clutter(count: int, seed: int) -> Image:
+    """`(count, 2, 256, 256)` opacities: an overlay of tubes, leads and implants, and one of lettering."""
+    rng = np.random.default_rng(seed)
+    return np.array([(_hardware(rng), _lettering(rng)) for _ in range(count)])
+
+
+def _hardware(rng: np.random.Generator) -> Array:
+    overlay = np.zeros((SIDE, SIDE), np.uint8)
+    t = np.linspace(0, 1, 40)[:, None]
+    bezier = np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
+    for _ in range(rng.integers(1, 8)):
+        path = (bezier @ rng.uniform(-0.2 * SIDE, 1.2 * SIDE, (4, 2))).astype(np.int32)
+        level = int(rng.integers(70, 256))
+        cv2.polylines(overlay, [path], False, level, int(rng.choice([1, 1, 1, 2, 2, 4])), cv2.LINE_AA)
+        if rng.random() < 0.5:
+            cv2.circle(overlay, path[-1].tolist(), int(rng.integers(2, 7)), level, cv2.FILLED, cv2.LINE_AA)
+    if rng.random() < 0.4:
+        implant = (rng.uniform(40, SIDE - 40, 2).tolist(), rng.uniform(16, 44, 2).tolist(), rng.uniform(0, 180))
+        cv2.ellipse(overlay, implant, int(rng.integers(150, 256)), cv2.FILLED, cv2.LINE_AA)
+    return overlay
+
+
+def _lettering(rng: np.random.Generator) -> Array:
+    overlay = np.zeros((SIDE, SIDE), np.uint8)
+    for _ in range(rng.integers(1, 5)):
+        text = "".join(rng.choice(_LETTERS, rng.choice([1, 1, 2, 6, 12])))
+        corner = (rng.beta(0.5, 0.5, 2) * (SIDE - 24) + (0, 16)).astype(int).tolist()
+        font, weight = int(rng.integers(0, 4)), int(rng.integers(1, 3))
+        cv2.putText(overlay, text, corner, font, rng.uniform(0.25, 0.8), 255, weight, cv2.LINE_AA)
+    if rng.random() < 0.2:
+        tail = rng.integers(30, SIDE - 30, 2)
+        cv2.arrowedLine(overlay, tail.tolist(), (tail + rng.integers(-25, 25, 2)).tolist(), 255, 2, tipLength=0.4)
+    return overlay

@@ -16,28 +16,45 @@ from ..plugin import Device, require
 from ..reporting.result import BenchResult
 from ..support.display import printable, table
 from ..support.runtime import require_device
-from . import cnn
+from .cnn import CnnRun
 from .design import CnnDesign
+from .examples import Experiment
 from .sheet import write_sheet
 
 _HOLDOUT = 0.2
 
 
 @dataclass(frozen=True, repr=False)
-class TrainedNetwork(cnn.Trained):
+class TrainedNetwork:
+    """A network that `fk.train_cnn` trained, with its scores. Print it for a summary.
+
+    Attributes
+    ----------
+    spec : str
+        The network as an extractor, for `features=` in `fk.bench`. Its rows are already in the store.
+    folder : Path
+        Holds `model.onnx`, `history.csv` and `curves.png`, and each `foldN.onnx` with a folder of its own.
+    result : BenchResult
+        The scores of the network's own softmax. It is not saved as the store's last bench.
+    sheet : Path or None
+        Grad-CAM pictures of held-out images, unless the network has no feature maps.
+    command : str
+        The `featurekit bench` command that has the same splits.
+    """
+
+    spec: str
+    folder: Path
     result: BenchResult
-    """Of its own softmax. It is not saved as the store's last bench."""
     sheet: Path | None
-    """The Grad-CAM pictures."""
     command: str
-    """The bench that has the same splits."""
 
     def to_dict(self) -> dict[str, Any]:
+        """The spec, the files, the scores and the command, as `train cnn --json` prints them."""
         plan = self.result.plan
         counts = {name: int((plan.table["part"] == name).sum()) for name in plan.tests} | {VALIDATION: len(plan.scored)}
         scores = [
-            {"on": str(plan.scheme) if name == VALIDATION else name, "images": counts[name], **vars(found)}
-            for name, found in self.result.scores.items()
+            {"on": str(plan.scheme) if name == VALIDATION else name, "images": counts[name], **vars(score)}
+            for name, score in self.result.scores.items()
         ]
         return {"spec": self.spec, "folder": self.folder, "sheet": self.sheet, "scores": scores, "bench": self.command}
 
@@ -73,9 +90,58 @@ def train_cnn(
     progress: bool = True,
     **design: Any,
 ) -> TrainedNetwork:
-    """Train one network beside a `holdout` (0.2 by default), or one for each of `folds` and one on everything.
+    """Train a classifying network, score it on held-out images, and make it an extractor.
 
-    `design` takes the fields of `featurekit.training.design.CnnDesign`, such as `frozen`, `size` and `epochs`.
+    Parameters
+    ----------
+    network : str, default="resnet18"
+        A pretrained backbone or `timm:model=NAME`; `scnn`, `small-cnn`, `shallow5`, `shallow4` or `shallow3`,
+        which start from scratch; or `two-branch`.
+    output : str or path, default="cnn"
+        The folder for networks, learning curves and Grad-CAM pictures.
+    store : Store, str or path, default=None
+        The store. By default it is `FEATUREKIT_STORE`, or else `./featurekit-store`.
+    dataset : str, default=None
+        The dataset to learn from. By default it is `main`.
+    external : str, default=None
+        Another dataset of the store to score the network on.
+    folds : int, default=None
+        Train a network for each of this many folds, and one on all the training data.
+    holdout : float, default=None
+        Train one network, and score it on this share of the groups. Without `folds`, the default is 0.2.
+    seed : int, default=0
+        The seed of the splits, the first weights and the augmentations.
+    resume : bool, default=False
+        Go on from the networks and checkpoints in `output`.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where networks run.
+    jobs : int, default=None
+        Cores that read images and extract; all by default. Torch takes its threads from `OMP_NUM_THREADS`.
+    progress : bool, default=True
+        Show progress bars.
+    **design : keyword arguments
+        The other options of `featurekit train cnn`, which docs/training.md explains. With their defaults:
+        `frozen=False`, `head="plain"`, `size=224`, `contrast="minmax"`, `mask=None`, `optimiser="adam"`,
+        `rate=None`, `batch=16`, `epochs=20`, `patience=None`, `plateau=3`, `validation=0.1`, `rotate=10`,
+        `shear=0`, `zoom=0.1`, `shift=0.05`, `flip=False` and `copies=0`.
+
+    Returns
+    -------
+    TrainedNetwork
+        Its `spec` for a bench, its `folder`, and its scores in `result`.
+
+    Raises
+    ------
+    SpecError
+        If an argument is not allowed, or both `folds` and `holdout` are given.
+    FeaturekitError
+        If torch or pretrained weights are missing, `output` holds another run, the images are too few, or
+        training diverges.
+
+    Examples
+    --------
+    >>> trained = fk.train_cnn("small-cnn", "mine", size=64, epochs=5)  # doctest: +SKIP
+    >>> fk.bench(features=trained.spec, classifiers="network", holdout=0.2)  # doctest: +SKIP
     """
     require(folds is None or holdout is None, "folds and holdout are both given; drop one of them")
     share = _HOLDOUT if holdout is None else holdout
@@ -86,9 +152,8 @@ def train_cnn(
     names = [dataset, external] if external else [dataset]
     datasets = [records.current(archive, name, jobs, save=True, progress=progress) for name in names]
     plan = make_plan(archive, datasets[0], scheme, *datasets[1:], jobs=jobs)
-    trained = cnn.train_cnn(
-        archive, datasets, plan, chosen, Path(output), resume=resume, device=device, jobs=jobs, progress=progress
-    )
+    trained = CnnRun(Experiment(archive, datasets, plan, device, jobs, progress), chosen, Path(output))
+    trained.train(resume=resume)
     [fusion] = named_fusions(archive, [trained.spec])
     result = Bench(archive, datasets, plan, [(fusion, NETWORK)], Settings(jobs=jobs)).run(BenchResult)
     options = {
@@ -101,5 +166,5 @@ def train_cnn(
         "--store": store and archive.root,
     }
     words = [str(word) for flag, value in options.items() if value for word in (flag, value)]
-    sheet = write_sheet(archive, datasets, plan, trained)
+    sheet = write_sheet(trained)
     return TrainedNetwork(trained.spec, trained.folder, result, sheet, shlex.join(["featurekit", "bench", *words]))

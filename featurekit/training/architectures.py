@@ -39,10 +39,10 @@ class Cnn(nn.Module):
         self.body, self.branch, self.head, self.output = body, branch, head, output
 
     def forward(self, inputs: Tensor, pool: Tensor | None = None) -> Tensor:
-        found = self.body(inputs)
+        features = self.body(inputs)
         if pool is not None:
-            found = torch.cat((found, self.branch(pool)), 1)
-        return torch.as_tensor(self.output(self.head(found)))
+            features = torch.cat((features, self.branch(pool)), 1)
+        return torch.as_tensor(self.output(self.head(features)))
 
 
 def make_cnn(design: CnnDesign, pretrained: Pretrained | None, classes: int, stored: Array | None) -> Cnn:
@@ -54,7 +54,7 @@ def make_cnn(design: CnnDesign, pretrained: Pretrained | None, classes: int, sto
         head.append(nn.Flatten())
     elif design.frozen and stored is not None:
         body, width, spread = nn.Identity(), stored.shape[1], stored.std(axis=0)
-        # A channel that is all but silent in training must not be deafening later.
+        # A feature that hardly varies in training must not be scaled up without limit.
         head.append(Fixed(stored.mean(axis=0), 1 / np.maximum(spread, spread.mean() / 4 + 1e-6)))
     else:
         from .bodies import make_body

@@ -64,6 +64,6 @@ def affine(
 
 
 def sample(batch: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    """Read each image at `x` and `y`. Its edge pixels go on for ever."""
+    """Read each image at `x` and `y`. Beyond its edge, the nearest pixel is repeated."""
     grid = torch.stack((x[:, 0], y[:, 0]), dim=-1)
     return functional.grid_sample(batch, grid, padding_mode="border", align_corners=False)

@@ -63,8 +63,8 @@ class _BuiltIn(Body):
 
     def forward(self, levels: Tensor) -> Tensor:
         colours = (levels / 255 * self.gain + self.offset).contiguous(memory_format=torch.channels_last)
-        found: Tensor = self.model.forward_features(colours)
-        return found[:, 0] if self._dino else found.mean((2, 3))
+        features: Tensor = self.model.forward_features(colours)
+        return features[:, 0] if self._dino else features.mean((2, 3))
 
     def graph(self) -> bytes:
         tensors: dict[str, Array] = {}

@@ -1,167 +1,154 @@
 """Train a network on the splits of a plan, and make it an extractor. Torch is imported only if there is work for it."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from functools import cache
+from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..datasets.dataset import Dataset
+import onnx.utils
+
 from ..evaluation.leakage import patient_keys
-from ..evaluation.plan import Plan
 from ..features import registry
-from ..features.catalogue import row_keys, version_of
+from ..features.catalogue import SPECS, FeatureSet, feature_set, register, row_keys, version_of
+from ..features.extraction.sink import Sink
 from ..features.spec import PROVIDED, format_spec, parse
-from ..plugin import TRAINING_NOTE, Array, Device
-from ..store import Archive
+from ..plugin import TRAINING_NOTE, Array, open_session
 from ..support.hashing import digest, file_key
+from ..support.parallel import batched
 from ..support.text import normalise
-from .design import TWO_BRANCH, CnnDesign
-from .examples import Inputs, inputs_of, read_examples
-from .extra import require_extra
-from .notes import load_onnx, save_onnx
-from .resuming import CHECKPOINT, earlier_run, require_same
-from .rows import store_rows
+from .design import TWO_BRANCH, CnnDesign, require_extra
+from .examples import Experiment, inputs_of
+from .files import CHECKPOINT, earlier_run, load_onnx, read_notes, require_same, save_onnx
+
+if TYPE_CHECKING:
+    from .trainer import Trainer
 
 FORMAT = 1
-"""Of the note in a network's file. The `cnn` extractor reads it."""
-MODEL = "model.onnx"
+"""The version of the note in a network's file. The `cnn` extractor reads it."""
+_BATCH = 256
 
 
-@dataclass(frozen=True)
-class Trained:
-    spec: str
-    """Of `model.onnx`."""
-    folder: Path
-    """Holds `model.onnx` with its `history.csv` and `curves.png`, and each `foldN.onnx` with a folder of its own."""
+class CnnRun:
+    """The networks of one design in one folder: `model.onnx` and, if the plan has folds, a `foldN.onnx` for each."""
 
+    def __init__(self, experiment: Experiment, design: CnnDesign, folder: Path) -> None:
+        self.experiment, self.plan, self.design = experiment, experiment.plan, design
+        self.inputs = inputs_of(design)
+        self.folder = folder.expanduser().resolve()
+        self.model = self.folder / "model.onnx"
+        splits = self.plan.splits if len(self.plan.splits) > 1 else []
+        self._folds = {self.folder / f"fold{number}.onnx": split.train for number, split in enumerate(splits, 1)}
+        # The model comes last, since it holds the hashes of the others.
+        self._sides = self._folds | {self.model: self.plan.final.train if splits else self.plan.splits[0].train}
+        """Each network's file, and the positions in the plan that it is trained on."""
 
-@dataclass(frozen=True)
-class _Member:
-    """One network of a run."""
+    @cached_property
+    def spec(self) -> str:
+        """The spec of `model.onnx`, once that is trained."""
+        return format_spec(parse("cnn", path=str(self.model)))
 
-    path: Path
-    side: Array
-    """Positions in the plan."""
-    settings: Mapping[str, object]
-
-    @property
-    def folder(self) -> Path:
-        return self.path.parent if self.path.name == MODEL else self.path.with_suffix("")
-
-
-def train_cnn(
-    archive: Archive,
-    datasets: Sequence[Dataset],
-    plan: Plan,
-    design: CnnDesign,
-    folder: Path,
-    *,
-    copies: int = 0,
-    resume: bool = False,
-    device: Device = "auto",
-    jobs: int | None = None,
-    progress: bool = False,
-) -> Trained:
-    """Train the plan's networks, and store their rows for `datasets` and for `copies` augmented copies of each image.
-
-    `jobs` read images and extract. Torch takes its threads from `OMP_NUM_THREADS`, since their number changes
-    its rounding. A folder that holds another run is refused. `sheet.write_sheet` draws Grad-CAM afterwards.
-    """
-    folder, inputs = Path(folder).expanduser().resolve(), inputs_of(design)
-    members = [
-        _Member(folder / name, side, _settings(datasets[0], plan, side, design, inputs))
-        for name, side in _sides(plan).items()
-    ]
-    notes = {}
-    for member in members:
-        if not resume and (member.path.exists() or (member.folder / CHECKPOINT).exists()):
-            raise earlier_run(folder)
-        if member.path.exists():
-            notes[member.path] = _note_of(member.path)
-            require_same(member.path, notes[member.path].get("settings", {}), member.settings)
-
-    @cache
-    def trainer() -> Any:
+    @cached_property
+    def _trainer(self) -> "Trainer":
         require_extra()
-        from .loop import torch_device
         from .trainer import Trainer
 
-        chosen, pretrained = torch_device(device), inputs.pretrained()
-        examples = read_examples(archive, datasets[0], plan, design, jobs, device, progress)
-        return Trainer(design, pretrained, examples, plan, chosen, progress)
+        return Trainer(self.experiment, self.design)
 
-    for member in members:
-        folds = {other.path.name: file_key(other.path) for other in members[:-1]} if member is members[-1] else {}
-        if member.path not in notes or notes[member.path]["folds"] != folds:
-            if member.path in notes:  # a fold was trained again
-                model = load_onnx(member.path)
-            else:
-                model = trainer().train(member.side, member.settings, member.folder, member.path.stem)
-            note = _note(archive, plan, member, design, inputs) | {"folds": folds}
-            save_onnx(model, member.path, {TRAINING_NOTE: json.dumps(note)})
-        (member.folder / CHECKPOINT).unlink(missing_ok=True)
+    def estimate(self) -> float:
+        """How many seconds `train` takes with nothing stored and no early stop."""
+        return self._trainer.estimate([len(side) for side in self._sides.values()])
 
-    networks = [parse("cnn", path=str(member.path)) for member in members]
-    frozen = inputs.stored if design.frozen else None
-    store_rows(archive, datasets, networks, frozen, copies, jobs=jobs, device=device, progress=progress)
-    return Trained(format_spec(networks[-1]), folder)
+    def train(self, *, resume: bool) -> None:
+        """Train the networks that are missing, and store their rows. A folder that holds another run is refused."""
+        settings = {path: self._settings(side) for path, side in self._sides.items()}
+        notes = {}
+        for path in self._sides:
+            if not resume and (path.exists() or (self._folder_of(path) / CHECKPOINT).exists()):
+                raise earlier_run(self.folder)
+            if path.exists():
+                notes[path] = json.loads(read_notes(path).get(TRAINING_NOTE, "{}"))
+                require_same(path, notes[path].get("settings", {}), settings[path])
+
+        for path, side in self._sides.items():
+            folds = {fold.name: file_key(fold) for fold in self._folds} if path == self.model else {}
+            if path not in notes or notes[path]["folds"] != folds:
+                if path in notes:  # a fold was trained again
+                    model = load_onnx(path)
+                else:
+                    model = self._trainer.train(side, settings[path], self._folder_of(path), path.stem)
+                note = self._note(side) | {"settings": settings[path], "folds": folds}
+                save_onnx(model, path, {TRAINING_NOTE: json.dumps(note)})
+            (self._folder_of(path) / CHECKPOINT).unlink(missing_ok=True)
+        self._store_rows()
+
+    def _folder_of(self, path: Path) -> Path:
+        """Where a network's checkpoint and curves go."""
+        return self.folder if path == self.model else path.with_suffix("")
+
+    def _settings(self, side: Array) -> dict[str, object]:
+        """Everything that must be the same for a network to be resumed or kept."""
+        plan, inputs = self.plan, self.inputs
+        keys = row_keys(self.experiment.datasets[0], provided=self.design.mask == PROVIDED)
+        groups = plan.groups[side].tolist()
+        numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
+        return asdict(self.design) | {
+            "mask": inputs.view.mask and version_of(inputs.view),
+            "weights": inputs.backbone and inputs.backbone.fingerprint(),
+            "images": digest([keys[row] for row in plan.table["row"][side]]),
+            "labels": digest(plan.classes, plan.y[side].tolist()),
+            "patients": digest([numbers[group] for group in groups], self._patients(side)),
+            "seed": plan.scheme.seed,
+        }
+
+    def _patients(self, side: Array) -> list[str]:
+        return sorted(set(map(normalise, self.plan.table["patient"][side])))
+
+    def _note(self, side: Array) -> dict[str, object]:
+        """What a network's file says of its input, and of the images that it has seen."""
+        view, stored, keys = self.inputs.view, self.inputs.stored, self.plan.table["key"][side]
+        own_segmenter = view.mask not in (None, PROVIDED, *registry.segmenter_names())
+        return {
+            "format": FORMAT,
+            "input": {"size": view.size, "contrast": view.contrast, "mask": view.mask},
+            "side": self.design.size,
+            "segmenter": file_key(Path(str(view.mask))) if own_segmenter else None,
+            "pool": stored.version if stored and self.design.network == TWO_BRANCH else None,
+            "classes": self.plan.classes,
+            "images": sorted(set(keys)),
+            "patients": sorted(patient_keys(self.experiment.archive, keys, self._patients(side)).values()),
+        }
+
+    def _store_rows(self) -> None:
+        """Only `model.onnx` is registered as a feature set. The bench reaches the folds through it."""
+        archive = self.experiment.archive
+        networks = [parse("cnn", path=str(path)) for path in self._sides]
+        sets = [feature_set(archive, network) for network in networks]
+        if self.design.frozen and self.inputs.stored:
+            self.experiment.extract([self.inputs.stored])
+            backbone = feature_set(archive, self.inputs.stored)
+            keys = self.experiment.keys(backbone)
+            for features in sets:
+                _run_head(features, backbone, keys)
+        else:
+            self.experiment.extract(networks)
+        for features in sets[:-1]:
+            archive.shelf(SPECS, f"{features.name}-{features.identity}").clear()
+        register(archive, sets[-1])
 
 
-def estimate_seconds(design: CnnDesign, plan: Plan, device: Device) -> float:
-    """How long `train_cnn` takes with nothing stored and no early stop, from timing one step."""
-    require_extra()
-    from .estimate import estimate
-
-    return estimate(design, plan, [len(side) for side in _sides(plan).values()], device)
-
-
-def _sides(plan: Plan) -> dict[str, Array]:
-    """Each file and what it is trained on. `model.onnx` comes last, since it holds the hashes of the others."""
-    if len(plan.splits) == 1:
-        return {MODEL: plan.splits[0].train}
-    return {f"fold{number}.onnx": split.train for number, split in enumerate(plan.splits, 1)} | {
-        MODEL: plan.final.train
-    }
-
-
-def _settings(dataset: Dataset, plan: Plan, side: Array, design: CnnDesign, inputs: Inputs) -> dict[str, object]:
-    """All that shapes a network, or its record."""
-    keys, groups = row_keys(dataset, provided=design.mask == PROVIDED), plan.groups[side].tolist()
-    numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
-    return asdict(design) | {
-        "mask": inputs.view.mask and version_of(inputs.view),
-        "weights": inputs.backbone and inputs.backbone.fingerprint(),
-        "images": digest([keys[row] for row in plan.table["row"][side]]),
-        "labels": digest(plan.classes, plan.y[side].tolist()),
-        "patients": digest([numbers[group] for group in groups], _patients(plan, side)),
-        "seed": plan.scheme.seed,
-    }
-
-
-def _patients(plan: Plan, side: Array) -> list[str]:
-    return sorted(set(map(normalise, plan.table["patient"][side])))
-
-
-def _note(archive: Archive, plan: Plan, member: _Member, design: CnnDesign, inputs: Inputs) -> dict[str, object]:
-    view = inputs.view
-    own_segmenter = view.mask not in (None, PROVIDED, *registry.segmenter_names())
-    return {
-        "format": FORMAT,
-        "input": {"size": view.size, "contrast": view.contrast, "mask": view.mask},
-        "side": design.size,
-        "segmenter": file_key(Path(str(view.mask))) if own_segmenter else None,
-        "pool": inputs.stored.version if inputs.stored and design.network == TWO_BRANCH else None,
-        "classes": plan.classes,
-        "images": sorted(set(plan.table["key"][member.side])),
-        "patients": sorted(
-            patient_keys(archive, plan.table["key"][member.side], _patients(plan, member.side)).values()
-        ),
-        "settings": member.settings,
-    }
-
-
-def _note_of(path: Path) -> dict[str, Any]:
-    notes = {note.key: note.value for note in load_onnx(path).metadata_props}
-    return dict(json.loads(notes.get(TRAINING_NOTE, "{}")))
+def _run_head(features: FeatureSet, backbone: FeatureSet, keys: set[str]) -> None:
+    """Run only the layers that follow a frozen backbone, on its stored rows."""
+    own, source = features.rows.index(), backbone.rows.index(keys)
+    if not (lacking := keys - own.keys - (own.failures.keys() & source.failures.keys())):
+        return
+    network: Any = features.extractor
+    head = onnx.utils.Extractor(load_onnx(Path(network.path))).extract_model(["pooled"], ["features"])
+    session = open_session(head.SerializeToString(), "cpu")
+    with Sink(features, network) as sink:
+        for key in lacking - source.keys:
+            sink.receive(key, source.failures[key], source.provenance[0])
+        present = sorted(lacking & source.keys)
+        for some, pooled in zip(batched(present, _BATCH), batched(backbone.rows.take(present), _BATCH), strict=True):
+            for key, row in zip(some, session.run(None, {"pooled": pooled})[0], strict=True):
+                sink.receive(key, row, source.provenance[0])

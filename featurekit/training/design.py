@@ -1,9 +1,10 @@
-"""What `train cnn` trains, and how. It imports neither torch nor NumPy, so a command or a recipe can check it."""
+"""The settings of each kind of training. Nothing heavy is imported, so a command or a recipe can check them quickly."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
-from ..support.errors import SpecError
+from ..support.errors import FeaturekitError, SpecError
 
 SCRATCH = ("scnn", "small-cnn", "shallow5", "shallow4", "shallow3")
 TWO_BRANCH = "two-branch"
@@ -34,7 +35,7 @@ _OPTIONAL = ("mask", "rate", "patience", "plateau")
 
 @dataclass(frozen=True)
 class CnnDesign:
-    """Classes are always weighted, and the epoch with the lowest validation loss is always the one kept."""
+    """A classifying network and its training. Classes are always weighted, and the best epoch is the one kept."""
 
     network: str = "resnet18"
     """A built-in backbone, `timm:model=NAME`, one of `SCRATCH`, or `two-branch`."""
@@ -48,13 +49,13 @@ class CnnDesign:
     optimiser: str = "adam"
     """`sgd` has a momentum of 0.9."""
     rate: float | None = None
-    """Of every layer. `None` takes one that suits each."""
+    """The learning rate of every layer. `None` chooses one for each layer."""
     batch: int = 16
     epochs: int = 20
     patience: int | None = None
-    """Stop after this many epochs without a gain."""
+    """Stop after this many epochs without a lower validation loss."""
     plateau: int | None = 3
-    """Lower the rate after this many epochs without a gain."""
+    """Lower the rate after this many epochs without a lower validation loss."""
     validation: float = 0.1
     """The share of the training side's groups that chooses the epoch."""
     rotate: float = 10
@@ -66,7 +67,7 @@ class CnnDesign:
     """A share of the side."""
     flip: bool = False
     copies: int = 0
-    """A frozen backbone sees each image once, so it is augmented by this many stored copies, not by the five above."""
+    """Stored augmentations of each image, for a frozen backbone. The five settings above do not apply to one."""
 
     def __post_init__(self) -> None:
         for key, value in vars(self).items():
@@ -92,3 +93,44 @@ def _remedy(key: str, value: Any) -> str | None:
     if number and low <= value <= high:
         return None
     return f"give a {'whole ' * (key in _WHOLE)}number from {low:g} to {high:g}"
+
+
+@dataclass(frozen=True)
+class Size:
+    """A segmenter's size, with the settings that suit it."""
+
+    widths: tuple[int, ...] | None
+    """Channels of each level of the compact U-Net, or `None` for the paper's."""
+    steps: int
+    side: int = 128
+    batch: int = 64
+    rate: float = 4e-3
+    betas: tuple[float, float] = (0.9, 0.99)
+    decay: float = 0.05
+    cross_entropy: float = 1000
+    """Weight beside the adversarial loss (1) and L1 (100), whose gradient vanishes on a confident mistake."""
+    discriminator: int = 16
+    """Channels of the PatchGAN's first layer."""
+
+
+SIZES = {
+    "compact": Size((16, 32, 56, 96, 160), steps=20_000),
+    "large": Size((32, 64, 128, 256, 384), steps=8_000),
+    "paper": Size(
+        None,
+        steps=100_000,
+        side=256,
+        batch=1,
+        rate=2e-4,
+        betas=(0.5, 0.999),
+        decay=0,
+        cross_entropy=0,
+        discriminator=64,
+    ),
+}
+
+
+def require_extra() -> None:
+    """Say what to install, before an import of torch can fail."""
+    if missing := [name for name in ("torch", "timm", "onnxscript") if find_spec(name) is None]:
+        raise FeaturekitError(f'training needs {", ".join(missing)}; run pip install ".[train]" in the checkout')

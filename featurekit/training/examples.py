@@ -1,28 +1,74 @@
 """What a network learns from: each image decoded once, and stored features computed once, for all its folds."""
 
+import time
 import warnings
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from itertools import product
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from ..datasets.dataset import Dataset
 from ..evaluation.plan import Plan
-from ..features.catalogue import feature_set
+from ..features.catalogue import FeatureSet, feature_set
 from ..features.extraction import engine
 from ..features.extraction.direct import DirectExtractor, View
 from ..features.extraction.worker import StoredMask, read_unchanged
 from ..features.registry import extractor_class, extractor_names
 from ..features.spec import PROVIDED, format_value, parse
-from ..plugin import Array, Device, Extractor, Image, Mask, Pretrained, require
+from ..plugin import Array, Device, Extractor, Image, Mask, require
 from ..store import Archive
 from ..support.display import by_reason
 from ..support.errors import FeaturekitError, FeaturekitWarning, ImageError, SpecError, unknown
-from ..support.parallel import progress_bar, run_tasks
+from ..support.parallel import job_count, progress_bar, run_tasks, single_threaded
 from .design import SCRATCH, TWO_BRANCH, CnnDesign
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """The images and splits that features and networks are made for, and how that work is run."""
+
+    archive: Archive
+    datasets: Sequence[Dataset]
+    """The dataset to learn from and, if there is one, the external cohort."""
+    plan: Plan
+    device: Device = "auto"
+    jobs: int | None = None
+    """These read images and extract. Torch takes its threads from `OMP_NUM_THREADS`, since they change its rounding."""
+    progress: bool = False
+    augmentations: int = 0
+    """How many augmentations of each image get stored rows too."""
+
+    def extract(self, extractors: Sequence[Extractor]) -> None:
+        engine.extract(
+            self.archive,
+            self.datasets,
+            extractors,
+            jobs=self.jobs,
+            device=self.device,
+            progress=self.progress,
+            copies=self.augmentations,
+        )
+
+    def keys(self, features: FeatureSet) -> set[str]:
+        """The keys of the rows that `extract` stores."""
+        variants = product(self.datasets, range(self.augmentations + 1))
+        return {key for dataset, variant in variants for key in features.keys(dataset, variant)}
+
+    def time_extractor(self, extractor: Extractor) -> tuple[int, float]:
+        """The width of an extractor's rows and its seconds for each image, measured on the first image."""
+        direct, width = DirectExtractor(extractor, self.device), 1
+        with single_threaded():
+            for _ in range(2):  # the first call compiles
+                started = time.perf_counter()
+                with suppress(ImageError):
+                    views = [read_view(direct, self.datasets[0], 0)[1] for _ in range(direct.runner.batch)]
+                    width = len(direct.rows(views)[0])
+        at_once = direct.runner.batch * (job_count(self.jobs) if direct.runner.device == "cpu" else 1)
+        return width, (time.perf_counter() - started) / at_once
 
 
 @dataclass(frozen=True)
@@ -41,10 +87,7 @@ class Inputs(NamedTuple):
     """Its size, contrast and mask are those of the trained network's extractor."""
     backbone: Extractor | None
     stored: Extractor | None
-    """Its stored rows are an input."""
-
-    def pretrained(self) -> Pretrained | None:
-        return self.backbone.pretrained() if self.backbone else None
+    """The extractor whose stored rows are an input: a frozen backbone, or the pool of `two-branch`."""
 
 
 def inputs_of(design: CnnDesign) -> Inputs:
@@ -73,66 +116,62 @@ def _backbones() -> list[str]:
 
 
 class Examples(NamedTuple):
-    """A row for each usable training image, and for each of its stored copies."""
+    """A row for each usable training image, and for each of its stored augmentations."""
 
     positions: Array
-    """In the plan."""
+    """Each row's position in the plan."""
     original: Array
-    """False for an augmented copy."""
+    """False for an augmentation."""
     y: Array
     images: Array | None
     """`(rows, 1, size, size)` grey levels, unless the backbone is frozen."""
     stored: Array | None
 
 
-def look(direct: DirectExtractor, dataset: Dataset, row: int) -> tuple[Array, View]:
+def read_view(direct: DirectExtractor, dataset: Dataset, row: int) -> tuple[Array, View]:
     """An image's pixels, and what an extractor sees of them."""
     pixels = read_unchanged(dataset.path(row), dataset.keys[row])
     mask = StoredMask.of(dataset, row).read() if direct.extractor.mask == PROVIDED else None
     return pixels, direct.view(pixels, mask)
 
 
-def read_examples(
-    archive: Archive, dataset: Dataset, plan: Plan, design: CnnDesign, jobs: int | None, device: Device, progress: bool
-) -> Examples:
+def read_examples(experiment: Experiment, design: CnnDesign) -> Examples:
     """Images that fail are left out, with a warning."""
+    dataset, plan = experiment.datasets[0], experiment.plan
     inputs, positions = inputs_of(design), plan.final.train
     images = stored = None
     if inputs.stored:
-        options: dict[str, Any] = {"jobs": jobs, "device": device, "progress": progress, "copies": design.copies}
-        engine.extract(archive, [dataset], [inputs.stored], **options)
-        found = feature_set(archive, inputs.stored)
-        positions = positions[np.isin(plan.table["row"][positions], found.usable_rows(dataset))]
+        replace(experiment, datasets=[dataset], augmentations=design.copies).extract([inputs.stored])
+        features = feature_set(experiment.archive, inputs.stored)
+        positions = positions[np.isin(plan.table["row"][positions], features.usable_rows(dataset))]
     if not design.frozen:
-        read = _read_images(dataset, plan.table["row"][positions].tolist(), inputs.view, design.size, jobs, progress)
+        read = _read_images(experiment, plan.table["row"][positions].tolist(), inputs.view, design.size)
         positions = positions[np.isin(plan.table["row"][positions], list(read))]
         images = np.array(list(read.values()))[:, None]
     if inputs.stored:
         rows = plan.table["row"][positions].tolist()
-        keys = [found.keys_at(dataset, rows), *found.augmentation_keys(dataset, rows, design.copies)]
-        stored = found.rows.take([key for each in keys for key in each])
+        keys = [features.keys_at(dataset, rows), *features.augmentation_keys(dataset, rows, design.copies)]
+        stored = features.rows.take([key for each in keys for key in each])
     every = np.tile(positions, 1 + design.copies)
     return Examples(every, np.arange(len(every)) < len(positions), plan.y[every], images, stored)
 
 
-def _read_images(
-    dataset: Dataset, rows: Sequence[int], extractor: Extractor, side: int, jobs: int | None, progress: bool
-) -> dict[int, Image]:
-    direct = DirectExtractor(extractor, "cpu")
+def _read_images(experiment: Experiment, rows: Sequence[int], extractor: Extractor, side: int) -> dict[int, Image]:
+    dataset, direct = experiment.datasets[0], DirectExtractor(extractor, "cpu")
 
     def read(row: int) -> Array | str:
         try:
-            view = look(direct, dataset, row)[1]
+            view = read_view(direct, dataset, row)[1]
         except ImageError as error:
             return str(error)
         return cv2.resize(extractor(view.image, view.mask), (side, side), interpolation=cv2.INTER_AREA)
 
     images, failed = {}, {}
     with (
-        closing(run_tasks(read, rows, jobs)) as found,
-        progress_bar("reading", len(rows), "image", show=progress) as bar,
+        closing(run_tasks(read, rows, experiment.jobs)) as results,
+        progress_bar("reading", len(rows), "image", show=experiment.progress) as bar,
     ):
-        for row, image in zip(rows, found, strict=True):
+        for row, image in zip(rows, results, strict=True):
             if isinstance(image, str):
                 failed[dataset.ids[row]] = image
             else:

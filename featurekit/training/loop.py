@@ -18,12 +18,11 @@ from ..support.errors import FeaturekitError
 from ..support.hashing import digest
 from ..support.parallel import progress_bar
 from ..support.writing import Writer
-from .curves import CURVE_FILES, History, save_curves
-from .resuming import CHECKPOINT, earlier_run, require_same
-from .watch import Watch
+from .files import CHECKPOINT, CURVE_FILES, History, earlier_run, require_same, save_curves
 
 _MOMENTUM = 0.9
 _WARM_UP = 0.02
+_PLATEAU_FACTOR = 0.3
 _STEPS_BEFORE_GRAPH = 3
 
 Losses = dict[str, Tensor]
@@ -69,7 +68,7 @@ class Learner:
             else torch.optim.SGD(groups, momentum=_MOMENTUM, weight_decay=decay, fused=True)
         )
 
-    def pace(self, progress: float, share: float) -> None:
+    def set_rate(self, progress: float, share: float) -> None:
         """Warm up to `share` of the rate, hold it until half way, then lower it to nothing."""
         for peak, local in zip(self._peaks.values(), self._local, strict=True):
             local["lr"].fill_(peak * share * min(progress / _WARM_UP, 1, 2 * (1 - progress)))
@@ -90,7 +89,34 @@ class Learner:
 
 
 @dataclass(frozen=True)
-class Run:
+class EarlyStopping:
+    """Stop after `patience` checkpoints without a new low of `loss`, and lower the rate after `plateau` of them.
+
+    Both follow from the history alone, so a resumed run needs no more state.
+    """
+
+    loss: str
+    patience: int | None
+    plateau: int | None
+
+    def waits(self, history: History) -> list[int]:
+        """For each row, how many have passed since the lowest loss so far."""
+        waits: list[int] = []
+        lowest = math.inf
+        for row in history:
+            waits.append(0 if row[self.loss] < lowest else waits[-1] + 1)
+            lowest = min(lowest, row[self.loss])
+        return waits
+
+    def exhausted(self, history: History) -> bool:
+        return self.patience in self.waits(history)
+
+    def rate_share(self, history: History) -> float:
+        return _PLATEAU_FACTOR ** sum(wait % self.plateau == 0 for wait in self.waits(history) if wait and self.plateau)
+
+
+@dataclass(frozen=True)
+class Schedule:
     """Where and for how long to train."""
 
     folder: Path
@@ -101,7 +127,7 @@ class Run:
     resume: bool = False
     progress: bool = False
     title: str = "training"
-    watch: Watch | None = None
+    stopping: EarlyStopping | None = None
     """With one, the networks end with their best weights and not their last."""
     save_after: float = 0
     """A checkpoint is written only if this many seconds of work would otherwise be at risk."""
@@ -116,7 +142,7 @@ class Task(Protocol):
     replayable: bool
     """Whether `step` keeps its shapes fixed and never waits for the device, so that a GPU can replay it."""
 
-    def plan(self, progress: float) -> None:
+    def prepare(self, progress: float) -> None:
         """Get ready for the steps up to the next checkpoint."""
 
     def step(self) -> Losses:
@@ -126,27 +152,28 @@ class Task(Protocol):
         """Score the networks on data that they do not learn from."""
 
 
-def fit(task: Task, run: Run) -> None:
+def fit(task: Task, schedule: Schedule) -> None:
     """Train to the end of the run. A resumed run goes on as if it had never stopped."""
-    learners, watch, settings = task.learners, run.watch, {**task.settings, "steps": run.steps, "seed": run.seed}
+    learners, stopping = task.learners, schedule.stopping
+    settings = {**task.settings, "steps": schedule.steps, "seed": schedule.seed}
     networks = nn.ModuleList(learner.network for learner in learners.values())
-    history, best = _resume(run, settings, learners)
+    history, best = _resume(task, schedule, settings)
     done = int(history[-1]["step"]) if history else 0
-    step = _Replayed(task.step) if run.device.type == "cuda" and task.replayable else task.step
+    step = _Replayed(task.step) if schedule.device.type == "cuda" and task.replayable else task.step
     saved_at = time.monotonic()
-    with progress_bar(run.title, run.steps - done, "step", show=run.progress) as bar:
-        for start in range(done, run.steps, run.checkpoint_every):
-            if watch and watch.exhausted(history):
+    with progress_bar(schedule.title, schedule.steps - done, "step", show=schedule.progress) as bar:
+        for start in range(done, schedule.steps, schedule.checkpoint_every):
+            if stopping and stopping.exhausted(history):
                 break
-            stop = min(start + run.checkpoint_every, run.steps)
-            torch.manual_seed(int(digest(run.seed, start)[:15], 16))
+            stop = min(start + schedule.checkpoint_every, schedule.steps)
+            torch.manual_seed(int(digest(schedule.seed, start)[:15], 16))
             with _evaluating(networks):
-                task.plan(start / run.steps)
-            share = watch.rate_share(history) if watch else 1
+                task.prepare(start / schedule.steps)
+            share = stopping.rate_share(history) if stopping else 1
             total: Tensor | float = 0.0
             for at in range(start, stop):
                 for learner in learners.values():
-                    learner.pace((at + 0.5) / run.steps, share)
+                    learner.set_rate((at + 0.5) / schedule.steps, share)
                 losses = step()
                 total = total + torch.stack(list(losses.values()))
                 bar.update()
@@ -159,37 +186,35 @@ def fit(task: Task, run: Run) -> None:
                     f"training diverged before step {stop}; start again with another --seed, or a lower rate"
                 )
             bar.set_postfix(scores, refresh=False)
-            if watch and not watch.waits(history)[-1]:
+            if stopping and not stopping.waits(history)[-1]:
                 best = {name: tensor.to("cpu", copy=True) for name, tensor in networks.state_dict().items()}
-            if time.monotonic() - saved_at >= run.save_after:
+            if time.monotonic() - saved_at >= schedule.save_after:
                 states = {name: learner.state() for name, learner in learners.items()}
-                with publishing(run.folder / CHECKPOINT) as draft, draft.open("wb") as file:
+                with publishing(schedule.folder / CHECKPOINT) as draft, draft.open("wb") as file:
                     torch.save({"settings": settings, "history": history, "learners": states, "best": best}, file)
-                save_curves(history, run.folder)
+                save_curves(history, schedule.folder)
                 saved_at = time.monotonic()
-    save_curves(history, run.folder)
+    save_curves(history, schedule.folder)
     if best:
         networks.load_state_dict(best)
 
 
-def _resume(
-    run: Run, settings: Mapping[str, object], learners: Mapping[str, Learner]
-) -> tuple[History, dict[str, Tensor]]:
+def _resume(task: Task, schedule: Schedule, settings: Mapping[str, object]) -> tuple[History, dict[str, Tensor]]:
     """The history so far, and the best weights if they are kept."""
-    path = run.folder / CHECKPOINT
-    if not run.resume:
+    path = schedule.folder / CHECKPOINT
+    if not schedule.resume:
         if path.exists():
-            raise earlier_run(run.folder)
+            raise earlier_run(schedule.folder)
         for name in CURVE_FILES:
-            Writer("training").check(run.folder / name)
-        run.folder.mkdir(parents=True, exist_ok=True)
+            Writer("training").check(schedule.folder / name)
+        schedule.folder.mkdir(parents=True, exist_ok=True)
         return [], {}
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
     except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
         raise FeaturekitError(f"cannot resume: {path} is missing or damaged; start again without it") from error
     require_same(path, saved["settings"], settings)
-    for name, learner in learners.items():
+    for name, learner in task.learners.items():
         learner.restore(saved["learners"][name])
     return list(saved["history"]), saved.get("best", {})
 

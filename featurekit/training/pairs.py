@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import onnx
 
 from ..datasets import copies
 from ..datasets.groups import link_groups
@@ -25,6 +24,7 @@ from ..support.display import by_reason
 from ..support.errors import FeaturekitError, FeaturekitWarning, ImageError
 from ..support.hashing import digest, file_key
 from ..support.text import is_placeholder, normalise, some
+from .files import read_notes
 
 TRAIN, VALIDATION, TEST = range(3)
 ROLES = ("train", "validation", "test")
@@ -41,7 +41,7 @@ class Source:
     distrust: float = 0
     """The share of its masks that may be badly drawn."""
     values: str = ""
-    """Those that count in its masks."""
+    """The levels or colours that count as lung in its masks, as `--mask-values` takes them."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Pair:
     """The start of the image file's SHA-256."""
     patient: str
     image: Image
-    """As a segmenter sees it."""
+    """Prepared as a segmenter's input."""
     mask: Mask
     """At the size it was drawn."""
 
@@ -65,7 +65,7 @@ def read_pairs(
     group_column: str = "patient_id",
     exclude: Sequence[tuple[str, str]] = (),
 ) -> list[Pair]:
-    """Read the sources, but for the images whose row has an excluded `(column, value)`.
+    """Read the sources, leaving out each image whose table row has an excluded `(column, value)`.
 
     An image with no known patient counts as a patient of its own.
     """
@@ -113,7 +113,7 @@ def _read_tables(
         files = _column(table, file_column, "--file-column")
         groups = _column(table, group_column, "--group-column")
         for row, names in enumerate(index.match(files)):
-            # Two sources may use the same file names; a table then speaks for the one beside it.
+            # Two sources may use the same file names; a row then belongs to the image in the table's own folder.
             beside = [name for name in names if Path(name).is_relative_to(path.absolute().parent)]
             for image in (by_name[name] for name in beside or names):
                 patients[image] = groups[row]
@@ -138,19 +138,19 @@ def split_pairs(pairs: Sequence[Pair], *, validation: float, test: float, seed: 
 
     A source's draw does not depend on the others, so runs that share it hold out the same patients.
     """
-    drawn: defaultdict[str, int] = defaultdict(int)
+    role_of: defaultdict[str, int] = defaultdict(int)
     for source in {pair.source for pair in pairs}:
         patients = sorted({pair.patient for pair in pairs if pair.source == source}, key=partial(digest, seed))
         tested, validated = (math.ceil(share * len(patients)) for share in (test, validation))
         for rank, patient in enumerate(patients[: tested + validated]):
-            drawn[patient] = max(drawn[patient], TEST if rank < tested else VALIDATION)
+            role_of[patient] = max(role_of[patient], TEST if rank < tested else VALIDATION)
 
     keys = [pair.key for pair in pairs]
-    found = copies.find_copies(np.array([prepare(pair.image, copies.SIDE) for pair in pairs]), None)
-    links = [(keys[first], keys[second], likeness) for first, second, likeness in found]
+    near_copies = copies.find_copies(np.array([prepare(pair.image, copies.SIDE) for pair in pairs]), None)
+    links = [(keys[first], keys[second], likeness) for first, second, likeness in near_copies]
     groups = link_groups(keys, links, [[pair.patient for pair in pairs]])
     by_group = np.full(len(pairs), TRAIN)
-    np.maximum.at(by_group, groups, [drawn[pair.patient] for pair in pairs])
+    np.maximum.at(by_group, groups, [role_of[pair.patient] for pair in pairs])
     roles: Array = by_group[groups]
     if TRAIN not in roles or VALIDATION not in roles:
         raise FeaturekitError(
@@ -162,13 +162,13 @@ def split_pairs(pairs: Sequence[Pair], *, validation: float, test: float, seed: 
 
 def keys_by_role(model: Path) -> dict[str, set[str]]:
     """The keys of the images that a trained segmenter lists under each of `ROLES`."""
-    return {note.key: set(note.value.split()) for note in onnx.load(model).metadata_props}
+    return {role: set(keys.split()) for role, keys in read_notes(model).items()}
 
 
-def dice(found: Mask, drawn: Mask) -> float:
+def dice(predicted: Mask, drawn: Mask) -> float:
     """Twice the overlap over the summed areas; 1 when both are empty."""
-    total = np.count_nonzero(found) + np.count_nonzero(drawn)
-    return float(2 * np.count_nonzero(found & drawn) / total) if total else 1.0
+    total = np.count_nonzero(predicted) + np.count_nonzero(drawn)
+    return float(2 * np.count_nonzero(predicted & drawn) / total) if total else 1.0
 
 
 def score(segmenter: Segmenter, pair: Pair) -> float:

@@ -7,10 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ..datasets.dataset import Dataset
 from ..datasets.survey import thumbnail_rows
 from ..evaluation.leakage import unexposed
-from ..evaluation.plan import Plan
 from ..features import registry
 from ..features.catalogue import resolve
 from ..features.extraction.direct import DirectExtractor
@@ -19,24 +17,24 @@ from ..learning.calibration import softmax
 from ..model.explaining import Explanation
 from ..model.heat import blank, grad_cam, log_odds
 from ..plugin import Array
-from ..store import Archive
 from ..support.writing import Writer
-from .cnn import Trained
-from .examples import look
+from .cnn import CnnRun
+from .examples import read_view
 
-_EACH, _CLASSES = 2, 6
+_PER_CLASS, _MOST_CLASSES = 2, 6
 
 
-def write_sheet(archive: Archive, datasets: Sequence[Dataset], plan: Plan, trained: Trained) -> Path | None:
+def write_sheet(run: CnnRun) -> Path | None:
     """Draw a row for each class, from the first split's test side. A network with no maps gets no sheet."""
-    dataset, (train, test) = datasets[0], plan.splits[0]
-    [found] = unexposed(archive, plan, resolve(archive, trained.spec), plan.splits[:1])
-    assert found.extractor
-    network, training = found.extractor, found.extractor.training()
+    archive, dataset, plan = run.experiment.archive, run.experiment.datasets[0], run.plan
+    train, test = plan.splits[0]
+    [features] = unexposed(archive, plan, resolve(archive, run.spec), plan.splits[:1])
+    assert features.extractor
+    network, training = features.extractor, features.extractor.training()
     assert training
-    usable = np.isin(plan.table["row"], found.coverage(dataset).present)
+    usable = np.isin(plan.table["row"], features.coverage(dataset).present)
     train, test = train[usable[train]], test[usable[test]]
-    centre = found.take(dataset, plan.table["row"][train[:256]].tolist()).mean(axis=0)
+    centre = features.take(dataset, plan.table["row"][train[:256]].tolist()).mean(axis=0)
     average = thumbnail_rows(archive).take(plan.table["key"][train].tolist()).mean(axis=0)
     direct, lungs = DirectExtractor(network, "cpu"), registry.segmenter("lungs")
 
@@ -44,21 +42,21 @@ def write_sheet(archive: Archive, datasets: Sequence[Dataset], plan: Plan, train
         return np.asarray(blocks[0] @ training.weights + training.biases)
 
     def picture(position: int) -> Image.Image | None:
-        pixels, view = look(direct, dataset, plan.table["row"][position])
+        pixels, view = read_view(direct, dataset, plan.table["row"][position])
         maps, blanks = (network.feature_map(one.image, one.mask) for one in (view, blank(view, average)))
         if maps is None or blanks is None:
             return None
         probabilities = softmax(logits([maps.mean(axis=(1, 2))[None]]), 1)[0]
-        label = int(probabilities.argmax())
+        label = int(plan.target.decide(probabilities))
         heat = grad_cam(lambda blocks: log_odds(logits(blocks), label), [maps], [blanks], [centre], lungs.size)
-        title = f"Labelled {plan.classes[plan.y[position]]}, predicted {plan.classes[label]}"
+        title = f"Labelled {plan.target.decode(plan.y[position])}, predicted {plan.target.decode(label)}"
         outline = lungs(prepare(pixels, lungs.size))
         explanation = Explanation(title, float(probabilities[label]), False, "Grad-CAM", heat, outline, pixels)
         return Image.open(io.BytesIO(explanation.png()))
 
     tiles = {}
-    for row, label in enumerate(np.unique(plan.y[test])[:_CLASSES]):
-        for column, position in enumerate(test[plan.y[test] == label][:_EACH]):
+    for row, label in enumerate(np.unique(plan.y[test])[:_MOST_CLASSES]):
+        for column, position in enumerate(test[plan.y[test] == label][:_PER_CLASS]):
             if (tile := picture(position)) is None:
                 return None
             tiles[column, row] = tile
@@ -66,6 +64,6 @@ def write_sheet(archive: Archive, datasets: Sequence[Dataset], plan: Plan, train
     sheet = Image.new("RGB", tuple((cell * (np.max(list(tiles), axis=0) + 1)).tolist()))
     for place, tile in tiles.items():
         sheet.paste(tile, tuple((cell * place).tolist()))
-    with Writer("training").replacing(path := trained.folder / "grad-cam.png") as draft:
+    with Writer("training").replacing(path := run.folder / "grad-cam.png") as draft:
         sheet.save(draft, "PNG", compress_level=1)
     return path

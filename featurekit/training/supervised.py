@@ -1,4 +1,4 @@
-"""Teach a `Cnn` the classes of labelled examples."""
+"""The training and validation steps of a classifying network."""
 
 import math
 import time
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..learning.targets import class_weights
 from ..plugin import Array, Pretrained
 from .architectures import Cnn, make_cnn
 from .augment import affine, sample
@@ -17,8 +18,8 @@ from .design import CnnDesign
 from .examples import Examples
 from .loop import Learner, Losses, mixed_precision
 
-WATCHED = "validation loss"
-_SETTLING = 64
+VALIDATION_LOSS = "validation loss"
+_BATCH_NORM_IMAGES = 64
 """The fewest images that the statistics of batch normalisation are taken from."""
 
 
@@ -39,11 +40,11 @@ def _rates(network: Cnn, design: CnnDesign, *, pretrained: bool) -> Mapping[nn.M
     if not pretrained:
         rates[network.body] = 5e-3 if sgd else 1e-3
     elif not design.frozen:
-        rates[network.body] = _gentle_rate(network.body) * (25 if sgd else 1)
+        rates[network.body] = _fine_tuning_rate(network.body) * (25 if sgd else 1)
     return rates
 
 
-def _gentle_rate(body: nn.Module) -> float:
+def _fine_tuning_rate(body: nn.Module) -> float:
     """Batch normalisation leaves the size of the weights free: timm's ResNets have 14 times a DenseNet's."""
     if not any(isinstance(layer, nn.BatchNorm2d) for layer in body.modules()):
         return 2e-5
@@ -51,7 +52,7 @@ def _gentle_rate(body: nn.Module) -> float:
 
 
 class Supervised:
-    """`seen` and `unseen` are rows of `examples`: those to learn from, and those that choose the epoch."""
+    """One network's task. `sides` are rows of `examples`: those to learn from, and those that choose the epoch."""
 
     replayable = False
 
@@ -67,21 +68,22 @@ class Supervised:
     ) -> None:
         torch.manual_seed(seed)
         self.design, self.examples, self.settings, self.device = design, examples, settings, device
-        self.seen, self.unseen = sides
-        self.classes = int(examples.y.max()) + 1
-        stored = None if examples.stored is None else examples.stored[self.seen]
-        self.network = make_cnn(design, pretrained, self.classes, stored)
+        self.train_rows, self.validation_rows = sides
+        stored = None if examples.stored is None else examples.stored[self.train_rows]
+        self.network = make_cnn(design, pretrained, int(examples.y.max()) + 1, stored)
         rates = _rates(self.network, design, pretrained=pretrained is not None)
         self.learner = Learner(self.network, device, rates, (0.9, 0.999) if design.optimiser == "adam" else None)
         self.learners: Mapping[str, Learner] = {"network": self.learner}
-        self.steps = steps_per_epoch(len(self.seen), design.batch)
-        self._weights = self._balancing(self.seen)
-        self._epoch, self._order = 0, self.seen
+        self.steps = steps_per_epoch(len(self.train_rows), design.batch)
+        self._weights = np.zeros(len(examples.y), np.float32)
+        for rows in sides:  # classes are numbered afresh, since validation may lack one
+            self._weights[rows] = class_weights(np.unique(examples.y[rows], return_inverse=True)[1])
+        self._epoch, self._order = 0, self.train_rows
         self._batches: Iterator[Array] = iter(())
 
-    def plan(self, progress: float) -> None:
+    def prepare(self, progress: float) -> None:
         self._epoch = round(progress * self.design.epochs) + 1
-        self._order = self.seen[torch.randperm(len(self.seen)).numpy()]
+        self._order = self.train_rows[torch.randperm(len(self.train_rows)).numpy()]
         self._batches = iter(np.array_split(self._order, self.steps))
 
     def step(self) -> Losses:
@@ -91,21 +93,21 @@ class Supervised:
             inputs[0] = self._augmented(inputs[0])
         with mixed_precision(self.device):
             logits = self.network(*inputs)
-        loss, accuracy = self._scores(logits.float(), rows, self._weights)
+        loss, accuracy = self._scores(logits.float(), rows)
         self.learner.descend(loss)
         return {"training loss": loss.detach(), "training accuracy": accuracy}
 
     def validate(self) -> dict[str, float]:
         """Running averages lag behind the weights, so batch normalisation's are first taken afresh."""
-        some = self._order[: max(_SETTLING, len(self._order) // 8)]
+        some = self._order[: max(_BATCH_NORM_IMAGES, len(self._order) // 8)]
         torch.optim.swa_utils.update_bn(self._in_batches(some), self.network.body)
-        logits = torch.cat([self.network(*inputs) for inputs in self._in_batches(self.unseen)])
-        loss, accuracy = self._scores(logits, self.unseen, self._balancing(self.unseen))
-        return {"epoch": self._epoch, WATCHED: float(loss), "validation accuracy": float(accuracy)}
+        logits = torch.cat([self.network(*inputs) for inputs in self._in_batches(self.validation_rows)])
+        loss, accuracy = self._scores(logits, self.validation_rows)
+        return {"epoch": self._epoch, VALIDATION_LOSS: float(loss), "validation accuracy": float(accuracy)}
 
     def seconds_per_step(self) -> float:
         """Time a step, after a small one that sets up the optimiser."""
-        self._batches = iter((self.seen[:2], self.seen[: self.design.batch]))
+        self._batches = iter((self.train_rows[:2], self.train_rows[: self.design.batch]))
         float(self.step()["training loss"])
         started = time.perf_counter()
         float(self.step()["training loss"])
@@ -123,14 +125,9 @@ class Supervised:
         changes = {"degrees": design.rotate, "shear": design.shear, "shift": design.shift, "flip": design.flip / 2}
         return sample(images, *affine(images, zoom=1 + design.zoom, stretch=1, **changes))
 
-    def _balancing(self, rows: Array) -> Tensor:
-        """Class weights under which every class of these rows counts the same, and whose mean over them is 1."""
-        counts = np.bincount(self.examples.y[rows], minlength=self.classes)
-        weights = len(rows) / np.count_nonzero(counts) / np.maximum(counts, 1)
-        return torch.tensor(weights, dtype=torch.float32, device=self.device)
-
-    def _scores(self, logits: Tensor, rows: Array, weights: Tensor) -> tuple[Tensor, Tensor]:
+    def _scores(self, logits: Tensor, rows: Array) -> tuple[Tensor, Tensor]:
         """The weighted loss and accuracy."""
         y = torch.from_numpy(self.examples.y[rows]).to(self.device, torch.int64)
+        weights = torch.from_numpy(self._weights[rows]).to(self.device)
         losses = functional.cross_entropy(logits, y, reduction="none")
-        return (weights[y] * losses).mean(), (weights[y] * (logits.argmax(1) == y)).mean()
+        return (weights * losses).mean(), (weights * (logits.argmax(1) == y)).mean()

@@ -1,79 +1,95 @@
-"""Train one network of a run."""
+"""Train a design's networks with torch, one at a time, or estimate how long that takes."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-import torch
 
-from ..evaluation.plan import Plan
-from ..learning.splits import assign_folds
-from ..plugin import Array, Pretrained
+from ..plugin import Array
 from ..support.errors import FeaturekitError
-from .architectures import Cnn
 from .cnn_export import cnn_to_onnx
 from .design import CnnDesign
-from .examples import Examples
-from .loop import Run, fit
-from .resuming import CHECKPOINT
-from .supervised import WATCHED, Supervised
-from .watch import Watch
+from .examples import Examples, Experiment, inputs_of, read_examples
+from .files import CHECKPOINT
+from .loop import EarlyStopping, Schedule, fit, torch_device
+from .supervised import VALIDATION_LOSS, Supervised, steps_per_epoch
 
 _SAVE_AFTER = 20
+_FORWARD_SHARE = 1 / 3
+"""The share of a step's time that its forward pass takes."""
+_BATCH_NORM_SHARE = 0.15
+"""About the share of an epoch's images that batch normalisation's statistics are taken from."""
 
 
-@dataclass(frozen=True)
 class Trainer:
-    design: CnnDesign
-    pretrained: Pretrained | None
-    examples: Examples
-    plan: Plan
-    device: torch.device
-    progress: bool
+    """Holds what the networks of all folds share: the device, the pretrained weights and the examples."""
+
+    def __init__(self, experiment: Experiment, design: CnnDesign) -> None:
+        self.experiment, self.plan, self.design = experiment, experiment.plan, design
+        self.device = torch_device(experiment.device)
+        self.inputs = inputs_of(design)
+        self.pretrained = self.inputs.backbone.pretrained() if self.inputs.backbone else None
+
+    @cached_property
+    def examples(self) -> Examples:
+        return read_examples(self.experiment, self.design)
+
+    @cached_property
+    def _frozen_graph(self) -> bytes | None:
+        return self.pretrained.graph() if self.pretrained else None
 
     def train(self, side: Array, settings: Mapping[str, object], folder: Path, name: str) -> onnx.ModelProto:
         """Learn from the plan's positions `side` alone, going on from the checkpoint in `folder` if there is one."""
         design, seed = self.design, self.plan.scheme.seed
         task = Supervised(design, self.pretrained, self.examples, self._divide(side), settings, seed, self.device)
-        run = Run(
+        schedule = Schedule(
             folder,
             steps=task.steps * design.epochs,
             checkpoint_every=task.steps,
             seed=seed,
             device=self.device,
             resume=(folder / CHECKPOINT).exists(),
-            progress=self.progress,
+            progress=self.experiment.progress,
             title=f"training {design.network}, {name}",
-            watch=Watch(WATCHED, design.patience, design.plateau),
+            stopping=EarlyStopping(VALIDATION_LOSS, design.patience, design.plateau),
             save_after=_SAVE_AFTER,
         )
-        fit(task, run)
-        return self._export(task.network)
-
-    def _export(self, network: Cnn) -> onnx.ModelProto:
-        body: Any = network.body
-        whole = self.pretrained and not self.design.frozen
-        return cnn_to_onnx(network, body.graph() if whole else self._frozen_graph, self.design.size)
-
-    @cached_property
-    def _frozen_graph(self) -> bytes | None:
-        return self.pretrained.graph() if self.pretrained else None
+        fit(task, schedule)
+        body: Any = task.network.body
+        backbone = body.graph() if self.pretrained and not design.frozen else self._frozen_graph
+        return cnn_to_onnx(task.network, backbone, design.size)
 
     def _divide(self, side: Array) -> tuple[Array, Array]:
         """Rows of the examples to learn from, and those of other groups that choose the epoch."""
         examples, plan, share = self.examples, self.plan, self.design.validation
         # Groups are numbered afresh, so that the draw depends on this side alone.
         _, first, inverse = np.unique(plan.groups[side], return_index=True, return_inverse=True)
-        parts = assign_folds(plan.y[side], first[inverse], [1 - share, share], plan.scheme.seed)
-        seen = np.flatnonzero(np.isin(examples.positions, side[parts == 0]))
-        unseen = np.flatnonzero(np.isin(examples.positions, side[parts == 1]) & examples.original)
-        if not len(unseen) or len(set(examples.y[seen])) < len(plan.classes):
+        parts = plan.target.assign_folds(plan.y[side], first[inverse], [1 - share, share], plan.scheme.seed)
+        training = np.flatnonzero(np.isin(examples.positions, side[parts == 0]))
+        validation = np.flatnonzero(np.isin(examples.positions, side[parts == 1]) & examples.original)
+        if not len(validation) or len(set(examples.y[training])) < len(plan.classes):
             raise FeaturekitError(
                 f"{len(side)} images are too few to learn every class and keep a validation share; "
                 "add images, or train on more of them with a smaller --holdout or more --folds"
             )
-        return seen, unseen
+        return training, validation
+
+    def estimate(self, sizes: Sequence[int]) -> float:
+        """Seconds to train a network on each of `sizes` images, from timing one step on noise."""
+        design, count, random = self.design, len(self.plan.y), np.random.default_rng(0)
+        rows = np.arange(min(design.batch, max(sizes)))
+        images = None if design.frozen else random.integers(0, 256, (len(rows), 1, design.size, design.size), np.uint8)
+        stored, extracting = None, 0.0
+        if self.inputs.stored:
+            width, seconds = self.experiment.time_extractor(self.inputs.stored)
+            stored, extracting = random.random((len(rows), width), np.float32), seconds * count * (1 + design.copies)
+        examples = Examples(rows, rows >= 0, rows % len(self.plan.classes), images, stored)
+        step = Supervised(design, self.pretrained, examples, (rows, rows), {}, 0, self.device).seconds_per_step()
+
+        learning = (round(size * (1 - design.validation) * (1 + design.copies)) for size in sizes)
+        steps = design.epochs * sum(steps_per_epoch(size, design.batch) for size in learning)
+        passes = 0 if design.frozen else len(sizes) * count / len(rows) + _BATCH_NORM_SHARE * steps
+        return extracting + step * (steps + _FORWARD_SHARE * (passes + design.validation * steps))

@@ -35,8 +35,8 @@ def test_usage_errors(train, options, message):
 def test_the_exported_model_gives_the_masks_of_the_checkpoint(train, drawn, tmp_path):
     torch = pytest.importorskip("torch")
     from featurekit.plugin import open_session
+    from featurekit.training.design import SIZES
     from featurekit.training.segmenter import make_generator
-    from featurekit.training.sizes import SIZES
 
     table = ["--table", drawn / "table.csv", "--exclude", "licence=closed"]
     result = json.loads(train(*table, "--steps", 3, "--batch", 2, "--device", "cpu", "--json").stdout)

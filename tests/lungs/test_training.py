@@ -12,12 +12,11 @@ import torch
 
 from featurekit.support.errors import FeaturekitError
 from featurekit.training import augment, loop
-from featurekit.training.acquisition_noise import vary
-from featurekit.training.clutter import clutter
+from featurekit.training.acquisition_noise import clutter, vary
+from featurekit.training.design import Size
 from featurekit.training.pairs import TRAIN, VALIDATION, Source, read_pairs
 from featurekit.training.pix2pix import PaperUNet, PatchGan
 from featurekit.training.segmenter import Pix2Pix
-from featurekit.training.sizes import Size
 
 TINY = Size((8, 8, 8, 8, 8), steps=4, side=64, batch=4, rate=0.02, discriminator=2)
 ROLES = np.array([TRAIN] * 16 + [VALIDATION] * 4)
@@ -39,7 +38,7 @@ def pairs(drawn):
 
 @pytest.fixture
 def run(tmp_path):
-    return loop.Run(tmp_path / "run", steps=4, checkpoint_every=2, seed=seeded(), device=torch.device("cpu"))
+    return loop.Schedule(tmp_path / "run", steps=4, checkpoint_every=2, seed=seeded(), device=torch.device("cpu"))
 
 
 def fit(pairs, run):
@@ -112,7 +111,7 @@ def test_training_learns_and_distrust_finds_the_odd_masks(pairs, run):
 def test_a_source_is_drawn_by_its_weight_and_not_its_size(pairs, run):
     heavy = replace(pairs[0].source, weight=3)
     task = Pix2Pix([replace(pair, source=heavy) for pair in pairs[:2]] + pairs[2:], ROLES, TINY, run)
-    task.plan(0)
+    task.prepare(0)
     assert task.odds[:2].sum() / task.odds.sum() == pytest.approx(0.75)
 
 

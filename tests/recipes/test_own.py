@@ -43,9 +43,9 @@ def test_its_figures_are_those_of_its_predictions_and_a_second_run_fits_nothing(
     for row in result.rows:
         for on in ("validation", "test split"):
             said = row.result.predictions(on)
-            found = lines.loc[row.features, on]["score"]
-            assert found["accuracy"] == pytest.approx(accuracy_score(said["label"], said["predicted"]))
-            assert found["F1"] == pytest.approx(f1_score(said["label"], said["predicted"], average="macro"))
+            scores = lines.loc[row.features, on]["score"]
+            assert scores["accuracy"] == pytest.approx(accuracy_score(said["label"], said["predicted"]))
+            assert scores["F1"] == pytest.approx(f1_score(said["label"], said["predicted"], average="macro"))
     assert lines.loc["pixels", "validation", "accuracy"]["paper"] == 0.5
     assert len(result.bench.plan.y) == 48
     assert '"\'=Both"' in (tmp_path / "out/results.csv").read_text("utf-8-sig")

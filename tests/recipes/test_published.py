@@ -54,13 +54,13 @@ def test_every_recipe_is_listed_and_tested(cli):
 def test_the_papers_figures_belong_to_rows_and_metrics(name):
     recipe = read_recipe(name)
     assert not recipe.changes
-    figures = [(table, key, found) for table in recipe.tables for key, found in table.paper.items()]
+    figures = [(table, key, published) for table in recipe.tables for key, published in table.paper.items()]
     assert figures
-    for table, key, found in figures:
+    for table, key, published in figures:
         features, classifier = key.split(" / ")
         assert features in table.features
         assert classifier in table.classifiers
-        assert set(found) <= set(recipe.metrics)
+        assert set(published) <= set(recipe.metrics)
 
 
 @pytest.mark.weights

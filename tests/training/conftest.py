@@ -4,8 +4,9 @@ from seeds import seeded
 from featurekit.datasets import records
 from featurekit.evaluation.plan import Scheme
 from featurekit.evaluation.planning import make_plan
-from featurekit.training.cnn import train_cnn
+from featurekit.training.cnn import CnnRun
 from featurekit.training.design import CnnDesign
+from featurekit.training.examples import Experiment
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +38,10 @@ def train(store, tmp_path, undrawn):
         scheme = Scheme(folds, seed=seeded()) if folds else Scheme(holdout=0.3, seed=seeded())
         plan = make_plan(store.archive, dataset, scheme)
         chosen = CnnDesign(**{"network": "small-cnn", "size": 32, "epochs": 1} | design)
-        options = {"resume": resume, "device": "cpu", "jobs": jobs, "copies": augment}
-        return train_cnn(store.archive, [dataset], plan, chosen, tmp_path / name, **options), plan
+        trained = CnnRun(
+            Experiment(store.archive, [dataset], plan, "cpu", jobs, False, augment), chosen, tmp_path / name
+        )
+        trained.train(resume=resume)
+        return trained, plan
 
     return run

@@ -37,9 +37,9 @@ def assert_exports(torch, network, graph, size, pool=None):
         network.output.register_forward_pre_hook(lambda _, given: seen.append(given[0].numpy()))
         logits = network.eval()(*inputs).numpy()
     model = cnn_to_onnx(network, graph and graph(), size).SerializeToString()
-    found = open_session(model, "cpu").run(None, {"image": images} | ({} if pool is None else {"pool252": pool}))
-    assert_same_features(found[0], seen[0])
-    assert_same_features(found[1], logits)
+    outputs = open_session(model, "cpu").run(None, {"image": images} | ({} if pool is None else {"pool252": pool}))
+    assert_same_features(outputs[0], seen[0])
+    assert_same_features(outputs[1], logits)
 
 
 @pytest.mark.parametrize("name", SCRATCH)

@@ -28,8 +28,9 @@ from featurekit.plugin import TRAINING_NOTE
 from featurekit.support.errors import FeaturekitError, FeaturekitWarning, MissingWeightsError, SpecError
 from featurekit.support.hashing import file_key
 from featurekit.training import supervised
-from featurekit.training.cnn import estimate_seconds
+from featurekit.training.cnn import CnnRun
 from featurekit.training.design import CnnDesign
+from featurekit.training.examples import Experiment
 
 
 @pytest.fixture
@@ -66,15 +67,15 @@ def test_the_command_learns_the_phantoms_and_its_bench_follows(cli, tmp_path):
     (store := fk.open(tmp_path / "store")).add(tmp_path / "in")
     options = ["--size", 32, "--epochs", 12, "--batch", 8, "--holdout", 0.3, "--device", "cpu", "--store", store.path]
     options += ["--seed", seeded()]
-    found = json.loads(cli("train", "cnn", "small-cnn", "-o", tmp_path / "a run", *options, "--json").stdout)
-    [score] = found["scores"]
+    result = json.loads(cli("train", "cnn", "small-cnn", "-o", tmp_path / "a run", *options, "--json").stdout)
+    [score] = result["scores"]
     assert score["score"] > 0.8
     files = {path.name for path in (tmp_path / "a run").glob("[!.]*")}
     assert files == {"model.onnx", "history.csv", "curves.png", "grad-cam.png"}
     header, *epochs = (tmp_path / "a run/history.csv").read_text().splitlines()
     assert header == "step,training loss,training accuracy,epoch,validation loss,validation accuracy"
     assert len(epochs) == 12
-    benched = json.loads(cli(*shlex.split(found["bench"])[1:], "-c", "network", "--no-control", "--json").stdout)
+    benched = json.loads(cli(*shlex.split(result["bench"])[1:], "-c", "network", "--no-control", "--json").stdout)
     assert benched["headline"]["score"] == score["score"]
 
 
@@ -92,7 +93,7 @@ def test_each_network_records_what_it_saw_and_sees_nothing_else(train, store, da
 
     def spy(task, *arguments):
         start(task, *arguments)
-        shown.append([task.examples.positions[rows] for rows in (task.seen, task.unseen)])
+        shown.append([task.examples.positions[rows] for rows in (task.train_rows, task.validation_rows)])
 
     monkeypatch.setattr(supervised.Supervised, "__init__", spy)
     trained, plan = train(folds=2, augment=1)
@@ -108,13 +109,13 @@ def test_each_network_records_what_it_saw_and_sees_nothing_else(train, store, da
         assert not set(plan.groups[seen]) & set(plan.groups[unseen])
         assert_rows_are_the_files(store, dataset, network)
         assert len(feature_set(store.archive, network).rows.index().keys) == 2 * len(dataset)
-    assert [found.spec for found in stored_sets(store.archive)[0] if found.name == "cnn"] == [trained.spec]
+    assert [each.spec for each in stored_sets(store.archive)[0] if each.name == "cnn"] == [trained.spec]
 
 
 def test_finished_networks_are_kept_and_a_lost_fold_is_trained_again(train, store, dataset, undrawn):
     trained, _ = train(folds=2)
     before = file_key(trained.folder / "model.onnx")
-    assert train(folds=2, resume=True)[0] == trained
+    assert train(folds=2, resume=True)[0].spec == trained.spec
     assert len(undrawn) == 3
     with pytest.raises(FeaturekitError, match="holds an earlier run"):
         train(folds=2)
@@ -141,7 +142,7 @@ def test_finished_networks_are_kept_and_a_lost_fold_is_trained_again(train, stor
 def test_a_finished_run_needs_no_torch(train, monkeypatch):
     trained, _ = train()
     monkeypatch.setitem(sys.modules, "torch", None)
-    assert train(resume=True)[0] == trained
+    assert train(resume=True)[0].spec == trained.spec
     with pytest.raises(FeaturekitError, match="training needs torch; run pip install"):
         train("another")
     code = "import sys, featurekit.training.api; assert 'torch' not in sys.modules"
@@ -164,7 +165,7 @@ def test_the_deep_head_gives_256_values_and_fits_into_a_model(train, store, data
     assert store.load(f"cnn:path={trained.folder / 'model.onnx'}").X.shape == (60, 256)
     assert_rows_are_the_files(store, dataset, parse(trained.spec))
     fk.bench(store, features=trained.spec, classifiers="softmax", holdout=0.3, control=False, seed=seeded())
-    fk.fit(store).save(tmp_path / "model.fkm")
+    fk.fit(store, audit=False).save(tmp_path / "model.fkm")
     shutil.rmtree(trained.folder)
     assert fk.load_model(tmp_path / "model.fkm").explain(dataset.path(0)).method == "Grad-CAM"
 
@@ -194,8 +195,8 @@ def test_the_maps_are_torchs_gradient_times_its_activations(train, torch, datase
     expected = (torch.autograd.grad(logits[1], last)[0] * last)[0].sum(0).detach().numpy()
     training, maps = extractor.training(), extractor.feature_map(image, None)
     np.testing.assert_allclose(maps.mean((1, 2)) @ training.weights + training.biases, logits.detach(), atol=1e-4)
-    found = np.tensordot(training.weights[:, 1], maps, 1) / expected.size
-    np.testing.assert_allclose(found - found.mean(), expected - expected.mean(), atol=0.01 * expected.std())
+    result = np.tensordot(training.weights[:, 1], maps, 1) / expected.size
+    np.testing.assert_allclose(result - result.mean(), expected - expected.mean(), atol=0.01 * expected.std())
 
 
 def test_the_training_input_applies_and_another_is_refused(train, tmp_path):
@@ -231,22 +232,22 @@ def test_an_image_that_fails_is_left_out_by_name(train, dataset):
 def test_missing_weights_stop_everything_early(train, store, dataset, tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    plan = make_plan(store.archive, dataset, Scheme())
+    experiment = Experiment(store.archive, [dataset], make_plan(store.archive, dataset, Scheme()), "cpu")
     for frozen in (False, True):
         with pytest.raises(MissingWeightsError, match="cannot download the weights"):
             train(network="resnet18", frozen=frozen)
         with pytest.raises(MissingWeightsError, match="cannot download the weights"):
-            estimate_seconds(CnnDesign(frozen=frozen), plan, "cpu")
+            CnnRun(experiment, CnnDesign(frozen=frozen), tmp_path / "run").estimate()
     assert not (tmp_path / "run").exists()
 
 
-def test_the_estimate_counts_every_step(store, dataset, tiny, monkeypatch):
+def test_the_estimate_counts_every_step(store, dataset, tiny, tmp_path, monkeypatch):
     timed = supervised.Supervised.seconds_per_step
     monkeypatch.setattr(supervised.Supervised, "seconds_per_step", lambda task: timed(task) and 1e6)
-    plan = make_plan(store.archive, dataset, Scheme(2))
+    experiment = Experiment(store.archive, [dataset], make_plan(store.archive, dataset, Scheme(2)), "cpu")
     for design in (CnnDesign("small-cnn", size=32, epochs=50), CnnDesign(frozen=True, size=32, epochs=50)):
         steps = 50 * (2 + 2 + 4)
-        assert steps < estimate_seconds(design, plan, "cpu") / 1e6 < 1.15 * steps
+        assert steps < CnnRun(experiment, design, tmp_path).estimate() / 1e6 < 1.15 * steps
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ from featurekit.training import loop, trainer
 from featurekit.training.design import CnnDesign
 from featurekit.training.examples import Examples
 from featurekit.training.supervised import Supervised
-from featurekit.training.watch import Watch
 
 
 class Scripted:
@@ -25,7 +24,7 @@ class Scripted:
         self.learners = {"only": loop.Learner(self.network, torch.device("cpu"), 1.0, (0.9, 0.999))}
         self.losses = iter(losses)
 
-    def plan(self, progress):
+    def prepare(self, progress):
         pass
 
     def step(self):
@@ -39,7 +38,9 @@ class Scripted:
 
 @pytest.fixture
 def run(torch, tmp_path):
-    return loop.Run(tmp_path, 20, 1, 0, torch.device("cpu"), watch=Watch("loss", patience=5, plateau=2))
+    return loop.Schedule(
+        tmp_path, 20, 1, 0, torch.device("cpu"), stopping=loop.EarlyStopping("loss", patience=5, plateau=2)
+    )
 
 
 LOSSES = [5, 6, 4, 4, 7, 7, 7, 7, 1]
@@ -66,7 +67,7 @@ def test_the_best_weights_and_the_patience_outlast_a_resume(torch, run, undrawn,
 
 def test_a_checkpoint_without_best_weights_resumes(torch, run, undrawn):
     """The first release wrote them so."""
-    run = replace(run, watch=None)
+    run = replace(run, stopping=None)
     with pytest.raises(StopIteration, match=r"^$"):
         loop.fit(Scripted(torch, [1, 1]), run)
     saved = torch.load(path := run.folder / loop.CHECKPOINT)
@@ -87,7 +88,7 @@ def test_a_rare_class_counts_as_much_as_a_common_one(torch, run, undrawn):
     examples = Examples(rows, rows >= 0, (rows < 4).astype(int), None, np.zeros((40, 2), np.float32))
     design = CnnDesign(frozen=True, batch=40, rate=0.1, epochs=60)
     task = Supervised(design, object(), examples, (rows, rows), {}, 0, run.device)
-    loop.fit(task, replace(run, steps=60, watch=None, save_after=1e9))
+    loop.fit(task, replace(run, steps=60, stopping=None, save_after=1e9))
     np.testing.assert_allclose(task.network(torch.zeros(1, 2)).softmax(1).detach(), 0.5, atol=0.03)
 
 
@@ -107,8 +108,8 @@ def test_a_resumed_run_writes_the_file_of_an_unbroken_one(train, monkeypatch, tm
         train(**design)
     with pytest.raises(FeaturekitError, match=r"checkpoint\.pt was made with other zoom"):
         train(resume=True, zoom=0.3, **design)
-    planned, plan = [], Supervised.plan
-    monkeypatch.setattr(Supervised, "plan", lambda task, progress: planned.append(progress) or plan(task, progress))
+    planned, plan = [], Supervised.prepare
+    monkeypatch.setattr(Supervised, "prepare", lambda task, progress: planned.append(progress) or plan(task, progress))
     resumed, _ = train(resume=True, **design)
     assert planned == [0.5]
     assert file_key(resumed.folder / "model.onnx") == file_key(whole.folder / "model.onnx")

@@ -1,20 +1,55 @@
-"""Save a run's losses and validation scores as a table and a picture."""
+"""The files of a training run: networks with their notes, the checkpoint and the learning curves."""
 
 import csv
+from collections.abc import Mapping
 from pathlib import Path
 
-from matplotlib.figure import Figure
+import onnx
 
+from ..support.errors import FeaturekitError
+from ..support.runtime import first_line
 from ..support.writing import Writer
 
+CHECKPOINT = "checkpoint.pt"
 CURVE_FILES = ("history.csv", "curves.png")
 
 History = list[dict[str, float]]
 """One row for each checkpoint, starting with its `step`."""
 
 
+def save_onnx(model: onnx.ModelProto, path: Path, notes: Mapping[str, str]) -> None:
+    onnx.helper.set_model_props(model, dict(notes))
+    Writer("training").write(path, model.SerializeToString())
+
+
+def load_onnx(path: Path) -> onnx.ModelProto:
+    try:
+        return onnx.load(path, "protobuf", load_external_data=False)
+    except Exception as error:  # protobuf's errors share no base class with ONNX's
+        raise FeaturekitError(f"{path} does not load ({first_line(error)}); delete it, and train it again") from error
+
+
+def read_notes(path: Path) -> dict[str, str]:
+    return {note.key: note.value for note in load_onnx(path).metadata_props}
+
+
+def earlier_run(folder: Path) -> FeaturekitError:
+    return FeaturekitError(f"{folder} holds an earlier run; add --resume, or choose another --output")
+
+
+def require_same(path: Path, saved: Mapping[str, object], settings: Mapping[str, object]) -> None:
+    """A run is resumed only with the settings that it began with."""
+    if changed := [name for name, value in settings.items() if saved.get(name) != value]:
+        raise FeaturekitError(
+            f"cannot resume: {path} was made with other {' and '.join(changed)}; "
+            "repeat the first command's options, or choose another --output"
+        )
+
+
 def save_curves(history: History, folder: Path) -> None:
     """Replace the run's earlier curves. `loop.fit` has checked that no other file has their names."""
+    from matplotlib.figure import Figure
+
     output, (table, picture) = Writer("training", overwrite=True), (folder / name for name in CURVE_FILES)
     with output.replacing(table) as draft, draft.open("w", newline="") as file:
         writer = csv.DictWriter(file, history[0])
