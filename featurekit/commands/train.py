@@ -123,12 +123,7 @@ def _conditions(_context: click.Context, _option: click.Parameter, texts: tuple[
     default=[0.0],
     help="Share of each MASKS, in order, to set aside as badly drawn.",
 )
-@mask_values_option(
-    multiple=True,
-    default=[""],
-    show_default=False,
-    help="The levels or R/G/B colours that count in each MASKS, in order.",
-)
+@mask_values_option(multiple=True, help="The levels or R/G/B colours that count in each MASKS, in order.")
 @click.option(
     "--validation", type=click.FloatRange(0, 0.5, min_open=True), default=0.05, help="Share of patients for the curves."
 )
@@ -161,7 +156,7 @@ def segmenter(
     if odd:
         raise click.UsageError(f"{folders[-1]} has no folder of masks; give folders in pairs, IMAGES MASKS")
     shares = _for_each(weights, count, "--weight"), _for_each(distrust, count, "--distrust")
-    values = _for_each(mask_values, count, "--mask-values")
+    values = _for_each(mask_values or ("",), count, "--mask-values")
     require_extra()
     from ..features import registry
     from ..support.display import table

@@ -82,7 +82,7 @@ def read_recipe(source: str | Path, *, quick: bool = False, settings: Mapping[st
     values, quick_values = _values(source)
     try:
         for key, value in [*(_flat(quick_values) if quick else ()), *(settings or {}).items()]:
-            _assign(values, key, value)
+            _assign(values, str(key), value)
         name = values.setdefault("name", Path(source).stem)
         changes = _differences(_values(name)[0], values) if name in recipe_names() else []
         shared = _checked(values.pop("training", {}), dict, "training")

@@ -20,6 +20,7 @@ from ..plugin import Device, require
 from ..reporting.result import BenchResult
 from ..support.display import counts_text
 from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, unknown
+from ..support.parallel import single_threaded
 from ..support.runtime import require_device
 from ..support.writing import Writer
 from ..training.examples import Experiment
@@ -40,7 +41,7 @@ def recipe(
     store: PathLike | None = None,
     dataset: str | None = None,
     external: str | None = None,
-    classes: Sequence[str] = (),
+    classes: str | Sequence[str] = (),
     quick: bool = False,
     settings: Mapping[str, Any] | None = None,
     output: PathLike | None = None,
@@ -102,7 +103,7 @@ def recipe(
     >>> result.tables["metric"].tolist()
     ['accuracy', 'precision', 'sensitivity', 'F1']
     """
-    changed = dict(settings or {}) | ({"data.classes": as_list(classes)} if classes else {})
+    changed = dict(settings or {}) | ({"data.classes": names} if (names := as_list(classes)) else {})
     chosen = read_recipe(str(source), quick=quick, settings=changed)
     rows = _rows(chosen)
     scheme = Scheme(chosen.data.folds, holdout=chosen.data.holdout, seed=seed)
@@ -136,11 +137,12 @@ def recipe(
     ]
     bench = Bench(archive, datasets, plan, pairs, options)
     result = bench.run(BenchResult)
-    for row, cell, alone in zip(runnable, result.cells, row_results(bench, result), strict=True):
-        row.result, row.note, row.wins = alone, cell.note, cell is result.winner.cell
     departures = _departures(chosen, result.plan, datasets[0].class_counts(), features.skipped)
     outcome = RecipeResult(chosen, result, rows, departures, features.skipped, folder)
-    outcome.write(overwrite=overwrite)
+    with single_threaded():  # BLAS threads make the many small calibrations several times slower
+        for row, cell, alone in zip(runnable, result.cells, row_results(bench, result), strict=True):
+            row.result, row.note, row.wins = alone, cell.note, cell is result.winner.cell
+        outcome.write(overwrite=overwrite)
     return outcome
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..datasets.dataset import Dataset
-from ..learning.splits import assign_folds
+from ..learning.targets import Target
 from ..plugin import require
 from ..support.errors import SpecError
 from ..support.text import normalise, some, squash
@@ -52,7 +52,8 @@ def sample(dataset: Dataset, data: Data, seed: int) -> Dataset:
             rows.append(row)
     dataset = dataset.subset(sorted(rows))
     if data.test and rows and "test" not in dataset.splits:
-        y = np.unique(dataset.labels, return_inverse=True)[1]
-        parts = assign_folds(y, np.array(dataset.groups), [data.test, 1 - data.test], seed)
+        target = Target.of(dataset.labels)
+        y = np.array(target.encode(dataset.labels))
+        parts = target.assign_folds(y, np.array(dataset.groups), [data.test, 1 - data.test], seed)
         dataset = replace(dataset, splits=["train" if part else "test" for part in parts])
     return dataset

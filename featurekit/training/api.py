@@ -140,8 +140,9 @@ def train_cnn(
 
     Examples
     --------
-    >>> trained = fk.train_cnn("small-cnn", "mine", size=64, epochs=5)  # doctest: +SKIP
-    >>> fk.bench(features=trained.spec, classifiers="network", holdout=0.2)  # doctest: +SKIP
+    >>> trained = fk.train_cnn("small-cnn", "mine", size=32, epochs=1, progress=False)
+    >>> store.load(trained.spec).X.shape
+    (30, 128)
     """
     require(folds is None or holdout is None, "folds and holdout are both given; drop one of them")
     share = _HOLDOUT if holdout is None else holdout

@@ -23,7 +23,7 @@ from .pix2pix import CompactUNet, PaperUNet, PatchGan
 
 _L1 = 100
 _OVERLAYS = 1024
-_TRUSTING = 0.1
+_TRUSTED_SHARE = 0.1
 """Every mask is trusted for this share of a run."""
 
 
@@ -83,7 +83,7 @@ class Pix2Pix:
 
         A network learns the rule before the exceptions, so the masks that it then fits worst are the odd ones.
         """
-        doubting = progress >= _TRUSTING and any(source.distrust for source in self.sources)
+        doubting = progress >= _TRUSTED_SHARE and any(source.distrust for source in self.sources)
         scores = self._dice(self.training) if doubting else np.ones(len(self.training))
         odds = np.zeros(len(self.training))
         for source in set(self.sources):

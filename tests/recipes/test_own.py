@@ -16,6 +16,8 @@ from featurekit.learning.targets import Target
 from featurekit.recipes.recipe import Data, parse_setting, read_recipe
 from featurekit.recipes.sampling import match_classes, sample
 from featurekit.recipes.scoring import cross_selected
+from featurekit.support.errors import SpecError
+from featurekit.support.parallel import single_threaded
 
 OWN = """
 title = "=Mine"
@@ -35,6 +37,12 @@ paper."pixels / softmax".accuracy = 0.5
 def own(tmp_path):
     (tmp_path / "own.toml").write_text(OWN, "utf-8-sig", newline="\r\n")
     return tmp_path / "own.toml"
+
+
+@pytest.fixture(autouse=True)
+def _unrendered(monkeypatch):
+    """Rendering figures takes longer than these recipes run. A published recipe's test does render them."""
+    monkeypatch.setattr("featurekit.reporting.chart.Chart.picture", lambda *_: b"picture")
 
 
 def test_its_figures_are_those_of_its_predictions_and_a_second_run_fits_nothing(own, store, tmp_path):
@@ -78,6 +86,20 @@ def test_a_stopped_recipe_keeps_its_finished_networks(store, tmp_path, monkeypat
         fk.recipe(tmp_path / "nets.toml", **options)
     assert all(row.result for row in fk.recipe(tmp_path / "nets.toml", **options).rows)
     assert len(calls) == 3
+
+
+@pytest.mark.parametrize(
+    ("call", "argument"),
+    [
+        (lambda store: fk.recipe(3, store=store), "source"),
+        (lambda store: fk.recipe("cnn-svm", store=store, settings=["data.folds=2"]), "settings"),
+        (lambda store: fk.train_cnn(store=store, folds="5"), "folds"),
+        (lambda store: fk.train_cnn(store=store, epochs=2.5), "epochs"),
+    ],
+)
+def test_a_wrong_type_is_named(store, call, argument):
+    with pytest.raises(SpecError, match=f"^{argument}"):
+        call(store)
 
 
 def test_an_edited_copy_lists_its_edits(cli, tmp_path):
@@ -133,7 +155,8 @@ def test_choosing_among_noise_scores_chance():
     )
     for seed in range(20):
         scores = generator(seed).normal(size=(50, 200, 2))
-        cell = cross_selected(plan, [Cell("noise", "any", "", [{}] * 50, scores=scores)])
+        with single_threaded():  # as in a recipe
+            cell = cross_selected(plan, [Cell("noise", "any", "", [{}] * 50, scores=scores)])
         crossed.append((cell.scores[0].argmax(axis=1) == y).mean())
         naive.append((scores.argmax(axis=2) == y).mean(axis=1).max())
     assert abs(np.mean(crossed) - 0.5) < 0.025
