@@ -33,7 +33,7 @@ def listed(data, store):
     shutil.rmtree(store, ignore_errors=True)
     archive, main, external = _added(data, store)
     findings = [*copies.within(main), *copies.between(archive, main, external, None)]
-    found = {
+    reported = {
         frozenset([(main.name, pair.first), (pair.dataset, pair.second)]): pair
         for finding in findings
         for pair in finding.pairs
@@ -46,11 +46,11 @@ def listed(data, store):
         for row in csv.DictReader(Path(data, "duplicates.csv").read_text().splitlines())
         if main.name in (row["set_a"], row["set_b"])
     }
-    nodes = {end: number for number, end in enumerate(set().union(*found, *known))}
-    sets = linked_sets(len(nodes), (tuple(map(nodes.get, ends)) for ends in found))
+    nodes = {end: number for number, end in enumerate(set().union(*reported, *known))}
+    sets = linked_sets(len(nodes), (tuple(map(nodes.get, ends)) for ends in reported))
     hits = Counter(kind for ends, kind in known.items() if len({sets[nodes[end]] for end in ends}) == 1)
     kinds = [f"{kind}: {hits[kind]} of {count}" for kind, count in sorted(Counter(known.values()).items())]
-    return {"note": "; ".join([*kinds, f"not listed: {len(found.keys() - known.keys())}"])}
+    return {"note": "; ".join([*kinds, f"not listed: {len(reported.keys() - known.keys())}"])}
 
 
 def cropped(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -123,7 +123,7 @@ def generated(real: np.ndarray, count: int) -> np.ndarray:
 
 def among_many(data, store, count):
     thumbnails = generated(_thumbnails(data, store)[0], count)
-    seconds, found = timed(lambda: find_copies(thumbnails, None))
-    hits = sum(second - first == count - count // 100 for first, second, _ in found)
-    note = f"{count:,} images: {hits} of {count // 100} planted crops, {len(found) - hits} false pairs"
+    seconds, pairs = timed(lambda: find_copies(thumbnails, None))
+    hits = sum(second - first == count - count // 100 for first, second, _ in pairs)
+    note = f"{count:,} images: {hits} of {count // 100} planted crops, {len(pairs) - hits} false pairs"
     return {"seconds": seconds, "note": note}

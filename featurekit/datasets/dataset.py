@@ -78,8 +78,8 @@ class Dataset:
     Examples
     --------
     >>> dataset = store.dataset()
-    >>> dataset.ids[0], dataset.labels[0]
-    ('clear/patient0000_0.png', 'clear')
+    >>> dataset.name, len(dataset.labels) == len(dataset)
+    ('main', True)
     """
 
     name: str
@@ -161,7 +161,7 @@ class Dataset:
         Examples
         --------
         >>> list(store.dataset().class_counts())
-        ['clear', 'consolidation', 'ground-glass']
+        ['SARS', 'normal', 'pneumonia']
         """
         return dict(sorted(Counter(filter(None, self.labels)).items()))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from ..store import Archive
-from ..support.text import is_placeholder, normalise
+from ..support.text import is_placeholder, normalise, unpadded
 from .copies import SIDE, find_copies, linked_sets
 from .spilling import stacked
 from .survey import thumbnail_rows
@@ -33,6 +33,6 @@ def link_groups(
     for column in patients:
         for key, patient in zip(keys, column, strict=True):
             if patient and not is_placeholder(patient):
-                links.append((first_seen.setdefault(normalise(patient), node[key]), node[key]))
+                links.append((first_seen.setdefault(unpadded(normalise(patient)), node[key]), node[key]))
     groups = linked_sets(len(node), links)
     return [int(groups[node[key]]) for key in keys]

@@ -22,9 +22,11 @@ _BIRTH = re.compile(
     r"|geburts(?:datum|tag|jahr)|naissance|nacimiento|датарождения|出生日期|生年月日).*"
 )
 _DETAIL = re.compile(
-    r"dob|yob|addr(ess)?\d*|street|postcode|zip|(tele|cell)?phone\d*|tel|fax|e?mail|ssn|mrn|passport"
-    r"|surname|forename|(first|last|full)name|фио|фамилия|имя|(患者)?(姓名|氏名)"
+    r"yob|addr(ess)?\d*|street|postcode|zip|(tele|cell)?phone\d*|tel|fax|e?mail|passport"
+    r"|forename|(first|last|full)name|фио|фамилия|имя|(患者)?(姓名|氏名)"
 )
+_ALWAYS = re.compile(r"\b((patients?|pat|pt) ?(s )?(first|last|full)? ?name|surname|dob|mrn|ssn)\b")
+"""These identify a person even beside a `_THING`, as in `hospital_mrn`."""
 _LONG_DETAIL = re.compile(
     r"address|postalcode|zipcode|socialsecurity|medicalrecord|nationalid|nextofkin"
     r"|(phone|mobile|cell|contact|nhs|insurance)(number|num|no$|id$)"
@@ -43,7 +45,7 @@ def is_identifying(column: str) -> bool:
     [True, True, False, False]
     """
     parts, bare = words(column), _bare(column)
-    if _NAME_ALONE.fullmatch(bare) or _BIRTH.fullmatch(bare):
+    if _NAME_ALONE.fullmatch(bare) or _BIRTH.fullmatch(bare) or _ALWAYS.search(" ".join(parts)):
         return True
     if any(map(_THING.fullmatch, parts)):
         return False

@@ -63,7 +63,7 @@ def read_table(path: Path, expected: Collection[str], encoding: str | None = Non
         raise FeaturekitError(f"cannot read the table {path} as {encoding}; give its --encoding") from error
     except LookupError as error:
         raise SpecError(f"--encoding {encoding} is not known; use a name such as utf-8, cp1251 or gbk") from error
-    except (OSError, EOFError, zlib.error, csv.Error, zipfile.BadZipFile) as error:
+    except (OSError, EOFError, zlib.error, csv.Error, zipfile.BadZipFile, RuntimeError) as error:  # or a locked zip
         reason = getattr(error, "strerror", None) or error
         raise FeaturekitError(f"cannot read the table {path}: {reason}; check the file") from error
 
@@ -88,7 +88,7 @@ def _find_header(path: Path, readings: Iterable[Rows], expected: Collection[str]
             if (known or first_image is None or at <= first_image) and (best is None or score > best[0]):
                 best = (score, cells, chain(early[at + (not is_data) :], rows))
     if best is None:
-        raise FeaturekitError(f"{path} has no header row, and no other; check the file")
+        raise FeaturekitError(f"{path} has no header row and no readable data; check the file")
     _, cells, rows = best
     return _name_columns(path, cells, expected) if any(map(is_image_name, cells)) else cells, rows
 

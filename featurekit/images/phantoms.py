@@ -8,7 +8,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..plugin import Array, Image, Mask
+from ..plugin import Array, Image, Mask, require
+from ..support.arguments import checked
 from ..support.writing import Writer
 
 CLASSES = ("clear", "consolidation", "ground-glass")
@@ -80,6 +81,7 @@ def draw_phantom(
     return Phantom(np.round(image * 255).astype(np.uint8), np.asarray(lungs) > 0.5, sign > 0.5 * max(sign.max(), 1e-9))
 
 
+@checked
 def write_phantoms(folder: str | os.PathLike[str], per_class: int = 60, *, size: int = 256, seed: int = 0) -> Path:
     """Write a small dataset of synthetic chest radiographs, to try featurekit without real data.
 
@@ -105,7 +107,7 @@ def write_phantoms(folder: str | os.PathLike[str], per_class: int = 60, *, size:
     Raises
     ------
     SpecError
-        If an argument has the wrong type.
+        If an argument has the wrong type, or a number is too small.
     FeaturekitError
         If it would replace a file that featurekit did not write.
 
@@ -115,6 +117,8 @@ def write_phantoms(folder: str | os.PathLike[str], per_class: int = 60, *, size:
     >>> table.read_text().splitlines()[:2]
     ['file,label,patient_id', 'clear/patient0000_0.png,clear,phantom-0-0']
     """
+    for name, value, least in (("per_class", per_class, 1), ("size", size, 2), ("seed", seed, 0)):
+        require(value >= least, f"{name}={value} is not allowed; use {least} or more")
     root = Path(folder)
     writer = Writer("phantom", home=root)
     writer.check(root / "labels.csv")

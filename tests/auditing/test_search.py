@@ -54,8 +54,8 @@ def augmented(image, random):
 @pytest.mark.parametrize("count", [1, 40])
 def test_changed_copies_are_found_and_nothing_else(chests, change, count):
     copied = range(min(count, 5))
-    found = find_copies(thumbnails([*chests[:count], *(CHANGES[change](chests[at]) for at in copied)]), 1)
-    assert [copy[:2] for copy in found] == [(at, count + at) for at in copied]
+    pairs = find_copies(thumbnails([*chests[:count], *(CHANGES[change](chests[at]) for at in copied)]), 1)
+    assert [copy[:2] for copy in pairs] == [(at, count + at) for at in copied]
 
 
 def test_copies_that_are_nearest_to_each_other_do_not_hide_the_rest(chests):

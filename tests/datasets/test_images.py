@@ -17,7 +17,7 @@ from featurekit.images.augment import augmented
 from featurekit.images.decoding import decode, read_image
 from featurekit.images.prepare import fitted, prepare, select_region
 from featurekit.images.regions import binarise
-from featurekit.support.errors import ImageError
+from featurekit.support.errors import ImageError, SpecError
 
 GREY = draw_phantom("consolidation", 1, size=160).image[:, 10:150]
 DEEP = GREY.astype(np.uint16)
@@ -344,3 +344,9 @@ def test_blank_images_are_named_and_never_count_as_patients(tmp_path):
     assert dataset.ids == ["chest.png", "dim.png", "small.png"]
     assert dataset.left_out == dict.fromkeys(blanks, BLANK)
     assert not read_image(tmp_path / "in/black.png").any()  # a mask may be empty
+
+
+@pytest.mark.parametrize(("name", "value"), [("per_class", 2.5), ("per_class", 0), ("size", 0), ("seed", -1)])
+def test_write_phantoms_names_a_wrong_argument(tmp_path, name, value):
+    with pytest.raises(SpecError, match=name):
+        fk.write_phantoms(tmp_path, **{name: value})

@@ -54,9 +54,9 @@ def test_its_record_stands_in_for_a_table_that_has_gone(old, tmp_path):
 
 def test_copies_are_sought_again_only_by_a_new_search(old, monkeypatch):
     dataset = old.dataset()
-    found = [(*dataset.keys, 0.99)]
-    monkeypatch.setattr(building, "near_copies", lambda *_: found)
+    copies = [(*dataset.keys, 0.99)]
+    monkeypatch.setattr(building, "near_copies", lambda *_: copies)
     monkeypatch.setattr(building, "READING_VERSION", 0)
     assert old.dataset().copies == []
     monkeypatch.setattr(building, "SEARCH_VERSION", 0)
-    assert old.dataset().copies == found
+    assert old.dataset().copies == copies

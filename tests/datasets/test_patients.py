@@ -23,8 +23,8 @@ def empty(tmp_path):
 
 
 def grouped(ids, stated=None, **headers):
-    found = identify(ids, stated or [""] * len(ids), "a column", None, headers, hashed=False)
-    return link_groups([f"{row:03}" for row in range(len(ids))], [], found.links), found
+    identified = identify(ids, stated or [""] * len(ids), "a column", None, headers, hashed=False)
+    return link_groups([f"{row:03}" for row in range(len(ids))], [], identified.links), identified
 
 
 @pytest.mark.parametrize(
@@ -41,9 +41,9 @@ def grouped(ids, stated=None, **headers):
     ],
 )
 def test_well_known_names_give_groups(naming, first, same, other):
-    groups, found = grouped([f"a/{first}", f"b/{same}", f"a/{other}", "a/plain.png"])
+    groups, identified = grouped([f"a/{first}", f"b/{same}", f"a/{other}", "a/plain.png"])
     assert groups == [0, 0, 1, 2]
-    assert naming in str(found.origins)
+    assert naming in str(identified.origins)
 
 
 def test_names_that_only_look_well_known_link_nothing():
@@ -145,3 +145,7 @@ def test_the_summary_says_when_near_copies_link_most_images(tmp_path):
     assert dataset.summary()["swollen_group"] == ""
     chained = replace(dataset, groups=[0] * 10 + [1, 2], copies=[(*dataset.keys[:2], 0.99)])
     assert "links 10 of the 12 images" in chained.summary()["swollen_group"]
+
+
+def test_an_id_that_lost_its_leading_zeros_stays_in_its_group():
+    assert grouped(["a.png", "b.png", "c.png"], ["007", "7", "70"])[0] == [0, 0, 1]

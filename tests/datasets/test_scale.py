@@ -55,8 +55,8 @@ def test_cells_find_the_close_pairs_that_a_whole_search_does(monkeypatch, split)
 
     def pairs(jobs):
         positions = np.arange(len(vectors))
-        found, _ = neighbours.Neighbours(vectors, split, jobs).nearest(positions, positions, 0.6)
-        return np.unique(np.sort(found), axis=0).tolist()
+        near, _ = neighbours.Neighbours(vectors, split, jobs).nearest(positions, positions, 0.6)
+        return np.unique(np.sort(near), axis=0).tolist()
 
     assert pairs(1) == planted
     for name, value in {"_WHOLE": 1000, "_CELL": 30, "_PROBES": 20, "_PROBING_ROWS": 700}.items():

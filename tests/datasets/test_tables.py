@@ -339,10 +339,11 @@ def test_columns_that_identify_people_are_dropped_and_listed(tmp_path, cli):
     private = (
         "Patient First Name|given_name|pt_name|Name (last)|name_of_patient|PatientsName|SURNAME|Mother's maiden name"
         "|patient_dob|D.O.B. (dd/mm/yyyy)|DOB_yyyymmdd|Date of birth|PatientBirth|birthYear|Home Address|postcode"
-        "|phone_number|Mobile No|E-mail|SSN|MRN|ReferringPhysicianName|Nachname"
+        "|phone_number|Mobile No|E-mail|SSN|MRN|ReferringPhysicianName|Nachname|hospital_mrn|site_patient_name"
     )
     private = private.split("|")
     kept = ["birth_weight", "hospital_name", "gestational age at birth", "preterm_birth", "mobile", "dobutamine"]
+    kept += ["patient_site_name", "dept_name"]
     root = tree(tmp_path / "in", "1.png")
     rows = [["file", "patient_id", *private, *kept], ["1", "p", *["Canary"] * len(private), *["x"] * len(kept)]]
     (tmp_path / "t.csv").write_text(text(rows))
@@ -397,3 +398,11 @@ def test_real_tables_agree_with_pandas(shared, name, file, label, patient, suffi
     assert (len(notes.ids), len(notes.unmatched_rows)) == (len(present), len(frame) - len(present))
     assert len(set(notes.columns["patient"])) == present[patient].nunique()
     assert Counter(notes.columns["label"]) == Counter(present[label].str.strip() if label else [""] * len(present))
+
+
+@pytest.mark.parametrize(("offset", "value"), [(8, 1), (10, 9)], ids=["password", "deflate64"])
+def test_a_zip_that_cannot_be_opened_is_named(read, offset, value):
+    data = bytearray(zipped(text()))
+    data[data.index(b"PK\x01\x02") + offset] = value
+    with pytest.raises(fk.FeaturekitError, match=r"cannot read the table .*t\.zip"):
+        read(bytes(data), "t.zip")
