@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image
 
@@ -23,19 +22,6 @@ def _each(folder, read):
 
 def ours(folder):
     return _each(folder, lambda path: prepare(read_image(path), SIDE))
-
-
-def opencv(folder):
-    """The same steps as ours, in float32 so that 16-bit files keep their depth."""
-
-    def read(path):
-        pixels = cv2.imread(str(path), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-        grey = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
-        levels = cv2.normalize(grey, None, 0, 1, cv2.NORM_MINMAX, cv2.CV_32F)
-        small = cv2.resize(levels, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-        return cv2.normalize(small, None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-
-    return _each(folder, read)
 
 
 def pillow(folder):

@@ -6,7 +6,6 @@ import numpy as np
 from ..plugin import Array, Contrast, Image, Mask
 from ..support.errors import ImageError
 from .radiograph import limits_of
-from .shrinking import scaled
 
 MIN_MASK_SHARE = 0.01
 _ASPECT_TOLERANCE = 0.02
@@ -27,7 +26,10 @@ def prepare(pixels: Array, size: int, contrast: Contrast = "minmax", *, colour: 
         pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
     # Dividing by the range first gives exactly the same numbers for any exact rescaling of the levels.
     black, white = limits or _range(pixels)
-    levels = scaled(np.asarray(pixels), black, (white - black) or 1, size)
+    levels: Array = np.subtract(np.asarray(pixels), black, dtype=np.float32)
+    levels /= (white - black) or 1
+    if size:
+        levels = cv2.resize(levels, (size, size), interpolation=cv2.INTER_AREA)
     low, high = (0.0, 1.0) if limits else _range(levels)
     if high - low < 1e-5:  # flat but for rounding, which a stretch would blow up into a texture
         return np.zeros(levels.shape, np.uint8)

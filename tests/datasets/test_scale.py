@@ -1,8 +1,5 @@
-"""The paths that only large images and large datasets take give what the plain ones do."""
+"""The paths that only large datasets take give what the plain ones do."""
 
-import itertools
-
-import cv2
 import numpy as np
 import pytest
 from makers import tree, write
@@ -12,36 +9,6 @@ import featurekit as fk
 from featurekit.datasets import neighbours, records, spilling
 from featurekit.datasets.groups import near_copies
 from featurekit.features.extraction import engine
-from featurekit.images import shrinking
-from featurekit.images.decoding import read_image
-from featurekit.images.prepare import to_grey
-
-
-@pytest.fixture
-def kernel_at_once(monkeypatch):
-    monkeypatch.setattr(shrinking, "_LARGE", 0)
-    monkeypatch.setattr(shrinking, "_large_images", itertools.count(shrinking._WORTH_LOADING))
-
-
-def assert_shrinks_as_opencv_does(pixels, size):
-    black, span = float(pixels.min()), float(pixels.max()) - float(pixels.min())
-    levels = (pixels.astype(np.float32) - np.float32(black)) / np.float32(span)
-    expected = cv2.resize(levels, (size, size), interpolation=cv2.INTER_AREA)
-    np.testing.assert_array_equal(shrinking.scaled(pixels, black, span, size), expected, strict=True)
-
-
-@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
-def test_shrinking_gives_the_very_floats_of_opencv(kernel_at_once, dtype):
-    random = generator(0)
-    awkward = [(64, 96, 32), (64, 97, 32), (32, 97, 32), (20, 97, 32), (33, 33, 32), (1101, 2201, 1100), (9, 7, 1)]
-    for height, width, size in awkward + random.integers(2, (600, 600, 100), (40, 3)).tolist():
-        pixels = random.uniform(3, 250 if dtype == np.uint8 else 60000, (height, width)).astype(dtype)
-        assert_shrinks_as_opencv_does(pixels, size)
-
-
-def test_shrinking_real_radiographs(kernel_at_once, shared):
-    for path in sorted(shared.glob("data/fullsize/*g"))[::3]:
-        assert_shrinks_as_opencv_does(to_grey(read_image(path)), 224)
 
 
 @pytest.mark.parametrize("split", [0, 1500])
