@@ -119,6 +119,7 @@ def test_held_out_patients_and_no_derivatives_images_were_never_trained_on(shipp
 
 
 @pytest.mark.parametrize("name", SETS)
+@pytest.mark.filterwarnings("ignore:With a doubtful mask")  # a few of the published masks are ragged
 def test_the_model_card_gives_the_dice_on_held_out_patients(shared, name):
     segmenter = registry.segmenter(SETS[name])
     held_out = keys_by_role(segmenter.path)["test"]
