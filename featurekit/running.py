@@ -26,7 +26,23 @@ EXTRACTORS = ("lbp", "pool252", "brisk", "resnet50")
 
 
 @dataclass(frozen=True)
-class Run:
+class RunResult:
+    """What `run` did at each step. `complete` is false if any image or cell failed.
+
+    Attributes
+    ----------
+    dataset : Dataset
+        As from `Store.add`.
+    extraction : Extraction
+        As from `extract`.
+    bench : BenchResult
+        As from `bench`.
+    audit : Audit
+        As from `audit`.
+    report : Path
+        The HTML report.
+    """
+
     dataset: Dataset
     extraction: Extraction
     bench: BenchResult
@@ -61,10 +77,62 @@ def run(
     jobs: int | None = None,
     progress: bool = True,
     **reading: Any,
-) -> Run:
-    """Take a folder of images to a report. `reading` holds options of `Store.add`, such as `labels`.
+) -> RunResult:
+    """Take a folder of images to a report: add, extract, bench, audit and report.
 
-    The default extractors are `lbp`, `pool252`, `brisk` and `resnet50`. The bench takes all that is stored.
+    The bench takes all the features that the store holds.
+
+    Parameters
+    ----------
+    folder : str or path
+        The images.
+    store : Store, str or path, default=None
+        The store; by default `FEATUREKIT_STORE`, or `./featurekit-store`.
+    extractors : str or list of str, default=()
+        Specs or groups; by default `lbp`, `pool252`, `brisk` and `resnet50`.
+    classifiers : str or list, default=()
+        As in `bench`; by default, all.
+    mask : str or path, default=None
+        Short for `mask=` on each extractor: `lungs`, `lung-fields`, `provided` or a trained segmenter.
+    output : str or path, default="report.html"
+        The report.
+    note : str, default=""
+        Text to show at the top of the report.
+    images : bool, default=False
+        Show the radiographs of mistakes in the report. They may identify a patient.
+    names : bool, default=False
+        Name files in the report. A name may identify a patient.
+    overwrite : bool, default=False
+        Also replace files that featurekit did not write.
+    folds : int, default=5
+        The number of cross-validation folds.
+    seed : int, default=0
+        Seed of every random choice.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where networks run. `cuda` fails if there is no working GPU.
+    jobs : int, default=None
+        Cores to use; by default, all.
+    progress : bool, default=True
+        Show progress bars.
+    **reading : dict
+        Options of `Store.add`, such as `labels`.
+
+    Returns
+    -------
+    RunResult
+
+    Raises
+    ------
+    SpecError
+        If an argument is wrong. Classifiers, folds and the output are checked before the extraction.
+    FeaturekitError
+        If a step cannot be done, such as folds on too few labelled images.
+
+    Examples
+    --------
+    >>> result = fk.run("other-hospital", store="new-store", extractors="pixels", classifiers="softmax", folds=2)
+    >>> result.report.name
+    'report.html'
     """
     store = Store(store)
     shared: dict[str, Any] = {"jobs": jobs, "progress": progress}
@@ -79,7 +147,7 @@ def run(
     result = api.bench(store, dataset=dataset.name, classifiers=chosen, folds=folds, seed=seed, **shared)
     findings = audit(store, dataset=dataset.name, folds=folds, seed=seed, **shared)
     report(store, output, audit=findings, note=note, images=images, names=names, overwrite=overwrite, **shared)
-    return Run(dataset, extraction, result, findings, output)
+    return RunResult(dataset, extraction, result, findings, output)
 
 
 @uses_store
@@ -94,8 +162,38 @@ def fit(
 ) -> Model:
     """Fit the last bench's winner, with its best hyperparameters, on all the labelled images of its dataset.
 
-    `features` and `classifier` choose the best leaderboard row that has them. An external cohort is never used.
-    The model carries the report's verdict; `audit` is as in `report`.
+    An external cohort is never used. The model carries the report's verdict.
+
+    Parameters
+    ----------
+    store : Store, str or path, default=None
+        The store; by default `FEATUREKIT_STORE`, or `./featurekit-store`.
+    features : str, default=None
+        Take the leaderboard's best row with these features.
+    classifier : str, default=None
+        Take the leaderboard's best row with this classifier.
+    audit : bool or Audit, default=True
+        `True` to run an audit for the verdict, `False` to go without, or the result of `fk.audit`.
+    jobs : int, default=None
+        Cores to use; by default, all.
+    progress : bool, default=True
+        Show progress bars.
+
+    Returns
+    -------
+    Model
+        Ready to `predict`, and to `save` as one file.
+
+    Raises
+    ------
+    FeaturekitError
+        If there is no bench, no row matches, or the data has changed since the bench.
+
+    Examples
+    --------
+    >>> model = fk.fit(store, audit=False)
+    >>> model.features
+    'resnet50'
     """
     store = Store(store)
     result = store.last_run()

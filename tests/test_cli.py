@@ -65,8 +65,13 @@ def test_an_error_is_a_line_or_two_on_stderr(arguments, code, message, cli, tmp_
     assert list(tmp_path.iterdir()) == []
 
 
+def test_add_says_when_near_duplicates_link_most_images(phantoms, store, cli, monkeypatch):
+    monkeypatch.setattr("featurekit.datasets.dataset.swollen_group", lambda _: "One group holds most images.")
+    assert "\nOne group holds most images." in cli("add", phantoms, "--store", store.path).stdout
+
+
 def test_list_shows_everything_installed(cli):
-    extractors = {found["name"]: found for found in json.loads(cli("list", "--json").stdout)["extractors"]}
+    extractors = {each["name"]: each for each in json.loads(cli("list", "--json").stdout)["extractors"]}
     assert sorted(extractors) == registry.extractor_names()
     assert (extractors["lbp"]["columns"], extractors["lbp"]["keys"]) == (2891, {"radius": "2", "grid": "7"})
     assert [extractors[name]["columns"] for name in ("brisk", "pool252", "resnet50")] == [128, 252, 2048]

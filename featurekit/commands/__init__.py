@@ -1,49 +1,46 @@
 """The command line. A command's module imports nothing heavy until the command runs."""
 
+import builtins
 import io
 import os
 import sys
 import warnings
-from importlib import import_module
 from typing import Any, NoReturn
 
 import click
 
 from ..support.display import printable
 from ..support.errors import FeaturekitError, SpecError
+from . import add, bench, doctor, extract, model, recipe, report, run, train, upkeep
 from .common import FAILED, USAGE
+from .list import list_
 
 COMMANDS = (
-    "demo",
-    "run",
-    "add",
-    "extract",
-    "bench",
-    "audit",
-    "report",
-    "fit",
-    "predict",
-    "segment",
-    "train",
-    "recipe",
-    "list",
-    "info",
-    "export",
-    "verify",
-    "gc",
-    "doctor",
+    run.demo,
+    run.run,
+    add.add,
+    extract.extract,
+    bench.bench,
+    report.audit,
+    report.report,
+    model.fit,
+    model.predict,
+    extract.segment,
+    train.train,
+    recipe.recipe,
+    list_,
+    upkeep.info,
+    upkeep.export,
+    upkeep.verify,
+    upkeep.gc,
+    doctor.doctor,
 )
 
 
 class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*COMMANDS]  # `list` is the command's module here, once that is imported
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        found = vars(import_module(f".{cmd_name}", __name__)).values()
-        return next(command for command in found if isinstance(command, click.Command) and command.name == cmd_name)
+    def list_commands(self, ctx: click.Context) -> "builtins.list[str]":
+        """In the order of use, where click would sort them."""
+        return [*self.commands]
 
     def main(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Turn every error into a line or two, and an exit code."""
@@ -85,7 +82,7 @@ def _stop(message: str, code: int) -> NoReturn:
     sys.exit(code)
 
 
-@click.group("featurekit", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group("featurekit", cls=_Commands, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="featurekit")
 def main() -> None:
     """A feature store and classical-ML bench for chest X-rays. Start with `featurekit demo`.

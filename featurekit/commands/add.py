@@ -1,10 +1,9 @@
 """`featurekit add`"""
 
 import shlex
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -12,47 +11,36 @@ import featurekit as fk
 
 from ..support.display import by_reason, counts_text, printable
 from ..support.text import some
-from .common import FILE, FOLDER, emit, exit_partial, jobs_option, json_option, store_option
+from . import common
+from .common import FILE, FOLDER, emit, exit_partial
 
-F = TypeVar("F", bound=Callable[..., Any])
 mask_values_option = partial(
     click.option, "--mask-values", metavar="A,B", help="The levels, or R/G/B colours, that count in a mask."
 )
-
-
-def reading_options(command: F) -> F:
-    """The options that say how a folder is read."""
-    options = [
-        click.option("--labels", type=FILE, multiple=True, help="A CSV, TSV or xlsx table. Repeat it to join tables."),
-        click.option("--masks", type=FOLDER, help="A folder of masks, for mask=provided."),
-        mask_values_option(),
-        click.option("--file-column", metavar="NAME", help="The table's column of file or folder names."),
-        click.option("--label-column", metavar="NAME", help="The table's column of classes, or `folders`."),
-        click.option("--group-column", metavar="NAME", help="The table's column of patients."),
-        click.option("--source-column", metavar="NAME", help="The table's column of hospitals or collections."),
-        click.option("--split-column", metavar="NAME", help="The table's column of train, val and test."),
-        click.option("--encoding", metavar="NAME", help="Of the tables, such as cp1251.  [default: detected]"),
-        click.option("--vote/--no-vote", default=None, help="Take the majority where an image's rows disagree."),
-        click.option("--label-pattern", metavar="REGEX", help="Take the class from each file name."),
-        click.option("--group-pattern", metavar="REGEX", help="Take the patient from each file name."),
-        click.option("--where", multiple=True, metavar="COLUMN=A,B", help="Keep only these rows."),
-        click.option(
-            "--map", multiple=True, metavar="OLD=NEW", help="Rename or merge a class. Either side may be blank."
-        ),
-        click.option("--name", metavar="NAME", help="Of the dataset.  [default: main]"),
-        click.option("--replace", is_flag=True, help="Start the dataset afresh, from this folder and these options."),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+reading_options = common.together(
+    click.option("--labels", type=FILE, multiple=True, help="A CSV, TSV or xlsx table. Repeat it to join tables."),
+    click.option("--masks", type=FOLDER, help="A folder of masks, for mask=provided."),
+    mask_values_option(),
+    click.option("--file-column", metavar="NAME", help="The table's column of file or folder names."),
+    click.option("--label-column", metavar="NAME", help="The table's column of classes, or `folders`."),
+    click.option("--group-column", metavar="NAME", help="The table's column of patients."),
+    click.option("--source-column", metavar="NAME", help="The table's column of hospitals or collections."),
+    click.option("--split-column", metavar="NAME", help="The table's column of train, val and test."),
+    click.option("--encoding", metavar="NAME", help="The tables' encoding, such as cp1251.  [default: detected]"),
+    click.option("--vote/--no-vote", default=None, help="Take the majority where an image's rows disagree."),
+    click.option("--label-pattern", metavar="REGEX", help="Take the class from each file name."),
+    click.option("--group-pattern", metavar="REGEX", help="Take the patient from each file name."),
+    click.option("--where", multiple=True, metavar="COLUMN=A,B", help="Keep only these rows."),
+    click.option("--map", multiple=True, metavar="OLD=NEW", help="Rename or merge a class. Either side may be blank."),
+    click.option("--name", metavar="NAME", help="Name of the dataset.  [default: main]"),
+    click.option("--replace", is_flag=True, help="Start the dataset afresh, from this folder and these options."),
+)
 
 
 @click.command()
 @click.argument("folder", type=FOLDER)
 @reading_options
-@store_option
-@jobs_option
-@json_option
+@common.store_jobs_json
 def add(folder: Path, store: Path | None, as_json: bool, **options: Any) -> None:
     """Add a folder of images as a dataset, or bring it up to date."""
     summary = fk.open(store).add(folder, **options).summary()
@@ -61,6 +49,8 @@ def add(folder: Path, store: Path | None, as_json: bool, **options: Any) -> None
 
 
 def describe(summary: dict[str, Any]) -> str:
+    """`Dataset.summary` as text."""
+
     def origin(role: str) -> str:
         return f" (from {summary['origins'][role]})" if role in summary["origins"] else ""
 
@@ -86,14 +76,16 @@ def describe(summary: dict[str, Any]) -> str:
     }
     lines = [f"Dataset '{summary['name']}': {summary['images']} images in {summary['folder']}"]
     lines += [f"  {name:<11}{fact}" for name, fact in facts.items() if fact]
+    if summary["swollen_group"]:
+        lines.append(summary["swollen_group"])
     if rows := summary["rows_without_files"]:
         lines.append(f"Rows without a file ({len(rows)}): {some(rows)}")
     problems = by_reason("Left out", summary["left_out"]) + by_reason("Unreadable", summary["unreadable"])
     return "\n".join([*map(printable, lines), *problems])
 
 
-def _laterals(found: dict[str, Any]) -> str:
-    if not found:
+def _laterals(laterals: dict[str, Any]) -> str:
+    if not laterals:
         return ""
-    flags = " ".join(f"--where {shlex.quote(condition)}" for condition in found["where"])
-    return f"{found['images']}, which the lung masks cannot handle" + f": leave them out with {flags}" * bool(flags)
+    flags = " ".join(f"--where {shlex.quote(condition)}" for condition in laterals["where"])
+    return f"{laterals['images']}, which the lung masks cannot handle" + f": leave them out with {flags}" * bool(flags)

@@ -7,39 +7,20 @@ import click
 
 import featurekit as fk
 
-from ..support.display import csv_bytes, frame_table
+from ..support.display import csv_bytes, table
 from ..support.writing import Writer
-from .common import (
-    dataset_option,
-    emit,
-    exit_partial,
-    jobs_option,
-    json_option,
-    overwrite_option,
-    scheduler_option,
-    seed_option,
-    split_options,
-    store_option,
-)
-
-_CSV = click.Path(dir_okay=False, path_type=Path)
+from . import common
+from .common import NEW_FILE, emit, exit_partial
 
 
 @click.command()
 @click.option("--grid", metavar="all|FILE", help="Everything stored (the default), or a TOML file's grid.")
 @click.option("-f", "--features", metavar="SPEC", multiple=True, help="Such as resnet50+brisk. Repeat it for more.")
-@click.option(
-    "-c",
-    "--classifier",
-    "classifiers",
-    metavar="NAME",
-    multiple=True,
-    help="Such as svm-rbf. Repeat it for more.",
-)
-@split_options
+@common.classifier_option(help="Such as svm-rbf. Repeat it for more.")
+@common.split_options
 @click.option("--external", metavar="NAME", help="Score the winner on this other dataset.")
 @click.option("--pca", type=int, metavar="N", help="Keep N principal components of each feature set.")
-@click.option("--augment", type=int, default=0, metavar="N", help="Also train on N stored copies of each image.")
+@click.option("--augment", type=int, default=0, metavar="N", help="Also train on N stored augmentations of each image.")
 @click.option("--memory", type=float, metavar="GB", help="The memory budget.  [default: 8]")
 @click.option("--control/--no-control", default=True, help="Score an 8×8 thumbnail too.  [default: control]")
 @click.option(
@@ -50,15 +31,13 @@ _CSV = click.Path(dir_okay=False, path_type=Path)
     help="Also score the winner by source, view or any column.",
 )
 @click.option("--metrics", is_flag=True, help="Also print every metric of the winner.")
-@click.option("--predictions", type=_CSV, help="Write the winner's predictions to this CSV file.")
-@click.option("--export-folds", type=_CSV, help="Write each image's folds to this CSV file.")
-@overwrite_option
-@dataset_option
-@store_option
-@seed_option
-@jobs_option
-@scheduler_option
-@json_option
+@click.option("--predictions", type=NEW_FILE, help="Write the winner's predictions to this CSV file.")
+@click.option("--export-folds", type=NEW_FILE, help="Write each image's folds to this CSV file.")
+@common.overwrite_option
+@common.dataset_option
+@common.seed_option
+@common.scheduler_option
+@common.store_jobs_json
 def bench(
     columns: tuple[str, ...],
     metrics: bool,
@@ -83,6 +62,13 @@ def bench(
     if export_folds:
         writer.write(export_folds, csv_bytes(result.folds()))
     data = result.to_dict() | {title: frame.to_dict("records") for title, frame in extras.items()}
-    texts = [str(result), *(f"The winner, {title}:\n{frame_table(frame)}" for title, frame in extras.items())]
+    texts = [str(result), *(f"The winner, {title}:\n{_frame_table(frame)}" for title, frame in extras.items())]
     emit(data, "\n\n".join(texts), as_json=as_json)
     exit_partial(complete=result.complete)
+
+
+def _frame_table(frame: Any) -> str:
+    rows = (
+        [f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row] for row in frame.itertuples(index=False)
+    )
+    return table(list(frame.columns), rows)

@@ -1,7 +1,7 @@
 """Options and output that mean the same on every command."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -13,26 +13,28 @@ FAILED, USAGE, PARTIAL = 1, 2, 3
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 store_option = click.option(
     "--store",
     type=click.Path(path_type=Path),
     help="The store.  [default: FEATUREKIT_STORE, or ./featurekit-store]",
 )
+output_option = partial(click.option, "-o", "--output", show_default=True)
 dataset_option = click.option("--dataset", metavar="NAME", help="A dataset of the store.  [default: main]")
 jobs_option = click.option("-j", "--jobs", type=int, help="Cores to use.  [default: all]")
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, such as tcp://HOST:8786."
 )
 seed_option = click.option(
-    "--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True, help="Of every random choice."
+    "--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True, help="Seed of every random choice."
 )
+extractor_option = partial(click.option, "-e", "--extractor", "extractors", metavar="SPEC", multiple=True)
+classifier_option = partial(click.option, "-c", "--classifier", "classifiers", metavar="NAME", multiple=True)
+folds_option = click.option("--folds", type=int, default=5, show_default=True, help="Cross-validation folds.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Also replace files that featurekit did not write.")
-audit_option = click.option("--audit/--no-audit", default=True, help="Look for copies and shortcuts.  [default: audit]")
-images_option = click.option(
-    "--images/--no-images", help="Show the radiographs of mistakes, with any burnt-in text.  [default: no-images]"
-)
-names_option = click.option("--names", is_flag=True, help="Name files in the report. A name may identify a patient.")
+audit_option = click.option("--audit/--no-audit", default=True, help="Run the audit too.  [default: audit]")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 device_option = click.option(
     "--device",
@@ -48,8 +50,9 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
+store_jobs_json = together(store_option, jobs_option, json_option)
 split_options = together(
-    click.option("--folds", type=int, default=5, show_default=True, help="Of the cross-validation."),
+    folds_option,
     click.option("--repeats", type=int, default=1, show_default=True, help="Draw the folds this many times."),
     click.option("--holdout", type=float, metavar="SHARE", help="Score on one held-out share, such as 0.2."),
     click.option("--by-source", is_flag=True, help="Leave out one source at a time."),
@@ -61,6 +64,9 @@ def emit(data: object, text: str, *, as_json: bool) -> None:
     click.echo(json_text(data) if as_json else text)
 
 
-def exit_partial(*, complete: bool) -> None:
+def exit_partial(*, complete: bool, nothing_done: bool = False) -> None:
+    """Set the exit code of a command in which some images or cells may have failed."""
+    if nothing_done:
+        raise SystemExit(FAILED)
     if not complete:
         raise SystemExit(PARTIAL)

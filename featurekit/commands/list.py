@@ -1,8 +1,14 @@
 """`featurekit list`"""
 
+import dataclasses
+import inspect
+from contextlib import suppress
+from typing import Any
+
 import click
 
 from ..support.display import table
+from ..support.errors import FeaturekitError
 from .common import emit, json_option
 
 
@@ -10,19 +16,17 @@ from .common import emit, json_option
 @json_option
 def list_(as_json: bool) -> None:
     """List the extractors, with their keys and sizes, and the classifiers."""
-    from .plugins import offerings
-
-    data = offerings()
+    data = _installed()
     extractors = [
         [
-            found["name"],
-            found["family"],
-            found["columns"] or "",
-            found["size"],
-            " ".join(f"{key}={value}" for key, value in found["keys"].items()),
-            found["summary"],
+            extractor["name"],
+            extractor["family"],
+            extractor["columns"] or "",
+            extractor["size"],
+            " ".join(f"{key}={value}" for key, value in extractor["keys"].items()),
+            extractor["summary"],
         ]
-        for found in data["extractors"]
+        for extractor in data["extractors"]
     ]
     classifiers = [
         [name, " ".join(f"{key}={values}" for key, values in grid.items())]
@@ -38,3 +42,38 @@ def list_(as_json: bool) -> None:
         "a network from `train cnn`.",
     ]
     emit(data, "\n\n".join(sections), as_json=as_json)
+
+
+def _installed() -> dict[str, Any]:
+    """The installed extractors, groups, masks and classifiers, in a form that JSON can hold."""
+    from ..features import registry
+    from ..features.spec import PROVIDED
+    from ..learning.estimators import ESTIMATORS
+
+    extractors = [_describe_extractor(registry.extractor_class(name)) for name in registry.extractor_names()]
+    return {
+        "extractors": sorted(extractors, key=lambda extractor: extractor["family"]),
+        "groups": {group: registry.group_members(group) for group in registry.GROUPS},
+        "masks": [*registry.segmenter_names(), PROVIDED],
+        "classifiers": {name: classifier.grid for name, classifier in ESTIMATORS.items()},
+    }
+
+
+def _describe_extractor(cls: Any) -> dict[str, Any]:
+    from ..features.spec import format_value
+    from ..plugin import Extractor
+
+    defaults = {field.name: format_value(field.default) for field in dataclasses.fields(cls)}
+    common = {field.name for field in dataclasses.fields(Extractor)}
+    columns = None
+    with suppress(FeaturekitError):  # it needs a key, such as a path, before it has a size
+        extractor = cls()
+        columns = (extractor.encoder() or extractor).columns()
+    return {
+        "name": cls.name,
+        "family": cls.family,
+        "columns": columns and len(columns),
+        "size": defaults["size"],
+        "keys": {key: value for key, value in defaults.items() if key not in common},
+        "summary": (inspect.getdoc(cls) or "").partition("\n")[0],
+    }

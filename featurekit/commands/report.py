@@ -1,4 +1,4 @@
-"""`featurekit report`"""
+"""`featurekit audit` and `report`: check a bench's scores, and present them."""
 
 from pathlib import Path
 from typing import Any
@@ -8,43 +8,44 @@ import click
 import featurekit as fk
 
 from ..support.display import printable
-from .common import (
-    audit_option,
-    emit,
-    images_option,
-    jobs_option,
-    json_option,
-    names_option,
-    overwrite_option,
-    store_option,
+from . import common
+from .common import NEW_FILE, NEW_FOLDER, emit
+
+privacy_options = common.together(
+    click.option(
+        "--images/--no-images", help="Show the radiographs of mistakes, with any burnt-in text.  [default: no-images]"
+    ),
+    click.option("--names", is_flag=True, help="Name files in the report. A name may identify a patient."),
 )
 
 
 @click.command()
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    default="report.html",
-    show_default=True,
-    help="The HTML file to write.",
-)
+@click.option("--external", metavar="NAME", help="Compare with this dataset alone.  [default: with every other]")
+@common.split_options
+@common.dataset_option
+@common.seed_option
+@common.store_jobs_json
+def audit(as_json: bool, **options: Any) -> None:
+    """Look for duplicates, leaks and shortcuts."""
+    result = fk.audit(**options)
+    emit(result.to_dict(), str(result), as_json=as_json)
+
+
+@click.command()
+@common.output_option(type=NEW_FILE, default="report.html", help="The HTML file to write.")
 @click.option(
     "--export",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=NEW_FOLDER,
     help="Also write every table (CSV, Markdown, LaTeX) and figure to this folder.",
 )
 @click.option(
-    "--figures", type=click.Choice(["svg", "png"]), default="svg", show_default=True, help="Of exported figures."
+    "--figures", type=click.Choice(["svg", "png"]), default="svg", show_default=True, help="Format of exported figures."
 )
-@audit_option
-@images_option
-@names_option
+@common.audit_option
+@privacy_options
 @click.option("--note", default="", metavar="TEXT", help="Show this at the top.")
-@overwrite_option
-@store_option
-@jobs_option
-@json_option
+@common.overwrite_option
+@common.store_jobs_json
 def report(export: Path | None, as_json: bool, **options: Any) -> None:
     """Describe the last bench in one self-contained HTML file."""
     path = fk.report(export=export, **options)

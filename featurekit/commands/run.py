@@ -1,4 +1,4 @@
-"""`featurekit run`"""
+"""`featurekit run` and `demo`: the whole job, on your images or on phantoms."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,57 +8,65 @@ import click
 import featurekit as fk
 
 from ..support.display import printable
-from . import add, extract
-from .common import (
-    FOLDER,
-    device_option,
-    emit,
-    exit_partial,
-    images_option,
-    jobs_option,
-    json_option,
-    names_option,
-    overwrite_option,
-    seed_option,
-    store_option,
-)
+from . import add, common, extract, report
+from .common import FOLDER, NEW_FILE, NEW_FOLDER, emit, exit_partial
 
 if TYPE_CHECKING:
-    from ..running import Run
+    from ..running import RunResult
+
+_NOTICE = "These images are synthetic phantoms. Their scores say nothing about any real disease."
 
 
 @click.command()
 @click.argument("folder", type=FOLDER)
 @add.reading_options
-@click.option(
-    "-e",
-    "--extractor",
-    "extractors",
-    metavar="SPEC",
-    multiple=True,
-    help="Repeat it for more.  [default: lbp, pool252, brisk, resnet50]",
-)
-@click.option("-c", "--classifier", "classifiers", metavar="NAME", multiple=True, help="[default: all]")
+@common.extractor_option(help="Repeat it for more.  [default: lbp, pool252, brisk, resnet50]")
+@common.classifier_option(help="[default: all]")
 @extract.mask_option
-@click.option("--folds", type=int, default=5, show_default=True, help="Of the cross-validation.")
-@click.option(
-    "-o", "--output", type=click.Path(dir_okay=False), default="report.html", show_default=True, help="The report."
-)
-@images_option
-@names_option
-@overwrite_option
-@device_option
-@store_option
-@seed_option
-@jobs_option
-@json_option
+@common.folds_option
+@common.output_option(type=NEW_FILE, default="report.html", help="The report.")
+@report.privacy_options
+@common.overwrite_option
+@common.device_option
+@common.seed_option
+@common.store_jobs_json
 def run(folder: Path, as_json: bool, **options: Any) -> None:
     """Add, extract, bench, audit and report, with good defaults."""
     result = fk.run(folder, **options)
-    emit(result.to_dict(), describe(result), as_json=as_json)
+    emit(result.to_dict(), _describe(result), as_json=as_json)
     exit_partial(complete=result.complete)
 
 
-def describe(result: "Run") -> str:
+def _describe(result: "RunResult") -> str:
     steps = [add.describe(result.dataset.summary()), extract.describe(result.extraction), result.bench, result.audit]
     return "\n\n".join([*map(str, steps), printable(f"Open {result.report} for the full report.")])
+
+
+@click.command()
+@common.output_option(
+    type=NEW_FOLDER, default="featurekit-demo", help="Folder for the images, the store and the report."
+)
+@click.option("--per-class", type=click.IntRange(10, 100_000), default=60, show_default=True, help="Images to draw.")
+@common.overwrite_option
+@common.seed_option
+@common.jobs_option
+@common.json_option
+def demo(output: Path, per_class: int, overwrite: bool, seed: int, jobs: int | None, as_json: bool) -> None:
+    """Do the whole job on generated phantoms, with no download."""
+    click.echo(f"Drawing chest phantoms in {output}", err=True)
+    labels = fk.write_phantoms(output / "phantoms", per_class, seed=seed)
+    result = fk.run(
+        labels.parent,
+        labels=labels,
+        store=output / "store",
+        extractors=["lbp:grid=4", "brisk"],
+        output=output / "report.html",
+        note=_NOTICE,
+        images=True,
+        names=True,
+        overwrite=overwrite,
+        seed=seed,
+        jobs=jobs,
+    )
+    emit(result.to_dict() | {"synthetic": True}, f"{_describe(result)}\n{_NOTICE}", as_json=as_json)
+    exit_partial(complete=result.complete)

@@ -17,26 +17,20 @@ _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
 def printable(text: object) -> str:
-    """Spell out control characters, which a file name may hold and a terminal would obey."""
+    """Escape control characters, which a file name may hold and a terminal would obey."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, style: str = "simple") -> str:
-    """Plain text, or with `style="html"` an escaped HTML table."""
+    """A plain text table, or with `style="html"` an escaped HTML table."""
     from tabulate import tabulate
 
     cells = [["" if cell is None else printable(cell) for cell in row] for row in rows]
     return str(tabulate(cells, [printable(name) for name in header], tablefmt=style, disable_numparse=bool(cells)))
 
 
-def frame_table(frame: "pd.DataFrame") -> str:
-    rows = (
-        [f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row] for row in frame.itertuples(index=False)
-    )
-    return table(list(frame.columns), rows)
-
-
 def counted(number: int, noun: str) -> str:
+    """`1 image` or `2 images`."""
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
@@ -45,7 +39,7 @@ def json_text(data: object) -> str:
 
 
 def _finite(data: Any) -> Any:
-    """JSON has no NaN."""
+    """Replace NaN and infinity, which JSON lacks, by `None`."""
     if isinstance(data, dict):
         return {key: _finite(value) for key, value in data.items()}
     if isinstance(data, list | tuple):
@@ -67,7 +61,7 @@ def inert(text: str) -> str:
 
 
 def csv_bytes(frame: "pd.DataFrame") -> bytes:
-    """The frame's columns as UTF-8 CSV, with the mark by which Excel knows the encoding."""
+    """The frame's columns as UTF-8 CSV, with the byte order mark that Excel needs."""
     import pyarrow as pa
     import pyarrow.csv
 
@@ -83,7 +77,7 @@ def csv_bytes(frame: "pd.DataFrame") -> bytes:
 
 
 def files_of(reasons: Mapping[str, str]) -> dict[str, list[str]]:
-    """From each file's reason to each reason's files."""
+    """Group files by their reason."""
     files: dict[str, list[str]] = {}
     for name, reason in reasons.items():
         files.setdefault(reason, []).append(name)

@@ -1,4 +1,4 @@
-"""`featurekit predict`"""
+"""`featurekit fit` and `predict`: save a model, and use it."""
 
 import csv
 import io
@@ -9,30 +9,46 @@ import click
 
 import featurekit as fk
 
-from ..support.display import by_reason, inert, printable
+from ..support.display import by_reason, inert, printable, size_text
 from ..support.text import some
 from ..support.writing import Writer
+from . import common
 from .add import mask_values_option
-from .common import FAILED, FILE, FOLDER, device_option, emit, exit_partial, jobs_option, json_option, overwrite_option
+from .common import FILE, FOLDER, NEW_FILE, NEW_FOLDER, emit, exit_partial
+
+
+@click.command()
+@common.output_option(type=NEW_FILE, default="model.fkm", help="The model file.")
+@click.option("-f", "--features", metavar="SPEC", help="Take the leaderboard's best row with these features.")
+@click.option("-c", "--classifier", metavar="NAME", help="Take the leaderboard's best row with this classifier.")
+@common.audit_option
+@common.overwrite_option
+@common.store_jobs_json
+def fit(output: Path, overwrite: bool, as_json: bool, **options: Any) -> None:
+    """Fit the last bench's winner on all the data, and save it as one file."""
+    Writer("model", overwrite=overwrite).check(output)
+    model = fk.fit(**options)
+    path = model.save(output, overwrite=overwrite)
+    size = path.stat().st_size
+    text = f"{model}\nWrote {printable(path)} ({size_text(size)})."
+    emit({"path": path, "bytes": size, **model.to_dict()}, text, as_json=as_json)
 
 
 @click.command()
 @click.argument("model", type=FILE)
 @click.argument("images", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-@click.option(
-    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the CSV here, not to stdout."
-)
+@common.output_option(type=NEW_FILE, help="Write the CSV here, not to stdout.")
 @click.option(
     "--explain",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=NEW_FOLDER,
     help="Write a heat map of each image to this folder.",
 )
 @click.option("--masks", type=FOLDER, help="The images' own masks, for a model with mask=provided.")
 @mask_values_option(help="The levels or R/G/B colours that count in a mask.  [default: the model's]")
-@overwrite_option
-@device_option
-@jobs_option
-@json_option
+@common.overwrite_option
+@common.device_option
+@common.jobs_option
+@common.json_option
 def predict(model: Path, images: tuple[Path, ...], output: Path | None, as_json: bool, **options: Any) -> None:
     """Give a class and calibrated probabilities for IMAGES, which are files or folders. It needs no store."""
     writer = Writer("table", overwrite=options["overwrite"])
@@ -54,13 +70,11 @@ def predict(model: Path, images: tuple[Path, ...], output: Path | None, as_json:
         emit({"model": loaded.to_dict(), "predictions": rows}, text, as_json=as_json)
     else:
         click.echo(_csv(rows).encode(), nl=False)
-    if len(failed) == len(rows):
-        raise SystemExit(FAILED)
-    exit_partial(complete=not failed)
+    exit_partial(complete=not failed, nothing_done=len(failed) == len(rows))
 
 
 def _csv(rows: list[dict[str, Any]]) -> str:
-    """Not `display.csv_bytes`: importing pandas takes longer than predicting an image."""
+    """Write CSV without pandas, which takes longer to import than an image takes to predict."""
     text = io.StringIO()
     lines = [list(rows[0]), *(list(row.values()) for row in rows)]
     csv.writer(text, lineterminator="\n").writerows(

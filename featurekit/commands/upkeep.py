@@ -1,0 +1,99 @@
+"""`featurekit info`, `export`, `verify` and `gc`: look into a store, and look after it."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import featurekit as fk
+
+from ..support.display import by_reason, printable, size_text
+from . import common
+from .common import FAILED, NEW_FILE, emit
+
+
+@click.command()
+@click.argument("spec", required=False)
+@common.store_option
+@common.json_option
+def info(spec: str | None, store: Path | None, as_json: bool) -> None:
+    """Show what the store holds or, given a SPEC, all about those features."""
+    from ..features.overview import overview
+
+    data = fk.open(store).info(spec)
+    sections = map(_describe_set, data["features"]) if spec else ["\n\n".join(overview(data, "simple"))]
+    emit(data, "\n".join(sections), as_json=as_json)
+
+
+def _describe_set(about: dict[str, Any]) -> str:
+    lines = [printable(f"{about['spec']}: version {about['version']}, {about['columns']} columns")]
+    lines += [f"  {count} rows in '{name}'" for name, count in about["rows"].items()]
+    lines += ["  made with " + ", ".join(map(" ".join, made.items())) for made in about["provenance"]]
+    for name, reasons in about["failed"].items():
+        lines += by_reason(f"  failed in '{name}'", reasons)
+    return "\n".join(lines)
+
+
+@click.command()
+@click.argument("spec")
+@common.output_option(required=True, type=NEW_FILE, help="A .csv, .parquet, .npz or .h5 file.")
+@common.overwrite_option
+@common.dataset_option
+@common.store_option
+@common.json_option
+def export(spec: str, output: Path, overwrite: bool, dataset: str | None, store: Path | None, as_json: bool) -> None:
+    """Write the features that SPEC names, with ids, labels and groups, to one file."""
+    features = fk.open(store).export(spec, output, dataset, overwrite=overwrite)
+    rows, columns = features.X.shape
+    data = {
+        "file": output,
+        "spec": features.spec,
+        "version": features.version,
+        "rows": rows,
+        "columns": columns,
+    }
+    emit(
+        data,
+        f"Wrote {rows} × {columns} of {features.spec}, version {features.version}, to {output}",
+        as_json=as_json,
+    )
+
+
+@click.command()
+@click.option("--repair", is_flag=True, help="Drop what is damaged, so that it is computed again.")
+@common.store_option
+@common.json_option
+def verify(repair: bool, store: Path | None, as_json: bool) -> None:
+    """Check every byte of the store against its checksums."""
+    report = fk.open(store).verify(repair=repair)
+    lines = [
+        f"{report.segments} segments checked, {len(report.damaged)} damaged",
+        *(f"  {path}" for path in report.damaged),
+    ]
+    if report.damaged and repair:
+        lines.append("They are set aside. Run `featurekit add`, `extract` or `bench` again to make what they held.")
+    elif report.damaged:
+        lines.append("Run `featurekit verify --repair` to drop them.")
+    emit(vars(report), "\n".join(lines), as_json=as_json)
+    if report.damaged and not repair:
+        raise SystemExit(FAILED)
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@click.option("--outdated", is_flag=True, help="Also drop outdated feature versions that no saved run used.")
+@click.option("--old-runs", is_flag=True, help="Also drop every bench run but the latest, with its cached cells.")
+@common.store_option
+@common.json_option
+def gc(store: Path | None, as_json: bool, **options: bool) -> None:
+    """Free the space that no dataset or saved run needs."""
+    report = fk.open(store).gc(**options)
+    lines = [
+        f"{'Would free about' if report.dry_run else 'Freed'} {size_text(report.freed_bytes)}",
+        f"  unused rows: {report.rows}; segments merged: {report.merged_segments}; leftover files: {report.leftovers}",
+        f"  old runs: {report.runs}, with {report.cells} cells",
+        f"  outdated features: {', '.join(report.outdated_sets) or 'none'}",
+    ]
+    if report.in_use:
+        lines = ["Freed nothing: another command is using the store. Run `featurekit gc` again when it has ended."]
+    emit(vars(report), "\n".join(lines), as_json=as_json)
