@@ -1,4 +1,4 @@
-"""The functions of the top-level package. The command line is a thin layer over them."""
+"""`open`, `extract` and `bench`. The command line is a thin layer over them."""
 
 import math
 import warnings
@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .datasets import records
-from .datasets.chains import swollen_group
+from .datasets.dataset import swollen_group
 from .features.extraction import engine
 from .features.opening import PathLike, as_list, uses_store
-from .features.spec import parse, parse_all
+from .features.spec import parse_all
 from .images.augment import require_augmentations
 from .plugin import Device, require
-from .support.arguments import checked
 from .support.cluster import cluster
 from .support.display import by_reason
 from .support.errors import FeaturekitWarning
@@ -21,14 +20,31 @@ from .support.runtime import require_device
 from .workspace import Store
 
 if TYPE_CHECKING:
-    from .features.segmenting import Segmentation
-    from .features.transformers import DescriptorEncoder, ImageExtractor
     from .reporting.result import BenchResult
 
 
-@checked
 def open(path: PathLike | None = None) -> Store:
-    """Open the store at `path`, or at `FEATUREKIT_STORE`, or at `./featurekit-store`."""
+    """Open a store. Nothing is written until something is added to it.
+
+    Parameters
+    ----------
+    path : str or path, default=None
+        The store's folder; by default `FEATUREKIT_STORE`, or `./featurekit-store`.
+
+    Returns
+    -------
+    Store
+
+    Raises
+    ------
+    StoreError
+        If the store is damaged, or needs a newer featurekit.
+
+    Examples
+    --------
+    >>> fk.open("featurekit-store").datasets
+    ['main', 'other']
+    """
     return Store(path)
 
 
@@ -46,11 +62,51 @@ def extract(
     device: Device = "auto",
     progress: bool = True,
 ) -> engine.Extraction:
-    """Compute the features that the store lacks, for `folder` (which is added first) or for its datasets.
+    """Compute the features that the store lacks.
 
-    `extractors` are specs or the groups `textures`, `keypoints` and `all`. `mask` is short for `mask=` on each.
-    `augment` stores that many augmented copies of each image too. `scheduler` is a Dask scheduler's address.
-    An image that fails is recorded and skipped, with a warning.
+    An image that fails is recorded and skipped, with a `FeaturekitWarning`.
+
+    Parameters
+    ----------
+    folder : str or path, default=None
+        A folder of images, which is added first. By default, the store's datasets are used.
+    extractors : str or list of str
+        Specs, such as `lbp:radius=1`, or the groups `textures`, `keypoints` and `all`.
+    store : Store, str or path, default=None
+        The store; by default `FEATUREKIT_STORE`, or `./featurekit-store`.
+    dataset : str, default=None
+        The name to give `folder` or, without one, the only dataset to extract.
+    mask : str or path, default=None
+        Short for `mask=` on each extractor: `lungs`, `lung-fields`, `provided` or a trained segmenter.
+    augment : int, default=0
+        Also store this many augmentations of each image.
+    jobs : int, default=None
+        Cores to use; by default, all.
+    scheduler : str, default=None
+        The address of a Dask scheduler to run on, such as `tcp://HOST:8786`.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where networks run. `cuda` fails if there is no working GPU.
+    progress : bool, default=True
+        Show progress bars.
+
+    Returns
+    -------
+    Extraction
+        `sets` has the `spec`, `version` and the `computed`, `cached` and `failed` images of each feature set.
+        `complete` is false if any image was unreadable or failed.
+
+    Raises
+    ------
+    SpecError
+        If an argument or a spec is wrong.
+    FeaturekitError
+        If there is no dataset, its folder is gone, or a network's weights cannot be had.
+
+    Examples
+    --------
+    >>> [features] = fk.extract("xrays", "lbp", store=store).sets
+    >>> features.computed, features.cached
+    (0, 30)
     """
     chosen = parse_all(as_list(extractors), **({"mask": str(mask)} if mask else {}))
     require(bool(chosen), "no extractor is named; give one, such as lbp, or a group: textures, keypoints or all")
@@ -68,7 +124,7 @@ def extract(
             store.archive, datasets, chosen, copies=augment, jobs=jobs, device=device, progress=progress
         )
     problems = {"Unreadable": result.unreadable, "With a doubtful mask": result.doubtful_masks}
-    for what, reasons in (problems | {f"Failed in {found.spec}": found.failed for found in result.sets}).items():
+    for what, reasons in (problems | {f"Failed in {each.spec}": each.failed for each in result.sets}).items():
         for line in by_reason(what, reasons):
             warnings.warn(line, FeaturekitWarning, stacklevel=3)
     return result
@@ -96,12 +152,65 @@ def bench(
     scheduler: str | None = None,
     progress: bool = True,
 ) -> "BenchResult":
-    """Run classifiers over stored features, and save the run in the store.
+    """Cross-validate classifiers on stored features, rank them, and save the run in the store.
 
-    `grid` is `"all"` or a TOML file; `features` and `classifiers` replace its lists. A classifier is a name,
-    `{name: {hyperparameter: values}}`, a scikit-learn estimator, or `(estimator, {parameter: values})`.
-    `augment` trains on that many stored copies of each image too. `memory` is the budget in gigabytes, and
-    `scheduler` a Dask scheduler's address.
+    Parameters
+    ----------
+    store : Store, str or path, default=None
+        The store; by default `FEATUREKIT_STORE`, or `./featurekit-store`.
+    grid : str or path, default=None
+        `"all"`, which is the default, or a TOML file that lists features and classifiers.
+    features : str or list of str, default=()
+        Specs, such as `resnet50+brisk`, in place of the grid's.
+    classifiers : classifier or list of them, default=()
+        In place of the grid's. Each is a name, `{name: {hyperparameter: values}}`, a scikit-learn estimator,
+        or `(estimator, {parameter: values})`.
+    dataset : str, default=None
+        A dataset of the store; by default `main`.
+    external : str, default=None
+        Another dataset of the store, on which the winner is scored.
+    folds : int, default=5
+        The number of cross-validation folds.
+    repeats : int, default=1
+        Draw the folds this many times.
+    holdout : float, default=None
+        Score on one held-out share of the images, such as 0.2, in place of folds.
+    by_source : bool, default=False
+        Leave out one source at a time, in place of folds.
+    pca : int, default=None
+        Keep this many principal components of each feature set.
+    augment : int, default=0
+        Also train on this many stored augmentations of each image.
+    control : bool, default=True
+        Also score an 8×8 thumbnail, which is too coarse to show fine signs of disease.
+    memory : float, default=None
+        The memory budget in gigabytes; by default 8.
+    seed : int, default=0
+        Seed of every random choice.
+    jobs : int, default=None
+        Cores to use; by default, all.
+    scheduler : str, default=None
+        The address of a Dask scheduler to run on, such as `tcp://HOST:8786`.
+    progress : bool, default=True
+        Show progress bars.
+
+    Returns
+    -------
+    BenchResult
+        The leaderboard, and the winner's scores and predictions.
+
+    Raises
+    ------
+    SpecError
+        If an argument, a spec or a classifier is wrong.
+    FeaturekitError
+        If features are not extracted, or there are too few labelled images for the folds.
+
+    Examples
+    --------
+    >>> result = fk.bench(store, features="resnet50", classifiers="softmax")
+    >>> 0 <= result.headline.score <= 1
+    True
     """
     from .evaluation import benching
     from .evaluation.budget import DEFAULT_MEMORY
@@ -120,45 +229,8 @@ def bench(
     archive = Store(store).archive
     names = [dataset, external] if external else [dataset]
     datasets = [records.current(archive, name, jobs, progress=progress) for name in names]
-    for sentence in swollen_group(datasets[0]):
-        warnings.warn(sentence, FeaturekitWarning, stacklevel=2)
+    if sentence := swollen_group(datasets[0]):
+        warnings.warn(sentence, FeaturekitWarning, stacklevel=3)
     chosen = chosen or grid_classifiers or [*ESTIMATORS.values(), NETWORK]
     with cluster(scheduler):
         return benching.bench(archive, datasets, specs or grid_features, chosen, scheme, settings, BenchResult)
-
-
-@checked
-def segment(
-    folder: PathLike,
-    output: PathLike,
-    *,
-    model: PathLike = "lungs",
-    overwrite: bool = False,
-    jobs: int | None = None,
-    progress: bool = True,
-) -> "Segmentation":
-    """Write each image's mask as a PNG of its size and stem, and a contact sheet with doubtful masks first.
-
-    `model` is `lungs`, `lung-fields` or a trained segmenter. `overwrite` replaces files that we did not write.
-    """
-    from .features import segmenting
-
-    return segmenting.segment(Path(folder), Path(output), str(model), overwrite=overwrite, jobs=jobs, progress=progress)
-
-
-@checked
-def extractor(spec: str, *, device: Device = "auto") -> "ImageExtractor":
-    """An extractor to call on one array or file, or to use as a scikit-learn transformer."""
-    from .features.transformers import ImageExtractor
-
-    parse(spec)
-    return ImageExtractor(spec, device)
-
-
-@checked
-def encoder(spec: str, *, seed: int = 0) -> "DescriptorEncoder":
-    """The encoder of `sift` or `brisk`, as a scikit-learn transformer of `Store.descriptors`."""
-    from .features.transformers import DescriptorEncoder, encoder_of
-
-    encoder_of(spec)
-    return DescriptorEncoder(spec, seed)

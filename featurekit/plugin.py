@@ -76,7 +76,26 @@ _Value = TypeVar("_Value")
 
 
 def require(condition: bool, message: str) -> None:
-    """Refuse a parameter value. Call it from `__post_init__`."""
+    """Refuse a value of a key. Call it from `__post_init__`.
+
+    Parameters
+    ----------
+    condition : bool
+        True if the value is allowed.
+    message : str
+        The problem, then the remedy.
+
+    Raises
+    ------
+    SpecError
+        If `condition` is false.
+
+    Examples
+    --------
+    >>> require(0 > 1, "count=0 is not allowed; use 1 or more")
+    Traceback (most recent call last):
+    featurekit.support.errors.SpecError: count=0 is not allowed; use 1 or more
+    """
     if not condition:
         raise SpecError(message)
 
@@ -84,27 +103,75 @@ def require(condition: bool, message: str) -> None:
 def added_key(default: _Value, *, before: _Value = _AS_DEFAULT) -> _Value:
     """Declare a key that an extractor gained after features were stored, so that their version stays the same.
 
-    `before` is the value at which it gives what it gave without the key, if that is not `default`. At that value
-    the key is left out of the version, and models that were saved without the key take that value.
+    Parameters
+    ----------
+    default : object
+        The key's default.
+    before : object, default=`default`
+        The value at which the extractor gives what it gave without the key. At that value the key is left out of
+        the version, and models that were saved without the key take that value.
+
+    Returns
+    -------
+    field
+        To assign to the key in the dataclass.
+
+    Examples
+    --------
+    >>> @dataclass(frozen=True)
+    ... class Bands(Extractor):
+    ...     trim: float = added_key(0.1, before=0.0)
+    >>> Bands.keys_before()
+    {'trim': 0.0}
     """
     return field(default=default, metadata={_BEFORE: default if before is _AS_DEFAULT else before})
 
 
 @dataclass(frozen=True)
 class Runner:
-    """An extractor that is ready to work on one device. Several threads call `run` at once."""
+    """An extractor that is ready to work on one device, as `Extractor.start` gives it.
+
+    Parameters
+    ----------
+    run : callable
+        Takes a list of images and a list of masks, and gives one result for each. Several threads call it at once.
+    device : str, default="cpu"
+        Where it runs. This is recorded with the features.
+    batch : int, default=1
+        How many images `run` should be given at a time.
+
+    Examples
+    --------
+    >>> Runner(lambda images, masks: np.mean(images, axis=1), batch=16).device
+    'cpu'
+    """
 
     run: Callable[[Sequence[Image], Sequence[Mask | None]], Sequence[Array] | Array]
-    """Gives one result for each image."""
     device: str = "cpu"
     batch: int = 1
-    """How many images `run` should be given at a time."""
 
 
 class Encoder(ABC):
     """Turns an image's descriptors into one vector, by something learned from training images.
 
     It holds parameters only. What it learns is a mapping of plain arrays, so that a store needs no pickle.
+    A subclass sets `version`, and raises it whenever the same input would give other values.
+
+    Examples
+    --------
+    >>> class Count(Encoder):
+    ...     version, learns = 1, False
+    ...
+    ...     def fit(self, descriptors, seed):
+    ...         return {}
+    ...
+    ...     def encode(self, descriptors, state):
+    ...         return np.array([len(descriptors)], float)
+    ...
+    ...     def columns(self):
+    ...         return ["count"]
+    >>> Count().encode(np.zeros((5, 64)), {})
+    array([5.])
     """
 
     version: ClassVar[int]
@@ -126,43 +193,84 @@ class Encoder(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """What an extractor learned from labelled images. The bench scores it on none of them."""
+    """What an extractor learned from labelled images. The bench scores it on none of them.
+
+    Parameters
+    ----------
+    images : frozenset of str
+        The `file_key` of every image that shaped it, those that only stopped its training included.
+    patients : frozenset of str
+        Their patients, as `evaluation.leakage.patient_keys` hashes them; empty if none is known.
+    classes : tuple of str
+        The classes that it was trained on.
+    weights, biases : ndarray
+        `vector @ weights + biases` are the logits of its own softmax, one for each class.
+    folds : sequence of Extractor, default=()
+        The same network, trained once for each fold. One of them stands in wherever this one saw the test images.
+
+    Examples
+    --------
+    >>> Training(frozenset(), frozenset(), ("normal", "pneumonia"), np.eye(2), np.zeros(2)).folds
+    ()
+    """
 
     images: frozenset[str]
-    """The `file_key` of every image that shaped it, those that only stopped its training included."""
     patients: frozenset[str]
-    """Their patients, as `evaluation.exposure.patient_keys` hashes them; empty if none is known."""
     classes: tuple[str, ...]
     weights: Array
     biases: Array
-    """`vector @ weights + biases` are the logits of its own softmax, one for each class."""
     folds: Sequence["Extractor"] = ()
-    """The same network, trained once for each fold. One of them stands in wherever this one saw the test images."""
 
 
 @dataclass(frozen=True)
 class Pretrained:
-    """What `train cnn` needs of a backbone. Its ONNX models take `(batch, size, size)` bytes named `image`."""
+    """What `train cnn` needs of a backbone. Its ONNX models take `(batch, size, size)` bytes named `image`.
+
+    Parameters
+    ----------
+    timm : str
+        The name by which timm creates it.
+    weights : Path or None
+        A checked safetensors file, or `None` if timm fetches its own.
+    graph : callable
+        Gives its ONNX model, as bytes.
+    rewrite : callable, default=None
+        Gives its model for other weights, and another `(2, 3)` mean and deviation. Without it, torch exports.
+
+    Examples
+    --------
+    >>> Pretrained("resnet18", None, Path("model.onnx").read_bytes).timm
+    'resnet18'
+    """
 
     timm: str
-    """The name by which timm creates it."""
     weights: Path | None
-    """A checked safetensors file, unless timm fetches its own."""
     graph: Callable[[], bytes]
-    """Gives its model as it is."""
     rewrite: Callable[[Mapping[str, Array], Array], bytes] | None = None
-    """Gives its model for other weights, and another `(2, 3)` mean and deviation. Without it, torch exports."""
 
 
 @dataclass(frozen=True)
 class Unpinned:
-    """Weights whose hash is known only from their file, so that `fingerprint` has to download it if it is absent."""
+    """Weights whose hash is known only from their file, so that `fingerprint` has to download it if it is absent.
+
+    Parameters
+    ----------
+    present : bool
+        Whether the file is on this machine.
+    former : str
+        The fingerprint that an earlier release gave in place of the hash.
+    is_former : callable
+        Says whether `former` stood for this very file. It may be slow, so it is called only where that saves work.
+
+    Examples
+    --------
+    >>> Unpinned(present=False, former="", is_former=lambda: False).present
+    False
+    """
 
     present: bool
     former: str
-    """The fingerprint that an earlier release gave in place of the hash."""
     is_former: Callable[[], bool]
-    """Whether `former` stood for this very file. It may be slow, so it is asked only where that would save work."""
 
 
 @dataclass(frozen=True)
@@ -172,6 +280,33 @@ class Extractor(ABC):
     The core reads the file and applies the four keys below, so `__call__` gets a prepared 8-bit image,
     which it must not change. Defining or creating an extractor must be quick: import heavy libraries
     and load weights in `__call__` or `start`.
+
+    Parameters
+    ----------
+    size : int, default=224
+        Side of the square that the image is resized to, in pixels; 0 keeps the image's own size.
+    contrast : {"minmax", "none", "equalize", "clahe"}, default="minmax"
+        How grey levels are stretched to 8 bits.
+    mask : str, default=None
+        `lungs`, `lung-fields`, `provided` or the path of a trained segmenter.
+    region : {"inside", "outside"}, default="inside"
+        The side of the mask whose pixels count.
+
+    Raises
+    ------
+    SpecError
+        If a key has a value that is not allowed.
+
+    Examples
+    --------
+    >>> @dataclass(frozen=True)
+    ... class Brightness(Extractor):
+    ...     name, version = "brightness", 1
+    ...
+    ...     def __call__(self, image, mask):
+    ...         return np.array([image.mean() if mask is None else image[mask].mean()])
+    >>> Brightness()(np.full((8, 8), 7, np.uint8), None)
+    array([7.])
     """
 
     name: ClassVar[str]
@@ -188,7 +323,6 @@ class Extractor(ABC):
     """Fields that only `encoder` reads. Changing them extracts nothing."""
 
     size: int = 224
-    """Side of the square that the image is resized to; 0 keeps the image's own size."""
     contrast: Contrast = "minmax"
     mask: str | None = None
     region: Literal["inside", "outside"] = "inside"
@@ -228,7 +362,7 @@ class Extractor(ABC):
         return None
 
     def pretrained(self) -> Pretrained | None:
-        """What it takes to train it further, if it is a backbone. Raises `MissingWeightsError`."""
+        """What `train cnn` needs to train it further, if it is a backbone. Raises `MissingWeightsError`."""
         return None
 
     def fingerprint(self) -> str:
@@ -236,7 +370,7 @@ class Extractor(ABC):
         return ""
 
     def unpinned(self) -> Unpinned | None:
-        """How its weights stand, if `fingerprint` cannot always be kept offline."""
+        """Describe its weights, if `fingerprint` may have to download them."""
         return None
 
     @classmethod
@@ -255,7 +389,23 @@ class Extractor(ABC):
 
 
 class Segmenter(ABC):
-    """Finds a region, such as the lungs. Masks are made on the CPU, so they are the same everywhere."""
+    """Finds a region, such as the lungs. Masks are made on the CPU, so they are the same everywhere.
+
+    A subclass sets `version`, and raises it whenever the same image would give another mask.
+
+    Examples
+    --------
+    >>> class Dark(Segmenter):
+    ...     version = 1
+    ...
+    ...     def __call__(self, image):
+    ...         return image < 128
+    ...
+    ...     def fingerprint(self):
+    ...         return ""
+    >>> Dark()(np.array([[0, 255]], np.uint8))
+    array([[ True, False]])
+    """
 
     version: ClassVar[int]
     size: ClassVar[int] = 256

@@ -20,7 +20,28 @@ if TYPE_CHECKING:
 
 
 class Store:
-    """A store of datasets, features and bench runs. Its directory is made when something is first added."""
+    """A store of datasets, features and bench runs. Its folder is made when something is first added.
+
+    Parameters
+    ----------
+    path : str or path, default=None
+        The store's folder; by default `FEATUREKIT_STORE`, or `./featurekit-store`.
+
+    Attributes
+    ----------
+    path : Path
+        The store's folder.
+
+    Raises
+    ------
+    StoreError
+        If the store is damaged, or needs a newer featurekit.
+
+    Examples
+    --------
+    >>> fk.Store("new-store").datasets
+    []
+    """
 
     @checked
     def __init__(self, path: PathLike | None = None) -> None:
@@ -56,9 +77,65 @@ class Store:
     ) -> Dataset:
         """Add a folder of images as a dataset, or bring it up to date with the options that it had.
 
-        `labels` takes one table or several. `where` takes `"COLUMN=A,B"` conditions, and `map` takes `"OLD=NEW"`
-        rules or a dictionary, in which `""` and `None` are the blank. `mask_values` are the levels or RGB triples
-        that count in a mask.
+        Columns that are not named are recognised by their headings.
+
+        Parameters
+        ----------
+        folder : str or path
+            The images. Without a table, its subfolders are the classes.
+        name : str, default=None
+            The dataset's name; by default `main`.
+        labels : str, path or list of them, default=None
+            A CSV, TSV or xlsx table, or several to join.
+        masks : str or path, default=None
+            A folder of masks, for `mask=provided`.
+        mask_values : str or list, default=None
+            The levels or RGB triples that count in a mask.
+        file_column : str, default=None
+            The table's column of file or folder names.
+        label_column : str, default=None
+            The table's column of classes, or `folders`.
+        group_column : str, default=None
+            The table's column of patients.
+        source_column : str, default=None
+            The table's column of hospitals or collections.
+        split_column : str, default=None
+            The table's column of train, val and test.
+        label_pattern : str, default=None
+            A regular expression that takes the class from each file name.
+        group_pattern : str, default=None
+            A regular expression that takes the patient from each file name.
+        encoding : str, default=None
+            The tables' text encoding, such as `cp1251`; by default it is detected.
+        vote : bool, default=None
+            Take the majority where an image's rows disagree.
+        where : str or list of str, default=None
+            Keep only the rows that meet these `"COLUMN=A,B"` conditions.
+        map : str, list of str or dict, default=None
+            Rename or merge classes, by `"OLD=NEW"` rules or a dictionary, in which `""` and `None` are the blank.
+        replace : bool, default=False
+            Start the dataset afresh, from this folder and these options.
+        jobs : int, default=None
+            Cores to use; by default, all.
+        progress : bool, default=True
+            Show progress bars.
+
+        Returns
+        -------
+        Dataset
+            Its `summary()` says what was read, and what was left out.
+
+        Raises
+        ------
+        SpecError
+            If an argument is wrong.
+        FeaturekitError
+            If the folder has no images, or a table cannot be read or matched to them.
+
+        Examples
+        --------
+        >>> len(store.add("xrays", labels="table.csv"))
+        30
         """
         rules = [f"{_text(old)}={_text(new)}" for old, new in map.items()] if isinstance(map, Mapping) else map
         tables = [labels] if isinstance(labels, os.PathLike) else as_list(labels)
@@ -83,37 +160,175 @@ class Store:
 
     @property
     def datasets(self) -> list[str]:
+        """The names of the store's datasets."""
         return records.dataset_names(self.archive)
 
     @checked
     def dataset(self, name: str | None = None) -> Dataset:
-        """A dataset (by default `main`), as its folder is now."""
+        """Give a dataset, as its folder is now.
+
+        Parameters
+        ----------
+        name : str, default=None
+            The dataset's name; by default `main`.
+
+        Returns
+        -------
+        Dataset
+
+        Raises
+        ------
+        FeaturekitError
+            If the store has no such dataset.
+
+        Examples
+        --------
+        >>> len(store.dataset("other"))
+        6
+        """
         return records.current(self.archive, name)
 
     @checked
     def load(self, spec: str, dataset: str | None = None) -> Features:
-        """The features that a spec names, such as `lbp`, `resnet50+brisk` or `lbp@3f2a91c4`."""
+        """Load stored features with their labels. Images that failed are left out, with a warning.
+
+        Parameters
+        ----------
+        spec : str
+            Such as `lbp`, the join `resnet50+brisk`, or the pinned version `lbp@3f2a91c4`.
+        dataset : str, default=None
+            A dataset of the store; by default `main`.
+
+        Returns
+        -------
+        Features
+
+        Raises
+        ------
+        SpecError
+            If the spec is wrong.
+        FeaturekitError
+            If any image is new, changed or not yet extracted.
+        StoreError
+            If the stored rows are damaged.
+
+        Examples
+        --------
+        >>> store.load("lbp").X.shape
+        (30, 2891)
+        """
         return load_features(self.archive, spec, dataset)
 
     @checked
     def descriptors(self, spec: str, dataset: str | None = None) -> Descriptors:
-        """The raw descriptors of `sift` or `brisk`, for `fk.encoder` in your own cross-validation."""
+        """Load raw keypoint descriptors, for `fk.encoder` in your own cross-validation.
+
+        Parameters
+        ----------
+        spec : str
+            `sift` or `brisk`, with any keys.
+        dataset : str, default=None
+            A dataset of the store; by default `main`.
+
+        Returns
+        -------
+        Descriptors
+
+        Raises
+        ------
+        SpecError
+            If the spec is wrong, or its extractor gives vectors.
+        FeaturekitError
+            If any image is new, changed or not yet extracted.
+        StoreError
+            If the stored rows are damaged.
+
+        Examples
+        --------
+        >>> len(store.descriptors("brisk"))
+        30
+        """
         return load_descriptors(self.archive, spec, dataset)
 
     @checked
     def export(self, spec: str, path: PathLike, dataset: str | None = None, *, overwrite: bool = False) -> Features:
-        """Write features to a `.csv`, `.parquet`, `.npz` or `.h5` file."""
+        """Write features, with their ids, labels and groups, to one file.
+
+        Parameters
+        ----------
+        spec : str
+            As in `load`.
+        path : str or path
+            A `.csv`, `.parquet`, `.npz` or `.h5` file.
+        dataset : str, default=None
+            A dataset of the store; by default `main`.
+        overwrite : bool, default=False
+            Also replace files that featurekit did not write.
+
+        Returns
+        -------
+        Features
+            What was written.
+
+        Raises
+        ------
+        SpecError
+            If the format is unknown, or the file is one that featurekit did not write.
+        FeaturekitError
+            If `load` would fail.
+
+        Examples
+        --------
+        >>> len(store.export("lbp", "lbp.npz"))
+        30
+        """
         return exporting.export(lambda: self.load(spec, dataset), Path(path), overwrite=overwrite)
 
     def last_run(self) -> "BenchResult":
-        """The result of the latest bench."""
+        """Give the result of the latest bench.
+
+        Returns
+        -------
+        BenchResult
+
+        Raises
+        ------
+        FeaturekitError
+            If the store has no saved bench.
+
+        Examples
+        --------
+        >>> store.last_run().complete
+        True
+        """
         from .reporting.result import BenchResult
 
         return BenchResult.latest(self.archive)
 
     @checked
     def verify(self, *, repair: bool = False) -> upkeep.Verification:
-        """Check every byte. `repair` drops what is damaged, so that it is computed again."""
+        """Check every byte of the store against its checksums.
+
+        Parameters
+        ----------
+        repair : bool, default=False
+            Set damaged segments aside, so that their contents are computed again.
+
+        Returns
+        -------
+        Verification
+            `segments` counts the files that were checked, and `damaged` lists the bad ones.
+
+        Raises
+        ------
+        FeaturekitError
+            If there is no store at this path.
+
+        Examples
+        --------
+        >>> store.verify().damaged
+        []
+        """
         if not self.archive.exists():
             records.require_names(self.archive)
         return upkeep.verify(self.archive, repair=repair)
@@ -122,14 +337,56 @@ class Store:
     def gc(self, *, dry_run: bool = False, outdated: bool = False, old_runs: bool = False) -> upkeep.Collection:
         """Merge segments, and drop the rows of images that no dataset or saved run has.
 
-        `outdated` also drops feature versions that today's code would not make and no saved run used.
-        `old_runs` also drops every bench run but the latest, and their cached cells.
+        Parameters
+        ----------
+        dry_run : bool, default=False
+            Only say what would go.
+        outdated : bool, default=False
+            Also drop feature versions that today's code would not make and no saved run used.
+        old_runs : bool, default=False
+            Also drop every bench run but the latest, with their cached cells.
+
+        Returns
+        -------
+        Collection
+            Counts of what went, and `freed_bytes`. If `in_use` is true, another command was running and nothing went.
+
+        Raises
+        ------
+        FeaturekitError
+            If the store has no dataset.
+
+        Examples
+        --------
+        >>> store.gc(dry_run=True).rows
+        0
         """
         return upkeep.collect(self.archive, dry_run=dry_run, outdated=outdated, old_runs=old_runs)
 
     @checked
     def info(self, spec: str | None = None) -> dict[str, Any]:
-        """What the store holds, or holds of one spec, in a form that JSON can hold."""
+        """Describe what the store holds.
+
+        Parameters
+        ----------
+        spec : str, default=None
+            Describe only these features.
+
+        Returns
+        -------
+        dict
+            `store`, `format`, `datasets`, `features` and `runs`, in a form that JSON can hold.
+
+        Raises
+        ------
+        FeaturekitError
+            If the store has no dataset, or the spec is wrong.
+
+        Examples
+        --------
+        >>> store.info("lbp")["features"][0]["rows"]
+        {'main': 30, 'other': 6}
+        """
         return contents(self.archive, spec)
 
     def __repr__(self) -> str:

@@ -34,6 +34,7 @@ COMMANDS = {
 def run(command: str, images: Path, store: Path) -> None:
     if command == "extract":
         rows.SEGMENT_BYTES = 10_000  # a segment for every few rows, so that many kills land on a write
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell makes its background jobs ignore it
     sys.stdout = sys.stderr = io.StringIO()
     commands.main([*COMMANDS[command], *[str(images)] * (command == "extract"), "--store", str(store)])
 
@@ -82,8 +83,8 @@ def main(kills: int, folder: Path, seed: int = 0) -> Counter:
         if child.exitcode == 0:  # it had finished: that is no kill
             seconds[command] *= 0.9
             continue
-        for found, wanted in zip(outcome(images, store), expected, strict=True):
-            np.testing.assert_array_equal(found, wanted)
+        for resumed, wanted in zip(outcome(images, store), expected, strict=True):
+            np.testing.assert_array_equal(resumed, wanted)
         tally[f"{command} {how.name}"] += 1
     return tally
 

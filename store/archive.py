@@ -34,7 +34,7 @@ _USES: ContextVar[tuple[_Use, ...]] = ContextVar("uses", default=())
 
 
 class Archive:
-    """Opening one writes nothing, so a read-only store can be loaded."""
+    """A store's directory. Opening it writes nothing, so a read-only store can be loaded."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -60,7 +60,7 @@ class Archive:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Keep everyone from having the store `alone` until the outermost such block ends. Wait if someone has.
+        """Hold the store's shared lock until the outermost such block ends. It waits for any `alone` block.
 
         A store that does not exist yet is locked as it is created.
         """
@@ -72,14 +72,14 @@ class Archive:
 
     @contextmanager
     def alone(self) -> Iterator[Lock]:
-        """Have the store to oneself, as deleting needs, unless it is in use."""
+        """Take the exclusive lock, which deleting needs. It gives `Lock.BUSY` if the store is in use."""
         with ExitStack() as stack:
             state = stack.enter_context(locked(self.root / _USE_LOCK, alone=True, wait=False))
             self._begin_use(stack, has_lock=True)
             yield state
 
     def changing_record(self) -> AbstractContextManager[Lock]:
-        """Take turns at checking a record and replacing it."""
+        """A lock to hold while checking a record and replacing it."""
         return locked(self.root / _RECORD_LOCK, alone=True)
 
     def is_first(self, event: str) -> bool:
@@ -113,7 +113,7 @@ class Archive:
         return [path for folder in sorted(self.root.glob("*/*/")) for path in Shelf(folder).segments()]
 
     def is_copy_of(self, other: Path) -> bool:
-        """Segments' names are random, so two stores share one only if they were once the same store."""
+        """Whether two stores were once the same: they then share a segment, whose name is random."""
         return (other / MARKER).is_file() and any(
             (other / path.relative_to(self.root)).exists() for path in self.segments()
         )
@@ -138,9 +138,9 @@ class Archive:
 
     def leftovers(self) -> list[Path]:
         """Segments that were set aside, and the drafts of writers that died long ago."""
-        found = list(self.root.glob(f"*/*/*{_SET_ASIDE}"))
+        paths = list(self.root.glob(f"*/*/*{_SET_ASIDE}"))
         for draft in self.root.glob(f"*/*/.*{TEMPORARY}"):
             with suppress(FileNotFoundError):
                 if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
-                    found.append(draft)
-        return found
+                    paths.append(draft)
+        return paths

@@ -21,7 +21,29 @@ class DamagedError(StoreError):
 
 @contextmanager
 def publishing(path: Path) -> Iterator[Path]:
-    """Give a temporary path to fill, which then becomes `path` in one step."""
+    """Write a file whole or not at all: fill a temporary path, which then becomes `path` in one step.
+
+    Parameters
+    ----------
+    path : Path
+        The file to write. Its folder is made if need be.
+
+    Returns
+    -------
+    context manager
+        It gives the temporary path.
+
+    Raises
+    ------
+    StoreError
+        If the file cannot be written.
+
+    Examples
+    --------
+    >>> with publishing(Path("note.txt")) as draft:
+    ...     draft.write_text("done")
+    4
+    """
     draft = path.with_name(f".{secrets.token_hex(8)}{TEMPORARY}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,7 @@ from pathlib import Path
 _SHARED = "BEGIN; SELECT count(*) FROM sqlite_master"
 _ALONE = "PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE"
 _ATTEMPT_SECONDS = 0.1
-"""SQLite does not notice Ctrl-C while it waits."""
+"""Each wait is short, since SQLite does not notice Ctrl-C while it waits."""
 
 
 class Lock(Enum):

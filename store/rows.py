@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from itertools import count, pairwise, repeat
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,10 +26,10 @@ class Index:
     failures: dict[str, str] = field(default_factory=dict)
     """Why each key that was tried has no row."""
     provenance: list[dict[str, Any]] = field(default_factory=list)
-    """The distinct circumstances in which the rows were made."""
+    """Each distinct combination of device and library versions that made rows."""
 
 
-class RowWriter:
+class RowWriter(AbstractContextManager["RowWriter"]):
     """Buffers rows, and publishes them as segments: now and then, and on any exit from the `with` block."""
 
     def __init__(
@@ -64,9 +65,6 @@ class RowWriter:
             self._shelf.add(contents)
         self._reset()
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
         self.flush()
 
@@ -99,14 +97,14 @@ def _opened(paths: list[Path]) -> Iterator[Segment]:
 
 
 class RowSet(Shelf):
-    """Where two segments hold one key, the older one is served."""
+    """The rows in a folder of segments. Where two segments hold one key, the older one is served."""
 
     def about(self) -> dict[str, Any]:
         """The description that the rows were written with; empty if there are none."""
         return dict((self.get("about") or {}).get("about", {}))
 
     def index(self, among: Container[str] | None = None) -> Index:
-        """What is here. `among` limits the provenance to that of those keys."""
+        """List the stored keys and failures. `among` limits the provenance to that of those keys."""
 
         def reader(paths: list[Path]) -> Index:
             index = Index()

@@ -17,7 +17,7 @@ from .files import DamagedError, StoreError, publishing
 
 FORMAT = 1
 GONE = (errno.ENOENT, errno.ESTALE)
-"""A file that was listed and has since been replaced, on a local disk and on NFS."""
+"""The errors for a file that was replaced after it was listed, on a local disk and on NFS."""
 
 
 def require_format(version: int, path: Path) -> None:
@@ -102,7 +102,7 @@ def open_segment(path: Path) -> Iterator[Segment]:
 
 
 def _open(path: Path) -> h5py.File:
-    """Segments never change, so they need no lock, which many network file systems lack."""
+    """Open without a lock, since segments never change, and many network file systems have none."""
     try:
         return h5py.File(path, "r", locking=False)
     except OSError as error:

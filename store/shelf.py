@@ -39,7 +39,7 @@ class Shelf:
         return self.folder.parent.parent
 
     def segments(self) -> list[Path]:
-        """Oldest first. One listing can miss both a file and its replacement, so two must agree."""
+        """The segments, oldest first. One listing can miss both a file and its replacement, so two must agree."""
         listed = self._list()
         while (again := self._list()) != listed:
             listed = again

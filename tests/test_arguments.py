@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -57,3 +58,8 @@ def test_numpys_numbers_serve_as_pythons(store):
     result = fk.bench(store, features=LBP, classifiers="softmax", **options)
     assert (result.plan.scheme.folds, result.plan.scheme.seed) == (2, 1)
     assert json.dumps(result.to_dict())
+
+
+def test_type_checkers_see_every_public_name():
+    imported = re.findall(r"^    from \S+ import (\w+) as \1$", inspect.getsource(fk), re.MULTILINE)
+    assert sorted(imported) == fk.__all__

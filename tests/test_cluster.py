@@ -48,7 +48,7 @@ def test_extraction_equals_the_local_one(address, store, phantoms, tmp_path, mon
     monkeypatch.setattr(Lbp, "start", None)
     remote = fk.open(tmp_path / "remote")
     result = fk.extract(phantoms, [LBP, BRISK], store=remote, scheduler=address)
-    assert [(found.computed, found.device) for found in result.sets] == [(60, "cpu")] * 2
+    assert [(each.computed, each.device) for each in result.sets] == [(60, "cpu")] * 2
     assert_same_features(remote, store)
     for ours, theirs in zip(remote.descriptors(BRISK).X, store.descriptors(BRISK).X, strict=True):
         np.testing.assert_array_equal(ours, theirs, strict=True)

@@ -67,8 +67,8 @@ def small(extractor):
 def shrink(patch):
     entries = registry._entries(registry.EXTRACTORS)
     for name in list(entries):
-        if issubclass(found := registry.extractor_class(name), Backbone) or found.groups:
-            patch.setitem(entries, name, SimpleNamespace(load=cache(partial(small, found))))
+        if issubclass(extractor := registry.extractor_class(name), Backbone) or extractor.groups:
+            patch.setitem(entries, name, SimpleNamespace(load=cache(partial(small, extractor))))
     for name, classifier in ESTIMATORS.items():
         grid = {key: [2] if key in ("trees", "rounds", "epochs") else each[:1] for key, each in classifier.grid.items()}
         layers = {"layers": (8,)} if hasattr(classifier, "layers") else {}

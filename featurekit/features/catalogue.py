@@ -1,11 +1,10 @@
-"""The feature sets of a store: their versions, their row keys, and finding one by its spec."""
+"""The feature sets of a store: their row keys, what they hold, and finding one by its spec."""
 
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,45 +12,20 @@ import numpy as np
 from ..datasets.dataset import Dataset
 from ..datasets.survey import regraded_rows
 from ..images.augment import augmentation_key
-from ..images.decoding import DECODER_VERSION
 from ..images.keys import regraded_key
-from ..plugin import Encoder, Extractor, Segmenter
+from ..plugin import Encoder, Extractor
 from ..store import Archive, RowSet
 from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError
-from ..support.hashing import digest, file_key
+from ..support.hashing import digest
 from ..support.text import some
-from . import registry
 from .spec import PROVIDED, format_spec, parse, split_pin
+from .versions import encoding_version
+from .versions import gives_version as gives_version
+from .versions import mask_version as mask_version
+from .versions import version_of as version_of
 
 FEATURES, SPECS, CODEBOOKS, MASKS = "features", "specs", "codebooks", "masks"
 CELLS, RUNS = "cells", "runs"
-VERSION_LENGTH = 16
-
-
-def mask_version(segmenter: Segmenter) -> str:
-    return digest(segmenter.version, segmenter.size, segmenter.fingerprint(), DECODER_VERSION)[:VERSION_LENGTH]
-
-
-def _settings(extractor: Extractor) -> dict[str, Any]:
-    values = extractor.versioned_keys()
-    return {key: file_key(value) if isinstance(value, Path) else value for key, value in values.items()}
-
-
-def version_of(extractor: Extractor, fingerprint: str | None = None) -> str:
-    """A hash of everything that shapes the stored rows. Files count by their contents, not their names."""
-    settings = {key: value for key, value in _settings(extractor).items() if key not in extractor.encoder_keys}
-    if extractor.mask not in (None, PROVIDED):
-        settings["mask"] = mask_version(registry.segmenter(str(extractor.mask)))
-    parts = (extractor.name, extractor.version, DECODER_VERSION, settings, fingerprint or extractor.fingerprint())
-    return digest(*parts)[:VERSION_LENGTH]
-
-
-def gives_version(extractor: Extractor, version: str) -> bool:
-    """Whether the extractor gives the rows of `version`, which may know its weights by their former fingerprint."""
-    if version == version_of(extractor):
-        return True
-    weights = extractor.unpinned()
-    return weights is not None and version == version_of(extractor, weights.former) and weights.is_former()
 
 
 def _held_versions(archive: Archive, extractor: Extractor, fingerprints: Sequence[str]) -> set[str]:
@@ -61,14 +35,14 @@ def _held_versions(archive: Archive, extractor: Extractor, fingerprints: Sequenc
 
 
 def _version_in(archive: Archive, extractor: Extractor) -> str:
-    """Rows under a former fingerprint stay in use, once it is proven to stand for the same weights."""
+    """The current version, unless the store has rows from the same weights under their former fingerprint."""
     version, weights = version_of(extractor), extractor.unpinned()
     held = _held_versions(archive, extractor, [extractor.fingerprint(), weights.former]) if weights else set()
     return version if version in held else next((one for one in held if gives_version(extractor, one)), version)
 
 
 def _version_without_weights(archive: Archive, extractor: Extractor) -> str | None:
-    """Reading needs no download, as long as the store's rows of this spec are all from one file of weights."""
+    """The stored version of an extractor whose weights are not downloaded, if the store has no more than one."""
     weights = extractor.unpinned()
     if weights is None or weights.present:
         return None
@@ -78,7 +52,7 @@ def _version_without_weights(archive: Archive, extractor: Extractor) -> str | No
     return None if len(held) > 1 else min(held, default=version_of(extractor, weights.former))
 
 
-def row_keys(dataset: Dataset, *, provided: bool, copy: int = 0, regraded: RowSet | None = None) -> list[str]:
+def row_keys(dataset: Dataset, *, provided: bool, augmentation: int = 0, regraded: RowSet | None = None) -> list[str]:
     """A row's key is its image's, joined with its mask's where the dataset's own masks are used.
 
     Rows made with `contrast=none` need `regraded`, from `survey.regraded_rows`.
@@ -88,18 +62,18 @@ def row_keys(dataset: Dataset, *, provided: bool, copy: int = 0, regraded: RowSe
         keys = [regraded_key(key) if key in images else key for key in keys]
     if provided:
         keys = [digest(*pair) for pair in zip(keys, dataset.mask_keys, strict=True)]
-    return [augmentation_key(key, copy) for key in keys] if copy else keys
+    return [augmentation_key(key, augmentation) for key in keys] if augmentation else keys
 
 
 def every_row_key(archive: Archive, dataset: Dataset) -> set[str]:
-    """The keys that any feature set could hold for a dataset's images, without their augmented copies."""
+    """The keys that any feature set could hold for a dataset's images, without their augmentations."""
     forms = product((False, True), (None, regraded_rows(archive)))
     return {key for provided, regraded in forms for key in row_keys(dataset, provided=provided, regraded=regraded)}
 
 
 @dataclass(frozen=True)
 class Coverage:
-    """How the images of a dataset stand in a feature set. Each holds row numbers."""
+    """Which images of a dataset a feature set holds, failed on or lacks, by row number."""
 
     present: list[int]
     failed: dict[int, str]
@@ -109,14 +83,16 @@ class Coverage:
 
 @dataclass(frozen=True)
 class FeatureSet:
+    """The stored rows of one extractor, at one version."""
+
     name: str
     spec: str
     version: str
-    """Of the stored rows. It leaves out the encoding."""
+    """The version of the stored rows, without their encoding."""
     rows: RowSet
     provided: bool
     extractor: Extractor | None
-    """Only a pinned set of vectors has none: what made it may be gone."""
+    """`None` for a pinned set of vectors, whose extractor may no longer be installed."""
     regraded: RowSet | None
     """What `row_keys` needs for `contrast=none`."""
     codebook: str | None = None
@@ -131,28 +107,26 @@ class FeatureSet:
         """The version together with the encoder's version and parameters."""
         if self.extractor is None or (encoder := self.encoder) is None:
             return self.version
-        settings = _settings(self.extractor)
-        encoding = {key: settings[key] for key in self.extractor.encoder_keys if key in settings}
-        return digest(self.version, encoder.version, encoding)[:VERSION_LENGTH]
+        return encoding_version(self.version, self.extractor, encoder)
 
-    def keys(self, dataset: Dataset, copy: int = 0) -> list[str]:
-        """Of the images or, from 1 on, of an augmented copy of each."""
-        return row_keys(dataset, provided=self.provided, copy=copy, regraded=self.regraded)
+    def keys(self, dataset: Dataset, augmentation: int = 0) -> list[str]:
+        """The row key of each image or, if `augmentation` is 1 or more, of that augmentation of it."""
+        return row_keys(dataset, provided=self.provided, augmentation=augmentation, regraded=self.regraded)
 
     def keys_at(self, dataset: Dataset, rows: Sequence[int]) -> list[str]:
         keys = self.keys(dataset)
         return [keys[row] for row in rows]
 
-    def augmentation_keys(self, dataset: Dataset, rows: Sequence[int], copies: int) -> list[list[str]]:
-        """For each augmented copy, the stored keys of `rows`. An image stands in for a copy that failed."""
-        if not copies:
+    def augmentation_keys(self, dataset: Dataset, rows: Sequence[int], count: int) -> list[list[str]]:
+        """For each of `count` augmentations, the stored keys of `rows`. Where one failed, the image stands in."""
+        if not count:
             return []
         index, originals = self.rows.index(), self.keys_at(dataset, rows)
-        wanted = [[(key, augmentation_key(key, copy)) for key in originals] for copy in range(1, copies + 1)]
+        wanted = [[(key, augmentation_key(key, number)) for key in originals] for number in range(1, count + 1)]
         if any(key not in index.keys and key not in index.failures for pairs in wanted for _, key in pairs):
             raise FeaturekitError(
                 f"{self.spec} lacks augmented copies; "
-                f"run `featurekit extract -e {split_pin(self.spec)[0]} --augment {copies}`"
+                f"run `featurekit extract -e {split_pin(self.spec)[0]} --augment {count}`"
             )
         return [[key if key in index.keys else original for original, key in pairs] for pairs in wanted]
 
@@ -175,7 +149,7 @@ class FeatureSet:
         return coverage.present
 
     def check(self, dataset: Dataset, coverage: Coverage) -> None:
-        """Refuse or warn of what a set lacks, and of rows that were made in different circumstances."""
+        """Refuse missing rows. Warn of failed images, and of rows made on different devices or libraries."""
         if coverage.missing:
             which = "new, changed or not yet extracted" if coverage.present else "not extracted"
             raise FeaturekitError(
@@ -210,20 +184,26 @@ def feature_set(archive: Archive, extractor: Extractor, version: str | None = No
     return FeatureSet(extractor.name, format_spec(extractor), version, rows, provided, extractor, regraded)
 
 
-def _regraded(archive: Archive, rows: RowSet) -> RowSet | None:
-    """For a set whose extractor may be gone. featurekit 0.2.0 recorded the contrast only in the spec."""
-    about = rows.about()
-    by_depth = about.get("contrast") == "none" or "contrast=none" in about.get("spec", "")
-    return regraded_rows(archive) if by_depth else None
+def _pinned(archive: Archive, name: str, about: dict[str, Any]) -> FeatureSet:
+    """A set as the store describes it, without its extractor."""
+    version = about["version"]
+    rows = archive.rows(FEATURES, f"{name}-{version}")
+    regraded = regraded_rows(archive) if _keeps_levels(rows.about()) else None
+    return FeatureSet(name, f"{about['spec']}@{version}", version, rows, about["provided"], None, regraded)
 
 
-def register(archive: Archive, found: FeatureSet) -> None:
-    """Remember that a spec was asked for. Several encodings can share one set of rows."""
-    shelf = archive.shelf(SPECS, f"{found.name}-{found.identity}")
-    record = {"spec": found.spec, "version": found.version}
-    if found.extractor and found.extractor.unpinned():
-        record["fingerprint"] = found.extractor.fingerprint()
-    if (shelf.get() or {}).get("spec") != found.spec:
+def _keeps_levels(about: dict[str, Any]) -> bool:
+    """Whether rows were made with `contrast=none`. featurekit 0.2.0 recorded the contrast only in the spec."""
+    return about.get("contrast") == "none" or "contrast=none" in about.get("spec", "")
+
+
+def register(archive: Archive, stored: FeatureSet) -> None:
+    """Record a spec in the store. Several encodings can share one set of rows."""
+    shelf = archive.shelf(SPECS, f"{stored.name}-{stored.identity}")
+    record = {"spec": stored.spec, "version": stored.version}
+    if stored.extractor and stored.extractor.unpinned():
+        record["fingerprint"] = stored.extractor.fingerprint()
+    if (shelf.get() or {}).get("spec") != stored.spec:
         shelf.put(record)
 
 
@@ -241,25 +221,18 @@ def resolve(archive: Archive, spec: str) -> FeatureSet:
         if full.startswith(f"{name}-{pin}")
     ]
     if len(matches) != 1:
-        problem = "several versions begin so" if matches else "the store has no such version"
+        problem = "several versions start with those digits" if matches else "the store has no such version"
         raise FeaturekitError(f"{spec}: {problem}; `featurekit info` lists the versions")
     kind, full = matches[0]
     about = archive.rows(kind, full).about()
-    rows = archive.rows(FEATURES, f"{name}-{about['version']}")
     stated = format_spec(parse(plain)) if ":" in plain else about["spec"]
     if stated != about["spec"] and (kind == CODEBOOKS or version_of(parse(stated)) != about["version"]):
         raise SpecError(f"{spec}: that version is {about['spec']}; leave out the keys or the version")
-    extractor = parse(stated) if about["ragged"] else None
-    pinned = f"{stated}@{full.rpartition('-')[2]}"
-    return FeatureSet(
-        name,
-        pinned,
-        about["version"],
-        rows,
-        about["provided"],
-        extractor,
-        _regraded(archive, rows),
-        full if kind == CODEBOOKS else None,
+    return replace(
+        _pinned(archive, name, about),
+        spec=f"{stated}@{full.rpartition('-')[2]}",
+        extractor=parse(stated) if about["ragged"] else None,
+        codebook=full if kind == CODEBOOKS else None,
     )
 
 
@@ -269,26 +242,22 @@ def stored_sets(archive: Archive) -> tuple[list[FeatureSet], list[FeatureSet]]:
     for name in archive.names(SPECS):
         record = archive.shelf(SPECS, name).get() or {}
         try:
-            found = resolve(archive, record["spec"])
+            stored = resolve(archive, record["spec"])
         except (FeaturekitError, KeyError):  # its plugin or its file is gone
             continue
-        if found.version == record["version"]:
-            current[found.identity] = found
-    live = {found.rows for found in current.values()}
-    for found in current.values():
+        if stored.version == record["version"]:
+            current[stored.identity] = stored
+    live = {stored.rows for stored in current.values()}
+    for stored in current.values():
         with suppress(FeaturekitError):  # the network of a fold is gone
-            training = found.extractor and found.extractor.training()
+            training = stored.extractor and stored.extractor.training()
             live.update(feature_set(archive, member).rows for member in (training.folds if training else ()))
     outdated = []
     for name in archive.names(FEATURES):
         rows = archive.rows(FEATURES, name)
         if rows not in live and (about := rows.about()):
-            spec = f"{about['spec']}@{about['version']}"
-            regraded = _regraded(archive, rows)
-            outdated.append(
-                FeatureSet(name.rpartition("-")[0], spec, about["version"], rows, about["provided"], None, regraded)
-            )
-    return sorted(current.values(), key=lambda found: found.spec), outdated
+            outdated.append(_pinned(archive, name.rpartition("-")[0], about))
+    return sorted(current.values(), key=lambda stored: stored.spec), outdated
 
 
 def run_names(archive: Archive) -> list[str]:

@@ -2,28 +2,29 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
 from ..datasets.dataset import Dataset
 from ..plugin import Array, Encoder, EncoderState
 from ..store import Archive, StoreError
-from ..support.hashing import bytes_key, digest
+from ..support.hashing import bytes_key
 from ..support.parallel import batched, run_tasks, single_threaded
-from .catalogue import CODEBOOKS, VERSION_LENGTH, FeatureSet
+from .catalogue import CODEBOOKS, FeatureSet
 from .spec import split_pin
+from .versions import short_hash
 
 _STATE = "state-"
 
 
 def encode_all(encoder: Encoder, state: EncoderState, descriptors: Sequence[Array]) -> Array:
-    return np.array([encoder.encode(found, state) for found in descriptors], np.float32)
+    return np.array([encoder.encode(image, state) for image in descriptors], np.float32)
 
 
 def encode_in_parallel(encoder: Encoder, state: EncoderState, descriptors: Sequence[Array], jobs: int | None) -> Array:
-    return np.concatenate(
-        list(run_tasks(lambda some: encode_all(encoder, state, some), batched(descriptors, 64), jobs))
-    )
+    blocks = run_tasks(partial(encode_all, encoder, state), batched(descriptors, 64), jobs)
+    return np.concatenate(list(blocks))
 
 
 def read_codebook(archive: Archive, name: str) -> tuple[str, EncoderState]:
@@ -33,36 +34,36 @@ def read_codebook(archive: Archive, name: str) -> tuple[str, EncoderState]:
     return name.rpartition("-")[2], state
 
 
-def shared_codebook(archive: Archive, found: FeatureSet, encoder: Encoder, main: Dataset) -> tuple[str, EncoderState]:
+def shared_codebook(archive: Archive, stored: FeatureSet, encoder: Encoder, main: Dataset) -> tuple[str, EncoderState]:
     """The codebook for every dataset: fitted once, with no labels, on the training split of `main` or all of it.
 
     It is fitted again only if an image that it saw is now held out, or `main` has none of them left.
     """
-    keys = found.keys(main)
+    keys = stored.keys(main)
     held_out = {key for key, split in zip(keys, main.splits, strict=True) if split in ("val", "test")}
     training = set(keys) - held_out
     if not training:
         training, held_out = held_out, set()
     for name in archive.names(CODEBOOKS):
-        record = archive.shelf(CODEBOOKS, name).get("about", "seen") if name.startswith(found.name) else None
-        if record and record["about"]["identity"] == found.identity:
+        record = archive.shelf(CODEBOOKS, name).get("about", "seen") if name.startswith(stored.name) else None
+        if record and record["about"]["identity"] == stored.identity:
             seen = set(record["seen"])
             if seen & training and not seen & held_out:
                 return read_codebook(archive, name)
 
-    fitted_on = sorted(training.intersection(keys[row] for row in found.usable_rows(main)))
+    fitted_on = sorted(training.intersection(keys[row] for row in stored.usable_rows(main)))
     with single_threaded():
-        state = encoder.fit(found.rows.take(fitted_on), 0)
+        state = encoder.fit(stored.rows.take(fitted_on), 0)
     learned = {key: bytes_key(value.tobytes()) for key, value in state.items()}
-    version = digest(found.identity, learned)[:VERSION_LENGTH]
+    version = short_hash(stored.identity, learned)
     about = {
-        "spec": split_pin(found.spec)[0],
-        "version": found.version,
-        "identity": found.identity,
-        "provided": found.provided,
+        "spec": split_pin(stored.spec)[0],
+        "version": stored.version,
+        "identity": stored.identity,
+        "provided": stored.provided,
         "ragged": True,
     }
     with suppress(StoreError):  # a read-only store: the same images give the same codebook next time
         record = {"about": about, "seen": fitted_on} | {_STATE + key: value for key, value in state.items()}
-        archive.shelf(CODEBOOKS, f"{found.name}-{version}").put(record)
+        archive.shelf(CODEBOOKS, f"{stored.name}-{version}").put(record)
     return version, state

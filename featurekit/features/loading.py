@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,15 +24,10 @@ if TYPE_CHECKING:
 class _Rows:
     spec: str
     version: str
-    """Pin it with `spec@version`. Joined sets have a version for each part, joined with `+`."""
     ids: Array
-    """Paths relative to the dataset's folder."""
     y: Array
-    """Class names; an empty string where there is no label."""
     groups: Array
-    """Give these to a splitter: images of one patient, and copies, share a group."""
     splits: Array
-    """`train`, `val`, `test` or an empty string."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -40,15 +35,53 @@ class _Rows:
 
 @dataclass(frozen=True, repr=False)
 class Features(_Rows):
+    """A feature matrix with its labels, as `Store.load` gives it.
+
+    Attributes
+    ----------
+    X : ndarray of shape (images, columns)
+        The features, as float32.
+    y : ndarray of str
+        Class names; an empty string where there is no label.
+    ids : ndarray of str
+        Paths relative to the dataset's folder.
+    groups : ndarray of int
+        Give these to a splitter: images of one patient, and duplicates, share a group.
+    splits : ndarray of str
+        `train`, `val`, `test` or an empty string.
+    columns : list of str
+        The name of each column of `X`.
+    spec : str
+        The spec, in its shortest form.
+    version : str
+        Pin it with `spec@version`. Joined sets have a version for each part, joined with `+`.
+
+    Examples
+    --------
+    >>> features = store.load("lbp")
+    >>> features.X.shape, features.y.shape
+    ((30, 2891), (30,))
+    """
+
     X: Array
-    """`(images, columns)` float32."""
     columns: list[str]
 
     def __repr__(self) -> str:
         return f"Features({self.spec!r}, {len(self)} × {len(self.columns)}, version {self.version})"
 
     def to_pandas(self) -> "pd.DataFrame":
-        """Indexed by `id`, with `label`, `group` and `split` before the features."""
+        """Give the features as a table.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by `id`, with `label`, `group` and `split` before the features.
+
+        Examples
+        --------
+        >>> list(store.load("lbp").to_pandas().columns[:3])
+        ['label', 'group', 'split']
+        """
         import pandas as pd
 
         index = pd.Index(self.ids, name="id")
@@ -58,29 +91,36 @@ class Features(_Rows):
 
 @dataclass(frozen=True, repr=False)
 class Descriptors(_Rows):
+    """Keypoint descriptors with their labels, as `Store.descriptors` gives them.
+
+    Attributes
+    ----------
+    X : list of ndarray
+        One `(keypoints, width)` array for each image.
+    y, ids, groups, splits, spec, version
+        As in `Features`.
+
+    Examples
+    --------
+    >>> len(store.descriptors("brisk").X)
+    30
+    """
+
     X: list[Array]
-    """One `(keypoints, width)` array for each image."""
 
     def __repr__(self) -> str:
         return f"Descriptors({self.spec!r}, {len(self)} images, version {self.version})"
 
 
-class _Stored(NamedTuple):
-    coverages: list[Coverage]
-    rows: list[int]
-    """The images that every set has a row for."""
-    values: list[Any]
-
-
-def _read(sets: Sequence[FeatureSet], dataset: Dataset) -> _Stored:
-    """It neither warns nor refuses, since `dataset` may turn out to be out of date."""
-    coverages = [found.coverage(dataset) for found in sets]
+def _read(sets: Sequence[FeatureSet], dataset: Dataset) -> tuple[list[Coverage], list[int], list[Any]]:
+    """Each set's coverage, the rows that all sets have, and their values. The caller checks that none is missing."""
+    coverages = [stored.coverage(dataset) for stored in sets]
     rows = coverages[0].present
     for coverage in coverages[1:]:
         rows = sorted(set(rows).intersection(coverage.present))
     if any(coverage.missing for coverage in coverages):
         rows = []
-    return _Stored(coverages, rows, [found.take(dataset, rows) for found in sets])
+    return coverages, rows, [stored.take(dataset, rows) for stored in sets]
 
 
 def _load(archive: Archive, sets: Sequence[FeatureSet], recorded: Dataset) -> tuple[Dataset, list[int], list[Any]]:
@@ -89,19 +129,19 @@ def _load(archive: Archive, sets: Sequence[FeatureSet], recorded: Dataset) -> tu
         ahead = pool.submit(_read, sets, recorded)
         dataset = records.refresh(archive, recorded)
     if dataset is recorded:  # else even the same images may have other row keys
-        stored = ahead.result()
+        coverages, rows, values = ahead.result()
     else:
         del ahead
-        stored = _read(sets, dataset)
-    for found, coverage in zip(sets, stored.coverages, strict=True):
-        found.check(dataset, coverage)
-    if not stored.rows:
-        raise FeaturekitError(f"no image has rows in all of {', '.join(found.spec for found in sets)}")
-    return dataset, stored.rows, stored.values
+        coverages, rows, values = _read(sets, dataset)
+    for stored, coverage in zip(sets, coverages, strict=True):
+        stored.check(dataset, coverage)
+    if not rows:
+        raise FeaturekitError(f"no image has rows in all of {', '.join(stored.spec for stored in sets)}")
+    return dataset, rows, values
 
 
 def _about(dataset: Dataset, rows: list[int]) -> dict[str, Any]:
-    lists: dict[str, Any] = {
+    lists = {
         "ids": dataset.ids,
         "y": dataset.labels,
         "groups": dataset.groups,
@@ -114,26 +154,26 @@ def _about(dataset: Dataset, rows: list[int]) -> dict[str, Any]:
 def load_features(archive: Archive, spec: str, name: str | None) -> Features:
     recorded = records.require(archive, name)
     sets = [resolve(archive, part) for part in split_joined(spec)]
-    dataset, rows, stored = _load(archive, sets, recorded)
+    dataset, rows, parts = _load(archive, sets, recorded)
     blocks, versions, columns = [], [], []
-    for found, values in zip(sets, stored, strict=True):
-        version = found.version
-        if encoder := found.encoder:
-            if found.codebook:
-                version, state = read_codebook(archive, found.codebook)
+    for stored, values in zip(sets, parts, strict=True):
+        version = stored.version
+        if encoder := stored.encoder:
+            if stored.codebook:
+                version, state = read_codebook(archive, stored.codebook)
             else:
                 first = records.require_names(archive)[0]
                 main = dataset if dataset.name == first else records.current(archive, first)
-                version, state = shared_codebook(archive, found, encoder, main)
+                version, state = shared_codebook(archive, stored, encoder, main)
             values, names = encode_in_parallel(encoder, state, values, None), encoder.columns()
         else:
-            names = found.rows.about()["columns"] or list(map(str, range(values.shape[1])))
-        namesakes = sum(other.name == found.name for other in sets) > 1
-        columns += [f"{found.spec if namesakes else found.name}_{column}" for column in names]
+            names = stored.rows.about()["columns"] or list(map(str, range(values.shape[1])))
+        namesakes = sum(other.name == stored.name for other in sets) > 1
+        columns += [f"{stored.spec if namesakes else stored.name}_{column}" for column in names]
         blocks.append(values)
         versions.append(version)
     return Features(
-        spec="+".join(split_pin(found.spec)[0] for found in sets),
+        spec="+".join(split_pin(stored.spec)[0] for stored in sets),
         version="+".join(versions),
         X=blocks[0] if len(blocks) == 1 else np.hstack(blocks),
         columns=columns,
@@ -143,8 +183,8 @@ def load_features(archive: Archive, spec: str, name: str | None) -> Features:
 
 def load_descriptors(archive: Archive, spec: str, name: str | None) -> Descriptors:
     recorded = records.require(archive, name)
-    found = resolve(archive, spec)
-    if found.encoder is None:
+    stored = resolve(archive, spec)
+    if stored.encoder is None:
         raise SpecError(f"{spec} stores vectors, not descriptors; use load()")
-    dataset, rows, [values] = _load(archive, [found], recorded)
-    return Descriptors(split_pin(found.spec)[0], found.version, X=values, **_about(dataset, rows))
+    dataset, rows, [values] = _load(archive, [stored], recorded)
+    return Descriptors(split_pin(stored.spec)[0], stored.version, X=values, **_about(dataset, rows))

@@ -15,8 +15,8 @@ def contents(archive: Archive, spec: str | None = None) -> dict[str, Any]:
         datasets = [records.current(archive, name) for name in records.require_names(archive)]
         current, outdated = stored_sets(archive)
         shown = [resolve(archive, part) for part in split_joined(spec)] if spec else current + outdated
-        live = {found.rows for found in current}
-        features = [_describe_set(found, datasets) | {"current": found.rows in live} for found in shown]
+        live = {stored.rows for stored in current}
+        features = [_describe_set(stored, datasets) | {"current": stored.rows in live} for stored in shown]
     return {
         "store": str(archive.root),
         "format": FORMAT,
@@ -26,20 +26,20 @@ def contents(archive: Archive, spec: str | None = None) -> dict[str, Any]:
     }
 
 
-def _describe_set(found: FeatureSet, datasets: list[Dataset]) -> dict[str, Any]:
-    index = found.rows.index()
-    coverages = [(dataset, found.coverage(dataset)) for dataset in datasets]
-    names = encoder.columns() if (encoder := found.encoder) else found.rows.about().get("columns")
+def _describe_set(stored: FeatureSet, datasets: list[Dataset]) -> dict[str, Any]:
+    index = stored.rows.index()
+    coverages = [(dataset, stored.coverage(dataset)) for dataset in datasets]
+    names = encoder.columns() if (encoder := stored.encoder) else stored.rows.about().get("columns")
     return {
-        "spec": found.spec,
-        "version": found.version,
-        "columns": len(names) if names else sum(row.shape[-1] for row in found.rows.take(sorted(index.keys)[:1])),
+        "spec": stored.spec,
+        "version": stored.version,
+        "columns": len(names) if names else sum(row.shape[-1] for row in stored.rows.take(sorted(index.keys)[:1])),
         "rows": {dataset.name: len(coverage.present) for dataset, coverage in coverages},
         "failed": {
             dataset.name: {dataset.ids[row]: why for row, why in coverage.failed.items()}
             for dataset, coverage in coverages
         },
-        "bytes": found.rows.size(),
+        "bytes": stored.rows.size(),
         "provenance": index.provenance,
     }
 
@@ -59,13 +59,13 @@ def overview(info: dict[str, Any], style: str) -> list[str]:
     ]
     features = [
         [
-            found["spec"],
-            found["version"] + ("" if found["current"] else " (outdated)"),
-            found["columns"],
-            *(f"{found['rows'][name]}/{size}" for name, size in sizes.items()),
-            size_text(found["bytes"]),
+            stored["spec"],
+            stored["version"] + ("" if stored["current"] else " (outdated)"),
+            stored["columns"],
+            *(f"{stored['rows'][name]}/{size}" for name, size in sizes.items()),
+            size_text(stored["bytes"]),
         ]
-        for found in info["features"]
+        for stored in info["features"]
     ]
     return [
         printable(f"Store {info['store']}: format {info['format']}, saved bench runs: {info['runs']}"),

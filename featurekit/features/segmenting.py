@@ -15,10 +15,12 @@ from ..images.contact_sheet import contact_sheet, outlined
 from ..images.decoding import decode, read_bytes
 from ..images.prepare import prepare, resize_mask
 from ..plugin import Array, Segmenter
+from ..support.arguments import checked
 from ..support.errors import FeaturekitError, ImageError
 from ..support.parallel import progress_bar, run_tasks
 from ..support.writing import ForeignFileError, Writer
 from . import registry
+from .opening import PathLike
 
 SHEET = "contact-sheet.jpg"
 _TILES = 60
@@ -26,22 +28,65 @@ _TILES = 60
 
 @dataclass
 class Segmentation:
+    """What `segment` wrote, and which images need a look."""
+
     written: int = 0
     doubtful: dict[str, str] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
     sheet: str | None = None
 
 
-class _Done(NamedTuple):
+class _Outcome(NamedTuple):
     tile: Array | None
     remark: str | None
     """A doubt about the mask or, where there is no tile, the reason for the failure."""
 
 
+@checked
 def segment(
-    folder: Path, output: Path, model: str, *, overwrite: bool, jobs: int | None, progress: bool
+    folder: PathLike,
+    output: PathLike,
+    *,
+    model: PathLike = "lungs",
+    overwrite: bool = False,
+    jobs: int | None = None,
+    progress: bool = True,
 ) -> Segmentation:
-    segmenter = registry.segmenter(model)
+    """Write a lung mask for each image of a folder, and a contact sheet with the doubtful masks first.
+
+    Parameters
+    ----------
+    folder : str or path
+        The images.
+    output : str or path
+        Folder for the masks. Each is a PNG with its image's size and stem.
+    model : str or path, default="lungs"
+        `lungs`, `lung-fields` or the path of a trained segmenter.
+    overwrite : bool, default=False
+        Also replace files that featurekit did not write.
+    jobs : int, default=None
+        Cores to use; by default, all.
+    progress : bool, default=True
+        Show a progress bar.
+
+    Returns
+    -------
+    Segmentation
+        `written` counts the masks, `doubtful` and `failed` give a reason for each such image, and `sheet` is the
+        path of the contact sheet.
+
+    Raises
+    ------
+    FeaturekitError
+        If `model` is unknown, `folder` has no images, or `output` is `folder` itself.
+
+    Examples
+    --------
+    >>> fk.segment("new", "new-masks").written
+    1
+    """
+    folder, output = Path(folder), Path(output)
+    segmenter = registry.segmenter(str(model))
     writer = Writer("mask", overwrite=overwrite)
     if output.resolve() == folder.resolve():
         raise FeaturekitError(f"masks in {output} would replace the images; choose another output folder")
@@ -75,17 +120,14 @@ def segment(
     return result
 
 
-def _segment_file(segmenter: Segmenter, folder: Path, output: Path, writer: Writer, image: str) -> _Done:
+def _segment_file(segmenter: Segmenter, folder: Path, output: Path, writer: Writer, image: str) -> _Outcome:
     try:
         pixels = decode(read_bytes(folder / image)).pixels
-    except ImageError as error:
-        return _Done(None, str(error))
-    prepared = prepare(pixels, segmenter.size)
-    mask = segmenter(prepared)
-    data = cv2.imencode(".png", resize_mask(mask, pixels.shape).view(np.uint8) * np.uint8(255))[1].tobytes()
-    try:
+        prepared = prepare(pixels, segmenter.size)
+        mask = segmenter(prepared)
+        data = cv2.imencode(".png", resize_mask(mask, pixels.shape).view(np.uint8) * np.uint8(255))[1].tobytes()
         writer.write(output / f"{split_suffix(image)[0]}.png", data)
-    except ForeignFileError as error:
-        return _Done(None, str(error))
+    except (ImageError, ForeignFileError) as error:
+        return _Outcome(None, str(error))
     doubt = segmenter.doubt(mask)
-    return _Done(outlined(prepared, mask, doubtful=bool(doubt)), doubt)
+    return _Outcome(outlined(prepared, mask, doubtful=bool(doubt)), doubt)

@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 from ..images.prepare import prepare
 from ..images.regions import values_text
 from ..plugin import Array, Device, Encoder, EncoderState
+from ..support.arguments import checked
 from ..support.errors import SpecError
 from ..support.parallel import batched, run_tasks, single_threaded
 from .encoding import encode_in_parallel
@@ -17,14 +18,17 @@ from .extraction.direct import DirectExtractor, GivenMask, pixels_of
 from .spec import parse
 
 
-def encoder_of(spec: str) -> Encoder:
+def _encoder_of(spec: str) -> Encoder:
     if (encoder := parse(spec).encoder()) is None:
         raise SpecError(f"{spec} gives vectors, so it has no encoder; use sift or brisk")
     return encoder
 
 
 class DescriptorEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Learns a codebook from descriptors, such as `store.descriptors("brisk").X`, and encodes them."""
+    """A transformer that learns a codebook from descriptors, and encodes them. `fk.encoder` makes one.
+
+    Its methods take `X`, a list with one `(keypoints, width)` array for each image, and ignore `y`.
+    """
 
     def __init__(self, spec: str, seed: int = 0, jobs: int | None = None) -> None:
         self.spec = spec
@@ -32,12 +36,14 @@ class DescriptorEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.jobs = jobs
 
     def fit(self, X: Sequence[Array], y: object = None) -> Self:
+        """Learn the codebook from `X`."""
         with single_threaded():
-            self.state_ = encoder_of(self.spec).fit(list(X), self.seed)
+            self.state_ = _encoder_of(self.spec).fit(list(X), self.seed)
         return self
 
     def transform(self, X: Sequence[Array]) -> Array:
-        encoder = encoder_of(self.spec)
+        """Give `(images, columns)` float32. It raises `NotFittedError` if a codebook is needed first."""
+        encoder = _encoder_of(self.spec)
         if encoder.learns and not hasattr(self, "state_"):
             raise NotFittedError(
                 f"{self.spec} needs a codebook; call fit() on training data first, or use descriptors()"
@@ -46,14 +52,13 @@ class DescriptorEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return encode_in_parallel(encoder, state, list(X), self.jobs)
 
     def get_feature_names_out(self, input_features: object = None) -> Array:
-        return np.array([f"{parse(self.spec).name}_{column}" for column in encoder_of(self.spec).columns()], object)
+        return np.array([f"{parse(self.spec).name}_{column}" for column in _encoder_of(self.spec).columns()], object)
 
 
 class ImageExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Gives, for an array or a file, the same vector that `featurekit extract` stores.
+    """A transformer that gives each image the vector that `fk.extract` stores. `fk.extractor` makes one.
 
-    >>> ImageExtractor("lbp:grid=1")(np.eye(64)).shape
-    (59,)
+    Its scikit-learn methods take `X`, a list of arrays or paths, and ignore `y`.
     """
 
     def __init__(self, spec: str, device: Device = "auto", seed: int = 0, jobs: int | None = None) -> None:
@@ -63,12 +68,31 @@ class ImageExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.jobs = jobs
 
     def __call__(self, image: Any, mask: Any = None, *, mask_values: Any = None) -> Array:
-        """One vector. Only the pixels of `mask`, or of a list of masks, count; in a label map, `mask_values`."""
+        """Extract the features of one image.
+
+        Parameters
+        ----------
+        image : array or path
+            Pixels of any depth, or an image file.
+        mask : array, path or list of them, default=None
+            Only these pixels count. Several masks are joined.
+        mask_values : list, default=None
+            The levels or RGB triples that count, where the mask is a label map.
+
+        Returns
+        -------
+        ndarray of shape (columns,)
+
+        Raises
+        ------
+        FeaturekitError
+            If the image or its mask cannot be used.
+        """
         row = self.descriptors(image, mask, mask_values=mask_values)
         return row if row.ndim == 1 else np.asarray(self._encoding().transform([row])[0])
 
     def descriptors(self, image: Any, mask: Any = None, *, mask_values: Any = None) -> Array:
-        """One image's `(keypoints, width)` descriptors, from `sift` or `brisk`."""
+        """One image's `(keypoints, width)` descriptors, from `sift` or `brisk`. The parameters are those of a call."""
         return self._rows([image], None if mask is None else GivenMask(mask, values_text(mask_values)))[0]
 
     def fit(self, X: Iterable[Any], y: object = None) -> Self:
@@ -85,7 +109,7 @@ class ImageExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self.encoder_.transform(descriptors)
 
     def transform(self, X: Iterable[Any]) -> Array:
-        """`(images, columns)` float32, from arrays or paths."""
+        """Give `(images, columns)` float32, from arrays or paths."""
         rows = self._all_rows(X)
         return self._encoding().transform(rows) if self._started().extractor.encoder() else np.array(rows)
 
@@ -120,3 +144,62 @@ class ImageExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _rows(self, images: Sequence[Any], mask: GivenMask | None = None) -> list[Array]:
         direct = self._started()
         return direct.rows([direct.view(pixels_of(image), mask) for image in images])
+
+
+@checked
+def extractor(spec: str, *, device: Device = "auto") -> ImageExtractor:
+    """Make an extractor to call on one array or file, or to use as a scikit-learn transformer.
+
+    Parameters
+    ----------
+    spec : str
+        One extractor with its keys, such as `lbp:radius=1`. `sift` and `brisk` need `fit` before use.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where a network runs.
+
+    Returns
+    -------
+    ImageExtractor
+
+    Raises
+    ------
+    SpecError
+        If the spec has an unknown name or key, or a value that is not allowed.
+
+    Examples
+    --------
+    >>> fk.extractor("lbp:grid=1")(np.eye(64)).shape
+    (59,)
+    """
+    parse(spec)
+    return ImageExtractor(spec, device)
+
+
+@checked
+def encoder(spec: str, *, seed: int = 0) -> DescriptorEncoder:
+    """Make a scikit-learn transformer that turns the descriptors of `Store.descriptors` into vectors.
+
+    Parameters
+    ----------
+    spec : str
+        `sift` or `brisk`, with any keys, such as `brisk:words=32`.
+    seed : int, default=0
+        Seed of the codebook's fit.
+
+    Returns
+    -------
+    DescriptorEncoder
+
+    Raises
+    ------
+    SpecError
+        If the spec is wrong, or its extractor gives vectors and no descriptors.
+
+    Examples
+    --------
+    >>> descriptors = [np.random.default_rng(seed).random((20, 128), np.float32) for seed in range(3)]
+    >>> fk.encoder("sift:words=4").fit_transform(descriptors).shape
+    (3, 4)
+    """
+    _encoder_of(spec)
+    return DescriptorEncoder(spec, seed)

@@ -13,14 +13,16 @@ from .catalogue import CELLS, CODEBOOKS, FEATURES, MASKS, RUNS, SPECS, every_row
 
 @dataclass(frozen=True)
 class Verification:
+    """What `verify` checked, and which segments were damaged."""
+
     segments: int
     damaged: list[str]
-    """Relative to the store."""
+    """Paths relative to the store."""
     repaired: bool
 
 
 def verify(archive: Archive, *, repair: bool) -> Verification:
-    """Repair sets each damaged segment aside, so that `extract`, `bench` or `add` makes its contents again."""
+    """Check every segment. `repair` sets damaged ones aside, so that their contents are computed again."""
     with archive.in_use():
         segments = archive.segments()
         damaged = [path for path in segments if not archive.is_sound(path)]
@@ -39,7 +41,7 @@ class Collection:
     in_use: bool = False
     """True if another command was running, so that nothing was removed."""
     rows: int = 0
-    """Of images that no dataset or saved run has."""
+    """The count of rows whose images no dataset or saved run has."""
     merged_segments: int = 0
     outdated_sets: list[str] = field(default_factory=list)
     runs: int = 0
@@ -50,7 +52,7 @@ class Collection:
 
 
 def collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool) -> Collection:
-    """What a running command has read or written is in no record yet, so nothing goes while one runs."""
+    """Free unused space, unless another command is running: what that one uses is in no record yet."""
     records.require_names(archive)
     with archive.in_use() if dry_run else archive.alone() as lock:
         if lock is Lock.BUSY:
@@ -74,28 +76,33 @@ def _collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool)
     for saved in records.all_recorded(archive):
         for dataset in (saved, records.refresh(archive, saved)):
             keys |= every_row_key(archive, dataset)
-    keys.update([augmentation_key(key, copy) for key in keys for copy in range(1, MAX_AUGMENTATIONS + 1)])
     needs = [record["needs"] for name in runs if (record := archive.shelf(RUNS, name).get("needs"))]
-    keys.update(key for need in needs for key in need["rows"])
+    in_runs = {key for need in needs for key in need["rows"]}
+    # Augmentations' keys are slow to hash, and are wanted only if some stored row is not accounted for yet.
+    if any(_tried(rows) - keys - in_runs for rows in listed):
+        keys.update([augmentation_key(key, number) for key in keys for number in range(1, MAX_AUGMENTATIONS + 1)])
+    keys |= in_runs
 
-    doomed: list[Shelf] = [archive.shelf(RUNS, name) for name in dropped_runs]
+    unwanted: list[Shelf] = [archive.shelf(RUNS, name) for name in dropped_runs]
     report.runs = len(dropped_runs)
     if old_runs:
         unused = set(cells).difference(*(need["cells"] for need in needs))
-        doomed += [archive.shelf(CELLS, name) for name in unused]
+        unwanted += [archive.shelf(CELLS, name) for name in unused]
         report.cells = len(unused)
     if outdated:
-        in_runs = {version for need in needs for version in need["versions"]}
-        stale = [found for found in stored_sets(archive)[1] if found.version not in in_runs and found.rows in listed]
-        report.outdated_sets = [found.spec for found in stale]
-        doomed += [found.rows for found in stale] + _dependants(archive, {found.version for found in stale})
-    for shelf in doomed:
+        benched = {version for need in needs for version in need["versions"]}
+        stale = [
+            stored for stored in stored_sets(archive)[1] if stored.version not in benched and stored.rows in listed
+        ]
+        report.outdated_sets = [each.spec for each in stale]
+        unwanted += [each.rows for each in stale] + _dependants(archive, {each.version for each in stale})
+    for shelf in unwanted:
         report.freed_bytes += shelf.size()
         if not dry_run:
             shelf.clear()
 
     for rows, segments in listed.items():
-        if rows not in doomed:
+        if rows not in unwanted:
             _compact(rows, segments, keys, report)
     for path in archive.leftovers():
         report.leftovers += 1
@@ -105,12 +112,18 @@ def _collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool)
     return report
 
 
+def _tried(rows: RowSet) -> set[str]:
+    """The keys that have a row or a recorded failure."""
+    index = rows.index()
+    return index.keys | index.failures.keys()
+
+
 def _dependants(archive: Archive, versions: set[str]) -> list[Shelf]:
-    """The codebooks and specs that stand on these versions."""
+    """The codebooks and specs that depend on these versions."""
     books = [archive.rows(CODEBOOKS, name) for name in archive.names(CODEBOOKS)]
     specs = [archive.shelf(SPECS, name) for name in archive.names(SPECS)]
-    found: list[Shelf] = [book for book in books if book.about().get("version") in versions]
-    return found + [spec for spec in specs if (spec.get() or {}).get("version") in versions]
+    dependent: list[Shelf] = [book for book in books if book.about().get("version") in versions]
+    return dependent + [spec for spec in specs if (spec.get() or {}).get("version") in versions]
 
 
 def _compact(rows: RowSet, segments: list[Path], keep: set[str], report: Collection) -> None:

@@ -67,7 +67,7 @@ def _fits(value: Any, annotation: Any) -> bool:
 def _in_words(annotation: Any) -> str:
     kind, parts = get_origin(annotation) or annotation, get_args(annotation)
     if kind in (Union, UnionType):
-        is_path = os.PathLike in map(get_origin, parts)
+        is_path = os.PathLike[str] in parts
         return " or ".join(_in_words(part) for part in parts if part is not NoneType and not (is_path and part is str))
     if kind is Sequence:
         return "a list of texts" if parts[0] is str else "a list"

@@ -107,6 +107,7 @@ def _pack(task: object) -> tuple[bytes, list[Shared[Any]]]:
 
 
 def _hold(value: Shared[Any]) -> Shared[Any]:
+    """A task whose result keeps a shared value on the cluster."""
     return value
 
 
@@ -127,7 +128,7 @@ def _work(release: str, task: bytes, *shared: Shared[Any]) -> Any:
 
 @cache
 def _keep_to_one_thread() -> None:
-    """For good, since the worker's other threads are in mid-task. The variables bind libraries that load later."""
+    """Limit native threads for good, since other tasks are running. The variables cover libraries loaded later."""
     os.environ.update(dict.fromkeys(ParallelBackendBase.MAX_NUM_THREADS_VARS, "1"))
     threadpool_limits(1)
     cv2.setNumThreads(1)

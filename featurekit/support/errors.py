@@ -12,7 +12,7 @@ class SpecError(FeaturekitError, ValueError):
 
 
 class MissingWeightsError(FeaturekitError):
-    """Pretrained weights are neither here nor to be downloaded."""
+    """Pretrained weights are not on this machine, and cannot be downloaded."""
 
 
 class ImageError(FeaturekitError, ValueError):

@@ -10,6 +10,22 @@ def bytes_key(data: bytes) -> str:
 
 
 def file_key(path: Path) -> str:
+    """Give the SHA-256 of a file's contents, in hexadecimal.
+
+    Parameters
+    ----------
+    path : Path
+        The file.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> len(file_key(Path("table.csv")))
+    64
+    """
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

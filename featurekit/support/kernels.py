@@ -57,13 +57,44 @@ class _Kernel:
 
 
 def kernel(function: F) -> F:
-    """Compile `function` with Numba on first use: cached on disk, GIL released, positional arguments only.
+    """Decorate a function so that Numba compiles it on first use, caches it on disk and releases the GIL.
 
-    Numba's cache misses a change in another file, so a kernel calls only kernels of its own file.
+    Parameters
+    ----------
+    function : callable
+        Takes positional arguments only, and calls only kernels of its own file, since
+        Numba's cache misses a change in another file.
+
+    Returns
+    -------
+    callable
+        It takes the same arguments.
+
+    Examples
+    --------
+    >>> @kernel
+    ... def double(number):
+    ...     return 2 * number
     """
     return cast(F, _Kernel(function, reorder=False))
 
 
 def summing_kernel(function: F) -> F:
-    """A `kernel` whose floating-point sums may be reordered, so that they vectorise."""
+    """Decorate a function as a `kernel` whose floating-point sums may be reordered, so that they vectorise.
+
+    Parameters
+    ----------
+    function : callable
+        As in `kernel`.
+
+    Returns
+    -------
+    callable
+
+    Examples
+    --------
+    >>> @summing_kernel
+    ... def total(values):
+    ...     return values.sum()
+    """
     return cast(F, _Kernel(function, reorder=True))

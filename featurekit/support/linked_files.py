@@ -6,7 +6,30 @@ from typing import Any
 
 
 def beside(path: Path, name: str) -> Path:
-    """The file `name` next to the file that `path` leads to or, failing that, next to a link on the way."""
+    """Find a file next to another one, even if that one is a link.
+
+    Parameters
+    ----------
+    path : Path
+        A file, or a link to one. The target's folder is tried first, then that of each link on the way.
+    name : str
+        The relative path of the file to find.
+
+    Returns
+    -------
+    Path
+        It may not exist.
+
+    Raises
+    ------
+    ValueError
+        If `name` leads outside the folder.
+
+    Examples
+    --------
+    >>> beside(Path("model.onnx"), "table.csv").is_file()
+    True
+    """
     relative = PurePath(name)
     if relative.anchor or ".." in relative.parts:  # or any file on this machine could end up in a saved model
         raise ValueError(f"it refers to {name}, which is outside its folder")
@@ -18,7 +41,24 @@ def beside(path: Path, name: str) -> Path:
 
 
 def external_tensors(message: Any) -> Iterator[tuple[Any, dict[str, str]]]:
-    """Each tensor of an ONNX model whose values are in another file, with its `location`, `offset` and `length`."""
+    """Find the tensors of an ONNX model whose values are in another file.
+
+    Parameters
+    ----------
+    message : ONNX model, or a part of one
+        Loaded without its external data.
+
+    Returns
+    -------
+    iterator of (tensor, dict)
+        Each tensor, with its `location`, `offset` and `length`.
+
+    Examples
+    --------
+    >>> import onnx
+    >>> list(external_tensors(onnx.load("model.onnx", load_external_data=False)))
+    []
+    """
     if hasattr(message, "external_data"):
         if message.external_data:
             yield message, {entry.key: entry.value for entry in message.external_data}
@@ -30,7 +70,20 @@ def external_tensors(message: Any) -> Iterator[tuple[Any, dict[str, str]]]:
 
 
 def take_in(message: Any, path: Path) -> None:
-    """Read the external values into the ONNX model at `path`, or a part of it. ONNX's own reader refuses links."""
+    """Read an ONNX model's external values into it. ONNX's own reader refuses links.
+
+    Parameters
+    ----------
+    message : ONNX model, or a part of one
+        It is changed in place.
+    path : Path
+        The model's file.
+
+    Examples
+    --------
+    >>> import onnx
+    >>> take_in(onnx.load("model.onnx", load_external_data=False), Path("model.onnx"))
+    """
     for tensor, place in external_tensors(message):
         with beside(path, place["location"]).open("rb") as file:
             file.seek(int(place.get("offset", 0)))

@@ -35,7 +35,7 @@ class Shared(Generic[T]):
 
 
 def job_count(jobs: int | None) -> int:
-    """`None` and -1 mean every core that this process may use."""
+    """The number of jobs to run. `None` and -1 mean every core that this process may use."""
     if jobs is None or jobs == -1:
         return int(cpu_count())
     if jobs < 1:
@@ -48,7 +48,7 @@ def batched(items: S, size: int) -> Iterator[S]:
 
 
 def row_slices(count: int) -> list[slice]:
-    """Work done slice by slice needs no temporary array of the full size."""
+    """Slices of 256 rows, so that work on them needs no temporary array of the full size."""
     return [slice(start, start + 256) for start in range(0, count, 256)]
 
 

@@ -45,10 +45,30 @@ class Gpu:
 
 
 def open_session(model: Path | bytes, device: Device, files: Mapping[str, Any] | None = None) -> "InferenceSession":
-    """A session that several threads may run at once; it starts no threads of its own.
+    """Open an ONNX Runtime session that several threads may run at once. It starts no threads of its own.
 
-    `auto` takes CUDA when it works, and `cuda` raises `FeaturekitError` when it does not. `files` holds the
-    contents of the model's external data files, by name.
+    Parameters
+    ----------
+    model : Path or bytes
+        The ONNX model.
+    device : {"auto", "cpu", "cuda"}
+        `auto` takes CUDA if it works.
+    files : dict, default=None
+        The contents of the model's external data files, by name.
+
+    Returns
+    -------
+    InferenceSession
+
+    Raises
+    ------
+    FeaturekitError
+        If `device` is `cuda`, and CUDA does not run.
+
+    Examples
+    --------
+    >>> open_session(Path("model.onnx"), "cpu").get_outputs()[0].name
+    'embedding'
     """
     return _session(model, files, cuda=resolve_device(device) == "cuda")
 
@@ -62,7 +82,27 @@ def require_device(device: Device) -> None:
 
 
 def resolve_device(device: Device) -> Literal["cpu", "cuda"]:
-    """The device that `open_session` uses for this choice."""
+    """Give the device that `open_session` uses for a choice.
+
+    Parameters
+    ----------
+    device : {"auto", "cpu", "cuda"}
+        `auto` takes CUDA if it works.
+
+    Returns
+    -------
+    {"cpu", "cuda"}
+
+    Raises
+    ------
+    FeaturekitError
+        If `device` is `cuda`, and CUDA does not run.
+
+    Examples
+    --------
+    >>> resolve_device("cpu")
+    'cpu'
+    """
     if device == "cpu":
         return "cpu"
     problem = cuda_problem()
@@ -109,16 +149,48 @@ def find_gpu() -> Gpu | None:
 def installed_runtimes() -> dict[str, str]:
     """The versions of the ONNX Runtime packages. They overwrite each other, so there should be one."""
     names = ("onnxruntime", "onnxruntime-gpu")
-    return {name: found.version for name in names for found in distributions(name=name)}
+    return {name: package.version for name in names for package in distributions(name=name)}
 
 
 def first_line(error: BaseException) -> str:
-    """As much of a library's error as fits in one of ours."""
+    """Shorten a library's error, to quote it in your own.
+
+    Parameters
+    ----------
+    error : Exception
+        Any error.
+
+    Returns
+    -------
+    str
+        Its first line, or its type's name if it has no message.
+
+    Examples
+    --------
+    >>> first_line(ValueError("no such layer\\nTraceback ..."))
+    'no such layer'
+    """
     return str(error).strip().partition("\n")[0][:300] or type(error).__name__
 
 
 def download_failure(error: BaseException) -> str:
-    """The HTTP status of a failed download, or else its first cause. The hub's client wraps both in other errors."""
+    """Say why a download failed. The hub's client wraps the reason in other errors.
+
+    Parameters
+    ----------
+    error : Exception
+        What the download raised.
+
+    Returns
+    -------
+    str
+        The HTTP status, or else the first line of the first cause.
+
+    Examples
+    --------
+    >>> download_failure(OSError("timed out"))
+    'timed out'
+    """
     from http.client import responses
     from urllib.error import HTTPError
 

@@ -16,24 +16,24 @@ _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 @lru_cache(maxsize=4096)  # most cells of a table repeat
 def tidy(text: str) -> str:
-    """One Unicode form, single spaces, and nothing invisible."""
+    """Give text one Unicode form and single spaces, and drop invisible characters."""
     return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
 
 
 @lru_cache(maxsize=4096)
 def normalise(text: str) -> str:
-    """Equal for two spellings of one value. `1.0` is how a spreadsheet may save `1`."""
-    folded = tidy(text).casefold()
-    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(folded)) else folded
+    """A form that is equal for two spellings of one value. `1.0` is how a spreadsheet may save `1`."""
+    lower = tidy(text).casefold()
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(lower)) else lower
 
 
 def unpadded(text: str) -> str:
-    """Equal for `00012` and `12`, since a spreadsheet drops the zeros."""
+    """A form that is equal for `00012` and `12`, since a spreadsheet drops the zeros."""
     return text.lstrip("0") or "0" if text.isdecimal() else text
 
 
 def squash(name: str) -> str:
-    """Equal for `Patient ID`, `patient_id` and `patientId`."""
+    """A form that is equal for `Patient ID`, `patient_id` and `patientId`."""
     return re.sub(r"[\W_]", "", normalise(unicodedata.normalize("NFKC", name)))
 
 
@@ -47,7 +47,7 @@ def words(name: str) -> list[str]:
 
 
 def find_name(name: str, among: Iterable[str]) -> str | None:
-    """The first of `among` that spells `name`, whatever its case and spacing."""
+    """The first of `among` that equals `name`, ignoring case and spacing."""
     return next((other for other in among if squash(other) == squash(name)), None)
 
 
@@ -62,7 +62,7 @@ def is_placeholder(identifier: str) -> bool:
 
 @lru_cache(maxsize=1 << 18)
 def pseudonym(patient: str) -> str:
-    """The same on every machine, so that cohorts can be compared, and slow, so that guessing ids is costly."""
+    """Hash a patient id: alike on every machine, so that cohorts can be compared, and slowly, to deter guessing."""
     if is_placeholder(patient):
         return ""
     return hashlib.pbkdf2_hmac("sha256", normalise(patient).encode(), b"featurekit", _PSEUDONYM_ROUNDS, 8).hex()

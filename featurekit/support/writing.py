@@ -22,7 +22,7 @@ class ForeignFileError(SpecError):
 
 
 def _name_key(name: str) -> str:
-    """A file's name may be a patient's, and the ledger outlasts the file."""
+    """Hash a file's name, since it may identify a patient and the ledger outlasts the file."""
     return bytes_key(os.fsencode(name))[:16]
 
 
@@ -33,7 +33,7 @@ def _read_ledger(folder: Path) -> set[tuple[str, ...]]:
 
 
 def outputs_in(folder: Path) -> Callable[[str], bool]:
-    """A test of whether a name in `folder` is that of an output. Phantoms are meant as data, and are not."""
+    """A test of whether a name in `folder` is that of an output. Phantoms do not count: they are meant as data."""
     names = {name for kind, name, _ in _read_ledger(folder) if kind != "phantom"}
     return lambda name: _name_key(name) in names
 

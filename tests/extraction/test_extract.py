@@ -41,10 +41,10 @@ def test_each_file_is_decoded_once_and_only_when_needed(root, empty, monkeypatch
     shutil.copy(root / "a/1.png", root / "a/copy.png")
     decodes = counted(monkeypatch, worker, "decode")
     first = fk.extract(root, ["lbp", "centrist", "brisk", "brisk:encoding=vlad"], store=empty)
-    assert (len(decodes), [found.computed for found in first.sets]) == (3, [4] * 4)
+    assert (len(decodes), [each.computed for each in first.sets]) == (3, [4] * 4)
     (root / "a/2.png").rename(root / "b/renamed.png")
     again = fk.extract(None, ["lbp", "brisk:words=8"], store=empty)
-    assert (len(decodes), [found.cached for found in again.sets]) == (3, [4, 4])
+    assert (len(decodes), [each.cached for each in again.sets]) == (3, [4, 4])
     assert empty.load("lbp").y.tolist() == ["a", "a", "b", "b"]
 
 
@@ -78,7 +78,7 @@ def test_a_changed_parameter_is_never_served(root, empty):
     fk.extract(root, "lbp", store=empty)
     with pytest.raises(fk.FeaturekitError, match="not extracted"):
         empty.load("lbp:radius=1")
-    assert len({found.version for found in fk.extract(None, specs, store=empty).sets}) == len(specs)
+    assert len({each.version for each in fk.extract(None, specs, store=empty).sets}) == len(specs)
     assert empty.load("LBP: grid=7, radius=2").version == empty.load("lbp").version
     for spec in specs:
         np.testing.assert_array_equal(empty.load(spec).X[0], fk.extractor(spec)(root / "a/1.png"))
@@ -159,11 +159,11 @@ def test_provided_masks_are_part_of_the_key(tmp_path, empty):
     for lungs in (phantom.lungs, ~phantom.lungs):
         write(tmp_path / "masks/good_mask.png", lungs)
         with pytest.warns(fk.FeaturekitWarning, match="Failed in lbp"):
-            [found] = fk.extract(None, LBP, mask="provided", store=empty).sets
+            [masked] = fk.extract(None, LBP, mask="provided", store=empty).sets
         causes = {"empty.png": "covers 0.0%", "none.png": "has no mask", "wide.png": "aspect ratio"}
-        assert all(cause in found.failed[name] for name, cause in causes.items())
+        assert all(cause in masked.failed[name] for name, cause in causes.items())
         with pytest.warns(fk.FeaturekitWarning, match="failed on 3 images"):
-            np.testing.assert_array_equal(empty.load(found.spec).X, [fk.extractor(LBP)(phantom.image, lungs)])
+            np.testing.assert_array_equal(empty.load(masked.spec).X, [fk.extractor(LBP)(phantom.image, lungs)])
 
 
 @pytest.mark.filterwarnings("ignore:.*doubtful mask")

@@ -52,12 +52,12 @@ def test_only_what_is_read_differently_is_extracted_again(old):
     assert dataset.left_out == {"same/blank.png": survey.BLANK}
     assert dataset.columns["file:age"][dataset.ids.index("same/plain.dcm")] == "45"
     for spec, stale in ((STRETCHED, 6), (UNSTRETCHED, 10)):
-        version = next(found["version"] for found in store.info()["features"] if found["spec"] == spec)
+        version = next(each["version"] for each in store.info()["features"] if each["spec"] == spec)
         for name in (spec, f"pixels@{version}"):
             with pytest.raises(fk.FeaturekitError, match=f"{stale} of the 16 images"):
                 store.load(name)
 
-    assert [found.computed for found in fk.extract(None, SPECS, store=store).sets] == [6, 10]
+    assert [each.computed for each in fk.extract(None, SPECS, store=store).sets] == [6, 10]
     store.gc()
     for spec, folders in ((STRETCHED, {"pixels"}), (UNSTRETCHED, {"pixels", "depth"})):
         features = store.load(spec)

@@ -19,7 +19,7 @@ def test_format_1_opens_whole(tmp_path):
     assert kinds == {"cells", "codebooks", "datasets", "features", "masks", "runs", "specs", "surveys"}
     for _ in ("as written", "after gc"):
         assert store.verify().damaged == []
-        assert [found["rows"] for found in store.info()["features"]] == [{"main": 12}] * 3
+        assert [each["rows"] for each in store.info()["features"]] == [{"main": 12}] * 3
         for spec, sums in expected["sums"].items():
             features = store.load(spec)
             assert features.ids.tolist() == expected["ids"]

@@ -115,8 +115,8 @@ def test_a_file_in_a_spec_moves_with_the_project(tmp_path, carry, old):
         forget_homes(store)
     carry(first, second)
     moved, spec = fk.open(second / "store"), f"bsif:size=32,filters={second / 'f.npy'}"
-    assert [(found["spec"], found["current"]) for found in moved.info()["features"]] == [(spec, True)]
-    assert list(moved.last_run().about["sets"]) == [spec]
+    assert [(each["spec"], each["current"]) for each in moved.info()["features"]] == [(spec, True)]
+    assert list(moved.last_run().sets) == [spec]
     assert fk.fit(moved, features=spec).classes == list(moved.dataset().class_counts())
 
 

@@ -40,8 +40,8 @@ def test_any_rows_come_back_in_any_order_before_and_after_compaction(tmp_path_fa
     wanted = random.choices(stored, k=12)
     keys = [f"k{number}" for number in wanted]
     for _ in range(2):
-        for number, found in zip(wanted, rows.take(keys), strict=True):
-            np.testing.assert_array_equal(found, row(number, ragged), strict=True)
+        for number, taken in zip(wanted, rows.take(keys), strict=True):
+            np.testing.assert_array_equal(taken, row(number, ragged), strict=True)
         rows.compact(rows.segments(), set(keys))
     assert rows.index().keys == set(keys)
     assert len(rows.segments()) == 1

@@ -73,6 +73,15 @@ def test_gc_drops_only_what_nothing_needs(phantoms, tmp_path):
     assert store.gc().merged_segments == 0
 
 
+def test_gc_keeps_augmentations_and_hashes_their_keys_only_if_there_are_any(store, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr("featurekit.features.upkeep.augmentation_key")
+        assert store.gc().rows == 0
+    fk.extract(None, LBP, store=store, augment=1)
+    assert store.gc().rows == 0
+    assert fk.extract(None, LBP, store=store, augment=1).sets[0].cached == 120
+
+
 def test_an_outdated_version_stays_pinned_until_gc_is_told(store, monkeypatch):
     old = store.load(LBP)
     monkeypatch.setattr(Lbp, "version", Lbp.version + 1)
@@ -80,7 +89,7 @@ def test_an_outdated_version_stays_pinned_until_gc_is_told(store, monkeypatch):
         store.load(LBP)
     store.gc()
     np.testing.assert_array_equal(store.load(f"lbp@{old.version[:8]}").X, old.X)
-    assert [found["current"] for found in store.info()["features"]] == [True, False]
+    assert [each["current"] for each in store.info()["features"]] == [True, False]
     assert store.gc(outdated=True).outdated_sets == [f"{LBP}@{old.version}"]
     with pytest.raises(fk.FeaturekitError, match="no such version"):
         store.load(f"lbp@{old.version}")

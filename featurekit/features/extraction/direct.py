@@ -47,7 +47,7 @@ class DirectExtractor:
         if mask is None and self.extractor.mask == PROVIDED:
             raise SpecError(f"{format_spec(self.extractor)} needs the image's own mask; give it as the second argument")
         views = Views(pixels, self._segmenters, (mask if isinstance(mask, GivenMask) else GivenMask(mask)).read)
-        return views.view(self.extractor, self.extractor.mask if mask is None else PROVIDED)
+        return views.view(self.extractor, provided=mask is not None)
 
     def rows(self, views: Sequence[View]) -> list[Array]:
         """What the store would hold for each."""

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -18,7 +17,7 @@ from ..catalogue import FeatureSet, feature_set, register
 from .inputs import segmenters_of
 from .masking import MaskCache
 from .sink import Sink
-from .worker import Harvest, Job, StoredMask, Wanted, Worker
+from .worker import Job, StoredMask, Wanted, Worker
 
 _CHUNK = 8
 _REMOTE_CHUNK = 64
@@ -30,7 +29,7 @@ _Work: TypeAlias = list[tuple[Dataset, int, Wanted]]
 
 @dataclass
 class Extracted:
-    """What became of one feature set. Counts are of images and their augmented copies."""
+    """What became of one feature set. Counts are of images and their augmentations."""
 
     spec: str
     version: str
@@ -38,13 +37,15 @@ class Extracted:
     cached: int = 0
     failed: dict[str, str] = field(default_factory=dict)
     device: str | None = None
-    """Where it really ran, if it had to."""
+    """The device that it ran on, or `None` if nothing was computed."""
 
 
 @dataclass
 class Extraction:
+    """What `extract` did. `complete` is false if any image was unreadable or failed."""
+
     datasets: list[dict[str, Any]]
-    """The summary of each."""
+    """The summary of each dataset."""
     sets: list[Extracted]
     unreadable: dict[str, str]
     """Files of the datasets that are no usable image, and why."""
@@ -69,11 +70,11 @@ def extract(
     progress: bool,
     copies: int = 0,
 ) -> Extraction:
-    """Images that failed before are tried again, in case the cause has been mended. `copies` are augmented ones."""
+    """Compute the missing rows, for each image and `copies` augmentations. Failed images are tried again."""
     started = time.perf_counter()
     sets = [feature_set(archive, extractor) for extractor in extractors]
     # Encodings of the same descriptors share their rows, which the first of them makes.
-    makers = [[other.rows for other in sets].index(found.rows) for found in sets]
+    makers = [[other.rows for other in sets].index(target.rows) for target in sets]
     stored = {maker: sets[maker].rows.index().keys for maker in makers}
     work = _plan(datasets, sets, stored, copies)
     busy = {position: extractors[position] for position in sorted({row[0] for _, _, rows in work for row in rows})}
@@ -84,9 +85,10 @@ def extract(
         chunk = max(min(_CHUNK, len(work) // job_count(jobs)), worker.start())
     sinks = {position: Sink(sets[position], extractor) for position, extractor in busy.items()}
     caches = {name: MaskCache(archive, name) for name in segmenters_of(*busy.values())}
-    for found in sets:
-        register(archive, found)
+    for target in sets:
+        register(archive, target)
 
+    shared = Shared(worker)
     doubts: dict[str, str] = {}
     with ExitStack() as stack:
         for sink in sinks.values():
@@ -95,53 +97,54 @@ def extract(
             stack.enter_context(cache.writer)
         bar = stack.enter_context(progress_bar("extracting", len(work), "image", show=progress))
         chunks = _chunks(datasets, work, caches, chunk)
-        for harvest in stack.enter_context(
-            closing(run_tasks(partial(_harvest, Shared(worker)), chunks, jobs, remote=True))
-        ):
-            for position, key, row in harvest.rows:
-                sinks[position].receive(key, row, harvest.provenance[position])
-            for name, key, packed in harvest.masks:
+        outputs = run_tasks(lambda some: shared.value.process(some), chunks, jobs, remote=True)
+        for output in stack.enter_context(closing(outputs)):
+            for position, key, row in output.rows:
+                sinks[position].receive(key, row, output.provenance[position])
+            for name, key, packed in output.masks:
                 caches[name].writer.add(key, packed)
-            doubts |= harvest.doubts
-            bar.update(harvest.images)
+            doubts |= output.doubts
+            bar.update(output.images)
 
     reports = []
-    for found, maker in zip(sets, makers, strict=True):
+    for target, maker in zip(sets, makers, strict=True):
         ran_on = " and ".join(sorted(sinks[maker].devices)) if maker in sinks else None
-        report = Extracted(found.spec, found.version, device=ran_on)
-        for dataset, copy in product(datasets, range(copies + 1)):
-            for image, key in zip(dataset.ids, found.keys(dataset, copy), strict=True):
+        report = Extracted(target.spec, target.version, device=ran_on)
+        for dataset, augmentation in product(datasets, range(copies + 1)):
+            for image, key in zip(dataset.ids, target.keys(dataset, augmentation), strict=True):
                 if key in stored[maker]:
                     report.cached += 1
                 elif key in sinks[maker].failures:
-                    report.failed[_title(datasets, dataset, image)] = sinks[maker].failures[key]
+                    report.failed[_image_name(datasets, dataset, image)] = sinks[maker].failures[key]
                 else:
                     report.computed += 1
         reports.append(report)
     unreadable = {
-        _title(datasets, dataset, image): why for dataset in datasets for image, why in dataset.unreadable.items()
+        _image_name(datasets, dataset, image): why for dataset in datasets for image, why in dataset.unreadable.items()
     }
     summaries = [dataset.summary() for dataset in datasets]
     return Extraction(summaries, reports, unreadable, doubts, time.perf_counter() - started)
 
 
-def _title(datasets: Sequence[Dataset], dataset: Dataset, image: str) -> str:
+def _image_name(datasets: Sequence[Dataset], dataset: Dataset, image: str) -> str:
     return image if len(datasets) == 1 else f"{dataset.name}: {image}"
 
 
-def _plan(datasets: Sequence[Dataset], sets: Sequence[FeatureSet], stored: dict[int, set[str]], copies: int) -> _Work:
-    """Each file that some set lacks. Copies of a file need no work of their own."""
-    if any(found.provided for found in sets) and not any(any(dataset.masks) for dataset in datasets):
+def _plan(
+    datasets: Sequence[Dataset], sets: Sequence[FeatureSet], stored: dict[int, set[str]], augmentations: int
+) -> _Work:
+    """List each file that some set lacks. Duplicates of a file need no work of their own."""
+    if any(target.provided for target in sets) and not any(any(dataset.masks) for dataset in datasets):
         raise FeaturekitError("mask=provided needs the dataset's own masks; run `featurekit add FOLDER --masks DIR`")
     claimed = {position: set(keys) for position, keys in stored.items()}
     work = []
     for dataset in datasets:
         wanted: dict[int, Wanted] = {}
-        for copy, (position, keys) in product(range(copies + 1), claimed.items()):
-            for row, key in enumerate(sets[position].keys(dataset, copy)):
+        for augmentation, (position, keys) in product(range(augmentations + 1), claimed.items()):
+            for row, key in enumerate(sets[position].keys(dataset, augmentation)):
                 if key not in keys:
                     keys.add(key)
-                    wanted.setdefault(row, []).append((position, copy, key))
+                    wanted.setdefault(row, []).append((position, augmentation, key))
         if wanted and not Path(dataset.root).is_dir():
             raise FeaturekitError(
                 f"the folder of '{dataset.name}', {dataset.root}, is gone; run `featurekit add` on its new place, "
@@ -159,7 +162,7 @@ def _chunks(
         for chunk in batched(block, size):
             yield [
                 Job(
-                    _title(datasets, dataset, dataset.ids[row]),
+                    _image_name(datasets, dataset, dataset.ids[row]),
                     dataset.path(row),
                     key := dataset.keys[row],
                     StoredMask.of(dataset, row),
@@ -168,7 +171,3 @@ def _chunks(
                 )
                 for dataset, row, wanted in chunk
             ]
-
-
-def _harvest(worker: Shared[Worker], jobs: Sequence[Job]) -> Harvest:
-    return worker.value.harvest(jobs)

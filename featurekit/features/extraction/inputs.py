@@ -28,13 +28,13 @@ def segment(segmenter: Segmenter, pixels: Array) -> Mask:
 
 
 def doubt_of(provided: Mask) -> str | None:
-    """Why a provided mask does not look like lungs, by the test that our own must pass."""
+    """Why a provided mask does not look like lungs, by the same test as for the built-in segmenter."""
     judge = registry.segmenter("lungs")
     return judge.doubt(resize_mask(provided, (judge.size, judge.size)))
 
 
 class Views:
-    """One image, and each form of it that is asked for, made once. `key` seeds its augmented copies."""
+    """One image, and each form of it that is asked for, made once. `key` seeds its augmentations."""
 
     def __init__(
         self, pixels: Array, segmenters: Mapping[str, Segmenter], read_provided: Callable[[], Mask], key: str = ""
@@ -42,19 +42,21 @@ class Views:
         self._pixels, self._segmenters, self._read_provided, self._key = pixels, segmenters, read_provided, key
         self._images: dict[tuple[object, ...], Image] = {}
         self.masks: dict[str, Mask] = {}
-        """By name. One that is put here is not made again."""
+        """The masks made so far, by name. A caller may add ones that it already has."""
         self.doubts: dict[str, str | None] = {}
-        """Of each mask that was used."""
+        """Why each mask that was used looks wrong, if it does."""
 
-    def view(self, extractor: Extractor, mask: str | None, copy: int = 0) -> View:
-        form = (extractor.size, extractor.contrast, extractor.colour, copy)
+    def view(self, extractor: Extractor, augmentation: int = 0, *, provided: bool = False) -> View:
+        """With `provided`, the image's own mask takes the place of whichever the extractor names."""
+        mask = PROVIDED if provided else extractor.mask
+        form = (extractor.size, extractor.contrast, extractor.colour, augmentation)
         if form not in self._images:
-            pixels = augmented(self._pixels, self._key, copy) if copy else self._pixels
+            pixels = augmented(self._pixels, self._key, augmentation) if augmentation else self._pixels
             self._images[form] = prepare(pixels, extractor.size, extractor.contrast, colour=extractor.colour)
         image = self._images[form]
         if mask is None:
             return View(image, None)
-        whole = augmented_mask(self._mask(mask), self._key, copy) if copy else self._mask(mask)
+        whole = augmented_mask(self._mask(mask), self._key, augmentation) if augmentation else self._mask(mask)
         return View(image, select_region(whole, image.shape, extractor.region), self.doubts.get(mask))
 
     def _mask(self, name: str) -> Mask:

@@ -9,7 +9,6 @@ from ...plugin import Array, Mask
 from ...store import Archive, RowWriter
 from .. import registry
 from ..catalogue import MASKS, mask_version
-from .inputs import segment
 
 
 def pack(mask: Mask) -> Array:
@@ -22,25 +21,17 @@ def unpack(packed: bytes, side: int) -> Mask:
 
 
 class MaskCache:
-    """`mask` may be called from several threads, and knows the stored masks of `keys`. One thread uses `writer`."""
+    """The stored masks of one segmenter. Only one thread may use `writer`."""
 
-    def __init__(self, archive: Archive, name: str, keys: Iterable[str] = ()) -> None:
-        self._segmenter = registry.segmenter(name)
-        version = mask_version(self._segmenter)
+    def __init__(self, archive: Archive, name: str) -> None:
+        segmenter = registry.segmenter(name)
+        version = mask_version(segmenter)
         self._rows = archive.rows(MASKS, version)
         self._stored = self._rows.index().keys
-        self._packed = self.read(keys)
-        about = {"mask": name, "version": version, "size": self._segmenter.size}
+        about = {"mask": name, "version": version, "size": segmenter.size}
         self.writer = RowWriter(self._rows, about, {}, ragged=True)
 
     def read(self, keys: Iterable[str]) -> dict[str, bytes]:
-        """The packed masks of those keys that had one."""
+        """The packed masks of those keys that have one."""
         known = list(self._stored.intersection(keys))
         return {key: row.tobytes() for key, row in zip(known, self._rows.take(known), strict=True)}
-
-    def mask(self, key: str, pixels: Array) -> tuple[Mask, Array | None]:
-        """The image's mask and, if it is new, the row to store."""
-        if key in self._packed:
-            return unpack(self._packed[key], self._segmenter.size), None
-        mask = segment(self._segmenter, pixels)
-        return mask, pack(mask)

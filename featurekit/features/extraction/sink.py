@@ -9,17 +9,17 @@ from ..catalogue import FeatureSet
 
 
 class Sink(ExitStack):
-    """Keeps out any row whose width differs from the rest, and keeps apart rows made in different circumstances."""
+    """Fails any row of the wrong width, and writes rows from different devices or libraries to separate segments."""
 
-    def __init__(self, found: FeatureSet, extractor: Extractor) -> None:
+    def __init__(self, target: FeatureSet, extractor: Extractor) -> None:
         super().__init__()
-        self._rows = found.rows
+        self._rows = target.rows
         self._ragged = extractor.encoder() is not None
         columns = None if self._ragged else extractor.columns()
         self._about = {
-            "spec": found.spec,
-            "version": found.version,
-            "provided": found.provided,
+            "spec": target.spec,
+            "version": target.version,
+            "provided": target.provided,
             "contrast": extractor.contrast,
             "ragged": self._ragged,
             "columns": columns,
@@ -27,11 +27,11 @@ class Sink(ExitStack):
         self._writers: dict[str, RowWriter] = {}
         self.devices: set[str] = set()
         self.failures: dict[str, str] = {}
-        index = found.rows.index()
+        index = target.rows.index()
         self._recorded = index.failures
         self._width = len(columns) if columns else None
         if self._width is None and index.keys:
-            self._width = found.rows.take([min(index.keys)])[0].shape[-1]
+            self._width = target.rows.take([min(index.keys)])[0].shape[-1]
 
     def receive(self, key: str, row: Array | str, provenance: Mapping[str, str]) -> None:
         if (writer := self._writers.get(repr(provenance))) is None:

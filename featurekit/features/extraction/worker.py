@@ -27,12 +27,14 @@ from .inputs import View, Views, segmenters_of
 from .masking import pack, unpack
 
 Wanted: TypeAlias = list[tuple[int, int, str]]
-"""Rows to make: an extractor's position, the augmented copy (0 for the image itself) and the row key."""
+"""Rows to make: an extractor's position, the augmentation (0 for the image itself) and the row key."""
 _Rows: TypeAlias = list[tuple[int, str, Array | str]]
 
 
 @dataclass(frozen=True)
 class Job:
+    """One file, and the rows that are wanted of it."""
+
     id: str
     path: Path
     key: str
@@ -43,7 +45,9 @@ class Job:
 
 
 @dataclass
-class Harvest:
+class Output:
+    """What a worker made of a few jobs."""
+
     images: int
     provenance: Mapping[int, Mapping[str, str]]
     """The device and the libraries that each extractor ran on."""
@@ -52,7 +56,7 @@ class Harvest:
     masks: list[tuple[str, str, Array]] = field(default_factory=list)
     """Segmenter, image key and packed mask."""
     doubts: dict[str, str] = field(default_factory=dict)
-    """Images whose mask looks wrong."""
+    """Why a mask looks wrong, for each such image."""
 
 
 class _OutOfReachError(ImageError):
@@ -95,7 +99,7 @@ class StoredMask:
 
 
 class Worker:
-    """Starts its extractors when it is first used. A copy that is sent to a cluster starts its own."""
+    """Runs extractors on jobs. It starts them on first use, and again after it is sent to a cluster."""
 
     def __init__(
         self, extractors: Mapping[int, Extractor], versions: Mapping[int, str], device: Device, remote: bool = False
@@ -110,7 +114,7 @@ class Worker:
         return Worker, (self._extractors, self._versions, self._device, True)
 
     def start(self) -> int:
-        """Get ready, and say how many images to give at a time, at least."""
+        """Start the extractors, and return the largest batch size among them."""
         with self._starting:
             for position, extractor in self._extractors.items():
                 if position not in self._runners:
@@ -122,34 +126,33 @@ class Worker:
                     self._runners[position] = runner
         return max((runner.batch for runner in self._runners.values()), default=1)
 
-    def harvest(self, jobs: Sequence[Job]) -> Harvest:
+    def process(self, jobs: Sequence[Job]) -> Output:
         self.start()
-        harvest = Harvest(len(jobs), self._provenance)
+        output = Output(len(jobs), self._provenance)
         queues: dict[int, list[tuple[str, View]]] = {position: [] for position in self._runners}
         for job in jobs:
             try:
                 provided = partial(job.provided.read, self._read)
                 views = Views(self._read(job.path, job.key), self._segmenters, provided, job.key)
             except ImageError as error:
-                harvest.rows += [(position, key, str(error)) for position, _, key in job.wanted]
+                output.rows += [(position, key, str(error)) for position, _, key in job.wanted]
                 continue
             views.masks |= {name: unpack(packed, self._segmenters[name].size) for name, packed in job.masks.items()}
-            for position, copy, key in job.wanted:
-                extractor = self._extractors[position]
+            for position, augmentation, key in job.wanted:
                 try:
-                    queues[position].append((key, views.view(extractor, extractor.mask, copy)))
+                    queues[position].append((key, views.view(self._extractors[position], augmentation)))
                 except ImageError as error:
-                    harvest.rows.append((position, key, str(error)))
+                    output.rows.append((position, key, str(error)))
                 if len(queues[position]) >= self._runners[position].batch:
-                    harvest.rows += self._run(position, queues[position])
+                    output.rows += self._run(position, queues[position])
                     queues[position] = []
             made = views.doubts.keys() - {PROVIDED, *job.masks}
-            harvest.masks += [(name, job.key, pack(views.masks[name])) for name in made]
+            output.masks += [(name, job.key, pack(views.masks[name])) for name in made]
             for doubt in filter(None, views.doubts.values()):
-                harvest.doubts[job.id] = doubt
+                output.doubts[job.id] = doubt
         for position, queue in queues.items():
-            harvest.rows += self._run(position, queue) if queue else []
-        return harvest
+            output.rows += self._run(position, queue) if queue else []
+        return output
 
     def _read(self, path: Path, key: str) -> Array:
         try:
