@@ -140,6 +140,7 @@ def test_a_chain_that_swallows_most_of_a_dataset_is_a_problem(tmp_path):
     dataset, findings = added(tmp_path, blends | {f"b/{at}.png": chests[at] for at in range(2, 7)})
     assert (findings["copy-chain"].severity, findings["copy-chain"].files) == ("problem", list(blends))
     assert swollen_group(dataset) == findings["copy-chain"].text
+    assert ".png" not in "".join(each.title + each.text + each.advice for each in findings.values())
     assert "20 of the 25 images" in findings["copy-chain"].text
     assert not swollen_group(replace(dataset, patients=["one"] * 20 + [""] * 5))
 
