@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import Literal, NamedTuple
 
-from ..datasets.chains import linked_sets
-from ..datasets.copies import SAME_EXPOSURE, SEARCH_VERSION
+from ..datasets.copies import SAME_EXPOSURE, SEARCH_VERSION, linked_sets
 from ..datasets.dataset import Dataset, swollen_group, swollen_rows
 from ..datasets.groups import near_copies
 from ..datasets.patients import people, shared_patients
