@@ -124,7 +124,7 @@ def _against_controls(scores: list[Score], validation: Score) -> Point:
         return Point("ok", "No control points to a shortcut.", f"The strongest, {figure}{reason}.")
     reach = "as much as the winner or more" if own >= lead else f"{own / lead:.0%} of the winner's lead over chance"
     if worst.severity == "problem":
-        claim = "The label can be told without looking at disease."
+        claim = "The label can be predicted without looking at disease."
         advice = "So the validation score does not prove that the winner sees disease."
     else:
         claim, advice = "Part of the score may be a shortcut.", "That, and not chance, is the score to beat."

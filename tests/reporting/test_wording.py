@@ -31,7 +31,7 @@ def around(score):
         (0.51, Finding("border", "problem", "Edge", "", "", around(0.84), 1 / 3), {
             "The score does not hold on the external cohort.": "problem",
             "The winner is not shown to beat chance on the external cohort.": "problem",
-            "The label can be told without looking at disease.": "problem",
+            "The label can be predicted without looking at disease.": "problem",
             "The audit raises 1 problem.": "problem",
         }),
         (0.93, Finding("border", "ok", "Edge", "", "", around(0.34), 1 / 3), {
