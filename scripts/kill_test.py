@@ -23,10 +23,11 @@ from featurekit import commands
 from featurekit.store import rows
 
 SPECS = ["pixels", "intensity:size=128", "sift:size=96,words=8"]
-ESTIMATORS = ["svm-linear", "svm-rbf", "softmax"]
+CLASSIFIERS = ["svm-linear", "svm-rbf", "softmax"]
+FOLDS = 2
 COMMANDS = {
     "extract": ["extract", *(word for spec in SPECS for word in ("-e", spec))],
-    "bench": ["bench", *(word for name in ESTIMATORS for word in ("-c", name))],
+    "bench": ["bench", f"--folds={FOLDS}", *(word for name in CLASSIFIERS for word in ("-c", name))],
     "gc": ["gc"],
 }
 
@@ -51,7 +52,7 @@ def outcome(images: Path, path: Path) -> list:
     store = fk.open(path)
     assert not store.archive.exists() or store.verify().damaged == []
     fk.extract(images, SPECS, store=store, progress=False)
-    result = fk.bench(store, classifiers=ESTIMATORS, progress=False)
+    result = fk.bench(store, classifiers=CLASSIFIERS, folds=FOLDS, progress=False)
     return [store.load("+".join(SPECS)).X, *(cell.scores for cell in result.cells)]
 
 
