@@ -8,7 +8,8 @@ import numpy as np
 from ...plugin import Array, Mask
 from ...store import Archive, RowWriter
 from .. import registry
-from ..catalogue import MASKS, mask_version
+from ..catalogue import MASKS
+from ..versions import mask_version
 
 
 def pack(mask: Mask) -> Array:

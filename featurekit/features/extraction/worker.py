@@ -21,8 +21,8 @@ from ...images.regions import binarise, join
 from ...plugin import Array, Device, Extractor, Mask, Runner, Segmenter
 from ...support.errors import FeaturekitError, ImageError
 from ...support.hashing import bytes_key
-from ..catalogue import gives_version
 from ..spec import PROVIDED, format_spec
+from ..versions import gives_version
 from .inputs import View, Views, segmenters_of
 from .masking import pack, unpack
 
