@@ -14,7 +14,7 @@ from ..plugin import Array, Encoder
 from ..store import Archive
 from ..support.text import normalise
 from .cells import BenchedSet
-from .leakage import training_of, unexposed
+from .leakage import training_of, without_leakage
 from .plan import Plan, Split
 
 
@@ -71,7 +71,7 @@ def stored_block(
 
     splits = [*plan.splits, plan.final]
     stand_ins = {}
-    for split, member in zip(splits, unexposed(archive, plan, stored, splits), strict=True):
+    for split, member in zip(splits, without_leakage(archive, plan, stored, splits), strict=True):
         if member is not stored:
             member.usable_rows(datasets[0])
             stand_ins[split.test.tobytes()] = block(member, datasets if split is splits[-1] else datasets[:1])

@@ -12,7 +12,7 @@ from ..features.spec import field_types, split_joined, split_pin
 from ..plugin import require
 from ..store import Archive
 from ..support.errors import FeaturekitError, FeaturekitWarning
-from .leakage import LeakageError, unexposed
+from .leakage import LeakageError, without_leakage
 from .plan import Plan
 
 _PARTNERS = ("sift", "brisk", "pool252")
@@ -64,7 +64,7 @@ def every_fusion(archive: Archive, datasets: Sequence[Dataset], plan: Plan) -> l
     for stored in stored_sets(archive)[0]:
         if stored.extractor and stored.extractor.region == "inside":
             try:
-                unexposed(archive, plan, stored, [*plan.splits, plan.final])
+                without_leakage(archive, plan, stored, [*plan.splits, plan.final])
             except LeakageError as error:
                 refusals.append(error)
                 continue

@@ -54,7 +54,7 @@ def training_of(archive: Archive, stored: FeatureSet) -> Training | None:
     return extractor.training()
 
 
-def exposed(archive: Archive, plan: Plan, name: str, training: Training) -> Array:
+def seen_rows(archive: Archive, plan: Plan, name: str, training: Training) -> Array:
     """Mark each image of the plan that a network saw, or whose copy or patient it saw."""
     keys = plan.table["key"].tolist()
     surveyed = thumbnail_rows(archive).index().keys
@@ -115,7 +115,7 @@ def _forms(patient: str, aliases: Sequence[Alias], *, hashing: bool = False) -> 
     return forms
 
 
-def unexposed(archive: Archive, plan: Plan, stored: FeatureSet, splits: Sequence[Split]) -> list[FeatureSet]:
+def without_leakage(archive: Archive, plan: Plan, stored: FeatureSet, splits: Sequence[Split]) -> list[FeatureSet]:
     """For each split, the network or else the one of its folds that saw nothing of the test side."""
     marks: dict[str, Array] = {}
     set_of = cache(partial(feature_set, archive))  # it hashes the network's file
@@ -124,7 +124,7 @@ def unexposed(archive: Archive, plan: Plan, stored: FeatureSet, splits: Sequence
         if member.version not in marks:
             training = training_of(archive, member)
             marks[member.version] = (
-                exposed(archive, plan, stored.spec, training) if training else np.zeros(len(plan.y), bool)
+                seen_rows(archive, plan, stored.spec, training) if training else np.zeros(len(plan.y), bool)
             )
         return np.asarray(split.test[marks[member.version][split.test]])
 

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from ..datasets.survey import thumbnail_rows
-from ..evaluation.leakage import unexposed
+from ..evaluation.leakage import without_leakage
 from ..features import registry
 from ..features.catalogue import resolve
 from ..features.extraction.direct import DirectExtractor
@@ -28,7 +28,7 @@ def write_sheet(run: CnnRun) -> Path | None:
     """Draw a row for each class, from the first split's test side. A network with no maps gets no sheet."""
     archive, dataset, plan = run.experiment.archive, run.experiment.datasets[0], run.plan
     train, test = plan.splits[0]
-    [features] = unexposed(archive, plan, resolve(archive, run.spec), plan.splits[:1])
+    [features] = without_leakage(archive, plan, resolve(archive, run.spec), plan.splits[:1])
     assert features.extractor
     network, training = features.extractor, features.extractor.training()
     assert training

@@ -10,7 +10,7 @@ from featurekit.auditing.copies import between
 from featurekit.datasets import patients
 from featurekit.datasets.groups import link_groups
 from featurekit.datasets.patients import identify, people, shared_patients
-from featurekit.evaluation.leakage import exposed, patient_keys
+from featurekit.evaluation.leakage import patient_keys, seen_rows
 from featurekit.evaluation.plan import Scheme
 from featurekit.evaluation.planning import make_plan
 from featurekit.plugin import Training
@@ -94,7 +94,7 @@ def exposed_ids(archive, dataset, images, ids):
     """The images of a dataset that must not score a network that trained on these images and patients."""
     training = Training(frozenset(images), frozenset(patient_keys(archive, images, ids).values()), (), None, None)
     plan = make_plan(archive, dataset, Scheme(2))
-    return plan.table["id"][exposed(archive, plan, "net", training)].tolist()
+    return plan.table["id"][seen_rows(archive, plan, "net", training)].tolist()
 
 
 WAYS = [("header", "table"), ("table", "header"), ("both", "header"), ("both", "table")]

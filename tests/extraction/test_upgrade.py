@@ -14,7 +14,7 @@ import pytest
 
 import featurekit as fk
 from featurekit.datasets import records, survey
-from featurekit.evaluation.leakage import exposed
+from featurekit.evaluation.leakage import seen_rows
 from featurekit.evaluation.plan import Scheme
 from featurekit.evaluation.planning import make_plan
 from featurekit.plugin import Training
@@ -83,7 +83,7 @@ def test_a_network_of_0_2_0_is_known_to_have_seen_an_image_that_is_now_read_diff
     store = fk.open(old / "store")
     plan = make_plan(store.archive, store.add(old / "images"), Scheme(2))
     training = Training(frozenset([file_key(old / "images/pixels/window.dcm")]), frozenset(), (), None, None)
-    assert plan.table["id"][exposed(store.archive, plan, "net", training)].tolist() == ["pixels/window.dcm"]
+    assert plan.table["id"][seen_rows(store.archive, plan, "net", training)].tolist() == ["pixels/window.dcm"]
 
 
 def test_a_new_store_gives_the_same_keys(old):
