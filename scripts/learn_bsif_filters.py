@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from skimage import data
 from sklearn.decomposition import FastICA
 
-from featurekit.extractors.texture.axes import principal_axes
+from featurekit.extractors.texture.statistics import principal_axes
 from featurekit.plugin import Array
 
 PHOTOGRAPHS = (data.camera, data.gravel, data.grass, data.brick)

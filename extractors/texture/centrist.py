@@ -7,9 +7,9 @@ import numpy as np
 
 from featurekit.plugin import Array, Encoder, EncoderState, Image, Mask, Vector, require
 
-from .axes import principal_axes
 from .codes import READING_ORDER, neighbour_codes
 from .histograms import CodeHistogram, count_codes
+from .statistics import principal_axes
 
 SPLITS = (4, 2, 1)
 """Blocks along each side at each scale of the pyramid."""

@@ -1,12 +1,15 @@
-"""Local binary patterns."""
+"""Local binary patterns: uniform, frequency decoded and quaternionic."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from featurekit.plugin import Array, Image, Mask, summing_kernel
+from featurekit.plugin import Array, Image, ImageError, Mask, kernel, summing_kernel
 
+from .codes import neighbour_codes
 from .histograms import EVERY_BYTE, CodeHistogram, rotated
 
 _TIE = np.float64(1e-6)
@@ -85,3 +88,77 @@ class Lbp(CodeHistogram):
         codes = np.empty([side - 2 * self.radius for side in image.shape], np.uint8)
         _circle_codes(image, self.radius, _SINGLE_TIE if self.radius <= 2 else _TIE, codes)
         return [codes]
+
+
+@kernel
+def _five_bands(image: Image, bands: Array) -> None:
+    """Low pass, the two Laplacians (axes, diagonals) and the two Sobel filters, without their borders."""
+    for r in range(len(image) - 2):
+        top, middle, bottom = image[r], image[r + 1], image[r + 2]
+        low, axes, diagonals = bands[0, r], bands[1, r], bands[2, r]
+        vertical, horizontal = bands[3, r], bands[4, r]
+        for c in range(len(low)):
+            sides = top[c + 1] + middle[c] + middle[c + 2] + bottom[c + 1]
+            corners = top[c] + top[c + 2] + bottom[c] + bottom[c + 2]
+            low[c] = middle[c + 1] + sides + corners
+            axes[c] = 4 * middle[c + 1] - np.int16(sides)
+            diagonals[c] = 4 * middle[c + 1] - np.int16(corners)
+        for c in range(len(low)):
+            falling, rising = np.int16(top[c]) - bottom[c + 2], np.int16(top[c + 2]) - bottom[c]
+            vertical[c] = falling + rising + 2 * (np.int16(top[c + 1]) - bottom[c + 1])
+            horizontal[c] = falling - rising + 2 * (np.int16(middle[c]) - middle[c + 2])
+
+
+@dataclass(frozen=True)
+class Fdlbp(CodeHistogram):
+    """Binary patterns of one low-pass and four high-pass images, mixed by two decoders.
+
+    Dubey, Multimedia Tools and Applications 78, 2019.
+    """
+
+    name = "fdlbp"
+    version = 1
+
+    def smallest_side(self) -> int:
+        return 5
+
+    def parts(self) -> list[str]:
+        return [f"{decoder}{channel}_" for decoder in ("laplace", "sobel") for channel in range(8)]
+
+    def codes(self, image: Image, mask: Mask | None) -> Iterator[Array]:
+        bands = np.empty((5, image.shape[0] - 2, image.shape[1] - 2), np.int16)
+        _five_bands(image, bands)
+        low, *high = [(~codes, codes) for codes in map(neighbour_codes, bands)]
+        for first, second in (high[:2], high[2:]):
+            for p, q, s in product(low, first, second):
+                yield p & q & s
+
+
+@dataclass(frozen=True)
+class Qlrbp(CodeHistogram):
+    """Binary patterns of each pixel's quaternion phase about the red, green and blue axes. Needs colour.
+
+    Lan, Zhou & Tang, IEEE TIP 25(2), 2016.
+    """
+
+    name = "qlrbp"
+    version = 1
+    groups = ()
+    colour = True
+
+    def smallest_side(self) -> int:
+        return 3
+
+    def parts(self) -> list[str]:
+        return ["red_", "green_", "blue_"]
+
+    def codes(self, image: Image, mask: Mask | None) -> Iterator[Array]:
+        counted = image if mask is None else image[mask]
+        if (counted == counted[..., :1]).all():
+            raise ImageError("it is grey, and qlrbp gives all grey levels one phase, so it sees no texture; use lbp")
+        channels = np.moveaxis(image, 2, 0).astype(np.float64, order="C")
+        total = channels.sum(axis=0)
+        for channel in channels:
+            # About an axis, the L1 norm of the cross product is the sum of the other two channels.
+            phase = np.where(total > 0, np.arctan2(total - channel, -channel), np.pi / 2)
+            yield neighbour_codes(phase, tie=1e-9)

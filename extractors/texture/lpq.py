@@ -7,9 +7,9 @@ import numpy as np
 
 from featurekit.plugin import Array, Image, Mask, require
 
-from .axes import principal_axes
 from .codes import FilterBank
 from .histograms import CodeHistogram
+from .statistics import principal_axes
 
 _FREQUENCIES = np.array([(0, 1), (1, 0), (1, 1), (1, -1)])
 _CORRELATION = 0.9

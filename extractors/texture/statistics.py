@@ -1,4 +1,4 @@
-"""The 14 statistics that summarise each array of the 252-feature pool."""
+"""Statistics that descriptors share, among them the 14 that summarise each array of the 252-feature pool."""
 
 import numpy as np
 
@@ -59,6 +59,13 @@ def quantile(values: Array, share: float) -> float:
     index, fraction = divmod(share * (values.size - 1), 1)
     parted = np.partition(values, int(index), axis=None)[int(index) :]
     return float(parted[0] + fraction * (parted[1:].min() - parted[0]) if fraction else parted[0])
+
+
+def principal_axes(covariance: Array) -> Array:
+    """Eigenvectors as columns, by falling eigenvalue, each with its largest entry positive on every machine."""
+    axes: Array = np.linalg.eigh(covariance).eigenvectors[:, ::-1]
+    axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))])
+    return axes
 
 
 def statistics(values: Array, *, counts: Array | None = None, shares: Array | None = None) -> Vector:

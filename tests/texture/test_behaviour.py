@@ -9,7 +9,7 @@ from scipy import ndimage
 from texture import references
 from texture.pictures import blob, picture
 
-from featurekit.extractors.texture import dwt
+from featurekit.extractors.texture import pool252
 from featurekit.features.registry import extractor_class
 from featurekit.plugin import ImageError, SpecError
 
@@ -106,8 +106,8 @@ def test_threads_give_the_same_rows():
 
 
 def test_the_pool_and_its_parts_share_their_work(monkeypatch):
-    calls, sub_bands = [], dwt.sub_bands
-    monkeypatch.setattr(dwt, "sub_bands", lambda image: calls.append(image) or sub_bands(image))
+    calls, sub_bands = [], pool252.sub_bands
+    monkeypatch.setattr(pool252, "sub_bands", lambda image: calls.append(image) or sub_bands(image))
     image = picture(99)
     assert_array_equal(make("pool252")(image, None), np.concatenate([make(part)(image, None) for part in PARTS]))
     assert len(calls) == 2

@@ -1,14 +1,8 @@
-"""Wavelet sub-bands."""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
+"""One level of the two-dimensional `sym4` wavelet transform."""
 
 import numpy as np
 
-from featurekit.plugin import Array, Image, Mask, Vector, kernel
-
-from .pool_part import PoolPart, unit_image
-from .statistics import statistics
+from featurekit.plugin import Array, kernel
 
 _TAPS = 8
 _MARGIN = _TAPS - 2
@@ -50,20 +44,3 @@ def sub_bands(image: Array) -> Array:
     bands = np.empty((2, 2, *shape))
     _analyse(image, rows, columns, (tuple(wavelet.dec_lo), tuple(wavelet.dec_hi)), bands)
     return bands.reshape(4, *shape)
-
-
-@dataclass(frozen=True)
-class Dwt(PoolPart):
-    """Statistics of the eight sub-bands of two levels of the `sym4` wavelet transform.
-
-    Part of the pool of Zargari Khuzani, Heidari & Shariati, Scientific Reports 11, 2021.
-    """
-
-    name = "dwt"
-    version = 1
-    libraries = ("numba", "pywavelets")
-    arrays = tuple(f"{band}{level}_" for level in (1, 2) for band in "ahvd")
-
-    def summaries(self, image: Image, mask: Mask | None) -> Iterator[Vector]:
-        first = sub_bands(unit_image(image, mask))
-        return map(statistics, (*first, *sub_bands(first[0])))
