@@ -121,7 +121,7 @@ def extract(
         datasets = [records.current(store.archive, name, jobs, save=True, progress=progress) for name in names]
     with cluster(scheduler):
         result = engine.extract(
-            store.archive, datasets, chosen, copies=augment, jobs=jobs, device=device, progress=progress
+            store.archive, datasets, chosen, augment=augment, jobs=jobs, device=device, progress=progress
         )
     problems = {"Unreadable": result.unreadable, "With a doubtful mask": result.doubtful_masks}
     for what, reasons in (problems | {f"Failed in {each.spec}": each.failed for each in result.sets}).items():

@@ -9,10 +9,10 @@ import numpy as np
 
 from ..evaluation.blocks import Block, cheapest_control, thumbnail_block
 from ..features import registry
-from ..features.catalogue import mask_version
 from ..features.extraction.inputs import segment
 from ..features.extraction.masking import MaskCache, pack, unpack
 from ..features.extraction.worker import read_unchanged
+from ..features.versions import mask_version
 from ..learning.estimators import ESTIMATORS
 from ..plugin import Array, Mask
 from ..support.display import counted

@@ -19,10 +19,7 @@ from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError
 from ..support.hashing import digest
 from ..support.text import some
 from .spec import PROVIDED, format_spec, parse, split_pin
-from .versions import encoding_version
-from .versions import gives_version as gives_version
-from .versions import mask_version as mask_version
-from .versions import version_of as version_of
+from .versions import encoding_version, gives_version, version_of
 
 FEATURES, SPECS, CODEBOOKS, MASKS = "features", "specs", "codebooks", "masks"
 CELLS, RUNS = "cells", "runs"
@@ -125,7 +122,7 @@ class FeatureSet:
         wanted = [[(key, augmentation_key(key, number)) for key in originals] for number in range(1, count + 1)]
         if any(key not in index.keys and key not in index.failures for pairs in wanted for _, key in pairs):
             raise FeaturekitError(
-                f"{self.spec} lacks augmented copies; "
+                f"{self.spec} lacks augmented images; "
                 f"run `featurekit extract -e {split_pin(self.spec)[0]} --augment {count}`"
             )
         return [[key if key in index.keys else original for original, key in pairs] for pairs in wanted]

@@ -13,9 +13,9 @@ from typing import Any, Self
 import numpy as np
 
 from ..features import registry
-from ..features.catalogue import gives_version, version_of
 from ..features.encoding import encode_all
 from ..features.spec import PROVIDED, format_spec, format_value, parse
+from ..features.versions import gives_version, version_of
 from ..learning.steps import Scaling
 from ..plugin import Array, EncoderState, Extractor
 from ..support.errors import FeaturekitError, ImageError, SpecError

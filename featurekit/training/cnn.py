@@ -10,9 +10,10 @@ import onnx.utils
 
 from ..evaluation.leakage import patient_keys
 from ..features import registry
-from ..features.catalogue import SPECS, FeatureSet, feature_set, register, row_keys, version_of
+from ..features.catalogue import SPECS, FeatureSet, feature_set, register, row_keys
 from ..features.extraction.sink import Sink
 from ..features.spec import PROVIDED, format_spec, parse
+from ..features.versions import version_of
 from ..plugin import TRAINING_NOTE, Array, open_session
 from ..support.hashing import digest, file_key
 from ..support.parallel import batched

@@ -50,7 +50,7 @@ class Experiment:
             jobs=self.jobs,
             device=self.device,
             progress=self.progress,
-            copies=self.augmentations,
+            augment=self.augmentations,
         )
 
     def keys(self, features: FeatureSet) -> set[str]:

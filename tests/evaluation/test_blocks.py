@@ -182,7 +182,7 @@ def test_pca_on_one_block_is_fitted_in_the_fold(store):
 
 @pytest.mark.parametrize("spec", [LBP, "brisk:size=128,words=16"])
 def test_copies_follow_their_original_and_are_never_tested(store, spec, phantoms):
-    with pytest.raises(fk.FeaturekitError, match=r"lacks augmented copies; run .* --augment 2"):
+    with pytest.raises(fk.FeaturekitError, match=r"lacks augmented images; run .* --augment 2"):
         bench(store, spec, augment=2)
     [made] = fk.extract(None, spec, store=store, augment=2).sets
     assert (made.cached, made.computed) == (60, 120)

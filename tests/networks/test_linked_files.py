@@ -10,8 +10,8 @@ from networks.references import pictures
 from networks.tiny import onnx_model
 
 import featurekit as fk
-from featurekit.features.catalogue import version_of
 from featurekit.features.spec import parse
+from featurekit.features.versions import version_of
 
 IMAGE = pictures(1, 32)[0]
 

@@ -12,8 +12,8 @@ from networks.tiny import Tiny, onnx_model, save_tiny
 import featurekit as fk
 from featurekit.extractors.networks.cache import cache_path
 from featurekit.extractors.networks.vgg import Vgg19
-from featurekit.features.catalogue import version_of
 from featurekit.features.spec import parse
+from featurekit.features.versions import version_of
 from featurekit.model.parts import Part
 from featurekit.plugin import Extractor, added_key
 

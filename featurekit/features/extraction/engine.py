@@ -68,15 +68,15 @@ def extract(
     jobs: int | None,
     device: Device,
     progress: bool,
-    copies: int = 0,
+    augment: int = 0,
 ) -> Extraction:
-    """Compute the missing rows, for each image and `copies` augmentations. Failed images are tried again."""
+    """Compute the missing rows, for each image and `augment` augmentations of it. Failures are tried again."""
     started = time.perf_counter()
     sets = [feature_set(archive, extractor) for extractor in extractors]
     # Encodings of the same descriptors share their rows, which the first of them makes.
     makers = [[other.rows for other in sets].index(target.rows) for target in sets]
     stored = {maker: sets[maker].rows.index().keys for maker in makers}
-    work = _plan(datasets, sets, stored, copies)
+    work = _plan(datasets, sets, stored, augment)
     busy = {position: extractors[position] for position in sorted({row[0] for _, _, rows in work for row in rows})}
     worker = Worker(busy, {position: sets[position].version for position in busy}, device)
     if CLUSTER.get():  # this machine need have neither the device nor the weights
@@ -110,7 +110,7 @@ def extract(
     for target, maker in zip(sets, makers, strict=True):
         ran_on = " and ".join(sorted(sinks[maker].devices)) if maker in sinks else None
         report = Extracted(target.spec, target.version, device=ran_on)
-        for dataset, augmentation in product(datasets, range(copies + 1)):
+        for dataset, augmentation in product(datasets, range(augment + 1)):
             for image, key in zip(dataset.ids, target.keys(dataset, augmentation), strict=True):
                 if key in stored[maker]:
                     report.cached += 1
