@@ -21,7 +21,6 @@ from featurekit.evaluation.ranking import rank
 from featurekit.evaluation.tasks import score_path
 from featurekit.learning.estimators import ESTIMATORS
 from featurekit.learning.pipeline import Rows, TrainingRows
-from featurekit.learning.splits import assign_folds
 from featurekit.learning.targets import Target
 from featurekit.support.parallel import single_threaded
 
@@ -72,7 +71,7 @@ def simulate(seed, scenario):
     sizes = census(random, 2 + seed % 2)
     centres = random.normal(size=(SETS, len(sizes), WIDTH)) * random.uniform(0.1, 0.45, (SETS, 1, 1)) * signal
     sets, y, groups = draw(random, centres, sizes)
-    parts, scored_parts = assign_folds(y, groups, shares, seed), range(1 if shares is HOLDOUT else len(shares))
+    parts, scored_parts = Target.assign_folds(y, groups, shares, seed), range(1 if shares is HOLDOUT else len(shares))
     splits = [Split(np.flatnonzero(parts != part), np.flatnonzero(parts == part)) for part in scored_parts]
     cells = []
     for number, values in enumerate(sets):

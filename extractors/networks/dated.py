@@ -8,8 +8,8 @@ import numpy as np
 
 from featurekit.plugin import Extractor, StoreError, open_session, publishing
 
-from .cache import cache_path
 from .graph import INPUT
+from .network import cache_path
 from .weights import FILE
 
 _DATE = datetime(2027, 1, 1, tzinfo=UTC)

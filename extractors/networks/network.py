@@ -1,7 +1,10 @@
-"""Base classes of the networks: loading an ONNX model and running images through it."""
+"""Base classes of the networks: loading or building an ONNX model, and running images through it."""
 
+import hashlib
+import os
 import re
 import threading
+import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -17,17 +20,19 @@ from featurekit.plugin import (
     Device,
     Extractor,
     FeaturekitError,
+    FeaturekitWarning,
     Image,
     ImageError,
     Mask,
     Runner,
+    StoreError,
     first_line,
     open_session,
+    publishing,
     require,
     resolve_device,
 )
 
-from .cache import cached_graph
 from .graph import INPUT
 
 Infer: TypeAlias = Callable[[Array], Array]
@@ -35,6 +40,7 @@ Infer: TypeAlias = Callable[[Array], Array]
 
 MIN_SIZE = 32
 _OUT_OF_MEMORY = re.compile(r"failed to allocate|out of memory|alloc_failed|bad_alloc|available memory", re.I)
+FOLDER_VARIABLE = "FEATUREKIT_CACHE"
 
 
 class Batches:
@@ -170,3 +176,29 @@ def contents(model: Path | bytes) -> bytes:
 def usual_batch(device: Device) -> int:
     """Images per batch. A CPU core gains nothing from more than one, which also fits its cache best."""
     return 32 if device == "cuda" else 1
+
+
+def cache_path(name: str, key: object, suffix: str = ".onnx") -> Path:
+    """The path of a cached file. The `repr` of `key` must hold everything that the file depends on."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "featurekit")
+    folder = Path(os.environ.get(FOLDER_VARIABLE) or default).expanduser()
+    return folder / f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}{suffix}"
+
+
+def cached_graph(name: str, key: object, build: Callable[[], bytes]) -> Path | bytes:
+    """The path of the cached graph, or the graph itself if it had to be built."""
+    path = cache_path(name, key)
+    if os.path.isfile(path):  # noqa: PTH113  (`Path.is_file` raises in a folder that may not be read)
+        return path
+    model = build()
+    try:
+        with publishing(path) as draft:
+            draft.write_bytes(model)
+    except StoreError as error:
+        warnings.warn(
+            f"cannot keep {name}'s graph in {path.parent} ({error.__cause__}), so every run builds it; "
+            f"set {FOLDER_VARIABLE} to a folder with room",
+            FeaturekitWarning,
+            stacklevel=2,
+        )
+    return model

@@ -10,7 +10,7 @@ import numpy as np
 from ..evaluation.blocks import Block, cheapest_control, thumbnail_block
 from ..features import registry
 from ..features.extraction.inputs import segment
-from ..features.extraction.masking import MaskCache, pack, unpack
+from ..features.extraction.sink import MaskCache, pack, unpack
 from ..features.extraction.worker import read_unchanged
 from ..features.versions import mask_version
 from ..learning.estimators import ESTIMATORS

@@ -1,6 +1,5 @@
 """`featurekit recipe`"""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -8,17 +7,8 @@ import click
 import featurekit as fk
 
 from ..support.display import table
-from .common import (
-    dataset_option,
-    device_option,
-    emit,
-    exit_partial,
-    jobs_option,
-    json_option,
-    overwrite_option,
-    seed_option,
-    store_option,
-)
+from . import common
+from .common import NEW_FOLDER, emit, exit_partial
 
 
 @click.command()
@@ -29,19 +19,12 @@ from .common import (
 @click.option("--set", "changes", metavar="KEY=VALUE", multiple=True, help="Such as training.epochs=5. Repeat it.")
 @click.option("--class", "classes", metavar="LABEL", multiple=True, help="Use only these classes. Repeat it.")
 @click.option("--external", metavar="NAME", help="Also score every row on this other dataset.")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Folder for tables, figures and networks.  [default: recipe-NAME]",
-)
-@overwrite_option
-@dataset_option
-@device_option
-@store_option
-@seed_option
-@jobs_option
-@json_option
+@common.output_option(type=NEW_FOLDER, help="Folder for tables, figures and networks.  [default: recipe-NAME]")
+@common.overwrite_option
+@common.dataset_option
+@common.device_option
+@common.seed_option
+@common.store_jobs_json
 def recipe(
     source: str | None, listing: bool, show: bool, changes: tuple[str, ...], as_json: bool, **options: Any
 ) -> None:

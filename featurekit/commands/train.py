@@ -11,24 +11,14 @@ import click
 import featurekit as fk
 
 from ..training.design import CHOICES, SIZES, CnnDesign, require_extra
+from . import common
 from .add import mask_values_option
-from .common import (
-    FILE,
-    FOLDER,
-    dataset_option,
-    device_option,
-    emit,
-    jobs_option,
-    json_option,
-    seed_option,
-    store_option,
-)
+from .common import FILE, FOLDER, NEW_FOLDER, emit
 
 if TYPE_CHECKING:
     from ..plugin import Device
 
 _Command = Callable[..., None]
-_OUTPUT = click.Path(file_okay=False, path_type=Path)
 _SHARE = click.FloatRange(0, 0.5)
 
 
@@ -46,7 +36,7 @@ def _design_option(name: str, kind: type, text: str) -> Callable[[_Command], _Co
 
 @train.command()
 @click.argument("network", default=CnnDesign.network)
-@click.option("-o", "--output", type=_OUTPUT, default="cnn", help="Folder for networks and curves.")
+@common.output_option(type=NEW_FOLDER, default="cnn", help="Folder for networks and curves.")
 @_design_option("frozen", bool, "Train only what follows the backbone.")
 @_design_option("head", str, "deep has 4096, 1024 and 256 units.")
 @_design_option("size", int, "The side of the network's input.")
@@ -69,12 +59,10 @@ def _design_option(name: str, kind: type, text: str) -> Callable[[_Command], _Co
 @click.option("--folds", type=int, help="Train a network for each fold, and one on everything.")
 @click.option("--external", metavar="NAME", help="Score on this other dataset too.")
 @click.option("--resume", is_flag=True, help="Go on from what the output folder holds.")
-@dataset_option
-@store_option
-@device_option
-@seed_option
-@jobs_option
-@json_option
+@common.dataset_option
+@common.device_option
+@common.seed_option
+@common.store_jobs_json
 def cnn(plateau: int, as_json: bool, **options: Any) -> None:
     """Train a classifying network, and export it for `cnn:path=FILE`.
 
@@ -100,7 +88,7 @@ def _conditions(_context: click.Context, _option: click.Parameter, texts: tuple[
 
 @train.command()
 @click.argument("folders", metavar="IMAGES MASKS [IMAGES MASKS]...", nargs=-1, required=True, type=FOLDER)
-@click.option("-o", "--output", type=_OUTPUT, default="segmenter", help="Folder for the model, checkpoint and curves.")
+@common.output_option(type=NEW_FOLDER, default="segmenter", help="Folder for the model, checkpoint and curves.")
 @click.option("--size", type=click.Choice(list(SIZES)), default="compact", help="The size of the network.")
 @click.option("--steps", type=click.IntRange(1), help="Batches to train on.  [default: by size]")
 @click.option("--batch", type=click.IntRange(1), help="Images in a batch.  [default: by size]")
@@ -130,9 +118,9 @@ def _conditions(_context: click.Context, _option: click.Parameter, texts: tuple[
 @click.option("--test", type=_SHARE, default=0.15, help="Share of patients scored only at the end.")
 @click.option("--checkpoint-every", type=click.IntRange(1), default=500, help="Steps between checkpoints.")
 @click.option("--resume", is_flag=True, help="Go on from the checkpoint in the output folder.")
-@device_option
-@seed_option
-@json_option
+@common.device_option
+@common.seed_option
+@common.json_option
 def segmenter(
     folders: tuple[Path, ...],
     output: Path,

@@ -12,7 +12,7 @@ from ..features.catalogue import FeatureSet
 from ..images.augment import require_augmentations
 from ..learning.estimators import ESTIMATORS
 from ..learning.estimators.base import Estimator
-from ..learning.estimators.network_head import NETWORK
+from ..learning.estimators.softmax import NETWORK
 from ..plugin import require
 from ..store import Archive
 from ..support.errors import FeaturekitError

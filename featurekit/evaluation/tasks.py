@@ -9,8 +9,7 @@ import numpy as np
 
 from ..learning.estimators.base import Estimator, NotApplicableError, Params
 from ..learning.estimators.description import Inputs
-from ..learning.pipeline import Rows, TrainingRows
-from ..learning.steps import encode_block
+from ..learning.pipeline import Rows, TrainingRows, encode_block
 from ..plugin import Array, Encoder
 from ..support.parallel import Shared
 from .cells import FAILED, NOT_APPLICABLE, NOT_CONVERGED, OK

@@ -1,5 +1,6 @@
 """Write a mask file for each image of a folder, and a contact sheet to check them by eye."""
 
+import io
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,14 +9,16 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from PIL import Image as Pillow
+from PIL import ImageDraw
 
 from ..datasets.folders import split_suffix
 from ..datasets.masks import list_radiographs
-from ..images.contact_sheet import contact_sheet, outlined
 from ..images.decoding import decode, read_bytes
 from ..images.prepare import prepare, resize_mask
-from ..plugin import Array, Segmenter
+from ..plugin import Array, Image, Mask, Segmenter
 from ..support.arguments import checked
+from ..support.display import printable
 from ..support.errors import FeaturekitError, ImageError
 from ..support.parallel import progress_bar, run_tasks
 from ..support.writing import ForeignFileError, Writer
@@ -24,6 +27,8 @@ from .opening import PathLike
 
 SHEET = "contact-sheet.jpg"
 _TILES = 60
+_ACROSS, _TILE = 10, 192
+_GREEN, _RED = (40, 230, 120), (255, 70, 60)
 
 
 @dataclass
@@ -131,3 +136,23 @@ def _segment_file(segmenter: Segmenter, folder: Path, output: Path, writer: Writ
         return _Outcome(None, str(error))
     doubt = segmenter.doubt(mask)
     return _Outcome(outlined(prepared, mask, doubtful=bool(doubt)), doubt)
+
+
+def outlined(image: Image, mask: Mask, *, doubtful: bool) -> Array:
+    """A small image with its mask's outline, in red if the mask is doubtful."""
+    tile = prepare(image, _TILE, colour=True)
+    outlines = cv2.findContours(resize_mask(mask, tile.shape).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return cv2.drawContours(tile, outlines, -1, _RED if doubtful else _GREEN, 1, cv2.LINE_AA)
+
+
+def contact_sheet(tiles: list[tuple[str, Array]]) -> bytes:
+    """A JPEG of named tiles from `outlined`."""
+    across, height = min(_ACROSS, len(tiles)), _TILE + 14
+    sheet = Pillow.new("RGB", (across * _TILE, -(-len(tiles) // across) * height))
+    for number, (name, tile) in enumerate(tiles):
+        left, top = number % across * _TILE, number // across * height
+        sheet.paste(Pillow.fromarray(tile), (left, top))
+        ImageDraw.Draw(sheet).text((left + 2, top + _TILE), printable(name)[-32:], "white")
+    picture = io.BytesIO()
+    sheet.save(picture, "JPEG", quality=90, subsampling=0)
+    return picture.getvalue()

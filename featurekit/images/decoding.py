@@ -13,8 +13,7 @@ from PIL.ImageFile import ImageFile
 
 from ..plugin import Array
 from ..support.errors import ImageError
-from .jpeg import read_frame
-from .radiograph import Decoded, as_pixels, bit_limits, check_header, with_limits
+from .radiograph import Decoded, as_pixels, bit_limits, check_header, read_frame, with_limits
 
 DECODER_VERSION = 1
 """Part of every feature version and model file. Raise it only when every image's pixels change; else see `keys`."""

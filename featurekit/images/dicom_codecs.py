@@ -10,7 +10,7 @@ from pydicom.pixels.decoders.base import Decoder
 
 from ..plugin import Array
 from ..support.errors import ImageError
-from .jpeg import read_frame
+from .radiograph import read_frame
 
 _SYNTAXES = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes)
 _CODESTREAM = b"\xff\x4f\xff\x51"

@@ -3,8 +3,9 @@
 The limits come from the file or the array's type, never from the values.
 """
 
+import struct
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,8 @@ NOT_AN_IMAGE = "not an image"
 """The reason for a valid file that holds no picture. It is left out, and is no failure."""
 MAX_PIXELS = 100_000_000
 _ROUNDING = 0.01
+_FRAMES = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
+_FILL, _END = 0xFF, b"\xff\xd9"
 
 
 @dataclass(frozen=True)
@@ -95,3 +98,25 @@ def limits_of(pixels: Array) -> tuple[float, float]:
 def bit_limits(bits: int, *, signed: bool = False) -> tuple[int, int]:
     """The least and the greatest number of so many bits."""
     return (-(1 << (bits - 1)), (1 << (bits - 1)) - 1) if signed else (0, (1 << bits) - 1)
+
+
+class Frame(NamedTuple):
+    """The header of a JPEG or JPEG-LS stream, which Pillow reads only at 8 bits."""
+
+    bits: int
+    height: int
+    width: int
+
+
+def read_frame(data: bytes) -> Frame:
+    """The bit depth and size. A stream with no end marker is refused, since a decoder would make up the rest."""
+    at = 2
+    while True:
+        at = data.index(_FILL, at) + 1
+        if data[at] in _FRAMES:
+            break
+        if data[at] not in (0, _FILL):
+            at += 1 + int.from_bytes(data[at + 1 : at + 3])
+    if data.rfind(_END, at) < 0:
+        raise EOFError
+    return Frame(*struct.unpack_from(">BHH", data, at + 3))

@@ -10,8 +10,7 @@ import numpy as np
 from ..datasets.migrations import upgraded_model
 from ..learning.calibration import Calibration
 from ..learning.estimators import Scorer
-from ..learning.pipeline import Pipeline, Rows
-from ..learning.steps import Scaling
+from ..learning.pipeline import Pipeline, Rows, Scaling
 from ..learning.targets import Target
 from ..plugin import Array
 from ..store import DamagedError, StoreError, open_segment, write_segment

@@ -22,8 +22,7 @@ from ..features.spec import split_pin
 from ..learning.estimators import NETWORK, is_built_in, named
 from ..learning.estimators.base import Scorer
 from ..learning.estimators.softmax import Linear
-from ..learning.pipeline import TrainingRows
-from ..learning.steps import Encoded, Scaling, encode_block
+from ..learning.pipeline import Encoded, Scaling, TrainingRows, encode_block
 from ..plugin import Array
 from ..store import Archive
 from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError

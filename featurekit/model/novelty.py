@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from ..images.prepare import prepare
-from ..learning.steps import Scaling
+from ..learning.pipeline import Scaling
 from ..plugin import Array
 from ..support.parallel import run_tasks
 

@@ -16,7 +16,7 @@ from ..features import registry
 from ..features.encoding import encode_all
 from ..features.spec import PROVIDED, format_spec, format_value, parse
 from ..features.versions import gives_version, version_of
-from ..learning.steps import Scaling
+from ..learning.pipeline import Scaling
 from ..plugin import Array, EncoderState, Extractor
 from ..support.errors import FeaturekitError, ImageError, SpecError
 from ..support.linked_files import take_in

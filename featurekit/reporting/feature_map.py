@@ -10,8 +10,7 @@ from ..datasets import records
 from ..evaluation.cells import BenchedSet
 from ..evaluation.plan import Plan
 from ..evaluation.run import Run, unchanged_set
-from ..learning.pipeline import Pipeline, Rows
-from ..learning.steps import encode_block
+from ..learning.pipeline import Pipeline, Rows, encode_block
 from ..plugin import Array
 from ..store import Archive
 from ..support.parallel import single_threaded

@@ -12,7 +12,7 @@ from ..features.spec import PROVIDED
 from ..learning.estimators import NETWORK, is_built_in
 from ..learning.estimators.description import in_grid_units, library_call
 from ..learning.intervals import VALIDATION_INFLATION
-from ..learning.steps import PCA_SETTINGS
+from ..learning.pipeline import PCA_SETTINGS
 from ..support.display import counted
 from ..support.text import some
 from .study import Study

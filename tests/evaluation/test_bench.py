@@ -14,7 +14,7 @@ import featurekit as fk
 from featurekit.extractors.keypoints.encoders import BagOfWords
 from featurekit.extractors.texture.pixels import Pixels
 from featurekit.learning.estimators import perceptron, softmax
-from featurekit.learning.steps import Scaling
+from featurekit.learning.pipeline import Scaling
 from featurekit.support.errors import SpecError
 
 LBP, BRISK = "lbp:size=64,grid=2", "brisk:size=128,words=16"

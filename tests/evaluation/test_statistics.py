@@ -11,7 +11,7 @@ from featurekit.evaluation.bootstrap import Selection, resample
 from featurekit.learning.calibration import softmax
 from featurekit.learning.intervals import ClassTotals
 from featurekit.learning.metrics import metric_rows
-from featurekit.learning.splits import assign_folds
+from featurekit.learning.targets import Target
 
 
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
@@ -24,7 +24,7 @@ def test_groups_stay_whole_and_every_fold_has_every_class(sizes, folds, seed):
     flat = [(label, size) for label, its in enumerate(sizes) for size in its]
     y = np.repeat(*zip(*flat, strict=True))
     groups = np.repeat(np.arange(len(flat)), [size for _, size in flat])
-    parts = assign_folds(y, groups, [1 / folds] * folds, seed)
+    parts = Target.assign_folds(y, groups, [1 / folds] * folds, seed)
     assert pd.Series(parts).groupby(groups).nunique().max() == 1
     counts = pd.crosstab(parts, y).to_numpy()
     assert counts.shape == (folds, len(sizes))
@@ -34,13 +34,13 @@ def test_groups_stay_whole_and_every_fold_has_every_class(sizes, folds, seed):
 
 def test_seeds_differ_even_when_every_group_has_its_own_size():
     groups = np.repeat(np.arange(30), np.arange(1, 31))
-    partitions = [assign_folds(groups % 2, groups, [0.2] * 5, seed) for seed in range(10)]
+    partitions = [Target.assign_folds(groups % 2, groups, [0.2] * 5, seed) for seed in range(10)]
     assert len({(parts[:, None] == parts).tobytes() for parts in partitions}) == 10
 
 
 def test_a_holdout_gets_its_share_of_each_class():
     y = np.repeat([0, 1], [200, 50])
-    assert np.bincount(y[assign_folds(y, np.arange(250), [0.2, 0.8], 0) == 0]).tolist() == [40, 10]
+    assert np.bincount(y[Target.assign_folds(y, np.arange(250), [0.2, 0.8], 0) == 0]).tolist() == [40, 10]
 
 
 @pytest.mark.parametrize("classes", [2, 4])

@@ -14,7 +14,7 @@ from seeds import draw_phantom, generator
 
 import featurekit as fk
 from featurekit.images.phantoms import CLASSES
-from featurekit.learning.steps import Scaling
+from featurekit.learning.pipeline import Scaling
 from featurekit.model.novelty import Novelty
 from featurekit.support.errors import SpecError
 

@@ -10,7 +10,7 @@ import pytest
 from networks.tiny import Tiny, onnx_model, save_tiny
 
 import featurekit as fk
-from featurekit.extractors.networks.cache import cache_path
+from featurekit.extractors.networks.network import cache_path
 from featurekit.extractors.networks.vgg import Vgg19
 from featurekit.features.spec import parse
 from featurekit.features.versions import version_of

@@ -15,8 +15,7 @@ from ...support.errors import FeaturekitError
 from ...support.parallel import CLUSTER, Shared, batched, job_count, progress_bar, run_tasks
 from ..catalogue import FeatureSet, feature_set, register
 from .inputs import segmenters_of
-from .masking import MaskCache
-from .sink import Sink
+from .sink import MaskCache, Sink
 from .worker import Job, StoredMask, Wanted, Worker
 
 _CHUNK = 8

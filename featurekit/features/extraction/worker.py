@@ -24,7 +24,7 @@ from ...support.hashing import bytes_key
 from ..spec import PROVIDED, format_spec
 from ..versions import gives_version
 from .inputs import View, Views, segmenters_of
-from .masking import pack, unpack
+from .sink import pack, unpack
 
 Wanted: TypeAlias = list[tuple[int, int, str]]
 """Rows to make: an extractor's position, the augmentation (0 for the image itself) and the row key."""

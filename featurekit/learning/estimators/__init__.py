@@ -10,9 +10,9 @@ from typing import Any
 
 from ...support.errors import FeaturekitError, SpecError, unknown
 from .base import Estimator, Scorer
-from .network_head import NETWORK
 from .perceptron import Perceptron
 from .sklearn_adapter import SklearnAdapter
+from .softmax import NETWORK
 from .stacked import Stacked
 
 __all__ = ["ESTIMATORS", "NETWORK", "Estimator", "Scorer", "choose", "is_built_in", "named", "read_grid"]

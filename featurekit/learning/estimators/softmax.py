@@ -1,4 +1,4 @@
-"""Multinomial logistic regression, fitted by scikit-learn and kept as a plane for each class."""
+"""Softmax classifiers: scikit-learn's logistic regression, kept as a plane for each class, and a network's own."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -59,3 +59,22 @@ def _penalty(inverse: float) -> Params:
 
 
 ESTIMATORS = [Softmax("softmax", {"C": [1, 10, 100, 1000]})]
+
+
+class _Logits(Scorer):
+    def __call__(self, rows: Rows) -> Array:
+        return rows.blocks[0]
+
+
+@dataclass(frozen=True)
+class NetworkHead(Estimator):
+    """A trained network's own softmax. Nothing is fitted: in the bench, its block holds the network's logits."""
+
+    def describe(self, params: Params, inputs: Inputs) -> Description:
+        return Description("the network's own last layer", {}, None)
+
+    def path(self, train: TrainingRows) -> Iterator[Fitted]:
+        yield Fitted({}, _Logits())
+
+
+NETWORK = NetworkHead("network", {})

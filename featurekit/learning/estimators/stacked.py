@@ -6,8 +6,7 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 from ...plugin import Array
-from ..pipeline import Pipeline, Rows, TrainingRows
-from ..steps import Scaling
+from ..pipeline import Pipeline, Rows, Scaling, TrainingRows
 from .base import Estimator, Fitted, Params, Scorer, Size, task_memory
 from .description import Description, Inputs
 from .perceptron import Network, Perceptron

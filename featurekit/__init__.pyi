@@ -1,0 +1,24 @@
+from .api import bench as bench
+from .api import extract as extract
+from .api import open as open
+from .auditing import audit as audit
+from .features.loading import Features as Features
+from .features.segmenting import segment as segment
+from .features.transformers import encoder as encoder
+from .features.transformers import extractor as extractor
+from .images.phantoms import write_phantoms as write_phantoms
+from .model import load_model as load_model
+from .recipes.running import recipe as recipe
+from .reporting import report as report
+from .reporting.result import BenchResult as BenchResult
+from .running import fit as fit
+from .running import run as run
+from .store import StoreError as StoreError
+from .support.errors import FeaturekitError as FeaturekitError
+from .support.errors import FeaturekitWarning as FeaturekitWarning
+from .support.errors import ImageError as ImageError
+from .support.errors import SpecError as SpecError
+from .training.api import train_cnn as train_cnn
+from .workspace import Store as Store
+
+__version__: str
