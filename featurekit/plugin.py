@@ -13,49 +13,24 @@ from typing import Any, ClassVar, Literal, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .store import StoreError, publishing
-from .support.errors import FeaturekitError, FeaturekitWarning, ImageError, MissingWeightsError, SpecError
-from .support.hashing import file_key
-from .support.kernels import kernel, summing_kernel
-from .support.linked_files import beside, external_tensors, take_in
-from .support.runtime import Device, download_failure, first_line, open_session, resolve_device
-
-__all__ = [
-    "TRAINING_NOTE",
-    "Array",
-    "Contrast",
-    "Device",
-    "Encoder",
-    "EncoderState",
-    "Extractor",
-    "FeaturekitError",
-    "FeaturekitWarning",
-    "Image",
-    "ImageError",
-    "Mask",
-    "MissingWeightsError",
-    "Pretrained",
-    "Runner",
-    "Segmenter",
-    "SpecError",
-    "StoreError",
-    "Training",
-    "Unpinned",
-    "Vector",
-    "added_key",
-    "beside",
-    "download_failure",
-    "external_tensors",
-    "file_key",
-    "first_line",
-    "kernel",
-    "open_session",
-    "publishing",
-    "require",
-    "resolve_device",
-    "summing_kernel",
-    "take_in",
-]
+from .store import StoreError as StoreError
+from .store import publishing as publishing
+from .support.errors import FeaturekitError as FeaturekitError
+from .support.errors import FeaturekitWarning as FeaturekitWarning
+from .support.errors import ImageError as ImageError
+from .support.errors import MissingWeightsError as MissingWeightsError
+from .support.errors import SpecError as SpecError
+from .support.hashing import file_key as file_key
+from .support.kernels import kernel as kernel
+from .support.kernels import summing_kernel as summing_kernel
+from .support.linked_files import beside as beside
+from .support.linked_files import external_tensors as external_tensors
+from .support.linked_files import take_in as take_in
+from .support.runtime import Device as Device
+from .support.runtime import download_failure as download_failure
+from .support.runtime import first_line as first_line
+from .support.runtime import open_session as open_session
+from .support.runtime import resolve_device as resolve_device
 
 Array: TypeAlias = NDArray[Any]
 Image: TypeAlias = NDArray[np.uint8]

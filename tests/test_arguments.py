@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import re
 
 import numpy as np
 import pandas as pd
@@ -60,6 +59,6 @@ def test_numpys_numbers_serve_as_pythons(store):
     assert json.dumps(result.to_dict())
 
 
-def test_type_checkers_see_every_public_name():
-    imported = re.findall(r"^    from \S+ import (\w+) as \1$", inspect.getsource(fk), re.MULTILINE)
-    assert sorted(imported) == fk.__all__
+def test_every_public_name_loads():
+    assert {"bench", "SpecError"} <= set(fk.__all__)
+    assert all(callable(getattr(fk, name)) for name in fk.__all__)

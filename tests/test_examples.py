@@ -73,7 +73,7 @@ def shrink(patch):
         grid = {key: [2] if key in ("trees", "rounds", "epochs") else each[:1] for key, each in classifier.grid.items()}
         layers = {"layers": (8,)} if hasattr(classifier, "layers") else {}
         patch.setitem(ESTIMATORS, name, replace(classifier, grid=grid, **layers))
-    patch.setattr("featurekit.evaluation.bootstrap.DRAWS", 40)
+    patch.setattr("featurekit.evaluation.ranking.DRAWS", 40)
     patch.setattr("featurekit.reporting.chart.Chart.picture", lambda *_: b'<svg width="1pt" height="1pt"/>')
     patch.delenv("FEATUREKIT_STORE", raising=False)
 

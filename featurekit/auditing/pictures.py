@@ -5,8 +5,10 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
+import cv2
 import numpy as np
 
+from ..datasets.copies import SIDE
 from ..evaluation.blocks import Block, cheapest_control, thumbnail_block
 from ..features import registry
 from ..features.extraction.inputs import segment
@@ -18,7 +20,6 @@ from ..plugin import Array, Mask
 from ..support.display import counted
 from ..support.errors import ImageError
 from ..support.parallel import progress_bar, run_tasks
-from . import controls
 from .findings import Finding
 from .scoring import TREE, Control, Scorer
 
@@ -50,13 +51,18 @@ _THUMBNAIL = Control(
     "Treat this score, and not chance, as the one to beat.",
     at_worst="caution",
 )
+VERSION = 1
+"""Part of each control's cache key. Raise it when what a control sees changes."""
+_CELL = SIDE // 16
+_CENTRE = slice(SIDE * 3 // 16, SIDE * 13 // 16)
+_MARGIN = np.ones((5, 5), np.uint8)
 
 
 def pictures(scorer: Scorer) -> Iterator[Finding]:
     """Score the border, the area outside the lungs, their outline and a thumbnail."""
     archive, plan, keys = scorer.archive, scorer.plan, scorer.plan.table["key"].tolist()
-    border = thumbnail_block(archive, plan, f"border-{controls.VERSION}", controls.border)
-    surroundings = [scorer.judge(_BORDER, scorer.score(border, _SVM_AND_TREE))]
+    rim = thumbnail_block(archive, plan, f"border-{VERSION}", border)
+    surroundings = [scorer.judge(_BORDER, scorer.score(rim, _SVM_AND_TREE))]
     lungs, masks_version = _lung_coverage(scorer)
     if unread := [file for file, key in zip(plan.table["id"], keys, strict=True) if key not in lungs]:
         yield Finding(
@@ -69,11 +75,11 @@ def pictures(scorer: Scorer) -> Iterator[Finding]:
             files=unread,
         )
     else:
-        masks, version = np.array([lungs[key] for key in keys]), f"{controls.VERSION}-{masks_version}"
-        outside = thumbnail_block(archive, plan, f"outside-lungs-{version}", partial(controls.outside, lungs=masks))
-        surroundings.append(scorer.judge(_OUTSIDE, scorer.score(outside, _SVM_AND_TREE)))
+        masks, version = np.array([lungs[key] for key in keys]), f"{VERSION}-{masks_version}"
+        around = thumbnail_block(archive, plan, f"outside-lungs-{version}", partial(outside, lungs=masks))
+        surroundings.append(scorer.judge(_OUTSIDE, scorer.score(around, _SVM_AND_TREE)))
         name = f"mask-shape-{version}"
-        shape = Block(name, name, keys, lambda: controls.cell_means(masks).reshape(len(keys), -1))
+        shape = Block(name, name, keys, lambda: cell_means(masks).reshape(len(keys), -1))
         yield scorer.judge(_SHAPE, scorer.score(shape, [_SVM]))
     yield from surroundings
     yield _thumbnail(scorer, surroundings)
@@ -95,7 +101,7 @@ def _lung_coverage(scorer: Scorer) -> tuple[dict[str, Array], str]:
     dataset = scorer.dataset
     rows = {dataset.keys[row]: row for row in scorer.plan.rows(dataset.name)}
     segmenter, cache = registry.segmenter(_SEGMENTER), MaskCache(scorer.archive, _SEGMENTER)
-    lungs = {key: controls.coverage(unpack(packed, segmenter.size)) for key, packed in cache.read(rows).items()}
+    lungs = {key: coverage(unpack(packed, segmenter.size)) for key, packed in cache.read(rows).items()}
 
     def make(key: str) -> Mask | None:
         try:
@@ -108,7 +114,52 @@ def _lung_coverage(scorer: Scorer) -> tuple[dict[str, Array], str]:
     with cache.writer, bar, closing(run_tasks(make, todo, scorer.jobs)) as made:
         for key, mask in zip(todo, made, strict=True):
             if mask is not None:
-                lungs[key] = controls.coverage(mask)
+                lungs[key] = coverage(mask)
                 cache.writer.add(key, pack(mask))
             bar.update()
     return lungs, mask_version(segmenter)
+
+
+def cell_means(images: Array) -> Array:
+    """Shrink thumbnails to 16×16."""
+    side = SIDE // _CELL
+    return np.asarray(images.reshape(-1, side, _CELL, side, _CELL).mean(axis=(2, 4), dtype=np.float32))
+
+
+def _only(thumbnails: Array, shown: Array) -> Array:
+    """The mean and the spread of each cell's shown pixels. Hidden pixels do not even set the contrast."""
+    shown = np.broadcast_to(shown, thumbnails.shape)
+    low = thumbnails.min(axis=(1, 2), where=shown, initial=255, keepdims=True).astype(np.float32)
+    high = thumbnails.max(axis=(1, 2), where=shown, initial=0, keepdims=True)
+    levels = (thumbnails - low) / np.maximum(high - low, 1) * shown
+    share = np.maximum(cell_means(shown), 1e-6)
+    mean = cell_means(levels) / share
+    return np.stack([mean, np.sqrt((cell_means(levels * levels) / share - mean * mean).clip(0))], axis=-1)
+
+
+def border(thumbnails: Array) -> Array:
+    """The outer sixteenth of each side, and the corners, where marks are burnt in. Lungs come nearer the lower two."""
+    shown = np.ones((SIDE, SIDE), bool)
+    shown[_CELL:-_CELL, _CELL:-_CELL] = False
+    shown[: 3 * _CELL, : 3 * _CELL] = shown[-2 * _CELL :, : 2 * _CELL] = True
+    shown |= shown[:, ::-1]
+    return np.asarray(_only(thumbnails, shown)[:, shown[::_CELL, ::_CELL]])
+
+
+def coverage(mask: Mask) -> Array:
+    """The share of each thumbnail pixel that a mask covers."""
+    return cv2.resize(mask.astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+
+
+def _chest(lungs: Array) -> Array:
+    """Both lungs, all between them, and a margin. The centre counts too, since a mask may miss a dense lung."""
+    hidden = (lungs > 0).astype(np.uint8)
+    if hidden.any():
+        cv2.fillConvexPoly(hidden, cv2.convexHull(cv2.findNonZero(hidden)), 1)
+    hidden[_CENTRE, _CENTRE] = 1
+    return cv2.dilate(hidden, _MARGIN)
+
+
+def outside(thumbnails: Array, lungs: Array) -> Array:
+    """All but the chest. `lungs` holds each image's `coverage`."""
+    return _only(thumbnails, np.array([_chest(each) for each in lungs]) == 0)

@@ -8,8 +8,8 @@ from ..learning.estimators.base import Estimator, Size, task_memory
 from ..plugin import Array, Encoder
 from ..support.errors import FeaturekitError
 from .blocks import Block
-from .bootstrap import DRAWS
 from .plan import Plan, Split
+from .ranking import DRAWS
 
 DEFAULT_MEMORY = 8 * 10**9
 """In bytes. It is fixed, so that a command gives the same scores on every machine."""

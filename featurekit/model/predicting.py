@@ -18,9 +18,8 @@ from ..support.errors import ImageError
 from ..support.parallel import batched, progress_bar, run_tasks
 from ..support.runtime import require_device
 from ..support.writing import Writer
-from .explaining import Explanation
+from .explaining import Explanation, blank, grad_cam, log_odds, occlusion
 from .file import Contents
-from .heat import blank, grad_cam, log_odds, occlusion
 from .sources import Source
 
 Row: TypeAlias = dict[str, Any]

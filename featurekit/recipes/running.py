@@ -25,9 +25,8 @@ from ..support.runtime import require_device
 from ..support.writing import Writer
 from ..training.examples import Experiment
 from .outcome import RecipeResult, Row
-from .preparing import RecipeFeatures
+from .preparing import RecipeFeatures, of_classes, sample
 from .recipe import Recipe, read_recipe
-from .sampling import of_classes, sample
 from .scoring import row_results
 
 _FIT_SECONDS, _SECONDS_PER_ROW = 0.05, 3e-4

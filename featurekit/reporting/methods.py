@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ..evaluation.bootstrap import DRAWS
 from ..evaluation.cells import BenchedSet
 from ..evaluation.plan import TEST_SPLIT, VALIDATION
-from ..evaluation.ranking import Standing
+from ..evaluation.ranking import DRAWS, Standing
 from ..features.catalogue import FeatureSet
 from ..features.spec import PROVIDED
 from ..learning.estimators import NETWORK, is_built_in

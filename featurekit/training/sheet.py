@@ -14,8 +14,7 @@ from ..features.catalogue import resolve
 from ..features.extraction.direct import DirectExtractor
 from ..images.prepare import prepare
 from ..learning.calibration import softmax
-from ..model.explaining import Explanation
-from ..model.heat import blank, grad_cam, log_odds
+from ..model.explaining import Explanation, blank, grad_cam, log_odds
 from ..plugin import Array
 from ..support.writing import Writer
 from .cnn import CnnRun

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from seeds import generator
 
-from featurekit.auditing.columns import as_features, is_id, is_label
+from featurekit.auditing.metadata import as_features, is_id, is_label
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from scipy import stats
 from seeds import generator
 from sklearn import metrics
 
-from featurekit.evaluation.bootstrap import Selection, resample
+from featurekit.evaluation.ranking import Selection, resample
 from featurekit.learning.calibration import softmax
 from featurekit.learning.intervals import ClassTotals
 from featurekit.learning.metrics import metric_rows

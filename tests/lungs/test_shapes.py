@@ -4,7 +4,7 @@ import pytest
 from scipy import ndimage
 from seeds import generator
 
-from featurekit.extractors.lungs.shapes import clean, doubt
+from featurekit.extractors.lungs.segmenters import clean, doubt
 
 RIGHT, LEFT = (75, 120, 38, 80), (180, 120, 38, 80)
 

@@ -11,7 +11,7 @@ from seeds import draw_phantom, generator
 import featurekit as fk
 from featurekit.features.extraction.direct import View
 from featurekit.features.registry import extractor_class
-from featurekit.model.heat import blank, grad_cam
+from featurekit.model.explaining import blank, grad_cam
 from featurekit.support.errors import SpecError
 
 

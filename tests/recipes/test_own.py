@@ -13,8 +13,8 @@ from featurekit.datasets.records import current
 from featurekit.evaluation.grid import Cell
 from featurekit.evaluation.plan import Plan, Scheme, Split
 from featurekit.learning.targets import Target
+from featurekit.recipes.preparing import match_classes, sample
 from featurekit.recipes.recipe import Data, parse_setting, read_recipe
-from featurekit.recipes.sampling import match_classes, sample
 from featurekit.recipes.scoring import cross_selected
 from featurekit.support.errors import SpecError
 from featurekit.support.parallel import single_threaded

@@ -5,7 +5,7 @@ import pytest
 
 import featurekit as fk
 from featurekit.auditing import Audit, Finding
-from featurekit.evaluation.bootstrap import Estimate
+from featurekit.evaluation.ranking import Estimate
 from featurekit.features.registry import extractor_class
 from featurekit.images.phantoms import CLASSES
 from featurekit.plugin import Training
