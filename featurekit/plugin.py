@@ -29,6 +29,7 @@ from .support.linked_files import take_in as take_in
 from .support.runtime import Device as Device
 from .support.runtime import download_failure as download_failure
 from .support.runtime import first_line as first_line
+from .support.runtime import loading as loading
 from .support.runtime import open_session as open_session
 from .support.runtime import resolve_device as resolve_device
 

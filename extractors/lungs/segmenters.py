@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from featurekit.plugin import Array, FeaturekitError, Image, Mask, Segmenter, file_key, first_line, open_session
+from featurekit.plugin import Array, FeaturekitError, Image, Mask, Segmenter, file_key, loading, open_session
 
 _HERE = Path(__file__).parent
 _MOST_UNSURE = 1.25
@@ -51,10 +51,8 @@ class TrainedSegmenter(Segmenter):
 
     def _load(self) -> Any:
         remedy = "use the segmenter.onnx that `featurekit train segmenter` writes"
-        try:
+        with loading(self.path, remedy):
             session = open_session(self.path, "cpu")
-        except Exception as error:  # ONNX Runtime's errors share no base class
-            raise FeaturekitError(f"{self.path} does not load ({first_line(error)}); {remedy}") from error
         inputs, output = [port.shape for port in session.get_inputs()], session.get_outputs()[0].shape
         if [shape[1:] for shape in inputs] != [[1, self.size, self.size]] or len(output) != 4 or output[1] != 1:
             raise FeaturekitError(f"{self.path} is not a segmenter: it maps {inputs} to {output}; {remedy}")

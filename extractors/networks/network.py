@@ -6,8 +6,8 @@ import re
 import threading
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -26,7 +26,7 @@ from featurekit.plugin import (
     Mask,
     Runner,
     StoreError,
-    first_line,
+    loading,
     open_session,
     publishing,
     require,
@@ -158,15 +158,6 @@ class BuiltNetwork(Network):
             return None
         model.graph.output[0].CopyFrom(onnx.ValueInfoProto(name=last[0].input[0]))
         return open_session(model.SerializeToString(), "cpu")
-
-
-@contextmanager
-def loading(what: object, remedy: str) -> Iterator[None]:
-    """Turn any error from reading a model into one line that names the model and the remedy."""
-    try:
-        yield
-    except Exception as error:  # the errors of protobuf, safetensors and ONNX Runtime share no base class
-        raise FeaturekitError(f"{what} does not load ({first_line(error)}); {remedy}") from error
 
 
 def contents(model: Path | bytes) -> bytes:

@@ -24,12 +24,13 @@ from featurekit.plugin import (
     Training,
     beside,
     first_line,
+    loading,
     open_session,
     require,
 )
 
 from ..texture.pool252 import Pool252
-from .network import Infer, Network, loading, usual_batch
+from .network import Infer, Network, usual_batch
 from .weights import file_sha256, file_stamp
 
 FORMAT = 1

@@ -10,11 +10,9 @@ import numpy as np
 
 from featurekit.plugin import Array, Device, SpecError, added_key, first_line, require
 
-from . import layouts
 from .graph import IMAGENET
-from .layouts import Input, Layout
 from .network import Infer, Network, usual_batch
-from .onnx_file import OnnxFile, read_onnx
+from .onnx_file import Input, Layout, OnnxFile, average, like_input, output_layout, possible_inputs, read_onnx
 from .weights import file_sha256
 
 _SCALES = {
@@ -80,7 +78,7 @@ class UserOnnx(Network):
         model = read_onnx(self._file)
         chosen = _layouts_of(self, model)
         run = self._forward(model, model.open(device), chosen.input)
-        return lambda images: layouts.average(run(images), chosen.output), model.batch or usual_batch(device)
+        return lambda images: average(run(images), chosen.output), model.batch or usual_batch(device)
 
     @property
     def _file(self) -> Path:
@@ -93,10 +91,10 @@ class UserOnnx(Network):
         known = [length or 0 for length in shape]
         if len(inputs) > 1 or not known or (len(known) > 1 and not all(known)):
             source, known = self._trial_run(model, inputs)
-        usual = layouts.like_input(len(known), source.layout)
+        usual = like_input(len(known), source.layout)
         if self.output_layout == "input" or len(known) == 1:
             return _Layouts(source, usual, True)
-        layout = layouts.output_layout(known, source.layout) if self.output_layout == "auto" else self.output_layout
+        layout = output_layout(known, source.layout) if self.output_layout == "auto" else self.output_layout
         if layout is None:
             raise SpecError(
                 f"{self.path} gives {known} for each image, so its channels may be first or last; "
@@ -109,7 +107,7 @@ class UserOnnx(Network):
         declared = list(model.inputs.values())
         shape = declared[0].shape[1:] if len(declared) == 1 and declared[0].type in _TYPES else ()
         takes = f"{self.path} takes {', '.join(one.text for one in declared)}"
-        possible = layouts.possible_inputs(shape)
+        possible = possible_inputs(shape)
         require(bool(possible), f"{takes}; export it for a batch of grey or RGB floats")
         allowed = [
             one

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from featurekit.plugin import Array, FeaturekitError, MissingWeightsError, download_failure, file_key
-
-from .network import loading
+from featurekit.plugin import Array, FeaturekitError, MissingWeightsError, download_failure, file_key, loading
 
 FOLDER_VARIABLE = "FEATUREKIT_WEIGHTS"
 FILE = "model.safetensors"

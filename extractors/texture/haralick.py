@@ -7,8 +7,7 @@ import numpy as np
 from featurekit.plugin import Array, Image, Mask, Vector, kernel
 
 from .base import Texture
-from .pairs import DIRECTIONS, cooccurrence
-from .statistics import entropy
+from .statistics import DIRECTIONS, cooccurrence, entropy
 
 _NAMES = (
     *("angular_second_moment", "contrast", "correlation", "variance", "inverse_difference_moment"),

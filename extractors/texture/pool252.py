@@ -12,8 +12,7 @@ from featurekit.plugin import Array, Image, Mask, Vector
 
 from .base import Texture
 from .histograms import EVERY_BYTE, count_codes
-from .pairs import DIRECTIONS, cooccurrence, pixel_pairs
-from .statistics import NAMES, statistics
+from .statistics import DIRECTIONS, NAMES, cooccurrence, pixel_pairs, statistics
 from .wavelets import sub_bands
 
 _GLDM_OFFSETS = {"east": (0, 10), "northeast": (-10, 10), "south": (10, 0), "northwest": (-10, -10)}

@@ -11,7 +11,7 @@ from ..datasets.patients import people, shared_patients
 from ..features.catalogue import CELLS
 from ..images.decoding import DECODER_VERSION
 from ..store import Archive
-from ..support.display import counted
+from ..support.display import counted, keys_by_value
 from ..support.hashing import digest
 from ..support.text import normalise
 from .findings import Finding, Pair, Severity
@@ -146,12 +146,7 @@ def _cached_near_copies(
 
 
 def _rows_by(values: Iterable[str]) -> dict[str, list[int]]:
-    """The rows of each value but the blank."""
-    rows: dict[str, list[int]] = {}
-    for row, value in enumerate(values):
-        if value:
-            rows.setdefault(value, []).append(row)
-    return rows
+    return keys_by_value(enumerate(values))
 
 
 def _across(firsts: list[int], seconds: list[int]) -> Iterator[tuple[int, int]]:

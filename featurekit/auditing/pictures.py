@@ -110,13 +110,12 @@ def _lung_coverage(scorer: Scorer) -> tuple[dict[str, Array], str]:
             return None
 
     todo = [key for key in rows if key not in lungs]
-    bar = progress_bar("segmenting", len(todo), "image", show=scorer.progress)
-    with cache.writer, bar, closing(run_tasks(make, todo, scorer.jobs)) as made:
-        for key, mask in zip(todo, made, strict=True):
+    with cache.writer, closing(run_tasks(make, todo, scorer.jobs)) as made:
+        bar = progress_bar("segmenting", len(todo), "image", show=scorer.progress, over=made)
+        for key, mask in zip(todo, bar, strict=True):
             if mask is not None:
                 lungs[key] = coverage(mask)
                 cache.writer.add(key, pack(mask))
-            bar.update()
     return lungs, mask_version(segmenter)
 
 

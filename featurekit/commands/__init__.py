@@ -1,6 +1,5 @@
 """The command line. A command's module imports nothing heavy until the command runs."""
 
-import builtins
 import io
 import os
 import sys
@@ -11,9 +10,8 @@ import click
 
 from ..support.display import printable
 from ..support.errors import FeaturekitError, SpecError
-from . import add, bench, doctor, extract, model, recipe, report, run, train, upkeep
+from . import add, bench, extract, installed, model, report, run, train, upkeep
 from .common import FAILED, USAGE
-from .list import list_
 
 COMMANDS = (
     run.demo,
@@ -27,18 +25,18 @@ COMMANDS = (
     model.predict,
     extract.segment,
     train.train,
-    recipe.recipe,
-    list_,
+    run.recipe,
+    installed.list_,
     upkeep.info,
     upkeep.export,
     upkeep.verify,
     upkeep.gc,
-    doctor.doctor,
+    installed.doctor,
 )
 
 
 class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> "builtins.list[str]":
+    def list_commands(self, ctx: click.Context) -> list[str]:
         """In the order of use, where click would sort them."""
         return [*self.commands]
 

@@ -1,4 +1,4 @@
-"""`featurekit run` and `demo`: the whole job, on your images or on phantoms."""
+"""`featurekit run`, `demo` and `recipe`: a whole job, on your images, on phantoms or as a paper did it."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,7 +7,7 @@ import click
 
 import featurekit as fk
 
-from ..support.display import printable
+from ..support.display import printable, table
 from . import add, common, extract, report
 from .common import FOLDER, NEW_FILE, NEW_FOLDER, emit, exit_partial
 
@@ -70,3 +70,36 @@ def demo(output: Path, per_class: int, overwrite: bool, seed: int, jobs: int | N
     )
     emit(result.to_dict() | {"synthetic": True}, f"{_describe(result)}\n{_NOTICE}", as_json=as_json)
     exit_partial(complete=result.complete)
+
+
+@click.command()
+@click.argument("source", metavar="NAME|FILE", required=False)
+@click.option("--list", "listing", is_flag=True, help="List the built-in recipes.")
+@click.option("--show", is_flag=True, help="Print the recipe's TOML, to copy and edit.")
+@click.option("--quick", is_flag=True, help="Use few images, small inputs and few epochs.")
+@click.option("--set", "changes", metavar="KEY=VALUE", multiple=True, help="Such as training.epochs=5. Repeat it.")
+@click.option("--class", "classes", metavar="LABEL", multiple=True, help="Use only these classes. Repeat it.")
+@click.option("--external", metavar="NAME", help="Also score every row on this other dataset.")
+@common.output_option(type=NEW_FOLDER, help="Folder for tables, figures and networks.  [default: recipe-NAME]")
+@common.overwrite_option
+@common.dataset_option
+@common.device_option
+@common.seed_option
+@common.store_jobs_json
+def recipe(
+    source: str | None, listing: bool, show: bool, changes: tuple[str, ...], as_json: bool, **options: Any
+) -> None:
+    """Run a published pipeline on your dataset. Run it again to resume."""
+    from ..recipes.recipe import parse_setting, read_recipe, recipe_names, recipe_text
+
+    if listing:
+        titles = {name: read_recipe(name).title for name in recipe_names()}
+        emit(titles, table(["recipe", "pipeline"], titles.items()), as_json=as_json)
+    elif source is None:
+        raise click.UsageError(f"name a recipe: {', '.join(recipe_names())}, or a TOML file")
+    elif show:
+        click.echo(recipe_text(source).encode(), nl=False)
+    else:
+        result = fk.recipe(source, settings=dict(map(parse_setting, changes)), **options)
+        emit(result.to_dict(), str(result), as_json=as_json)
+        exit_partial(complete=result.complete)

@@ -74,14 +74,11 @@ class Bench:
             (tuple(block(member, classifier is NETWORK) for member in fusion), classifier)
             for fusion, classifier in rows
         ]
+        self.blocks = {block for fusion, _ in self._pairs for block in fusion}
         self._controls = [((cheapest_control(archive, plan),), ESTIMATORS["svm-rbf"])] if settings.control else []
         self._run = partial(
             run_grid, archive, plan, memory=settings.memory, jobs=settings.jobs, progress=settings.progress
         )
-
-    @property
-    def blocks(self) -> list[Block]:
-        return list(dict.fromkeys(block for fusion, _ in self._pairs for block in fusion))
 
     def run(self, kind: type[R]) -> R:
         """Score every row, and test the winner. `kind` is `Run`, or a subclass that presents one."""

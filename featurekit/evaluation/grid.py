@@ -38,7 +38,7 @@ class _Batch(NamedTuple):
 
 def libraries() -> dict[str, str]:
     """The versions that a run cites. They are part of every cell's key, so no score comes from another."""
-    return {name: installed.version for name in _LIBRARIES for installed in distributions(name=name)}
+    return {name: installed.version for name in _LIBRARIES for installed in [*distributions(name=name)][:1]}
 
 
 def run_grid(
@@ -118,11 +118,9 @@ def _encode(
     tasks = [
         (encoder, descriptors, split.train, plan.scheme.seed) for split in (splits if encoder.learns else splits[:1])
     ]
-    matrices: list[Values] = []
-    with progress_bar(f"encoding {block.name}", len(tasks), "fold", show=progress) as bar:
-        for matrix in run_tasks(fit_and_encode, tasks, budget.encoding_jobs(block, descriptors.value), remote=True):
-            matrices.append(matrix if isinstance(matrix, Exception) else Shared(matrix))
-            bar.update()
+    results = run_tasks(fit_and_encode, tasks, budget.encoding_jobs(block, descriptors.value), remote=True)
+    bar = progress_bar(f"encoding {block.name}", len(tasks), "fold", show=progress, over=results)
+    matrices = [matrix if isinstance(matrix, Exception) else Shared(matrix) for matrix in bar]
     return matrices if encoder.learns else matrices * len(splits)
 
 

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable, Sequence
 from functools import wraps
+from inspect import signature
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from ..store import Archive
-from ..support.arguments import P, R, checked_arguments
+from ..support.arguments import P, R, checked
 
 PathLike: TypeAlias = str | os.PathLike[str]
 """A `Store` is one too."""
@@ -29,8 +30,7 @@ def uses_store(command: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(command)
     def using(*arguments: P.args, **options: P.kwargs) -> R:
-        call = checked_arguments(command, arguments, options)
-        with open_archive(call.arguments.get("store")).in_use():
-            return command(*call.args, **call.kwargs)
+        with open_archive(signature(command).bind(*arguments, **options).arguments.get("store")).in_use():
+            return command(*arguments, **options)
 
-    return using
+    return checked(using)

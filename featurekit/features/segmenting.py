@@ -106,10 +106,9 @@ def segment(
     sampled = {ids[row] for row in np.linspace(0, len(ids) - 1, min(_TILES, len(ids))).astype(int)}
     doubted: list[tuple[str, Array]] = []
     plain = []
-    with progress_bar("segmenting", len(ids), "image", show=progress) as bar:
-        work = partial(_segment_file, segmenter, folder, output, writer)
-        for image, (tile, remark) in zip(ids, run_tasks(work, ids, jobs), strict=True):
-            bar.update()
+    outcomes = run_tasks(partial(_segment_file, segmenter, folder, output, writer), ids, jobs)
+    with progress_bar("segmenting", len(ids), "image", show=progress, over=outcomes) as bar:
+        for image, (tile, remark) in zip(ids, bar, strict=True):
             if tile is None:
                 result.failed[image] = str(remark)
                 continue

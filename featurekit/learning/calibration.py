@@ -15,8 +15,8 @@ _LEAST_SLOPE = 1e-3
 """Scores that say nothing, or the opposite of the truth, give about the prevalence, and keep their order."""
 
 
-def softmax(scores: Array, inverse_temperature: float = 1) -> Array:
-    powers = np.exp((scores - scores.max(axis=1, keepdims=True)).astype(np.float64) * inverse_temperature)
+def softmax(scores: Array) -> Array:
+    powers = np.exp((scores - scores.max(axis=1, keepdims=True)).astype(np.float64))
     return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..features.extraction.direct import View
+from ..features.extraction.inputs import View
 from ..images.prepare import prepare, resize_mask
 from ..plugin import Array, Mask
 from ..support.display import printable

@@ -101,28 +101,21 @@ class Model(Contents):
         """
         import pandas as pd
 
-        rows = self.records(images, masks, mask_values, explain, jobs, device, overwrite=overwrite, progress=progress)
+        rows = self.records(
+            images, masks, mask_values, explain, device, jobs=jobs, overwrite=overwrite, progress=progress
+        )
         if failed := [f"{row['id']}: {row['note']}" for row in rows if row["predicted"] is None]:
             warnings.warn(f"{len(failed)} images failed ({some(failed, 3)})", FeaturekitWarning, stacklevel=2)
         numbers = [name for name in rows[0] if name.startswith(("p_", "novelty", "lung_"))]
         return pd.DataFrame(rows).astype(dict.fromkeys(numbers, "float64") | {"unusual": "boolean"})
 
     def records(
-        self,
-        images: Any,
-        masks: Any,
-        mask_values: Any,
-        explain: PathLike | None,
-        jobs: int | None,
-        device: Device,
-        *,
-        overwrite: bool,
-        progress: bool,
+        self, images: Any, masks: Any, mask_values: Any, explain: PathLike | None, device: Device, **running: Any
     ) -> list[Row]:
         """The rows of `predict` as dictionaries, with no pandas and no warning."""
         folder = None if explain is None else Path(explain).expanduser()
         sources = self._sources(images, masks, mask_values, [folder] if folder else [])
-        return self._predictor(device).rows(sources, folder, jobs, overwrite=overwrite, progress=progress)
+        return self._predictor(device).rows(sources, folder, **running)
 
     @checked
     def explain(

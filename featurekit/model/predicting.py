@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ..datasets.copies import SIDE
 from ..features import registry
-from ..features.extraction.direct import DirectExtractor, View
+from ..features.extraction.direct import DirectExtractor
+from ..features.extraction.inputs import View
 from ..features.spec import PROVIDED
 from ..images.prepare import prepare
 from ..plugin import Array, Device, Segmenter

@@ -10,7 +10,7 @@ import pandas as pd
 from ..auditing import Audit
 from ..evaluation.cells import OK
 from ..learning.intervals import Estimate
-from ..support.display import files_of
+from ..support.display import keys_by_value
 from ..support.errors import SpecError
 from ..support.text import some, unify
 from .result import BenchResult
@@ -47,7 +47,7 @@ def left_out(study: Study, *, names: bool) -> Table:
     rows: list[list[Value]] = []
     for name, dataset in study.datasets.items():
         reasons = dataset.left_out | {file: f"unreadable: {why}" for file, why in dataset.unreadable.items()}
-        files = files_of({file: without_folders(reason) for file, reason in reasons.items()})
+        files = keys_by_value((file, without_folders(reason)) for file, reason in reasons.items())
         rows += [[f"Adding “{name}”", reason, len(ids), some(ids, 2)] for reason, ids in files.items()]
         if dataset.unmatched_rows:
             rows.append([f"Adding “{name}”", "a row of the table with no file", len(dataset.unmatched_rows), ""])

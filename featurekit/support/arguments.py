@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Sequence
 from functools import wraps
-from inspect import BoundArguments, signature
+from inspect import signature
 from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
@@ -29,21 +29,16 @@ def checked(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def checking(*arguments: P.args, **options: P.kwargs) -> R:
-        call = checked_arguments(function, arguments, options)
+        call = signature(function).bind(*arguments, **options)
+        for name, value in call.arguments.items():
+            annotation = call.signature.parameters[name].annotation
+            if annotation is not call.signature.empty:
+                # NumPy's scalars become Python's, which JSON can hold.
+                call.arguments[name] = value.item() if getattr(value, "ndim", None) == 0 else value
+                require_type(name, call.arguments[name], annotation)
         return function(*call.args, **call.kwargs)
 
     return checking
-
-
-def checked_arguments(function: Callable[..., Any], arguments: Sequence[Any], options: Any) -> BoundArguments:
-    """Bind and check the arguments of one call. NumPy's scalars become Python's, which JSON can hold."""
-    call = signature(function).bind(*arguments, **options)
-    for name, value in call.arguments.items():
-        annotation = call.signature.parameters[name].annotation
-        if annotation is not call.signature.empty:
-            call.arguments[name] = value.item() if getattr(value, "ndim", None) == 0 else value
-            require_type(name, call.arguments[name], annotation)
-    return call
 
 
 def require_type(name: str, value: object, annotation: Any) -> None:

@@ -76,16 +76,17 @@ def csv_bytes(frame: "pd.DataFrame") -> bytes:
     return bytes(sink.getvalue())
 
 
-def files_of(reasons: Mapping[str, str]) -> dict[str, list[str]]:
-    """Group files by their reason."""
-    files: dict[str, list[str]] = {}
-    for name, reason in reasons.items():
-        files.setdefault(reason, []).append(name)
-    return files
+def keys_by_value(pairs: Iterable[tuple[Any, str]]) -> dict[str, list[Any]]:
+    """Group files by their reason, say, or rows by their value. A blank value has no group."""
+    groups: dict[str, list[Any]] = {}
+    for key, value in pairs:
+        if value:
+            groups.setdefault(value, []).append(key)
+    return groups
 
 
 def by_reason(title: str, reasons: Mapping[str, str]) -> list[str]:
     """A line for each reason, with a count and the first few files."""
-    files = files_of(reasons)
+    files = keys_by_value(reasons.items())
     lines = [printable(f"{title} ({len(names)}): {some(names)}: {reason}") for reason, names in files.items()]
     return lines if len(lines) <= 10 else [*lines[:10], f"{title} ({len(reasons)} in all): --json lists the rest"]

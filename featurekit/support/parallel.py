@@ -103,11 +103,15 @@ def _wave(waiting: Iterator[T], count: Callable[[], int], per_job: int | None) -
     return chain(iter(first), rest()) if first else None
 
 
-def progress_bar(title: str, total: int, unit: str, *, show: bool) -> "tqdm[Any]":
-    """A bar with rate and time left, on stderr. Quick work shows none, and a log file gets few lines."""
+def progress_bar(title: str, total: int, unit: str, *, show: bool, over: Iterable[Any] = ()) -> "tqdm[Any]":
+    """A bar with rate and time left, on stderr. Quick work shows none, and a log file gets few lines.
+
+    Iterate it to go through `over`, or else call its `update`.
+    """
     live = sys.stderr.isatty() or "ipykernel" in sys.modules
     pace = 0.2 if live else 15
     return tqdm(
+        over,
         desc=title,
         total=total,
         unit=unit,

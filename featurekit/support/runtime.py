@@ -7,8 +7,8 @@ proof of a GPU is a convolution that ran on it.
 import ctypes
 import io
 import sys
-from collections.abc import Mapping
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import distributions
@@ -171,6 +171,15 @@ def first_line(error: BaseException) -> str:
     'no such layer'
     """
     return str(error).strip().partition("\n")[0][:300] or type(error).__name__
+
+
+@contextmanager
+def loading(what: object, remedy: str) -> Iterator[None]:
+    """Turn any error from reading a model into a `FeaturekitError` of one line, which names it and the remedy."""
+    try:
+        yield
+    except Exception as error:  # the errors of protobuf, safetensors, torch and ONNX Runtime share no base class
+        raise FeaturekitError(f"{what} does not load ({first_line(error)}); {remedy}") from error
 
 
 def download_failure(error: BaseException) -> str:

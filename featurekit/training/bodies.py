@@ -12,8 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..plugin import Array, Pretrained
-from ..support.errors import FeaturekitError
-from ..support.runtime import first_line
+from ..support.runtime import loading
 from . import timm_export
 
 _DINO_PARTS = {
@@ -51,12 +50,8 @@ class _BuiltIn(Body):
             model: Any = timm.create_model(pretrained.timm, num_classes=0, **options)
         model.pre_logits = None  # VGG's dense layers
         self.model, self.width = model, model.num_features
-        try:
+        with loading(pretrained.weights, f"replace it with {pretrained.timm}'s weights"):
             self.model.load_state_dict(dict(self._read()), assign=True)
-        except Exception as error:  # safetensors' errors share no base class with torch's
-            raise FeaturekitError(
-                f"{pretrained.weights} does not load ({first_line(error)}); replace it with {pretrained.timm}'s weights"
-            ) from error
         mean, deviation = (torch.tensor(model.pretrained_cfg[key])[:, None, None] for key in ("mean", "std"))
         kind = nn.Parameter if learn_colours else nn.Buffer
         self.gain, self.offset = kind(1 / deviation), kind(-mean / deviation)

@@ -15,7 +15,8 @@ from ..datasets.dataset import Dataset
 from ..evaluation.plan import Plan
 from ..features.catalogue import FeatureSet, feature_set
 from ..features.extraction import engine
-from ..features.extraction.direct import DirectExtractor, View
+from ..features.extraction.direct import DirectExtractor
+from ..features.extraction.inputs import View
 from ..features.extraction.worker import StoredMask, read_unchanged
 from ..features.registry import extractor_class, extractor_names
 from ..features.spec import PROVIDED, format_value, parse
@@ -166,17 +167,10 @@ def _read_images(experiment: Experiment, rows: Sequence[int], extractor: Extract
             return str(error)
         return cv2.resize(extractor(view.image, view.mask), (side, side), interpolation=cv2.INTER_AREA)
 
-    images, failed = {}, {}
-    with (
-        closing(run_tasks(read, rows, experiment.jobs)) as results,
-        progress_bar("reading", len(rows), "image", show=experiment.progress) as bar,
-    ):
-        for row, image in zip(rows, results, strict=True):
-            if isinstance(image, str):
-                failed[dataset.ids[row]] = image
-            else:
-                images[row] = image
-            bar.update()
+    with closing(run_tasks(read, rows, experiment.jobs)) as results:
+        outcomes = list(progress_bar("reading", len(rows), "image", show=experiment.progress, over=results))
+    images = {row: image for row, image in zip(rows, outcomes, strict=True) if not isinstance(image, str)}
+    failed = {dataset.ids[row]: why for row, why in zip(rows, outcomes, strict=True) if isinstance(why, str)}
     for line in by_reason("Left out of training", failed):
         if not images:
             raise FeaturekitError(line)

@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 
 from ..support.errors import FeaturekitError
-from ..support.runtime import first_line
+from ..support.runtime import loading
 from ..support.writing import Writer
 
 CHECKPOINT = "checkpoint.pt"
@@ -23,10 +23,8 @@ def save_onnx(model: onnx.ModelProto, path: Path, notes: Mapping[str, str]) -> N
 
 
 def load_onnx(path: Path) -> onnx.ModelProto:
-    try:
+    with loading(path, "delete it, and train it again"):
         return onnx.load(path, "protobuf", load_external_data=False)
-    except Exception as error:  # protobuf's errors share no base class with ONNX's
-        raise FeaturekitError(f"{path} does not load ({first_line(error)}); delete it, and train it again") from error
 
 
 def read_notes(path: Path) -> dict[str, str]:

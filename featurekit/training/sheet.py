@@ -45,7 +45,7 @@ def write_sheet(run: CnnRun) -> Path | None:
         maps, blanks = (network.feature_map(one.image, one.mask) for one in (view, blank(view, average)))
         if maps is None or blanks is None:
             return None
-        probabilities = softmax(logits([maps.mean(axis=(1, 2))[None]]), 1)[0]
+        probabilities = softmax(logits([maps.mean(axis=(1, 2))[None]]))[0]
         label = int(plan.target.decide(probabilities))
         heat = grad_cam(lambda blocks: log_odds(logits(blocks), label), [maps], [blanks], [centre], lungs.size)
         title = f"Labelled {plan.target.decode(plan.y[position])}, predicted {plan.target.decode(label)}"

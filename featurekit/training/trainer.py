@@ -10,9 +10,9 @@ import onnx
 
 from ..plugin import Array
 from ..support.errors import FeaturekitError
+from .cnn_export import cnn_to_onnx
 from .design import CnnDesign
 from .examples import Examples, Experiment, inputs_of, read_examples
-from .export import cnn_to_onnx
 from .files import CHECKPOINT
 from .loop import EarlyStopping, Schedule, fit, torch_device
 from .supervised import VALIDATION_LOSS, Supervised, steps_per_epoch

@@ -7,7 +7,8 @@ import pytest
 from seeds import generator
 
 import featurekit as fk
-from featurekit.auditing import pictures, scoring
+from featurekit.auditing import scoring
+from featurekit.auditing.pictures import border, coverage, outside
 from featurekit.evaluation.plan import Scheme
 from featurekit.evaluation.planning import make_plan
 from featurekit.extractors.lungs.segmenters import TrainedSegmenter
@@ -56,19 +57,19 @@ def test_nothing_of_the_lungs_reaches_what_lies_outside_them(seed):
     mask = np.zeros((256, 256), np.uint8)
     for across in (70, 186):
         cv2.ellipse(mask, (across + int(random.integers(-6, 6)), 128), (42, 95), 0, 0, 360, 1, -1)
-    lungs = pictures.coverage(mask.view(bool))[None]
+    lungs = coverage(mask.view(bool))[None]
     image = random.integers(50, 200, (256, 256), np.uint8)
     changed = np.where(mask, random.choice([0, 255], image.shape), image).astype(np.uint8)
     before, after = (cv2.resize(each, (64, 64), interpolation=cv2.INTER_AREA)[None] for each in (image, changed))
-    assert pictures.outside(before, lungs).std() > 0
-    np.testing.assert_array_equal(pictures.outside(before, lungs), pictures.outside(after, lungs))
+    assert outside(before, lungs).std() > 0
+    np.testing.assert_array_equal(outside(before, lungs), outside(after, lungs))
 
 
 def test_the_border_is_the_rim_and_the_corners_and_nothing_else():
     image = generator(0).integers(50, 200, (64, 64), np.uint8)
     spotted = np.tile(image, (64 * 64, 1, 1))
     spotted.reshape(64 * 64, -1)[np.diag_indices(64 * 64)] = 255
-    seen = (pictures.border(spotted) != pictures.border(image[None])).any(axis=(1, 2)).reshape(64, 64)
+    seen = (border(spotted) != border(image[None])).any(axis=(1, 2)).reshape(64, 64)
     inner = np.zeros((56, 56), bool)
     inner[:8, :8] = inner[:8, -8:] = inner[-4:, :4] = inner[-4:, -4:] = True
     np.testing.assert_array_equal(seen, np.pad(inner, 4, constant_values=True))
@@ -78,7 +79,7 @@ def test_an_empty_mask_still_hides_the_centre():
     flat = np.full((1, 64, 64), 9, np.uint8)
     spotted = flat.copy()
     spotted[:, 16:48, 16:48] = 200
-    np.testing.assert_array_equal(*(pictures.outside(each, np.zeros((1, 64, 64))) for each in (flat, spotted)))
+    np.testing.assert_array_equal(*(outside(each, np.zeros((1, 64, 64))) for each in (flat, spotted)))
 
 
 def test_the_thumbnail_scores_as_in_the_bench_and_the_audit_adds_no_features(store):

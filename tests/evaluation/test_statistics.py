@@ -47,7 +47,7 @@ def test_a_holdout_gets_its_share_of_each_class():
 def test_metrics_agree_with_scikit_learn(classes):
     random = generator(classes)
     y = random.choice(classes, 300, p=np.arange(1, classes + 1) / sum(range(classes + 1)))
-    probabilities = softmax(np.round(np.eye(classes)[y] + random.normal(size=(300, classes))), 1)  # with ties
+    probabilities = softmax(np.round(np.eye(classes)[y] + random.normal(size=(300, classes))))  # with ties
     predicted, names = probabilities.argmax(axis=1), list("abcd"[:classes])
     table = pd.DataFrame(metric_rows(names, y, probabilities, predicted, np.arange(300) // 2))
     score = table.set_index(["metric", "class"]).score

@@ -87,7 +87,7 @@ def test_softmax_finds_scikit_learns_optimum(classes):
         peer = LogisticRegression(tol=1e-8, max_iter=1000)  # C multiplies the rows' weights
         expected = peer.fit(fold.train.astype(float), fold.y, params["C"] * fold.weights).predict_proba(fold.test)
         assert converged
-        np.testing.assert_allclose(softmax(scores, 1), expected, atol=0.005)
+        np.testing.assert_allclose(softmax(scores), expected, atol=0.005)
 
 
 def test_the_linear_svm_converges_on_a_few_rows_that_no_plane_separates():

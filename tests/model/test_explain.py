@@ -9,7 +9,7 @@ from networks.tiny import Tiny, save_tiny
 from seeds import draw_phantom, generator
 
 import featurekit as fk
-from featurekit.features.extraction.direct import View
+from featurekit.features.extraction.inputs import View
 from featurekit.features.registry import extractor_class
 from featurekit.model.explaining import blank, grad_cam
 from featurekit.support.errors import SpecError

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 from networks.tiny import Tiny, save_tiny
 
-from featurekit.commands.doctor import doctor
+from featurekit.commands.installed import doctor
 from featurekit.plugin import FeaturekitError
 from featurekit.support import runtime
 

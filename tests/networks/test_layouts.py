@@ -7,7 +7,7 @@ from networks.references import pictures
 from networks.tiny import onnx_model
 from seeds import generator
 
-from featurekit.extractors.networks.layouts import output_layout
+from featurekit.extractors.networks.onnx_file import output_layout
 from featurekit.features.spec import parse
 from featurekit.plugin import SpecError
 

@@ -12,8 +12,8 @@ from featurekit.support.errors import FeaturekitError, SpecError
 from featurekit.training import augment
 from featurekit.training.architectures import make_cnn
 from featurekit.training.bodies import make_body
+from featurekit.training.cnn_export import cnn_to_onnx
 from featurekit.training.design import SCRATCH, CnnDesign
-from featurekit.training.export import cnn_to_onnx
 
 
 def layers(network, kind):

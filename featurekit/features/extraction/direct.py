@@ -13,8 +13,6 @@ from ..spec import PROVIDED, format_spec
 from .inputs import View, Views, segmenters_of
 from .worker import run_on
 
-__all__ = ["DirectExtractor", "GivenMask", "View", "pixels_of"]
-
 
 def pixels_of(image: Any) -> Array:
     return read_image(os.fspath(image)) if isinstance(image, str | os.PathLike) else as_pixels(image)

@@ -44,14 +44,11 @@ def _adapted(item: Any) -> Estimator:
     estimator, grid = item if isinstance(item, tuple) and len(item) == 2 else (item, {})
     if not hasattr(estimator, "fit") or isinstance(estimator, type):
         raise SpecError(f"{estimator!r} is no classifier; give a name or a scikit-learn estimator object")
-    if not isinstance(grid, Mapping) or not all(_are_values(values) for values in grid.values()):
+    lists = grid.values() if isinstance(grid, Mapping) else [None]
+    if not all(isinstance(values, Iterable) and not isinstance(values, str) for values in lists):
         raise SpecError(f"{grid!r} is no grid; give a list of values for each parameter, as in {{'C': [1, 10]}}")
     name = " ".join(repr(estimator).split())
     return SklearnAdapter(name, {key: list(values) for key, values in grid.items()}, estimator)
-
-
-def _are_values(values: Any) -> bool:
-    return isinstance(values, Iterable) and not isinstance(values, str)
 
 
 def is_built_in(name: str) -> bool:
