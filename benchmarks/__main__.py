@@ -16,7 +16,7 @@ from .table import markdown
 ROWS = {
     row.__name__.replace("_", "-"): row
     for row in (
-        *(job.leaderboard, job.grid, job.holdout, job.predict, job.svm, job.linear_solver),
+        *(job.leaderboard, job.grid, job.holdout, job.predict, job.svm, job.solvers),
         *(scale.growth, scale.load, scale.large_bench, scale.tables),
         *(commands.commands, commands.real_commands),
         *(parts.decode, parts.textures, parts.texture_files, parts.networks, parts.lungs, parts.copies),

@@ -137,7 +137,8 @@ class Store:
         >>> len(store.add("xrays", labels="table.csv"))
         30
         """
-        rules = [f"{_text(old)}={_text(new)}" for old, new in map.items()] if isinstance(map, Mapping) else map
+        if isinstance(map, Mapping):
+            map = ["=".join("" if side is None else str(side) for side in rule) for rule in map.items()]
         tables = [labels] if isinstance(labels, os.PathLike) else as_list(labels)
         given = {
             "labels": list(dict.fromkeys(str(Path(table).expanduser().resolve()) for table in tables if table)),
@@ -153,7 +154,7 @@ class Store:
             "encoding": encoding,
             "vote": vote,
             "where": as_list(where),
-            "map": as_list(rules),
+            "map": as_list(map),
         }
         given = {option: value for option, value in given.items() if value or value is False}
         return records.add(self.archive, Path(folder), name, given, jobs, replacing=replace, progress=progress)
@@ -395,7 +396,3 @@ class Store:
     def _repr_html_(self) -> str:
         title, *tables = overview(self.info(), "html") if self.datasets else [f"{self.path} is empty."]
         return f"<p>{escape(title)}</p>" + "".join(tables)
-
-
-def _text(value: object) -> str:
-    return "" if value is None else str(value)

@@ -45,10 +45,11 @@ def svm(session):
     yield faster("Five SVM kernels on `resnet50`", ours, "`GridSearchCV`", theirs, note=theirs.facts["note"])
 
 
-def linear_solver(session):
-    store = session.unbenched("solver-store")
-    ours, theirs = (task("solvers.solve", store=store, spec="resnet50", ours=side) for side in (True, False))
-    yield faster("The linear SVM solver on `resnet50`", ours, "`LinearSVC`", theirs, 1.3, "one fold, one thread")
+def solvers(session):
+    how = {"store": session.unbenched("solver-store"), "specs": ["lbp", "resnet50", "resnet50+pool252"]}
+    for name, peer in (("svm-linear", "`LinearSVC`"), ("softmax", "`LogisticRegression`")):
+        ours, theirs = (task("solvers.solve", name=name, ours=side, **how) for side in (True, False))
+        yield faster(f"Our solver for `{name}`", ours, peer, theirs, 1.3, "three sets, one fold, one thread")
 
 
 def holdout(session):

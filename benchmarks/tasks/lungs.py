@@ -8,7 +8,8 @@ import numpy as np
 from featurekit.features import registry
 from featurekit.images.prepare import prepare
 from featurekit.support.parallel import single_threaded
-from featurekit.training.pairs import Source, keys_by_role, read_pairs, score
+from featurekit.training.files import read_notes
+from featurekit.training.pairs import Source, read_pairs, score
 
 from . import timed
 
@@ -24,7 +25,7 @@ def _summary(scores):
 
 def held_out(name, folder):
     segmenter = registry.segmenter(name)
-    keys = keys_by_role(segmenter.path)["test"]
+    keys = read_notes(segmenter.path)["test"].split()
     pairs = [pair for pair in read_pairs([Source(Path(folder, "images"), Path(folder, "masks"))]) if pair.key in keys]
 
     def mask(image):

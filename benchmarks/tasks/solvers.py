@@ -1,14 +1,18 @@
-"""Our linear SVM solver beside scikit-learn's: every C of the grid, on one fold."""
+"""Our linear SVM and softmax solvers beside scikit-learn's: every C of the grid, on one fold."""
 
 import warnings
+from ast import literal_eval
+from functools import partial
 from itertools import combinations
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
 import featurekit as fk
 from featurekit.learning.estimators import ESTIMATORS
+from featurekit.learning.estimators.description import Inputs
 from featurekit.learning.estimators.linear_svm import fit_linear_svm
 from featurekit.learning.pipeline import TrainingRows
 
@@ -26,12 +30,27 @@ def _their_svm(train, penalty):
         LinearSVC(C=penalty, loss="hinge", tol=0.1).fit(train.scaled[rows], train.y[rows], train.weights[rows])
 
 
-def solve(store, spec, ours):
-    features = fk.open(store).load(spec)
-    rows = features.groups % 5 > 0
-    train = TrainingRows([features.X[rows]], np.unique(features.y[rows], return_inverse=True)[1], 0)
-    solver, penalties = _our_svm if ours else _their_svm, ESTIMATORS["svm-linear"].grid["C"]
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        solver(train, penalties[0])  # compiles
-        seconds, _ = timed(lambda: [solver(train, penalty) for penalty in penalties])
+def _our_softmax(train, penalty):
+    ESTIMATORS["softmax"].fit(train, {"C": penalty})
+
+
+def _their_softmax(train, penalty):
+    """The call that the methods paragraph gives."""
+    inputs = Inputs(train.pipeline.columns, train.pipeline.variance, 0)
+    settings = ESTIMATORS["softmax"].describe({"C": penalty}, inputs).settings
+    model = LogisticRegression(**{key: literal_eval(value) for key, value in settings.items()})
+    model.fit(train.scaled * np.float32(inputs.variance**0.5), train.y)
+
+
+_SOLVERS = {"svm-linear": (_their_svm, _our_svm), "softmax": (_their_softmax, _our_softmax)}
+
+
+def solve(store, name, specs, ours):
+    solver, penalties, seconds = _SOLVERS[name][ours], ESTIMATORS[name].grid["C"], 0
+    for features in map(fk.open(store).load, specs):
+        rows = features.groups % 5 > 0
+        train = TrainingRows([features.X[rows]], np.unique(features.y[rows], return_inverse=True)[1], 0)
+        with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+            solver(train, penalties[0])  # compiles
+            seconds += sum(timed(partial(solver, train, penalty))[0] for penalty in penalties)
     return {"seconds": seconds}

@@ -1,6 +1,6 @@
 """The two shipped lung segmenters, and any that `featurekit train segmenter` makes; and the shape of lungs."""
 
-import threading
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,16 +26,13 @@ class TrainedSegmenter(Segmenter):
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._session: Any = None
-        self._opening = threading.Lock()
 
     def __call__(self, image: Image) -> Mask:
         return clean(cv2.resize(self._logits(image), (self.size, self.size), interpolation=cv2.INTER_LINEAR) > 0)
 
     def _logits(self, image: Image) -> Array:
-        session = self._open()
         levels = image[None, None] * np.float32(2 / 255) - np.float32(1)
-        return np.asarray(session.run(None, {session.get_inputs()[0].name: levels})[0][0, 0])
+        return np.asarray(self._session.run(None, {self._session.get_inputs()[0].name: levels})[0][0, 0])
 
     def fingerprint(self) -> str:
         return file_key(self.path)
@@ -43,13 +40,8 @@ class TrainedSegmenter(Segmenter):
     def doubt(self, mask: Mask) -> str | None:
         return doubt(clean(mask))  # a provided mask may have specks and holes
 
-    def _open(self) -> Any:
-        with self._opening:
-            if self._session is None:
-                self._session = self._load()
-        return self._session
-
-    def _load(self) -> Any:
+    @cached_property
+    def _session(self) -> Any:
         remedy = "use the segmenter.onnx that `featurekit train segmenter` writes"
         with loading(self.path, remedy):
             session = open_session(self.path, "cpu")

@@ -1,7 +1,7 @@
 """The model file: one checksummed HDF5 segment that holds a JSON document and the arrays that it refers to."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -44,10 +44,10 @@ class Contents:
     def write(self, path: Path) -> None:
         record = {
             "classes": self.target.classes,
-            "parts": [_fields(part) | {"scaling": _fields(part.scaling)} for part in self.parts],
+            "parts": [asdict(part) for part in self.parts],
             "scorer": self.scorer.to_record(),
-            "calibration": _fields(self.calibration),
-            "novelty": _fields(self.novelty),
+            "calibration": asdict(self.calibration),
+            "novelty": asdict(self.novelty),
         }
         write_record(path, record | {"average": self.average, "about": self.about})
 
@@ -63,10 +63,6 @@ class Contents:
             record["average"],
             record["about"],
         )
-
-
-def _fields(item: Any) -> dict[str, Any]:
-    return {field.name: getattr(item, field.name) for field in fields(item)}
 
 
 def write_record(path: Path, record: Mapping[str, Any]) -> None:

@@ -151,8 +151,8 @@ def _correction(study: Study) -> Iterator[str]:
         "The 95% intervals are adjusted Wald intervals, with 1.92 imagined hits and as many misses spread over the "
         "classes; the variance was taken between groups, averaged over the chosen candidates, and in validation "
         f"multiplied by {VALIDATION_INFLATION}. A corrected score's upper limit also allows for the gain from training "
-        "on all the data, by a saturating learning curve. Intervals of "
-        "the AUC use DeLong's variance on the logit scale, and those of the MCC the delta method."
+        "on all the data, by a saturating learning curve. Intervals of the AUC use DeLong's variance on the logit "
+        "scale, and those of the MCC the delta method."
     )
     yield (
         f"The corrected balanced accuracy was {study.scores[VALIDATION]}; chance is {study.plan.target.chance():.3f}."

@@ -24,7 +24,6 @@ from ..support.display import by_reason
 from ..support.errors import FeaturekitError, FeaturekitWarning, ImageError
 from ..support.hashing import digest, file_key
 from ..support.text import is_placeholder, normalise, some
-from .files import read_notes
 
 TRAIN, VALIDATION, TEST = range(3)
 ROLES = ("train", "validation", "test")
@@ -158,11 +157,6 @@ def split_pairs(pairs: Sequence[Pair], *, validation: float, test: float, seed: 
             "add images, or change --validation and --test"
         )
     return roles
-
-
-def keys_by_role(model: Path) -> dict[str, set[str]]:
-    """The keys of the images that a trained segmenter lists under each of `ROLES`."""
-    return {role: set(keys.split()) for role, keys in read_notes(model).items()}
 
 
 def dice(predicted: Mask, drawn: Mask) -> float:

@@ -13,7 +13,8 @@ from featurekit.features import registry
 from featurekit.images.prepare import prepare
 from featurekit.support.errors import FeaturekitError
 from featurekit.support.hashing import file_key
-from featurekit.training.pairs import Source, dice, keys_by_role, read_pairs, score
+from featurekit.training.files import read_notes
+from featurekit.training.pairs import Source, dice, read_pairs, score
 from featurekit.training.relabel import relabel
 
 SETS = {"masks_covid_v7": "lungs", "masks_paediatric_v7": "lungs", "masks_shenzhen": "lung-fields"}
@@ -105,7 +106,7 @@ def test_relabelling_takes_a_part_from_each_drawn_mask(drawn, tmp_path):
 
 
 def test_held_out_patients_and_no_derivatives_images_were_never_trained_on(shipped, shared):
-    roles = keys_by_role(shipped.path)
+    roles = {role: set(keys.split()) for role, keys in read_notes(shipped.path).items()}
     patients = {role: set() for role in roles}
     for name in SETS:
         with (shared / "data" / name / "manifest.csv").open() as file:
@@ -122,7 +123,7 @@ def test_held_out_patients_and_no_derivatives_images_were_never_trained_on(shipp
 @pytest.mark.filterwarnings("ignore:With a doubtful mask")  # a few of the published masks are ragged
 def test_the_model_card_gives_the_dice_on_held_out_patients(shared, name):
     segmenter = registry.segmenter(SETS[name])
-    held_out = keys_by_role(segmenter.path)["test"]
+    held_out = read_notes(segmenter.path)["test"].split()
     pairs = read_pairs([Source(shared / "data" / name / "images", shared / "data" / name / "masks")])
     scores = [score(segmenter, pair) for pair in pairs if pair.key in held_out]
     card = segmenter.path.with_name("MODEL_CARD.md").read_text(encoding="utf-8")

@@ -4,7 +4,8 @@ import sys
 import pytest
 
 from featurekit.features import registry
-from featurekit.training.pairs import Source, keys_by_role, read_pairs
+from featurekit.training.files import read_notes
+from featurekit.training.pairs import Source, read_pairs
 
 
 @pytest.fixture
@@ -44,7 +45,7 @@ def test_the_exported_model_gives_the_masks_of_the_checkpoint(train, drawn, tmp_
     sizes = {"train": 12, "validation": 2, "test": 4}
     assert result["model"] == str(model)
     assert {row["split"]: row["images"] for row in result["scores"]} == sizes
-    assert {role: len(keys) for role, keys in keys_by_role(model).items()} == sizes
+    assert {role: len(set(keys.split())) for role, keys in read_notes(model).items()} == sizes
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
     assert b"site-packages" not in model.read_bytes()
 

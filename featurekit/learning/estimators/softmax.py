@@ -1,19 +1,20 @@
-"""Softmax classifiers: scikit-learn's logistic regression, kept as a plane for each class, and a network's own."""
+"""Softmax classifiers: multinomial logistic regression, and a trained network's own last layer."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from importlib.metadata import version
 
 import numpy as np
 
 from ...plugin import Array
+from ...support.kernels import summing_kernel
 from ..pipeline import Rows, TrainingRows
 from .base import Estimator, Fitted, Params, Scorer
 from .description import Description, Inputs, library_call
 
-_SETTINGS = {"tol": 1e-5, "max_iter": 1000}
+_TOLERANCE, _ITERATIONS = 1e-5, 1000
 """At scikit-learn's default tolerance, a weak penalty leaves 1% of predictions unsettled."""
+_DEPARTURE = "Logistic regression was featurekit's own L-BFGS fit of the objective of scikit-learn's."
 
 
 @dataclass(frozen=True)
@@ -29,33 +30,62 @@ class Linear(Scorer):
 
 @dataclass(frozen=True)
 class Softmax(Estimator):
+    """It minimises what scikit-learn's does, by the same L-BFGS, but reads each row once a step, which BLAS cannot."""
+
     def describe(self, params: Params, inputs: Inputs) -> Description:
-        settings = _penalty(params["C"] / inputs.variance) | {"class_weight": "balanced"} | _SETTINGS
-        return library_call("LogisticRegression", settings, inputs.variance)
+        fixed = {"class_weight": "balanced", "tol": _TOLERANCE, "max_iter": _ITERATIONS}
+        call = library_call("LogisticRegression", _penalty(params["C"] / inputs.variance) | fixed, inputs.variance)
+        return call._replace(departures=[_DEPARTURE])
 
     def path(self, train: TrainingRows) -> Iterator[Fitted]:
-        from sklearn.linear_model import LogisticRegression
-
-        stretch = np.float32(np.sqrt(train.pipeline.variance))
-        rows = train.scaled * stretch
         for params in self.candidates:
-            settings = _penalty(params["C"] / train.pipeline.variance) | _SETTINGS
-            model = LogisticRegression(**settings).fit(rows, train.y, sample_weight=train.weights)
-            halves = np.array([-0.5, 0.5] if train.classes == 2 else 1)  # two classes share one plane
-            weights, biases = (
-                np.asarray(each * halves, np.float32) for each in (model.coef_.T * stretch, model.intercept_)
-            )
-            yield Fitted(params, Linear(weights, biases), model.n_iter_.max() < model.max_iter)
+            yield Fitted(params, *_minimise(train, params["C"]))
 
 
-@cache
-def _release() -> tuple[int, ...]:
-    return tuple(map(int, version("scikit-learn").split(".")[:2]))
+def _minimise(train: TrainingRows, penalty: float) -> tuple[Linear, bool]:
+    """The planes, and whether they converged. Two classes have a half each of scikit-learn's one plane."""
+    from scipy.optimize import minimize
+
+    rows, shares = train.scaled, train.weights / train.weights.sum()
+    decay = np.full((train.classes, rows.shape[1] + 1), (2 if train.classes == 2 else 1) / (penalty * len(rows)))
+    decay[:, -1] = 0
+
+    def objective(flat: Array) -> tuple[float, Array]:
+        planes, gradient = flat.reshape(decay.shape), np.zeros(decay.shape, np.float32)
+        loss = _loss(rows, train.y, shares, planes.astype(np.float32), gradient)
+        return loss + (decay * planes * planes).sum() / 2, (gradient + decay * planes).ravel()
+
+    # Rows of length 1 have gradients smaller, by the root of their width, than standardised ones.
+    options = {"maxiter": _ITERATIONS, "gtol": _TOLERANCE / np.sqrt(rows.shape[1]), "ftol": 1e-14, "maxls": 50}
+    best = minimize(objective, np.zeros(decay.size), method="L-BFGS-B", jac=True, options=options)
+    planes = best.x.reshape(decay.shape).astype(np.float32)
+    return Linear(planes[:, :-1].T, planes[:, -1]), best.nit < _ITERATIONS
+
+
+@summing_kernel
+def _loss(rows: Array, y: Array, shares: Array, planes: Array, gradient: Array) -> float:
+    """The weighted cross-entropy. Its gradient is added to `gradient`."""
+    width, loss, scores = rows.shape[1], 0.0, np.empty(len(planes))
+    for row in range(len(rows)):
+        for label in range(len(planes)):
+            score = planes[label, width]
+            for column in range(width):
+                score += planes[label, column] * rows[row, column]
+            scores[label] = score
+        top = scores.max() + np.log(np.exp(scores - scores.max()).sum())
+        loss += shares[row] * (top - scores[y[row]])
+        for label in range(len(planes)):
+            error = np.float32(shares[row] * (np.exp(scores[label] - top) - (label == y[row])))
+            for column in range(width):
+                gradient[label, column] += error * rows[row, column]
+            gradient[label, width] += error
+    return loss
 
 
 def _penalty(inverse: float) -> Params:
     """From 1.10, scikit-learn deprecates `C` here for `alpha`. The methods cite the installed release."""
-    return {"alpha": 1 / inverse} if _release() >= (1, 10) else {"C": inverse}
+    release = tuple(map(int, version("scikit-learn").split(".")[:2]))
+    return {"alpha": 1 / inverse} if release >= (1, 10) else {"C": inverse}
 
 
 ESTIMATORS = [Softmax("softmax", {"C": [1, 10, 100, 1000]})]
