@@ -49,16 +49,17 @@ def _minimise(train: TrainingRows, penalty: float) -> tuple[Linear, bool]:
     rows, shares = train.scaled, train.weights / train.weights.sum()
     decay = np.full((train.classes, rows.shape[1] + 1), (2 if train.classes == 2 else 1) / (penalty * len(rows)))
     decay[:, -1] = 0
+    # The search is in the units of standardised columns, where scikit-learn's tolerance holds and steps are fewer.
+    units = np.append(np.full(rows.shape[1], np.sqrt(train.pipeline.variance)), 1)
 
     def objective(flat: Array) -> tuple[float, Array]:
-        planes, gradient = flat.reshape(decay.shape), np.zeros(decay.shape, np.float32)
+        planes, gradient = flat.reshape(decay.shape) * units, np.zeros(decay.shape, np.float32)
         loss = _loss(rows, train.y, shares, planes.astype(np.float32), gradient)
-        return loss + (decay * planes * planes).sum() / 2, (gradient + decay * planes).ravel()
+        return loss + (decay * planes * planes).sum() / 2, ((gradient + decay * planes) * units).ravel()
 
-    # Rows of length 1 have gradients smaller, by the root of their width, than standardised ones.
-    options = {"maxiter": _ITERATIONS, "gtol": _TOLERANCE / np.sqrt(rows.shape[1]), "ftol": 1e-14, "maxls": 50}
+    options = {"maxiter": _ITERATIONS, "gtol": _TOLERANCE, "ftol": 1e-14, "maxls": 50}
     best = minimize(objective, np.zeros(decay.size), method="L-BFGS-B", jac=True, options=options)
-    planes = best.x.reshape(decay.shape).astype(np.float32)
+    planes = (best.x.reshape(decay.shape) * units).astype(np.float32)
     return Linear(planes[:, :-1].T, planes[:, -1]), best.nit < _ITERATIONS
 
 
