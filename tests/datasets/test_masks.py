@@ -122,6 +122,7 @@ def test_a_segmenter_learns_from_joined_masks_with_their_values(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:With a doubtful mask")
+@pytest.mark.filterwarnings("ignore:.* mixes rows made with")  # the old rows are from one release of NumPy
 def test_rows_of_0_2_0_are_kept_only_for_masks_that_are_read_as_before(tmp_path):
     """featurekit 0.2.0 wrote the store, with a row for each image but `sides.png`. Never make it again."""
     shutil.unpack_archive(Path(__file__).parents[1] / "extraction/masks-0.2.0.zip", tmp_path)

@@ -138,7 +138,7 @@ def test_bad_cells_are_reported_and_stop_nothing(store, cli, monkeypatch):
         raise ValueError("out of luck")
 
     monkeypatch.setattr(perceptron.Perceptron, "path", broken)
-    monkeypatch.setitem(softmax._SETTINGS, "max_iter", 1)
+    monkeypatch.setattr(softmax, "_ITERATIONS", 1)
     arguments = ["bench", "-f", LBP, "--pca", 5, "--store", store.path, "--json", "-c", "softmax", "-c", "svm-chi2"]
     cli(*arguments)
     rows = json.loads(cli(*arguments, "-c", "mlp", code=3).stdout)["leaderboard"]

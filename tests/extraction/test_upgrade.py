@@ -46,6 +46,7 @@ def test_with_its_folder_out_of_reach_the_store_serves_what_it_holds(old):
     assert survey.read_headers(Archive(store.path), store.dataset().keys)["width"] == ["48"] * 17
 
 
+@pytest.mark.filterwarnings("ignore:.* mixes rows made with")  # the old rows are from one release of NumPy
 def test_only_what_is_read_differently_is_extracted_again(old):
     store, before = fk.open(old / "store"), stored_by_0_2_0(old)
     dataset = store.add(old / "images")

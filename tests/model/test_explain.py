@@ -77,9 +77,12 @@ def test_a_fusion_with_other_features_and_trees_are_explained_by_occlusion(opaci
 
 
 def test_a_shortcut_s_heat_is_outside_the_lungs(fitted, tmp_path):
-    plain, marked = ([chest.image for chest in chests("clear", seed, 13)] for seed in (0, 1))
-    marked = [cv2.putText(image, "AP", (3, 14), 0, 0.45, 255) for image in marked]
-    model = fitted(write_classes(tmp_path / "marks", {"plain": plain, "marked": marked[1:]}), "pixels:size=16")
+    """A stretch of the contrast would let the mark darken the whole image."""
+    plain, marked = ([chest.image for chest in chests("clear", seed, 31)] for seed in (0, 1))
+    marked = [cv2.rectangle(image, (0, 0), (23, 23), 255, cv2.FILLED) for image in marked]
+    model = fitted(
+        write_classes(tmp_path / "marks", {"plain": plain, "marked": marked[1:]}), "pixels:size=16,contrast=none"
+    )
     found = model.explain(marked[0])
     assert found.label == "marked"
     assert max(np.unravel_index(found.heat.argmax(), found.heat.shape)) < len(found.heat) / 5

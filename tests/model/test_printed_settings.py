@@ -1,10 +1,18 @@
 from pathlib import Path
 
+import numpy as np
+from makers import write
+from seeds import generator
+
 import featurekit as fk
 
 
-def test_the_leaderboard_and_the_model_give_scikit_learns_numbers(store, tmp_path):
-    fk.extract(None, "pixels", store=store)  # 64 columns
+def test_the_leaderboard_and_the_model_give_scikit_learns_numbers(tmp_path):
+    store = tmp_path / "store"
+    for number, image in enumerate(generator().integers(0, 100, (24, 32, 32), np.uint8)):
+        np.split(image, 2)[number % 2][:] += 150
+        write(tmp_path / "images" / ("top", "bottom")[number % 2] / f"{number}.png", image)
+    fk.extract(tmp_path / "images", "pixels", store=store)  # 64 columns
     grid = {"svm-rbf": {"C": 10, "gamma": [2, 64_000]}}
     result = fk.bench(store, features="pixels", classifiers=grid, folds=2, control=False)
     assert result.leaderboard.params[0] == "gamma=0.03125"
