@@ -1,5 +1,6 @@
 """The two shipped lung segmenters, and any that `featurekit train segmenter` makes; and the shape of lungs."""
 
+import threading
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -26,13 +27,16 @@ class TrainedSegmenter(Segmenter):
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._opening = threading.Lock()
 
     def __call__(self, image: Image) -> Mask:
         return clean(cv2.resize(self._logits(image), (self.size, self.size), interpolation=cv2.INTER_LINEAR) > 0)
 
     def _logits(self, image: Image) -> Array:
+        with self._opening:  # from Python 3.12, `cached_property` would let every thread load the model
+            session = self._session
         levels = image[None, None] * np.float32(2 / 255) - np.float32(1)
-        return np.asarray(self._session.run(None, {self._session.get_inputs()[0].name: levels})[0][0, 0])
+        return np.asarray(session.run(None, {session.get_inputs()[0].name: levels})[0][0, 0])
 
     def fingerprint(self) -> str:
         return file_key(self.path)

@@ -1,5 +1,6 @@
 import csv
 import hashlib
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
@@ -9,6 +10,7 @@ import pytest
 import skimage.data
 from seeds import draw_phantom, generator
 
+from featurekit.extractors.lungs import segmenters
 from featurekit.features import registry
 from featurekit.images.prepare import prepare
 from featurekit.support.errors import FeaturekitError
@@ -129,3 +131,17 @@ def test_the_model_card_gives_the_dice_on_held_out_patients(shared, name):
     card = segmenter.path.with_name("MODEL_CARD.md").read_text(encoding="utf-8")
     assert f"| `{SETS[name]}` | `{name}` | {len(scores)} | {np.mean(scores):.3f} " in card
     assert np.mean(scores) >= 0.955
+
+
+def test_threads_that_start_together_open_the_model_once(monkeypatch):
+    opened, real = [], segmenters.open_session
+
+    def slowly(*arguments):
+        opened.append(arguments)
+        time.sleep(0.05)
+        return real(*arguments)
+
+    monkeypatch.setattr(segmenters, "open_session", slowly)
+    with ThreadPoolExecutor(4) as pool:
+        masks = list(pool.map(segmenters.Lungs(), np.zeros((4, 256, 256), np.uint8)))
+    assert (len(masks), len(opened)) == (4, 1)
