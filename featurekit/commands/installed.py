@@ -92,7 +92,8 @@ def doctor(as_json: bool) -> None:
 def _examine() -> dict[str, Any]:
     from ..support import runtime
 
-    runtimes, gpu, problems = runtime.installed_runtimes(), runtime.find_gpu(), []
+    runtimes = runtime.installed_versions("onnxruntime", "onnxruntime-gpu")
+    gpu, problems = runtime.find_gpu(), []
     reinstall = f"run {runtime.UNINSTALL}, then install featurekit again"
     if len(runtimes) > 1:
         problems.append(f"onnxruntime and onnxruntime-gpu overwrite each other; {reinstall}")

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import cache
-from importlib.metadata import distributions
 from itertools import chain, groupby
 from typing import NamedTuple, TypeAlias
 
@@ -16,6 +15,7 @@ from ..plugin import Encoder
 from ..store import Archive
 from ..support.hashing import digest
 from ..support.parallel import Shared, job_count, progress_bar, run_tasks
+from ..support.runtime import installed_versions
 from .blocks import Block
 from .budget import DEFAULT_MEMORY, Budget
 from .cells import FAILED, STATUSES, Cell
@@ -38,7 +38,7 @@ class _Batch(NamedTuple):
 
 def libraries() -> dict[str, str]:
     """The versions that a run cites. They are part of every cell's key, so no score comes from another."""
-    return {name: installed.version for name in _LIBRARIES for installed in [*distributions(name=name)][:1]}
+    return installed_versions(*_LIBRARIES)
 
 
 def run_grid(

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ..datasets.copies import SIDE
 from ..features import registry
 from ..features.extraction.direct import DirectExtractor
-from ..features.extraction.inputs import View
+from ..features.extraction.inputs import View, segment
 from ..features.spec import PROVIDED
 from ..images.prepare import prepare
 from ..plugin import Array, Device, Segmenter
@@ -151,7 +151,7 @@ class Predictor:
             method, heat = "Grad-CAM", grad_cam(odds, maps, self._maps(blanks), centres, side)
         else:
             method, heat = "occlusion", occlusion(lambda views: odds(self._blocks(views)), image.views, blanks, side)
-        lungs = self._lungs(prepare(image.pixels, side))
+        lungs = segment(self._lungs, image.pixels)
         return Explanation(
             model.target.classes[label],
             float(probabilities[label]),

@@ -146,10 +146,9 @@ def find_gpu() -> Gpu | None:
     return None if failed else Gpu(name.value.decode(), version.value // 1000)
 
 
-def installed_runtimes() -> dict[str, str]:
-    """The versions of the ONNX Runtime packages. They overwrite each other, so there should be one."""
-    names = ("onnxruntime", "onnxruntime-gpu")
-    return {name: package.version for name in names for package in distributions(name=name)}
+def installed_versions(*names: str) -> dict[str, str]:
+    """The version of each of these packages that is installed. Of two copies, the first on the path is imported."""
+    return {name: package.version for name in names for package in [*distributions(name=name)][:1]}
 
 
 def first_line(error: BaseException) -> str:

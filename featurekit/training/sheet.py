@@ -12,7 +12,7 @@ from ..evaluation.leakage import without_leakage
 from ..features import registry
 from ..features.catalogue import resolve
 from ..features.extraction.direct import DirectExtractor
-from ..images.prepare import prepare
+from ..features.extraction.inputs import segment
 from ..learning.calibration import softmax
 from ..model.explaining import Explanation, blank, grad_cam, log_odds
 from ..plugin import Array
@@ -49,7 +49,7 @@ def write_sheet(run: CnnRun) -> Path | None:
         label = int(plan.target.decide(probabilities))
         heat = grad_cam(lambda blocks: log_odds(logits(blocks), label), [maps], [blanks], [centre], lungs.size)
         title = f"Labelled {plan.target.decode(plan.y[position])}, predicted {plan.target.decode(label)}"
-        outline = lungs(prepare(pixels, lungs.size))
+        outline = segment(lungs, pixels)
         explanation = Explanation(title, float(probabilities[label]), False, "Grad-CAM", heat, outline, pixels)
         return Image.open(io.BytesIO(explanation.png()))
 

@@ -21,6 +21,7 @@ from featurekit.evaluation.planning import make_plan
 from featurekit.learning.estimators import ESTIMATORS, Scorer, choose, named, svm
 from featurekit.learning.estimators.base import Size, task_memory
 from featurekit.learning.pipeline import Rows
+from featurekit.support import runtime
 
 LBP = "lbp:size=64,grid=2"
 SVMS = [name for name in ESTIMATORS if name.startswith("svm-")]
@@ -202,6 +203,6 @@ def test_no_cell_is_served_from_another_version_than_the_run_cites(store, monkey
         return result.cells[0].cached, result.setup.libraries[library] == "99"
 
     assert [run(), run()] == [(False, False), (True, False)]
-    installed, other = grid.distributions, [SimpleNamespace(version="99")]
-    monkeypatch.setattr(grid, "distributions", lambda name: other if name == library else installed(name=name))
+    installed, other = runtime.distributions, [SimpleNamespace(version="99")]
+    monkeypatch.setattr(runtime, "distributions", lambda name: other if name == library else installed(name=name))
     assert run() == (False, True)

@@ -53,7 +53,7 @@ def test_the_doctor_is_content_with_no_gpu(machine):
 
 def test_the_doctor_says_how_to_mend_an_unused_gpu_and_two_runtimes(machine, monkeypatch):
     machine(runtime.Gpu("T4", 12))
-    monkeypatch.setattr(runtime, "installed_runtimes", lambda: {"onnxruntime": "1", "onnxruntime-gpu": "2"})
+    monkeypatch.setattr(runtime, "installed_versions", lambda *_: {"onnxruntime": "1", "onnxruntime-gpu": "2"})
     result = CliRunner().invoke(doctor)
     assert result.exit_code == 1
     assert "driver 580 or newer" in result.stdout

@@ -3,10 +3,8 @@
 import socket
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -21,6 +19,7 @@ from ...images.regions import binarise, join
 from ...plugin import Array, Device, Extractor, Mask, Runner, Segmenter
 from ...support.errors import FeaturekitError, ImageError
 from ...support.hashing import bytes_key
+from ...support.runtime import installed_versions
 from ..spec import PROVIDED, format_spec
 from ..versions import gives_version
 from .inputs import View, Views, segmenters_of
@@ -193,11 +192,8 @@ def _require_version(extractor: Extractor, expected: str) -> None:
 
 
 def _provenance(extractor: Extractor, device: str) -> dict[str, str]:
-    made = {"device": device, "numpy": np.__version__, "opencv": cv2.__version__}
-    for library in extractor.libraries:
-        with suppress(PackageNotFoundError):
-            made[library] = version(library)
-    return made
+    always = {"device": device, "numpy": np.__version__, "opencv": cv2.__version__}
+    return always | installed_versions(*extractor.libraries)
 
 
 def run_on(extractor: Extractor, runner: Runner, views: Sequence[View]) -> list[Array]:
