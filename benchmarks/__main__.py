@@ -9,19 +9,11 @@ from pathlib import Path
 
 import click
 
-from .rows import commands, job, parts, scale
+from .rows import find_rows
 from .session import Session
 from .table import markdown
 
-ROWS = {
-    row.__name__.replace("_", "-"): row
-    for row in (
-        *(job.leaderboard, job.grid, job.holdout, job.predict, job.svm, job.solvers),
-        *(scale.growth, scale.load, scale.large_bench, scale.tables),
-        *(commands.commands, commands.real_commands),
-        *(parts.decode, parts.textures, parts.texture_files, parts.networks, parts.lungs, parts.copies),
-    )
-}
+ROWS = find_rows()
 _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 _TEMPORARY = Path(tempfile.gettempdir())
 

@@ -28,6 +28,12 @@ def test_verdicts_follow_the_ratios_and_estimates_are_marked(benchmarks):
     assert table.markdown({"name": rows}).count("| `name`") == 5
 
 
+def test_rows_are_the_public_functions_of_the_row_files(benchmarks):
+    rows = benchmarks("rows").find_rows()
+    assert {"leaderboard", "large-bench", "real-commands", "texture-files"} <= rows.keys()
+    assert not {"-store", "faster", "task"} & rows.keys()
+
+
 def test_a_process_that_fails_gives_no_time(benchmarks):
     with pytest.raises(subprocess.CalledProcessError, match="exit status 3"):
         benchmarks("measuring").script("raise SystemExit(3)")
