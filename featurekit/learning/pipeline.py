@@ -10,9 +10,9 @@ import numpy as np
 from ..features.encoding import encode_in_parallel
 from ..plugin import Array, Encoder, EncoderState
 from ..support.parallel import row_slices, single_threaded
-from .targets import class_weights
 
 T = TypeVar("T")
+BINARY, MULTICLASS, MULTILABEL, REGRESSION = "binary", "multiclass", "multilabel", "regression"
 PCA_SETTINGS = {"svd_solver": "randomized", "random_state": 0}
 
 
@@ -146,8 +146,36 @@ class Rows:
 
 
 class TrainingRows(Rows):
-    """The rows that the pipeline and the estimators learn from. `y` numbers their classes from 0."""
+    """The rows that the pipeline and the estimators learn from."""
 
-    def __init__(self, blocks: Sequence[Array], y: Array, seed: int, components: Sequence[int | None] = ()) -> None:
+    def __init__(
+        self,
+        blocks: Sequence[Array],
+        y: Array,
+        seed: int,
+        components: Sequence[int | None] = (),
+        weights: Array | None = None,
+    ) -> None:
+        """`y` is classes numbered from 0, `(rows, findings)` of 1, 0 and NaN for unknown, or floats to be predicted.
+
+        `weights` have its shape, and balance a column. They multiply the weights that balance the classes.
+        """
         super().__init__(Pipeline.fit(blocks, components), blocks)
-        self.y, self.seed, self.classes, self.weights = y, seed, int(y.max()) + 1, class_weights(y)
+        self.y, self.seed, self.balance = y, seed, weights
+        if y.ndim == 2:
+            self.task, self.classes, self.weights = MULTILABEL, y.shape[1], np.zeros(y.shape)
+            for finding, known in enumerate(~np.isnan(y.T)):
+                self.weights[known, finding] = class_weights(y[known, finding].astype(int))
+        elif y.dtype.kind == "f":
+            self.task, self.classes, self.weights = REGRESSION, 1, np.ones(len(y))
+        else:
+            self.classes, self.weights = int(y.max()) + 1, class_weights(y)
+            self.task = BINARY if self.classes == 2 else MULTICLASS
+        if weights is not None:
+            self.weights = np.where(self.weights > 0, self.weights * weights, 0)
+
+
+def class_weights(y: Array) -> Array:
+    """Row weights under which every class counts the same."""
+    counts = np.bincount(y)
+    return np.asarray(len(y) / len(counts) / counts[y])

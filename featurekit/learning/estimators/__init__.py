@@ -15,7 +15,18 @@ from .sklearn_adapter import SklearnAdapter
 from .softmax import NETWORK
 from .stacked import Stacked
 
-__all__ = ["ESTIMATORS", "NETWORK", "Estimator", "Scorer", "choose", "is_built_in", "named", "read_grid"]
+__all__ = [
+    "ESTIMATORS",
+    "NETWORK",
+    "Estimator",
+    "Scorer",
+    "choose",
+    "defaults",
+    "for_task",
+    "is_built_in",
+    "named",
+    "read_grid",
+]
 
 _MODULES = ("svm", "forest", "boosting", "perceptron", "softmax")
 """Each lists its `ESTIMATORS`. Name a new one here, and it is in `--grid all`, `fit` and the contract test."""
@@ -23,6 +34,16 @@ _MODULES = ("svm", "forest", "boosting", "perceptron", "softmax")
 ESTIMATORS: dict[str, Estimator] = {
     estimator.name: estimator for module in _MODULES for estimator in import_module(f".{module}", __name__).ESTIMATORS
 }
+
+
+def defaults(task: str) -> list[Estimator]:
+    """What `--grid all` runs for a task, apart from a trained network's own layer."""
+    return for_task(ESTIMATORS.values(), task)
+
+
+def for_task(estimators: Iterable[Estimator], task: str) -> list[Estimator]:
+    """Each estimator's counterpart for a "binary", "multiclass", "multilabel" or "regression" task."""
+    return [estimator.for_task(task) for estimator in estimators]
 
 
 def choose(wanted: Iterable[Any]) -> list[Estimator]:

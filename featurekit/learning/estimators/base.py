@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from ...plugin import Array
-from ..pipeline import Rows, TrainingRows
+from ..pipeline import MULTICLASS, Rows, TrainingRows
 from .description import Description, Inputs, library_call
 
 Params: TypeAlias = dict[str, Any]
@@ -38,6 +38,10 @@ class Scorer(ABC):
     def __call__(self, rows: Rows) -> Array:
         """`(rows, classes)` scores, which scale like log-probabilities."""
 
+    def slope(self, rows: Rows, direction: Array) -> Array | None:
+        """For a single row, the gradient of `scores @ direction` by `rows.scaled`; `None` if it has no formula."""
+        return None
+
     def to_record(self) -> dict[str, Any]:
         """Arrays are laid out as a file gives them back, since a product's last digits depend on the layout."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -62,6 +66,8 @@ class Size(NamedTuple):
     test: int
     columns: int
     classes: int
+    """The number of scores for each row: classes, findings, or 1 for a regression."""
+    task: str = MULTICLASS
 
     @property
     def nbytes(self) -> int:
@@ -121,6 +127,10 @@ class Estimator(ABC):
     def describe(self, params: Params, inputs: Inputs) -> Description:
         """A candidate in the terms of the library that would fit the same model."""
         return library_call(self.name, params, inputs.variance)
+
+    def for_task(self, task: str) -> "Estimator":
+        """Itself, or its counterpart where the task needs one of another name."""
+        return self
 
     def within(self, train: int, memory: int) -> Self:
         """The estimator as it runs on up to `train` rows under a budget in bytes: itself, or an approximation."""

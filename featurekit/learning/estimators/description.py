@@ -5,7 +5,9 @@ standardised columns, on which the same model has another `gamma` or `C`.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
+
+from ..pipeline import MULTICLASS, TrainingRows
 
 WEIGHTED = 'fitted with sample_weight=compute_sample_weight("balanced", y)'
 
@@ -17,6 +19,13 @@ class Inputs(NamedTuple):
     variance: int
     """The total variance of the standardised columns, after any projection: without one, how many of them vary."""
     seed: int
+    task: str = MULTICLASS
+    balanced: bool = False
+    """Whether the rows had weights that balance a column."""
+
+    @classmethod
+    def of(cls, train: TrainingRows) -> Self:
+        return cls(train.pipeline.columns, train.pipeline.variance, train.seed, train.task, train.balance is not None)
 
 
 class Description(NamedTuple):

@@ -109,7 +109,9 @@ class Stacked(Estimator):
     def _encode(self, train: TrainingRows, params: Params) -> tuple[Network, TrainingRows]:
         network = self.encoder.fit(train, _divided(params)[0]).scorer
         assert isinstance(network, Network)
-        return network, TrainingRows([network.activations(train.standardised)[-2]], train.y, train.seed)
+        return network, TrainingRows(
+            [network.activations(train.standardised)[-2]], train.y, train.seed, (), train.balance
+        )
 
 
 def _divided(params: Params) -> tuple[Params, Params]:

@@ -221,7 +221,8 @@ def _exact(matrix: Array, train: TrainingRows, penalties: Sequence[float]) -> It
     y = train.y
     limit = max(_ITERATIONS_PER_ROW * len(y), _LEAST_WORK // max(len(y), 200))
     for penalty in penalties:
-        fitted = SVC(C=penalty, kernel="precomputed", class_weight="balanced", max_iter=limit).fit(matrix, y)
+        fitted = SVC(C=penalty, kernel="precomputed", class_weight="balanced", max_iter=limit)
+        fitted.fit(matrix, y, train.balance)
         # libsvm keeps, for each vector, a weight against each class but its own.
         duals, owners = fitted.dual_coef_, y[fitted.support_]
         weights = np.zeros((len(y), len(fitted.intercept_)))
