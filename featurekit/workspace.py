@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from .datasets import records
 from .datasets.dataset import Dataset
+from .datasets.task_rules import task_options
 from .features import exporting, upkeep
 from .features.loading import Descriptors, Features, load_descriptors, load_features
 from .features.opening import PathLike, as_list, open_archive
@@ -61,7 +62,7 @@ class Store:
         masks: PathLike | None = None,
         mask_values: Any = None,
         file_column: str | None = None,
-        label_column: str | None = None,
+        label_column: str | Sequence[str] | None = None,
         group_column: str | None = None,
         source_column: str | None = None,
         split_column: str | None = None,
@@ -71,6 +72,8 @@ class Store:
         vote: bool | None = None,
         where: str | Sequence[str] | None = None,
         map: str | Sequence[str] | Mapping[Any, Any] | None = None,
+        task: str | None = None,
+        positive: str | int | None = None,
         replace: bool = False,
         jobs: int | None = None,
         progress: bool = True,
@@ -93,8 +96,8 @@ class Store:
             The levels or RGB triples that count in a mask.
         file_column : str, default=None
             The table's column of file or folder names.
-        label_column : str, default=None
-            The table's column of classes, or `folders`.
+        label_column : str or list of str, default=None
+            The table's column of labels, a column for each finding, or `folders`.
         group_column : str, default=None
             The table's column of patients.
         source_column : str, default=None
@@ -108,11 +111,15 @@ class Store:
         encoding : str, default=None
             The tables' text encoding, such as `cp1251`; by default it is detected.
         vote : bool, default=None
-            Take the majority where an image's rows disagree.
+            Take the majority, or the mean of numbers, where an image's rows disagree.
         where : str or list of str, default=None
             Keep only the rows that meet these `"COLUMN=A,B"` conditions.
         map : str, list of str or dict, default=None
             Rename or merge classes, by `"OLD=NEW"` rules or a dictionary, in which `""` and `None` are the blank.
+        task : {"binary", "multiclass", "multilabel", "regression"}, default=None
+            What is to be predicted; by default it is worked out from the labels.
+        positive : str or int, default=None
+            The positive class, which makes the task binary: among more than two, it is set against the rest.
         replace : bool, default=False
             Start the dataset afresh, from this folder and these options.
         jobs : int, default=None
@@ -140,12 +147,13 @@ class Store:
         if isinstance(map, Mapping):
             map = ["=".join("" if side is None else str(side) for side in rule) for rule in map.items()]
         tables = [labels] if isinstance(labels, os.PathLike) else as_list(labels)
-        given = {
+        columns = list(dict.fromkeys(as_list(label_column)))
+        given: dict[str, Any] = {
             "labels": list(dict.fromkeys(str(Path(table).expanduser().resolve()) for table in tables if table)),
             "masks": masks and str(Path(masks).expanduser().resolve()),
             "mask_values": values_text(mask_values),
             "file_column": file_column,
-            "label_column": label_column,
+            "label_column": columns[0] if len(columns) == 1 else columns,
             "group_column": group_column,
             "source_column": source_column,
             "split_column": split_column,
@@ -157,6 +165,7 @@ class Store:
             "map": as_list(map),
         }
         given = {option: value for option, value in given.items() if value or value is False}
+        given |= task_options(task, None if positive is None else str(positive))
         return records.add(self.archive, Path(folder), name, given, jobs, replacing=replace, progress=progress)
 
     @property

@@ -1,5 +1,6 @@
 """`featurekit add`"""
 
+import re
 import shlex
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ import click
 
 import featurekit as fk
 
-from ..support.display import by_reason, counts_text, printable
+from ..support.display import by_reason, counted, counts_text, printable
 from ..support.text import some
 from . import common
 from .common import FILE, FOLDER, emit, exit_partial
@@ -22,7 +23,18 @@ reading_options = common.together(
     click.option("--masks", type=FOLDER, help="A folder of masks, for mask=provided."),
     mask_values_option(),
     click.option("--file-column", metavar="NAME", help="The table's column of file or folder names."),
-    click.option("--label-column", metavar="NAME", help="The table's column of classes, or `folders`."),
+    click.option(
+        "--label-column",
+        metavar="NAME",
+        multiple=True,
+        help="The table's column of labels, or `folders`. Repeat it for a column for each finding.",
+    ),
+    click.option(
+        "--task",
+        type=click.Choice(["binary", "multiclass", "multilabel", "regression"]),
+        help="What is to be predicted.  [default: worked out from the labels]",
+    ),
+    click.option("--positive", metavar="CLASS", help="The positive class; among several, it is set against the rest."),
     click.option("--group-column", metavar="NAME", help="The table's column of patients."),
     click.option("--source-column", metavar="NAME", help="The table's column of hospitals or collections."),
     click.option("--split-column", metavar="NAME", help="The table's column of train, val and test."),
@@ -57,12 +69,10 @@ def describe(summary: dict[str, Any]) -> str:
     unknown = f", and {summary['without_patient']} images without one" if summary["without_patient"] else ""
     remedy = "give --label-column" if "file" in summary["origins"] else "bench needs class folders or --labels"
     linked = f" (also from {summary['origins']['group']})" if "group" in summary["origins"] else ""
+    labelled = summary["unlabelled"] < summary["images"]
     facts = {
         "files": summary["origins"].get("file"),
-        "classes": counts_text(summary["classes"]) + origin("label") if summary["classes"] else f"none: {remedy}",
-        "unlabelled": summary["classes"]
-        and summary["unlabelled"]
-        and f"{summary['unlabelled']} (if a blank label means a class, give --map =CLASS)",
+        **(_labels(summary, origin("label")) if labelled else {"classes": f"none: {remedy}"}),
         "splits": summary["splits"] and counts_text(summary["splits"]) + origin("split"),
         "patients": f"{summary['patients']}{origin('patient')}{unknown}"
         if summary["patients"]
@@ -82,6 +92,34 @@ def describe(summary: dict[str, Any]) -> str:
         lines.append(f"Rows without a file ({len(rows)}): {some(rows)}")
     problems = by_reason("Left out", summary["left_out"]) + by_reason("Unreadable", summary["unreadable"])
     return "\n".join([*map(printable, lines), *problems])
+
+
+def _labels(summary: dict[str, Any], origin: str) -> dict[str, str]:
+    """The lines about the task and its labels."""
+    task, counts, blank = summary["task"], counts_text(summary["classes"]), summary["unlabelled"]
+    if task == "regression":
+        values = "{min:g} to {max:g}, median {median:g}".format(**summary["range"])
+        facts = {"task": "regression (if the numbers are classes, give --task multiclass)", "values": values + origin}
+        return facts | {"unlabelled": blank}
+    if task == "multilabel":
+        unknown = counts_text(summary["unknown_findings"])
+        return {
+            "task": f"multilabel, with {counted(len(summary['findings']), 'finding')}",
+            "findings": counts + origin,
+            "no finding": summary["no_finding"],
+            "unknown": unknown and f"{unknown} (if a blank means absent, give --map =0)",
+            "unlabelled": blank,
+        }
+    if task == "binary":
+        why = ", as the rarer class (choose with --positive)" * summary["positive_is_guessed"]
+        task = f"binary; '{summary['positive']}' is positive{why}"
+    elif any(set(re.split(" *[;,] *", name)) & (summary["classes"].keys() - {name}) for name in summary["classes"]):
+        task += " (if the labels are lists of findings, give --task multilabel)"
+    return {
+        "task": task,
+        "classes": counts + origin,
+        "unlabelled": blank and f"{blank} (if a blank label means a class, give --map =CLASS)",
+    }
 
 
 def _laterals(laterals: dict[str, Any]) -> str:

@@ -3,14 +3,18 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cached_property
 from pathlib import Path
+from statistics import median
 from typing import Any, Self
 
 from ..support.display import counted
 from ..support.text import normalise
+from .findings import NO_FINDING, finding_names, findings_of
 from .masks import mask_files
 from .migrations import FORMAT, upgraded_dataset
 from .selection import laterals
+from .task_rules import Task, plain_positive, positive_of, task_of
 
 MAIN = "main"
 _PER_IMAGE = ("ids", "keys", "labels", "splits", "patients", "sources", "groups", "masks", "mask_keys")
@@ -29,7 +33,8 @@ class Options:
     masks: str | None = None
     mask_values: str = ""
     file_column: str | None = None
-    label_column: str | None = None
+    label_column: str | list[str] | None = None
+    """A list has a column for each finding."""
     group_column: str | None = None
     source_column: str | None = None
     split_column: str | None = None
@@ -39,6 +44,12 @@ class Options:
     vote: bool = False
     where: list[str] = field(default_factory=list)
     map: list[str] = field(default_factory=list)
+    task: Task | None = None
+    positive: str | None = None
+
+    @property
+    def label_columns(self) -> list[str]:
+        return [self.label_column] if isinstance(self.label_column, str) else self.label_column or []
 
     @property
     def paths(self) -> list[str]:
@@ -64,8 +75,17 @@ class Dataset:
         The folder of the images.
     ids : list of str
         Each image's path relative to `root`, with forward slashes.
-    labels, patients, sources : list of str
-        Each image's class, patient, and hospital or collection.
+    labels : list of str
+        Each image's class, its number as text, or its findings. `Edema|Mass?` has edema and may have a mass, and
+        `No Finding` has none.
+    task : str
+        `binary`, `multiclass`, `multilabel` or `regression`.
+    positive : str
+        The positive class of a binary task, or else blank.
+    findings : list of str
+        The findings of a multi-label task, sorted, or else empty.
+    patients, sources : list of str
+        Each image's patient, and hospital or collection.
     splits : list of str
         `train`, `val` or `test`, where the folders or a table say so.
     groups : list of int
@@ -110,7 +130,7 @@ class Dataset:
     unmatched_rows: list[str]
     """Rows of the table that name no file."""
     origins: dict[str, str]
-    """Where the files' names, labels, patients, sources and splits came from."""
+    """Where the files' names, labels, patients, sources and splits came from, and which findings have columns."""
     dropped_columns: list[str]
     """Columns of the table that identify people, and are not stored."""
     aliases: dict[str, list[Alias]]
@@ -124,7 +144,25 @@ class Dataset:
         return len(self.ids)
 
     def __repr__(self) -> str:
-        return f"Dataset({self.name!r}, {len(self)} images, {self.class_counts()})"
+        return f"Dataset({self.name!r}, {len(self)} images, {self.class_counts() or self.task})"
+
+    @cached_property
+    def task(self) -> Task:
+        """`binary`, `multiclass`, `multilabel` or `regression`."""
+        options = self.options
+        if "findings" in self.origins and not (options.task or options.positive):
+            return "multilabel"
+        return task_of(self.labels, options.task, options.positive)
+
+    @cached_property
+    def findings(self) -> list[str]:
+        """The findings of a multi-label task, sorted. One that has a column counts even if no image has it."""
+        return finding_names([*self.labels, self.origins.get("findings", "")]) if self.task == "multilabel" else []
+
+    @cached_property
+    def positive(self) -> str:
+        """The positive class of a binary task."""
+        return positive_of(self.labels, self.options.positive) if self.task == "binary" else ""
 
     def path(self, row: int) -> Path:
         """Give the file of one image.
@@ -145,13 +183,15 @@ class Dataset:
         return mask_files(Path(self.options.masks or self.root), self.masks[row])
 
     def subset(self, rows: Sequence[int]) -> Self:
-        """Some of the images, in the groups that they have among all."""
+        """Some of the images, with the groups and the task that they have among all."""
         lists: dict[str, Any] = {name: [getattr(self, name)[row] for row in rows] for name in _PER_IMAGE}
         columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
-        return replace(self, **lists, columns=columns)
+        part = replace(self, **lists, columns=columns)
+        vars(part).update(task=self.task, findings=self.findings, positive=self.positive)
+        return part
 
     def class_counts(self) -> dict[str, int]:
-        """Count the labelled images of each class.
+        """Count the images of each class, or with each finding. A regression has none.
 
         Returns
         -------
@@ -163,7 +203,26 @@ class Dataset:
         >>> list(store.dataset().class_counts())
         ['SARS', 'normal', 'pneumonia']
         """
-        return dict(sorted(Counter(filter(None, self.labels)).items()))
+        if self.task == "multilabel":
+            return self._finding_counts(state=True)
+        return {} if self.task == "regression" else dict(sorted(Counter(filter(None, self.labels)).items()))
+
+    def _finding_counts(self, *, state: bool | None) -> dict[str, int]:
+        labels = [(findings_of(label), count) for label, count in Counter(self.labels).items()]
+        return {name: sum(count for has, count in labels if has.get(name, False) is state) for name in self.findings}
+
+    def _task_summary(self) -> dict[str, Any]:
+        values = sorted(map(float, filter(None, self.labels))) if self.task == "regression" else []
+        return {
+            "task": self.task,
+            "positive": self.positive,
+            "positive_is_guessed": bool(self.positive)
+            and not (self.options.positive or plain_positive(self.class_counts())),
+            "findings": self.findings,
+            "no_finding": self.labels.count(NO_FINDING) if self.findings else 0,
+            "unknown_findings": {name: count for name, count in self._finding_counts(state=None).items() if count},
+            "range": {"min": values[0], "median": median(values), "max": values[-1]} if values else {},
+        }
 
     def summary(self) -> dict[str, Any]:
         """Summarise what was read from the folder and the tables.
@@ -171,8 +230,8 @@ class Dataset:
         Returns
         -------
         dict
-            What `featurekit add --json` prints: counts of images, classes, patients, groups and copies, where each
-            came from, and the files that were left out.
+            What `featurekit add --json` prints: the task, counts of images, classes, patients, groups and copies,
+            where each came from, and the files that were left out.
 
         Examples
         --------
@@ -183,6 +242,7 @@ class Dataset:
             "name": self.name,
             "folder": self.root,
             "images": len(self),
+            **self._task_summary(),
             "classes": self.class_counts(),
             "unlabelled": self.labels.count(""),
             "splits": dict(Counter(filter(None, self.splits))),

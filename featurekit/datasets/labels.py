@@ -4,18 +4,22 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 
 from ..support.errors import FeaturekitError, SpecError
+from ..support.numbers import number_text
 from ..support.text import find_name, is_missing, is_placeholder, normalise, pseudonym, some, squash, unify
 from .dataset import Options
+from .findings import NO_FINDING, Place, finding_names, findings_of, from_columns, from_lists, is_nothing, voted
 from .folders import read_layout
 from .joining import Joined, join
 from .matching import USUAL_NAMES
 from .patients import apply_pattern, plain_ids
 from .privacy import is_identifying, patient_names
-from .roles import FOLDERS, ROLES, USUAL, are_parts, choose_roles, possible_labels, split_of
+from .roles import FOLDERS, ROLES, USUAL, are_parts, choose_roles, possible_labels, require_column, split_of
 from .selection import Condition, map_labels
 from .tables import read_table
+from .task_rules import as_binary, as_numbers, has_lists, task_of
 
 _ROW = "table:row"
 """Each row's position among the joined tables' rows, while they are read."""
@@ -35,6 +39,9 @@ class Annotations:
     """The patients are pseudonyms."""
     pending: list[Condition] = field(default_factory=list)
     """Conditions on columns that only the files' headers can give."""
+
+    multilabel: bool = False
+    """The labels are lists of findings."""
 
     def keep(self, rows: Sequence[int]) -> None:
         self.ids = [self.ids[row] for row in rows]
@@ -56,12 +63,12 @@ class Annotations:
 def annotate(ids: list[str], options: Options) -> Annotations:
     """One row for each of `ids` that the tables and the conditions keep."""
     given = {
-        "label": FOLDERS if options.label_pattern else options.label_column,
+        "label": FOLDERS if options.label_pattern else next(iter(options.label_columns), None),
         "patient": options.group_column,
         "source": options.source_column,
         "split": options.split_column,
     }
-    named = list(filter(None, [options.file_column, *given.values()]))
+    named = list(filter(None, [options.file_column, *given.values(), *options.label_columns]))
     labels, splits = read_layout(ids)
     notes = Annotations(ids, {"label": labels, "patient": [""] * len(ids), "source": [""] * len(ids), "split": splits})
     notes.origins = {role: FOLDERS for role in ("label", "split") if any(notes.columns[role])}
@@ -75,20 +82,57 @@ def annotate(ids: list[str], options: Options) -> Annotations:
         expected = [*named, *USUAL_NAMES, *(name for names in USUAL.values() for name in names)]
         tables = [read_table(Path(path), expected, options.encoding) for path in options.labels]
         joined = join(tables, ids, options.file_column)
-        chosen = _take_rows(notes, joined, given)
-        _map_and_select(notes, options, {squash(name): role for role, name in chosen.items()})
-        _collapse(notes, joined, chosen, vote=options.vote)
-        for name in joined.file_columns:
+        findings = _finding_columns(joined, options)
+        chosen = _take_rows(notes, joined, given, findings)
+
+        def place(row: int) -> str:
+            return f"{tables[0].path.name}, " * (len(tables) == 1) + joined.place(
+                int(notes.columns[_ROW][row]), chosen.get("label", "")
+            )
+
+        roles = {squash(name): role for role, name in chosen.items() if name not in findings}
+        if findings:
+            _read_finding_columns(notes, findings, options, place)
+        _map_and_select(notes, options, roles, place)
+        _collapse(notes, joined, chosen, options)
+        for name in [*joined.file_columns, *findings]:
             notes.columns.pop(find_name(name, notes.columns.keys() - set(ROLES)) or "", None)
     elif set(named) - {FOLDERS}:
         raise SpecError("a column is named but there is no table; add --labels FILE")
     else:
-        _map_and_select(notes, options, {})
+        _map_and_select(notes, options, {}, lambda row: notes.ids[row])
+    if options.task == "binary" or options.positive:
+        notes.columns["label"] = as_binary(notes.columns["label"], options.positive, findings=notes.multilabel)
     notes.columns |= {"patient": plain_ids(notes.columns["patient"]), "source": unify(notes.columns["source"])}
     return notes
 
 
-def _take_rows(notes: Annotations, joined: Joined, given: dict[str, str | None]) -> dict[str, str]:
+def _finding_columns(joined: Joined, options: Options) -> list[str]:
+    """The tables' names for the label columns, if there are several."""
+    if len(options.label_columns) < 2:
+        return []
+    if options.task == "regression":
+        raise SpecError(f"--task regression takes one --label-column, not {some(options.label_columns)}")
+    tables = some(part.table.path for part in joined.parts)
+    names = list(dict.fromkeys(require_column(name, joined.names, tables) for name in options.label_columns))
+    for name in names:
+        joined.require_agreement(name)
+    return names
+
+
+def _read_finding_columns(notes: Annotations, names: list[str], options: Options, place: Place) -> None:
+    labels, findings = from_columns({name: notes.columns[_kept_as(name)] for name in names}, options.map, place)
+    notes.multilabel = options.task in (None, "multilabel") or bool(options.positive)
+    notes.columns["label"] = labels if notes.multilabel else ["" if "?" in label else label for label in labels]
+    notes.origins |= {"label": f"{len(names)} columns", "findings": "|".join(findings)}
+
+
+def _kept_as(name: str) -> str:
+    """A column's name among the annotations, where the roles have taken theirs."""
+    return f"table:{name}" if name in ROLES else name
+
+
+def _take_rows(notes: Annotations, joined: Joined, given: dict[str, str | None], findings: list[str]) -> dict[str, str]:
     """Replace the rows by the tables'. Return the column of each role that has one."""
     tables = some(part.table.path for part in joined.parts)
     columns = {name: joined.column(name) for name in joined.names}
@@ -110,18 +154,18 @@ def _take_rows(notes: Annotations, joined: Joined, given: dict[str, str | None])
             notes.columns[role], notes.origins[role] = columns[name], joined.origin(name)
     _hide_names(notes, columns, chosen.get("patient"))
 
-    others = {name: values for name, values in columns.items() if name not in chosen.values()}
-    unused = {name: values for name, values in others.items() if not find_name(name, joined.file_columns)}
+    others = {name: values for name, values in columns.items() if name in findings or name not in chosen.values()}
+    unused = {name: values for name, values in others.items() if not find_name(name, joined.file_columns + findings)}
     if "label" not in chosen and not given["label"]:
         _check_folders(notes, unused, tables)
     notes.dropped_columns = list(filter(is_identifying, unused))
     for name, values in others.items():
         if name not in notes.dropped_columns:
-            notes.columns[f"table:{name}" if name in ROLES else name] = values
+            notes.columns[_kept_as(name)] = values
     notes.columns[_ROW] = list(map(str, range(len(notes.ids))))
     if "label" in chosen:
-        passes = [stated or not image for stated, image in zip(joined.stated(chosen["label"]), notes.ids, strict=True)]
-        notes.select(passes, "no row in the table")
+        stated = zip(notes.ids, *map(joined.stated, findings or [chosen["label"]]), strict=True)
+        notes.select([any(rows) or not image for image, *rows in stated], "no row in the table")
     return chosen
 
 
@@ -171,25 +215,58 @@ def _check_folders(notes: Annotations, unused: dict[str, list[str]], tables: str
         )
 
 
-def _map_and_select(notes: Annotations, options: Options, roles: dict[str, str]) -> None:
+def _map_and_select(notes: Annotations, options: Options, roles: dict[str, str], place: Place) -> None:
     """Apply `--map` and `--where`. `roles` gives the role of each column, as a condition may use either name."""
     unmapped = notes.columns["label"]
     by_default = notes.origins.get("label") == FOLDERS and not (options.label_column or options.map)
     if by_default and are_parts(unmapped):
         unmapped = [""] * len(unmapped)
         del notes.origins["label"]
-    notes.columns["label"] = map_labels(unmapped, options.map)
+    if "findings" not in notes.origins:
+        as_classes = options.task in ("binary", "multiclass") and not options.positive
+        notes.multilabel = options.task == "multilabel" or (
+            has_lists(unmapped) and not as_classes and options.task != "regression"
+        )
+        if notes.multilabel:
+            notes.columns["label"] = from_lists(unmapped, options.map, "|;," if options.task == "multilabel" else "|")
+        else:
+            notes.columns["label"] = map_labels(unmapped, options.map)
     verdicts = []
     for condition in map(Condition.parse, options.where):
         name = roles.get(squash(condition.column)) or find_name(condition.column, notes.columns)
-        if name is None:
+        if notes.multilabel and (verdict := _test_findings(notes, condition, name, unmapped)) is not None:
+            verdicts.append(verdict)
+        elif name is None:
             notes.pending.append(condition)
         else:
             verdicts.append(condition.test(*[unmapped] * (name == "label"), notes.columns[name]))
     notes.select_where(verdicts)
+    if options.task in (None, "regression") and not (options.positive or notes.multilabel):
+        labels = [image and label for image, label in zip(notes.ids, notes.columns["label"], strict=True)]
+        notes.columns["label"] = as_numbers(labels, place, required=options.task == "regression")
 
 
-def _collapse(notes: Annotations, joined: Joined, chosen: dict[str, str], *, vote: bool) -> None:
+def _test_findings(
+    notes: Annotations, condition: Condition, name: str | None, unmapped: list[str]
+) -> list[bool] | None:
+    """The rows that pass `label=A,B` or `A=1`, or `None` if the condition is about no finding."""
+    labels = notes.columns["label"]
+    states = {label: findings_of(label) for label in set(labels)}
+    if finding := name != "label" and find_name(condition.column, finding_names(states)):
+        text = {True: "1", False: "0", None: ""}
+        cells = [label and text[states[label].get(finding, False)] for label in labels]
+        return condition.test(cells, *[notes.columns[name]] if name else [])
+    if name != "label":
+        return None
+    wholes = [labels] if "findings" in notes.origins else [labels, unmapped]
+    if any(map(is_nothing, condition.values)):  # beside `No Finding`, a finding is a class: the images with it alone
+        return condition.test(*wholes)
+    lists = [[part.strip() for whole in row for part in whole.split("|")] for row in zip(*wholes, strict=True)]
+    singles = [[parts[at % len(parts)] for parts in lists] for at in range(max(map(len, lists)))]
+    return condition.test(*singles, *wholes)
+
+
+def _collapse(notes: Annotations, joined: Joined, chosen: dict[str, str], options: Options) -> None:
     """Leave one row for each image, in name order."""
     places = list(map(int, notes.columns.pop(_ROW)))
     first: dict[str, int] = {}
@@ -203,11 +280,16 @@ def _collapse(notes: Annotations, joined: Joined, chosen: dict[str, str], *, vot
     def said(role: str, row: int) -> str:
         return f"'{notes.columns[role][row]}' on {joined.place(places[row], chosen.get(role, ''))}"
 
+    task = "multilabel" if notes.multilabel else task_of(notes.columns["label"], options.task, options.positive)
+    row_for_each_finding = options.task == "multilabel" and "findings" not in notes.origins
     conflicts = []
     for row, others in repeats.items():
         for role, values in ((role, notes.columns[role]) for role in ROLES):
-            if role == "label" and vote:
-                values[row] = _majority([values[each] for each in (row, *others)])
+            stated = [values[each] for each in (row, *others)]
+            if role == "label" and options.vote:
+                values[row] = {"multilabel": voted, "regression": _mean}.get(task, _majority)(stated)
+            elif role == "label" and row_for_each_finding and not {"", NO_FINDING} & set(stated):
+                [values[row]] = from_lists(["|".join(stated)])
             elif (other := next((each for each in others if normalise(values[each]) != normalise(values[row])), 0)) > 0:
                 conflicts.append((role, f"{notes.ids[row]} has {role} {said(role, row)} and {said(role, other)}"))
     if conflicts:
@@ -220,7 +302,11 @@ def _collapse(notes: Annotations, joined: Joined, chosen: dict[str, str], *, vot
     notes.keep([first[image] for image in sorted(first)])
 
 
-def _majority(labels: list[str]) -> str:
+def _mean(labels: Sequence[str]) -> str:
+    return number_text(fmean(map(float, filter(None, labels)))) if any(labels) else ""
+
+
+def _majority(labels: Sequence[str]) -> str:
     """The label that more than half of the readers gave, if there is one."""
     votes = Counter(filter(None, labels))
     return next((label for label, count in votes.items() if count > votes.total() / 2), "")

@@ -1,7 +1,7 @@
 """Choose the column of a table that gives the label, the patient, the source or the split."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ..support.errors import FeaturekitError
 from ..support.text import find_name, missing_among, normalise, some, squash, words
@@ -43,14 +43,19 @@ def columns_named(names: Iterable[str], columns: Iterable[str]) -> list[str]:
     return [spelt[name] for name in names if name in spelt]
 
 
+def require_column(name: str, columns: Collection[str], table: str) -> str:
+    """The table's own spelling of a column that the user named."""
+    if (column := find_name(name, columns)) is None:
+        raise FeaturekitError(f"{table} has no column '{name}'; its columns are {some(columns, 12)}")
+    return column
+
+
 def choose_roles(columns: Columns, given: Mapping[str, str | None], table: str) -> dict[str, str]:
     """The column of each role that has one. `given` holds the user's choices, and `table` is for messages."""
     chosen = {}
     for role, name in given.items():
-        if name and (column := find_name(name, columns)):
-            chosen[role] = column
-        elif name and not (name == FOLDERS and role in ("label", "split")):
-            raise FeaturekitError(f"{table} has no column '{name}'; its columns are {some(columns, 12)}")
+        if name and (find_name(name, columns) or not (name == FOLDERS and role in ("label", "split"))):
+            chosen[role] = require_column(name, columns, table)
     for role in ("split", "label", "patient", "source"):
         if given.get(role):
             continue

@@ -5,7 +5,7 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -32,6 +32,12 @@ def _sides(flag: str, text: str, form: str) -> tuple[str, str]:
 def _absent(flag: str, value: str, present: Sequence[str]) -> FeaturekitError:
     commonest = [f"'{text}'" for text, _ in Counter(present).most_common()]
     return FeaturekitError(f"{flag}: nothing has the value '{value}'; the values are {some(commonest, 8)}")
+
+
+def split_rules(rules: Sequence[str], test: Callable[[str], bool]) -> tuple[list[str], list[str]]:
+    """The `--map` rules whose OLD passes the test, and the others."""
+    passing = [rule for rule in rules if test(_sides("--map", rule, "OLD=NEW")[0])]
+    return passing, [rule for rule in rules if rule not in passing]
 
 
 def map_labels(labels: Sequence[str], rules: Sequence[str]) -> list[str]:
@@ -66,12 +72,17 @@ class Condition:
     def __str__(self) -> str:
         return f"--where {self.column}={self.text}"
 
+    @property
+    def values(self) -> list[str]:
+        return next(csv.reader([self.text], skipinitialspace=True))
+
     def test(self, *readings: Sequence[str]) -> list[bool]:
         """True for each row that has a wanted value in any reading, such as its label before or after --map."""
         typed = {value: _typed(value) for values in readings for value in set(values)}
         present = set(typed.values())
-        # A value may itself hold a comma.
-        listed = [self.text] if _typed(self.text) in present else next(csv.reader([self.text], skipinitialspace=True))
+        # A value may itself hold a comma. `1,0` is two values, though, unless a cell is written so.
+        is_one = _typed(self.text) in present and (self.text in typed or "," in _typed(self.text))
+        listed = [self.text] if is_one else self.values
         for value in listed or [""]:
             if _typed(value) not in present:
                 raise _absent(str(self), value, readings[0])

@@ -134,7 +134,7 @@ def test_a_broken_container_is_a_clear_error(read, name):
         read(b"not what its name says", name)
 
 
-@pytest.mark.parametrize("label", ["=肺炎|[a]", "é", "норма", "ü|ß"])
+@pytest.mark.parametrize("label", ["=肺炎|[a]", "é", "норма", "ß|ü"])
 def test_utf8_is_never_taken_for_another_encoding(read, label):
     assert read(f"file,label\nc,{label}\n").columns["label"] == [label]
 

@@ -1,0 +1,49 @@
+"""Read numbers as people and spreadsheets write them."""
+
+import math
+import re
+from collections.abc import Collection, Iterable
+
+_PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([ '\u2019{mark}]\d{{3}})+([^\d{mark}]\d+)?") for mark in ",."}
+_UNIT = re.compile(r"(.*\d) ?(%|y|yo|yrs?|years?|(?<=\d{3})[mwd])", re.IGNORECASE)
+_PER_YEAR = {"m": 12, "w": 365.25 / 7, "d": 365.25}
+"""DICOM writes an age as three digits and a letter."""
+
+
+def read_numbers(cells: Iterable[str]) -> dict[str, float]:
+    """The value of each cell that is a number. The cells are one column, which shows what its commas mean.
+
+    >>> read_numbers(["2,5", "058Y", "006M", "tall"])
+    {'2,5': 2.5, '058Y': 58.0, '006M': 0.5}
+    >>> read_numbers(["950", "1,200"])
+    {'950': 950.0, '1,200': 1200.0}
+    """
+    parts = {cell: _without_unit(cell) for cell in dict.fromkeys(cells)}
+    mark = _thousands_mark([text for text, _ in parts.values()])
+    values = {}
+    for cell, (text, divisor) in parts.items():
+        ungrouped = re.sub(f"[ '\u2019{mark}]", "", text) if _GROUPED[mark].fullmatch(text) else text
+        if _PLAIN.fullmatch(plain := ungrouped.replace(",", ".")) and math.isfinite(value := float(plain)):
+            values[cell] = value / divisor
+    return values
+
+
+def number_text(value: float) -> str:
+    """The shortest text that `float` reads as this value: `3`, not `3.0`."""
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def _without_unit(cell: str) -> tuple[str, float]:
+    text = " ".join(cell.replace("\N{MINUS SIGN}", "-").split())
+    return (match[1], _PER_YEAR.get(match[2].lower(), 1)) if (match := _UNIT.fullmatch(text)) else (text, 1)
+
+
+def _thousands_mark(texts: Collection[str]) -> str:
+    """A comma, unless the column has decimal commas."""
+    commas = [text for text in texts if re.fullmatch(r"[+-]?[\d .'\u2019]*\d,\d[\d,.]*([eE][+-]?\d+)?", text)]
+    if not all(map(_GROUPED[","].fullmatch, commas)):
+        return "."
+    # Every comma could be either. Points or hundreds elsewhere in the column show that it marks thousands.
+    grouping = any(re.search(r"\d\.\d|^[+-]?\d{3}$|,\d{3},", text) for text in texts)
+    return "," if grouping or not commas else "."
