@@ -1,7 +1,7 @@
 from .api import bench as bench
-from .api import extract as extract
 from .api import open as open
 from .auditing import audit as audit
+from .extracting import extract as extract
 from .features.loading import Features as Features
 from .features.segmenting import segment as segment
 from .features.transformers import encoder as encoder

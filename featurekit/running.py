@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from . import api
+from . import api, extracting
 from .auditing import Audit, audit
 from .datasets.dataset import Dataset
 from .evaluation.plan import Scheme
@@ -143,7 +143,7 @@ def run(
     make_plan(store.archive, dataset, scheme, jobs=jobs)
 
     specs = as_list(extractors) or EXTRACTORS
-    extraction = api.extract(None, specs, store=store, dataset=dataset.name, mask=mask, device=device, **shared)
+    extraction = extracting.extract(None, specs, store=store, dataset=dataset.name, mask=mask, device=device, **shared)
     result = api.bench(store, dataset=dataset.name, classifiers=chosen, folds=folds, seed=seed, **shared)
     findings = audit(store, dataset=dataset.name, folds=folds, seed=seed, **shared)
     report(store, output, audit=findings, note=note, images=images, names=names, overwrite=overwrite, **shared)

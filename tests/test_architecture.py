@@ -17,6 +17,7 @@ ROOMS = [
         "training",
         "recipes",
         "workspace",
+        "extracting",
         "api",
         "running",
         "__init__",
