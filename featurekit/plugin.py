@@ -76,7 +76,7 @@ def require(condition: bool, message: str) -> None:
         raise SpecError(message)
 
 
-def added_key(default: _Value, *, before: _Value = _AS_DEFAULT) -> _Value:
+def added_key(default: _Value, *, before: _Value = _AS_DEFAULT, kw_only: bool = False) -> _Value:
     """Declare a key that an extractor gained after features were stored, so that their version stays the same.
 
     Parameters
@@ -86,6 +86,8 @@ def added_key(default: _Value, *, before: _Value = _AS_DEFAULT) -> _Value:
     before : object, default=`default`
         The value at which the extractor gives what it gave without the key. At that value the key is left out of
         the version, and models that were saved without the key take that value.
+    kw_only : bool, default=False
+        Keep the key out of the positional arguments, so that those of subclasses stay in their places.
 
     Returns
     -------
@@ -98,9 +100,30 @@ def added_key(default: _Value, *, before: _Value = _AS_DEFAULT) -> _Value:
     ... class Bands(Extractor):
     ...     trim: float = added_key(0.1, before=0.0)
     >>> Bands.keys_before()
-    {'trim': 0.0}
+    {'crop': 'none', 'trim': 0.0}
     """
-    return field(default=default, metadata={_BEFORE: default if before is _AS_DEFAULT else before})
+    return field(default=default, metadata={_BEFORE: default if before is _AS_DEFAULT else before}, kw_only=kw_only)
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """An image at its full depth, which a `native` extractor gets in place of the 8-bit image.
+
+    Parameters
+    ----------
+    pixels : ndarray of shape (height, width)
+        C-contiguous float32 grey levels. They span 0 to 255, unrounded; with `contrast=none` they are the file's own.
+    spacing : (float, float), default=None
+        Millimetres between these pixels' rows, and between their columns, if the file says.
+
+    Examples
+    --------
+    >>> Levels(np.zeros((2, 2), np.float32), (0.14, 0.14)).spacing
+    (0.14, 0.14)
+    """
+
+    pixels: NDArray[np.floating[Any]]
+    spacing: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -122,7 +145,7 @@ class Runner:
     'cpu'
     """
 
-    run: Callable[[Sequence[Image], Sequence[Mask | None]], Sequence[Array] | Array]
+    run: Callable[[Sequence[Any], Sequence[Mask | None]], Sequence[Array] | Array]
     device: str = "cpu"
     batch: int = 1
 
@@ -253,7 +276,7 @@ class Unpinned:
 class Extractor(ABC):
     """A pure function of one image and its mask.
 
-    The core reads the file and applies the four keys below, so `__call__` gets a prepared 8-bit image,
+    The core reads the file and applies the keys below, so `__call__` gets a prepared 8-bit image,
     which it must not change. Defining or creating an extractor must be quick: import heavy libraries
     and load weights in `__call__` or `start`.
 
@@ -267,6 +290,8 @@ class Extractor(ABC):
         `lungs`, `lung-fields`, `provided` or the path of a trained segmenter.
     region : {"inside", "outside"}, default="inside"
         The side of the mask whose pixels count.
+    crop : {"none", "lungs"}, default="none"
+        `lungs` first crops the image to the box around its lungs, with a margin of 6%. Nothing is blanked.
 
     Raises
     ------
@@ -295,6 +320,8 @@ class Extractor(ABC):
     libraries: ClassVar[tuple[str, ...]] = ()
     """Distributions whose versions are recorded with the features, beside NumPy and OpenCV."""
     colour: ClassVar[bool] = False
+    native: ClassVar[bool] = False
+    """If true, it gets `Levels` in place of the 8-bit image, and a provided region may be as small as one pixel."""
     encoder_keys: ClassVar[tuple[str, ...]] = ()
     """Fields that only `encoder` reads. Changing them extracts nothing."""
 
@@ -302,17 +329,22 @@ class Extractor(ABC):
     contrast: Contrast = "minmax"
     mask: str | None = None
     region: Literal["inside", "outside"] = "inside"
+    crop: Literal["none", "lungs"] = added_key("none", kw_only=True)
 
     def __post_init__(self) -> None:
         require(0 <= self.size <= MAX_SIZE, f"size={self.size} is not allowed; use 1 to {MAX_SIZE}, or 0")
-        require(self.region == "inside" or self.mask is not None, "region=outside needs a mask; add mask=lungs")
+        require(self.region == "inside" or self.mask_name() is not None, "region=outside needs a mask; add mask=lungs")
 
     @abstractmethod
-    def __call__(self, image: Image, mask: Mask | None) -> Array:
+    def __call__(self, image: Any, mask: Mask | None) -> Array:
         """Give a vector or, if there is an `encoder`, `(count, width)` descriptors.
 
-        Raise `ImageError` to fail this image alone.
+        `image` is an `Image`, or `Levels` for a `native` extractor. Raise `ImageError` to fail this image alone.
         """
+
+    def mask_name(self) -> str | None:
+        """The segmenter, or `provided`, whose mask `__call__` gets. Override it to get one without `mask=`."""
+        return self.mask
 
     def columns(self) -> list[str] | None:
         """Name each value of the vector, without the extractor's name. `None` numbers them."""
@@ -321,7 +353,7 @@ class Extractor(ABC):
     def description(self) -> str:
         """Say what the vector is, as a phrase that completes "The features were ..." in a paper's methods.
 
-        Leave out the four keys above, which the report states itself. Keep it offline, and name no folder.
+        Leave out the keys above, which the report states itself. Keep it offline, and name no folder.
         """
         return ""
 
@@ -397,4 +429,8 @@ class Segmenter(ABC):
 
     def doubt(self, mask: Mask) -> str | None:
         """Say why a mask looks wrong, if it does."""
+        return None
+
+    def replacement(self, image: Image, mask: Mask) -> Mask | None:
+        """The region to use where a mask that it doubts is of no use, so that the image is not left out."""
         return None

@@ -10,11 +10,15 @@ import numpy as np
 
 from featurekit.plugin import Array, FeaturekitError, Image, Mask, Segmenter, file_key, loading, open_session
 
+from .regions import exposed_area, mirrored, typical_lungs
+
 _HERE = Path(__file__).parent
 _MOST_UNSURE = 1.25
 """Undecided pixels for each pixel of lung. A typical chest has 0.15, and a blank image nearly 3."""
 _SPECK = 0.05
 """A second piece under this share of the first is not a lung."""
+_TINY, _LEAST, _MOST = 0.02, 0.06, 0.8
+"""Shares of the image. An infant's lungs may cover less than `_LEAST`, but none cover less than `_TINY`."""
 
 
 class TrainedSegmenter(Segmenter):
@@ -44,6 +48,18 @@ class TrainedSegmenter(Segmenter):
     def doubt(self, mask: Mask) -> str | None:
         return doubt(clean(mask))  # a provided mask may have specks and holes
 
+    def replacement(self, image: Image, mask: Mask) -> Mask | None:
+        return None if mask.mean() >= _TINY else self._second_look(image)
+
+    def _second_look(self, image: Image) -> Mask:
+        """The lungs that it finds in the exposed area alone, or else typical lungs there."""
+        area = exposed_area(image)
+        close_up = self(cv2.resize(image[area], image.shape[::-1], interpolation=cv2.INTER_LINEAR))
+        lungs = typical_lungs(self.size) if doubt(close_up) else close_up
+        region = np.zeros(image.shape, np.bool_)
+        region[area] = cv2.resize(lungs.astype(np.float32), region[area].shape[::-1]) > 0.5
+        return region
+
     @cached_property
     def _session(self) -> Any:
         remedy = "use the segmenter.onnx that `featurekit train segmenter` writes"
@@ -61,6 +77,20 @@ class _Shipped(TrainedSegmenter):
         logits = super()._logits(image)
         guessing = np.count_nonzero(np.abs(logits) < 1) > _MOST_UNSURE * np.count_nonzero(logits > 0)
         return np.zeros_like(logits) if guessing else logits
+
+    def replacement(self, image: Image, mask: Mask) -> Mask | None:
+        """Also make up for a missing lung, as in a white-out. Only here is it certain that there should be two."""
+        outlines, share = _outlines(mask), mask.mean()
+        if not _TINY <= share <= _MOST:
+            return self._second_look(image)
+        large, *small = (cv2.moments(edge) for edge in outlines[:2])
+        if small and not _unequal(large, small[0]):
+            return None
+        _, _, width, height = cv2.boundingRect(outlines[0])
+        if width < height and large["m00"] >= _LEAST / 2 * mask.size:
+            columns = exposed_area(image)[1]
+            return mask | mirrored(outlines[0], mask.shape, towards=(columns.start + columns.stop) / 2)
+        return None if share >= 2 * _LEAST else mask | self._second_look(image)  # a wide piece is both lungs, joined
 
 
 class Lungs(_Shipped):
@@ -83,6 +113,11 @@ def _outlines(mask: Mask) -> list[Array]:
     return sorted(outlines, key=cv2.contourArea, reverse=True)
 
 
+def _unequal(large: dict[str, float], small: dict[str, float]) -> bool:
+    """Whether, by their moments, one lung is under a third of the other's size."""
+    return small["m00"] <= large["m00"] / 3
+
+
 def clean(mask: Mask) -> Mask:
     """Keep the two largest pieces, and fill their holes."""
     outlines = _outlines(mask)[:2]
@@ -95,13 +130,13 @@ def clean(mask: Mask) -> Mask:
 def doubt(mask: Mask) -> str | None:
     """Why a cleaned mask does not look like the lungs of an upright frontal radiograph, if it does not."""
     share = np.count_nonzero(mask) / mask.size
-    if not 0.06 <= share <= 0.8:
+    if not _LEAST <= share <= _MOST:
         return f"it covers {share:.0%} of the image"
     outlines = _outlines(mask)
     if len(outlines) < 2:
         return "it is one piece, not two lungs"
     large, small = (cv2.moments(edge) for edge in outlines[:2])
-    if small["m00"] <= large["m00"] / 3:
+    if _unequal(large, small):
         return "one lung is under a third of the other's size"
     across, down = (abs(large[key] / large["m00"] - small[key] / small["m00"]) for key in ("m10", "m01"))
     if down > 0.7 * across:

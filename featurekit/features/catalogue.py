@@ -177,7 +177,8 @@ def feature_set(archive: Archive, extractor: Extractor, version: str | None = No
     """Where an extractor's rows are, or will be."""
     version = version or _version_in(archive, extractor)
     rows = archive.rows(FEATURES, f"{extractor.name}-{version}")
-    provided, regraded = extractor.mask == PROVIDED, regraded_rows(archive) if extractor.contrast == "none" else None
+    provided = extractor.mask_name() == PROVIDED
+    regraded = regraded_rows(archive) if extractor.contrast == "none" else None
     return FeatureSet(extractor.name, format_spec(extractor), version, rows, provided, extractor, regraded)
 
 

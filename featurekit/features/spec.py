@@ -13,7 +13,7 @@ from ..plugin import Extractor
 from ..support.errors import SpecError, unknown
 from . import registry
 
-PROVIDED = "provided"
+PROVIDED, LUNGS = "provided", "lungs"
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _PIN = re.compile(r"(.*)@([0-9a-f]{4,64})")
 

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
-from ..images.prepare import prepare
 from ..images.regions import values_text
 from ..plugin import Array, Device, Encoder, EncoderState
 from ..support.arguments import checked
@@ -117,7 +116,7 @@ class ImageExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         extractor = self._started().extractor
         if extractor.encoder():
             return self._encoding().get_feature_names_out()
-        columns = extractor.columns() or range(len(extractor(prepare(np.eye(64), extractor.size or 64), None)))
+        columns = extractor.columns() or range(self._width())
         return np.array([f"{extractor.name}_{column}" for column in columns], object)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -126,6 +125,11 @@ class ImageExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_running"}
+
+    def _width(self) -> int:
+        """The length of a vector, found by extracting one."""
+        direct, square = self._started(), np.pad(np.eye(32) + 1, 16) / 2
+        return len(direct.rows([direct.view(square, square > 0 if direct.extractor.mask_name() else None)])[0])
 
     def _encoding(self) -> DescriptorEncoder:
         return getattr(self, "encoder_", None) or DescriptorEncoder(self.spec, self.seed, self.jobs)

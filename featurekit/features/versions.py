@@ -7,7 +7,7 @@ from ..images.decoding import DECODER_VERSION
 from ..plugin import Encoder, Extractor, Segmenter
 from ..support.hashing import digest, file_key
 from . import registry
-from .spec import PROVIDED
+from .spec import LUNGS, PROVIDED
 
 
 def short_hash(*parts: object) -> str:
@@ -26,8 +26,11 @@ def _settings(extractor: Extractor) -> dict[str, Any]:
 def version_of(extractor: Extractor, fingerprint: str | None = None) -> str:
     """The version of an extractor's rows. Files count by their contents, not their names."""
     settings = {key: value for key, value in _settings(extractor).items() if key not in extractor.encoder_keys}
-    if extractor.mask not in (None, PROVIDED):
-        settings["mask"] = mask_version(registry.segmenter(str(extractor.mask)))
+    if (name := extractor.mask_name()) and name != PROVIDED:
+        # A mask that the extractor asks for by itself may be put to another use than `mask=`.
+        settings["mask" if name == extractor.mask else "mask_name"] = mask_version(registry.segmenter(name))
+    if extractor.crop == LUNGS:
+        settings["crop"] = mask_version(registry.segmenter(LUNGS))
     weights = fingerprint or extractor.fingerprint()
     return short_hash(extractor.name, extractor.version, DECODER_VERSION, settings, weights)
 

@@ -3,6 +3,7 @@
 import io
 import warnings
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,10 @@ from pydicom.pixels import apply_color_lut
 from ..plugin import Array, Mask
 from ..support.errors import ImageError
 from .dicom_codecs import decoder_for
-from .dicom_header import header_facts, number
+from .dicom_header import header_facts, number, spacing
 from .dicom_hidden import padding, paint_over, shutter_brightness, shuttered, visible_index
-from .dicom_levels import displayed
-from .radiograph import NOT_AN_IMAGE, Decoded, as_pixels, bit_limits, check_header, limits_of, with_limits
+from .dicom_levels import displayed, modality
+from .radiograph import NOT_AN_IMAGE, Decoded, as_pixels, bit_limits, check_header, described, limits_of, with_limits
 
 _SAMPLE_SIDE = 128
 
@@ -38,7 +39,7 @@ def decode_dicom(data: bytes) -> Decoded:
     pixels, revised = _colour(file, stored) if is_colour else _grey(file, stored, padding(file, words, stored))
     # Decoders of 12-bit JPEG round differently, and featurekit 0.2.0 took whichever was installed.
     lossy_12_bit = syntax == uid.JPEGExtended12Bit and file.BitsStored > 8
-    return Decoded(pixels, header_facts(file), revised or shift > 0 or lossy_12_bit)
+    return Decoded(described(pixels, spacing=spacing(file)), header_facts(file), revised or shift > 0 or lossy_12_bit)
 
 
 def is_document(path: Path) -> bool:
@@ -106,7 +107,9 @@ def _grey(file: Any, stored: Array, padded: Mask | None) -> tuple[Array, bool]:
     else:
         origin = min(float(shown.min()), 0) if levels.values.min() < 0 else 0
         pixels = with_limits(shown - origin if origin else shown, levels.low - origin, levels.high - origin)
-    return pixels, levels.revised or covered
+    own = modality(file, values)
+    table = own.low + own.high - own.values if inverse else own.values
+    return described(pixels, own_levels=partial(_mapped, stored, values, table)), levels.revised or covered
 
 
 def _mapped(stored: Array, old: Array, new: Array) -> Array:

@@ -39,6 +39,14 @@ def number(item: Any, keyword: str, default: float) -> float:
     return (numbers(item, keyword) or [default])[0]
 
 
+def spacing(file: Any) -> tuple[float, float] | None:
+    """Millimetres between rows and between columns: in the patient if that is stated, or else at the detector."""
+    for keyword in ("PixelSpacing", "ImagerPixelSpacing"):
+        if len(steps := numbers(file, keyword)) in (1, 2) and min(steps) > 0:
+            return steps[0], steps[-1]
+    return None
+
+
 def header_facts(file: Any) -> dict[str, str]:
     """What the header says of the patient and the exposure. Ids are hashed, and names and dates are not read."""
     qualifiers = _first(file, "IssuerOfPatientIDQualifiersSequence")

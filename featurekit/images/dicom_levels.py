@@ -66,7 +66,7 @@ class _Window:
 
 def displayed(file: Any, stored: Array, sample: Array) -> Levels:
     """What each `stored` value shows as. `sample` holds some of the picture's pixels, to choose a window by."""
-    levels, seen = _modality(file, stored), _modality(file, sample).values
+    levels, seen = modality(file, stored), modality(file, sample).values
     inner = seen[(seen > seen.min()) & (seen < seen.max())]  # a flat background may well lie outside the window
     for step in _voi_steps(file, levels):
         if not _misses(step.span, inner if inner.size else seen, file.BitsStored):
@@ -86,7 +86,8 @@ def _stated_rescale(file: Any) -> tuple[float, float]:
     return number(file, "RescaleSlope", 1), number(file, "RescaleIntercept", 0)
 
 
-def _modality(file: Any, stored: Array) -> Levels:
+def modality(file: Any, stored: Array) -> Levels:
+    """What each `stored` value measures, before any window."""
     levels = Levels(stored.astype(float), *bit_limits(file.BitsStored, signed=bool(file.PixelRepresentation)))
     if lut := next(_luts(file, "ModalityLUTSequence", levels), None):
         return lut(levels)

@@ -19,6 +19,28 @@ def to_grey(pixels: Array) -> Array:
 
 def prepare(pixels: Array, size: int, contrast: Contrast = "minmax", *, colour: bool = False) -> Image:
     """Resize `(height, width)` or RGB pixels by area to `size` (0 keeps theirs), and round to 8 bits."""
+    levels, span = _stretched(pixels, size, contrast, colour=colour)
+    if not span:
+        return np.zeros(levels.shape, np.uint8)
+    image: Array = cv2.convertScaleAbs(levels, alpha=255 / span)
+    if contrast in ("equalize", "clahe"):
+        even = cv2.equalizeHist if contrast == "equalize" else cv2.createCLAHE(2.0, (8, 8)).apply
+        image = cv2.merge([even(channel) for channel in cv2.split(image)])
+    return image
+
+
+def prepare_levels(pixels: Array, size: int, contrast: Contrast = "minmax") -> Array:
+    """As `prepare`, but grey float32 and not rounded. With `none`, the levels are left as they are."""
+    if contrast == "none":
+        return _resized(np.array(to_grey(pixels), np.float32, order="C"), size)
+    if contrast != "minmax":  # equalising is defined on 256 levels
+        return prepare(pixels, size, contrast).astype(np.float32)
+    levels, span = _stretched(pixels, size, contrast, colour=False)
+    return levels / np.float32(span) * np.float32(255) if span else np.zeros_like(levels)
+
+
+def _stretched(pixels: Array, size: int, contrast: Contrast, *, colour: bool) -> tuple[Array, float]:
+    """Resized float32 levels in which 0 is black, and the level that is white, or 0 for a flat image."""
     limits = limits_of(pixels) if contrast == "none" else None
     if not colour:
         pixels = to_grey(pixels)
@@ -28,17 +50,16 @@ def prepare(pixels: Array, size: int, contrast: Contrast = "minmax", *, colour: 
     black, white = limits or _range(pixels)
     levels: Array = np.subtract(np.asarray(pixels), black, dtype=np.float32)
     levels /= (white - black) or 1
-    if size:
-        levels = cv2.resize(levels, (size, size), interpolation=cv2.INTER_AREA)
+    levels = _resized(levels, size)
     low, high = (0.0, 1.0) if limits else _range(levels)
     if high - low < 1e-5:  # flat but for rounding, which a stretch would blow up into a texture
-        return np.zeros(levels.shape, np.uint8)
+        return levels, 0.0
     levels -= low
-    image: Array = cv2.convertScaleAbs(levels, alpha=255 / (high - low))
-    if contrast in ("equalize", "clahe"):
-        even = cv2.equalizeHist if contrast == "equalize" else cv2.createCLAHE(2.0, (8, 8)).apply
-        image = cv2.merge([even(channel) for channel in cv2.split(image)])
-    return image
+    return levels, high - low
+
+
+def _resized(levels: Array, size: int) -> Array:
+    return cv2.resize(levels, (size, size), interpolation=cv2.INTER_AREA) if size else levels
 
 
 def _range(pixels: Array) -> tuple[float, float]:
@@ -65,11 +86,10 @@ def resize_mask(mask: Mask, shape: tuple[int, ...]) -> Mask:
     return np.asarray(levels > 127)
 
 
-def select_region(mask: Mask, shape: tuple[int, ...], region: str) -> Mask:
-    """The pixels of an image of `shape` that an extractor should count."""
-    inside = resize_mask(mask, shape)
+def select_region(inside: Mask, region: str, least: float = MIN_MASK_SHARE) -> Mask:
+    """The pixels that an extractor should count. They must be at least one, and the share `least` of the image."""
     chosen = inside if region == "inside" else ~inside
-    if min(np.count_nonzero(inside), np.count_nonzero(chosen)) < MIN_MASK_SHARE * inside.size:
+    if min(np.count_nonzero(inside), np.count_nonzero(chosen)) < max(1, least * inside.size):
         raise ImageError(
             f"its mask covers {inside.mean():.1%} of it, which leaves nearly nothing to measure; "
             "check the image and its mask"

@@ -4,13 +4,17 @@ The limits come from the file or the array's type, never from the values.
 """
 
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..plugin import Array
+from ..plugin import Array, Levels
 from ..support.errors import ImageError
+
+Spacing: TypeAlias = tuple[float, float]
+"""Millimetres between rows, and between columns."""
 
 NOT_AN_IMAGE = "not an image"
 """The reason for a valid file that holds no picture. It is left out, and is no failure."""
@@ -40,6 +44,10 @@ def check_header(width: int, height: int, frames: int) -> None:
 
 def as_pixels(array: Any) -> Array:
     """Bring any image array to one of the forms of `Decoded.pixels`. An alpha channel is dropped."""
+    if isinstance(array, Levels):
+        return described(as_pixels(array.pixels), spacing=array.spacing)
+    if isinstance(array, _Described) and array.limits:  # as a decoder gave it
+        return array
     if getattr(array, "mode", None) in ("P", "PA", "CMYK"):  # a Pillow image whose numbers are not levels
         array = array.convert("RGB")
     pixels = np.asanyarray(array)
@@ -58,20 +66,36 @@ def as_pixels(array: Any) -> Array:
     return with_limits(pixels, *limits) if limits and limits != stated_limits(pixels) else pixels
 
 
-class _PixelsWithLimits(np.ndarray[Any, Any]):
-    """Pixels whose type does not give their limits. Whatever is computed from them is a plain array."""
+class _Described(np.ndarray[Any, Any]):
+    """Pixels with what their file says of them. Whatever is computed from them is a plain array."""
 
     limits: tuple[float, float] | None = None
+    spacing: Spacing | None = None
+    own_levels: Callable[[], Array] | None = None
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
         return np.asarray(array)[()] if return_scalar else np.asarray(array)
 
 
+def described(pixels: Array, **facts: Any) -> Array:
+    """The same pixels, which now also carry their `limits`, `spacing` or `own_levels`."""
+    carrier = pixels.view(_Described)
+    vars(carrier).update(getattr(pixels, "__dict__", {}), **facts)
+    return carrier
+
+
 def with_limits(pixels: Array, black: float, white: float) -> Array:
     """The same pixels, which now carry their file's limits to `prepare`."""
-    limited = pixels.view(_PixelsWithLimits)
-    limited.limits = (float(black), float(white))
-    return limited
+    return described(pixels, limits=(float(black), float(white)))
+
+
+def spacing_of(pixels: Array) -> Spacing | None:
+    return pixels.spacing if isinstance(pixels, _Described) else None
+
+
+def own_levels(pixels: Array) -> Array:
+    """The file's own grey levels. Only a DICOM file's differ from its pixels, which are windowed for display."""
+    return pixels.own_levels() if isinstance(pixels, _Described) and pixels.own_levels else pixels
 
 
 def stated_limits(pixels: Any) -> tuple[float, float] | None:

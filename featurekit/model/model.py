@@ -218,7 +218,7 @@ class Model(Contents):
         return f"Model({self.about['classifier']} on {self.features}: {some(self.classes)})"
 
     def _sources(self, images: Any, masks: Any, values: Any, skip: list[Path]) -> list[Source]:
-        needed = any(part.extractor.mask == PROVIDED for part in self.parts)
+        needed = any(part.extractor.mask_name() == PROVIDED for part in self.parts)
         if needed and masks is None:
             raise SpecError(f"{self.features} needs each image's own mask; give them with --masks FOLDER")
         if masks is not None and not needed:

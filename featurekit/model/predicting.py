@@ -164,7 +164,7 @@ class Predictor:
 
 
 def _view(direct: DirectExtractor, pixels: Array, source: Source) -> View:
-    if direct.extractor.mask != PROVIDED:
+    if direct.extractor.mask_name() != PROVIDED:
         return direct.view(pixels)
     if source.mask is None:
         raise ImageError("it has no mask of its own; name x.png's mask x.png or x_mask.png")

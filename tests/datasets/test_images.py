@@ -15,7 +15,7 @@ import featurekit as fk
 from featurekit.datasets.survey import BLANK
 from featurekit.images.augment import augmented
 from featurekit.images.decoding import decode, read_image
-from featurekit.images.prepare import fitted, prepare, select_region
+from featurekit.images.prepare import fitted, prepare, resize_mask, select_region
 from featurekit.images.regions import binarise
 from featurekit.support.errors import ImageError, SpecError
 
@@ -261,7 +261,7 @@ def test_every_form_of_a_mask_gives_the_same_region():
         cv2.resize(white, (300, 300)),
     ]
     for form in forms:
-        region = select_region(fitted(binarise(form), (128, 128)), (128, 128), "inside")
+        region = select_region(resize_mask(fitted(binarise(form), (128, 128)), (128, 128)), "inside")
         assert (region != lungs).sum() < 0.01 * lungs.sum()
     with pytest.raises(ImageError, match="its mask is 128×128 but it is 100×128"):
         fitted(lungs, (128, 100))

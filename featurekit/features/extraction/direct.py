@@ -42,7 +42,7 @@ class DirectExtractor:
 
     def view(self, pixels: Array, mask: Any = None) -> View:
         """`mask`, an array, a file or a `GivenMask`, takes the place of the segmenter's."""
-        if mask is None and self.extractor.mask == PROVIDED:
+        if mask is None and self.extractor.mask_name() == PROVIDED:
             raise SpecError(f"{format_spec(self.extractor)} needs the image's own mask; give it as the second argument")
         views = Views(pixels, self._segmenters, (mask if isinstance(mask, GivenMask) else GivenMask(mask)).read)
         return views.view(self.extractor, provided=mask is not None)

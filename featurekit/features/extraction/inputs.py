@@ -3,33 +3,47 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from ...images.augment import augmented, augmented_mask
-from ...images.prepare import fitted, prepare, resize_mask, select_region
-from ...plugin import Array, Extractor, Image, Mask, Segmenter
+from ...images.cropping import WHOLE, Box, box_around, cropped, cropped_mask
+from ...images.prepare import MIN_MASK_SHARE, fitted, prepare, prepare_levels, resize_mask, select_region
+from ...images.radiograph import Spacing, own_levels, spacing_of
+from ...plugin import Array, Extractor, Image, Levels, Mask, Segmenter
 from .. import registry
-from ..spec import PROVIDED
+from ..spec import LUNGS, PROVIDED
 
 
 class View(NamedTuple):
     """One image as an extractor sees it."""
 
-    image: Image
+    image: Array
+    """8-bit, or floats for a `native` extractor."""
     mask: Mask | None
     doubt: str | None = None
-    """Why the mask looks wrong."""
+    """Why its mask, or the one that it was cropped to, looks wrong."""
+    box: Box = WHOLE
+    """The part of the whole image that `image` and `mask` span."""
+    spacing: Spacing | None = None
+
+    def given_to(self, extractor: Extractor) -> Image | Levels:
+        """The image in the form that the extractor takes."""
+        return Levels(np.asarray(self.image, np.float32), self.spacing) if extractor.native else self.image
 
 
 def segmenters_of(*extractors: Extractor) -> dict[str, Segmenter]:
-    return {name: registry.segmenter(name) for each in extractors if (name := each.mask) and name != PROVIDED}
+    names = {each.mask_name() for each in extractors} | {LUNGS for each in extractors if each.crop == LUNGS}
+    return {name: registry.segmenter(name) for name in names if name and name != PROVIDED}
 
 
 def segment(segmenter: Segmenter, pixels: Array) -> Mask:
-    return segmenter(prepare(pixels, segmenter.size))
+    """The segmenter's mask or, where that fails, the region that takes its place."""
+    return Views(pixels, {"": segmenter}).region("")
 
 
 def doubt_of(provided: Mask) -> str | None:
     """Why a provided mask does not look like lungs, by the same test as for the built-in segmenter."""
-    judge = registry.segmenter("lungs")
+    judge = registry.segmenter(LUNGS)
     return judge.doubt(resize_mask(provided, (judge.size, judge.size)))
 
 
@@ -37,35 +51,64 @@ class Views:
     """One image, and each form of it that is asked for, made once. `key` seeds its augmentations."""
 
     def __init__(
-        self, pixels: Array, segmenters: Mapping[str, Segmenter], read_provided: Callable[[], Mask], key: str = ""
+        self,
+        pixels: Array,
+        segmenters: Mapping[str, Segmenter],
+        read_provided: Callable[[], Mask] | None = None,
+        key: str = "",
     ) -> None:
         self._pixels, self._segmenters, self._read_provided, self._key = pixels, segmenters, read_provided, key
-        self._images: dict[tuple[object, ...], Image] = {}
+        self._views: dict[tuple[object, ...], View] = {}
+        self._regions: dict[str, Mask] = {}
         self.masks: dict[str, Mask] = {}
-        """The masks made so far, by name. A caller may add ones that it already has."""
+        """What each segmenter gave, by name. A caller may add masks that it already has."""
         self.doubts: dict[str, str | None] = {}
         """Why each mask that was used looks wrong, if it does."""
 
     def view(self, extractor: Extractor, augmentation: int = 0, *, provided: bool = False) -> View:
         """With `provided`, the image's own mask takes the place of whichever the extractor names."""
-        mask = PROVIDED if provided else extractor.mask
-        form = (extractor.size, extractor.contrast, extractor.colour, augmentation)
-        if form not in self._images:
-            pixels = augmented(self._pixels, self._key, augmentation) if augmentation else self._pixels
-            self._images[form] = prepare(pixels, extractor.size, extractor.contrast, colour=extractor.colour)
-        image = self._images[form]
-        if mask is None:
-            return View(image, None)
-        whole = augmented_mask(self._mask(mask), self._key, augmentation) if augmentation else self._mask(mask)
-        return View(image, select_region(whole, image.shape, extractor.region), self.doubts.get(mask))
+        form = (extractor.size, extractor.contrast, extractor.colour, extractor.native, extractor.crop, augmentation)
+        if form not in self._views:
+            self._views[form] = self._unmasked(extractor, augmentation)
+        view, name = self._views[form], PROVIDED if provided else extractor.mask_name()
+        if name is None:
+            return view
+        inside = cropped_mask(self.region(name, augmentation), view.box, view.image.shape)
+        mask = select_region(inside, extractor.region, 0 if extractor.native else MIN_MASK_SHARE)
+        return view._replace(mask=mask, doubt=self.doubts[name] or view.doubt)
 
-    def _mask(self, name: str) -> Mask:
+    def region(self, name: str, augmentation: int = 0) -> Mask:
+        """A segmenter's mask, or the provided one. It spans the whole image, at a size of its own."""
+        if name not in self._regions:
+            self._regions[name], self.doubts[name] = self._provided() if name == PROVIDED else self._segmented(name)
+        return augmented_mask(self._regions[name], self._key, augmentation) if augmentation else self._regions[name]
+
+    def _unmasked(self, extractor: Extractor, augmentation: int) -> View:
+        size, contrast, box, doubt = extractor.size, extractor.contrast, WHOLE, None
+        pixels = own_levels(self._pixels) if extractor.native and contrast == "none" else self._pixels
+        if augmentation:
+            pixels = augmented(pixels, self._key, augmentation)
+        if extractor.crop == LUNGS:
+            box, doubt = box_around(self.region(LUNGS, augmentation), pixels.shape), self.doubts[LUNGS]
+        part = cropped(pixels, box)
+        if not extractor.native:
+            return View(prepare(part, size, contrast, colour=extractor.colour), None, doubt, box)
+        levels = prepare_levels(part, size, contrast)
+        if spacing := spacing_of(self._pixels):
+            spacing = spacing[0] * (part.shape[0] / levels.shape[0]), spacing[1] * (part.shape[1] / levels.shape[1])
+        return View(levels, None, doubt, box, spacing)
+
+    def _provided(self) -> tuple[Mask, str | None]:
+        assert self._read_provided
+        mask = fitted(self._read_provided(), self._pixels.shape)
+        return mask, doubt_of(mask)
+
+    def _segmented(self, name: str) -> tuple[Mask, str | None]:
+        segmenter = self._segmenters[name]
         if name not in self.masks:
-            self.masks[name] = (
-                fitted(self._read_provided(), self._pixels.shape)
-                if name == PROVIDED
-                else segment(self._segmenters[name], self._pixels)
-            )
-        if name not in self.doubts:
-            self.doubts[name] = (doubt_of if name == PROVIDED else self._segmenters[name].doubt)(self.masks[name])
-        return self.masks[name]
+            self.masks[name] = segmenter(prepare(self._pixels, segmenter.size))
+        mask = self.masks[name]
+        doubt = segmenter.doubt(mask)
+        if doubt and (region := segmenter.replacement(prepare(self._pixels, segmenter.size), mask)) is not None:
+            return region, f"{doubt}, so an estimated region was used"
+        return mask, doubt

@@ -198,7 +198,7 @@ def _provenance(extractor: Extractor, device: str) -> dict[str, str]:
 
 def run_on(extractor: Extractor, runner: Runner, views: Sequence[View]) -> list[Array]:
     """What the store would hold for each view."""
-    outputs = runner.run([view.image for view in views], [view.mask for view in views])
+    outputs = runner.run([view.given_to(extractor) for view in views], [view.mask for view in views])
     return [_as_row(extractor, output) for output in outputs]
 
 
