@@ -4,67 +4,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featurekit.plugin import Array, Image, Mask, Vector, kernel
+from featurekit.plugin import Array, Image, Mask, Vector
 
 from .base import Texture
-from .statistics import DIRECTIONS, cooccurrence, entropy
+from .cooccurrence import DIRECTIONS, PairStatistics, cooccurrence
 
 _NAMES = (
     *("angular_second_moment", "contrast", "correlation", "variance", "inverse_difference_moment"),
     *("sum_average", "sum_variance", "sum_entropy", "entropy", "difference_variance", "difference_entropy"),
     *("information_measure_1", "information_measure_2"),
 )
-_LEVELS = np.arange(256.0)
-_SUMS = np.arange(511.0)
-
-
-@kernel
-def _project(counts: Array, marginal: Array, sums: Array, differences: Array, cells: Array) -> int:
-    """Sum the symmetric matrix by row, by i + j and by |i − j|, and list its non-zero cells above the diagonal."""
-    filled = 0
-    for i in range(256):
-        for j in range(i + 1, 256):
-            count = counts[i, j] + counts[j, i]
-            if count:
-                marginal[i] += count
-                marginal[j] += count
-                sums[i + j] += 2 * count
-                differences[j - i] += 2 * count
-                cells[filled] = count
-                filled += 1
-        marginal[i] += 2 * counts[i, i]
-        sums[2 * i] += 2 * counts[i, i]
-        differences[0] += 2 * counts[i, i]
-    return filled
 
 
 def _features(counts: Array, levels: int) -> Vector:
-    totals, cells = np.zeros((3, 511), np.int64), np.empty(256 * 255 // 2)
-    filled = _project(counts, totals[0], totals[1], totals[2], cells)
-    total = totals[0].sum()
-    if not total:
+    if not counts.any():
         return np.zeros(len(_NAMES))
-    marginal, sums, differences = totals[0, :256] / total, totals[1] / total, totals[2, :256] / total
-    above, diagonal = cells[:filled] / total, 2 * counts.diagonal() / total
-    mean = marginal @ _LEVELS
-    variance = marginal @ (_LEVELS - mean) ** 2
-    contrast = differences @ _LEVELS**2
-    single, joint = entropy(marginal), 2 * entropy(above) + entropy(diagonal)
+    pairs = PairStatistics(counts)
     return np.array(
         [
-            2 * np.square(above).sum() + np.square(diagonal).sum(),
-            contrast,
-            1 - contrast / (2 * variance) if variance else 1,
-            variance,
-            differences @ (1 / (1 + _LEVELS**2)),
-            2 * mean,
-            sums @ (_SUMS - 2 * mean) ** 2,
-            entropy(sums),
-            joint,
-            differences[:levels].var(),
-            entropy(differences),
-            (joint - 2 * single) / single if single else 0,
-            np.sqrt(max(0, 1 - np.exp(-2 * (2 * single - joint)))),
+            *(pairs.energy, pairs.contrast, pairs.correlation, pairs.variance, pairs.inverse_difference_moment),
+            *(2 * pairs.mean, pairs.sum_moment(2), pairs.sum_entropy, pairs.entropy, pairs.differences[:levels].var()),
+            *(pairs.difference_entropy, pairs.information_1, pairs.information_2),
         ]
     )
 
@@ -93,7 +53,7 @@ class Haralick(Texture):
         self.check(image, mask)
         levels = int((image if mask is None else image * mask).max()) + 1
         offsets = [(dr * self.distance, dc * self.distance) for dr, dc in DIRECTIONS.values()]
-        return np.array([_features(cooccurrence(image, mask, offset), levels) for offset in offsets])
+        return np.array([_features(cooccurrence(image, mask, [offset]), levels) for offset in offsets])
 
     def describe(self, image: Image, mask: Mask | None) -> Vector:
         return np.asarray(self.by_direction(image, mask).mean(axis=0))

@@ -11,8 +11,9 @@ import numpy as np
 from featurekit.plugin import Array, Image, Mask, Vector
 
 from .base import Texture
+from .cooccurrence import DIRECTIONS, cooccurrence, pixel_pairs
 from .histograms import EVERY_BYTE, count_codes
-from .statistics import DIRECTIONS, NAMES, cooccurrence, pixel_pairs, statistics
+from .statistics import NAMES, statistics
 from .wavelets import sub_bands
 
 _GLDM_OFFSETS = {"east": (0, 10), "northeast": (-10, 10), "south": (10, 0), "northwest": (-10, -10)}
@@ -147,7 +148,7 @@ class Glcm(PoolPart):
 
     def summaries(self, image: Image, mask: Mask | None) -> Iterator[Vector]:
         for offset in DIRECTIONS.values():
-            counts = cooccurrence(image, mask, offset)
+            counts = cooccurrence(image, mask, [offset])
             filled = counts[counts > 0]
             shares = filled / filled.sum()
             yield statistics(shares, shares=shares)

@@ -1,8 +1,8 @@
-"""Statistics that descriptors share: pairs of pixels, and the 14 that summarise each array of the 252-feature pool."""
+"""Statistics that descriptors share, and the 14 that summarise each array of the 252-feature pool."""
 
 import numpy as np
 
-from featurekit.plugin import Array, Image, Mask, Vector, kernel, summing_kernel
+from featurekit.plugin import Array, Vector, kernel, summing_kernel
 
 NAMES = (
     *("area", "mean", "std", "skewness", "kurtosis", "energy", "entropy"),
@@ -10,11 +10,10 @@ NAMES = (
 )
 _BINS = 256
 _FLAT = 1e-12
-DIRECTIONS = {"east": (0, 1), "southeast": (1, 1), "south": (1, 0), "southwest": (1, -1)}
 
 
 @summing_kernel
-def _moments(values: Array, counts: Array | None) -> tuple[float, ...]:
+def moments(values: Array, counts: Array | None) -> tuple[float, ...]:
     """The number of values, their sum, the sum of squares, and the mean deviations of power 1 to 4."""
     size = area = energy = first = second = third = fourth = 0.0
     for i in range(len(values)):
@@ -80,7 +79,7 @@ def statistics(values: Array, *, counts: Array | None = None, shares: Array | No
         values, counts = values[counts > 0], counts[counts > 0]
     if not values.size:
         return np.zeros(len(NAMES))
-    size, area, energy, mad, variance, third, fourth = _moments(values, counts)
+    size, area, energy, mad, variance, third, fourth = moments(values, counts)
     low, high = float(values.min()), float(values.max())
     flat = high - low <= _FLAT
     if shares is None and flat:
@@ -100,34 +99,3 @@ def statistics(values: Array, *, counts: Array | None = None, shares: Array | No
             *(high, mad, median, low, high - low, (energy / size) ** 0.5, np.square(shares).sum()),
         ]
     )
-
-
-def _both_ends(array: Array, offset: tuple[int, int]) -> tuple[Array, Array]:
-    first, second = (
-        tuple(
-            slice(max(sign * step, 0), max(side + min(sign * step, 0), 0))
-            for side, step in zip(array.shape, offset, strict=True)
-        )
-        for sign in (-1, 1)
-    )
-    return array[first], array[second]
-
-
-def pixel_pairs(image: Image, mask: Mask | None, offset: tuple[int, int]) -> tuple[Image, Image, Mask | None]:
-    """The first and the second pixel of every pair, and which pairs have both inside the mask."""
-    return *_both_ends(image, offset), None if mask is None else np.logical_and(*_both_ends(mask, offset))
-
-
-@kernel
-def _count_pairs(first: Image, second: Image, inside: Mask | None, counts: Array) -> None:
-    height, width = first.shape
-    for r in range(height):
-        for c in range(width):
-            counts[np.uint16(first[r, c] << 8 | second[r, c])] += 1 if inside is None else inside[r, c]
-
-
-def cooccurrence(image: Image, mask: Mask | None, offset: tuple[int, int]) -> Array:
-    """256 × 256 counts of (level, level at `offset`)."""
-    counts = np.zeros(256 * 256, np.uint32)
-    _count_pairs(*pixel_pairs(image, mask, offset), counts)
-    return counts.reshape(256, 256)
