@@ -14,6 +14,7 @@ from scipy import fft as scipy_fft
 from scipy import ndimage, stats
 from scipy.signal import convolve2d
 from skimage.feature import canny, graycomatrix, local_binary_pattern
+from skimage.filters import threshold_otsu
 
 RING = [(0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1)]
 
@@ -260,3 +261,15 @@ def haralick(image, mask=None, distance=1):
 
 def zernike(image, mask=None, degree=8):
     return mahotas.features.zernike_moments(image if mask is None else image * mask, min(image.shape) / 2, degree)
+
+
+def pftas(image, mask=None):
+    inside = image.ravel() if mask is None else image[mask]
+    bright, image = inside[inside > threshold_otsu(inside)], image if mask is None else image * mask
+    low, high = bright.mean() - bright.std(), bright.mean() + bright.std()
+    chosen = [(image > low) & (image < high), image > low, image > bright.mean()]
+    rows = []
+    for each in [*chosen, *np.invert(chosen)]:
+        counts = np.bincount(ndimage.convolve(each.astype(int), np.ones((3, 3)))[~each], minlength=9)
+        rows.append(counts / counts.sum())
+    return np.concatenate(rows)

@@ -28,6 +28,7 @@ CASES = [
     ("centrist", {"grid": 5}),
     ("pool252", {}),
     ("zernike", {}),
+    ("pftas", {}),
 ]
 
 

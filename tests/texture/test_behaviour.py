@@ -35,32 +35,32 @@ def make(name, **keys):
 
 def test_the_textures_group():
     assert {make(name).groups for name in REACH} == {("textures", "all")}
-    assert make("qlrbp").groups == make("pixels").groups == ()
+    assert make("qlrbp").groups == make("pftas").groups == make("pixels").groups == ()
 
 
 def test_default_lengths():
     lengths = {"lbp": 2891, "fdlbp": 4096, "qlrbp": 768, "bgp": 216, "lpq": 256, "bsif": 256, "centrist": 256}
-    lengths |= {"phog": 680, "pool252": 252, "haralick": 13, "zernike": 25, "pixels": 64}
+    lengths |= {"phog": 680, "pool252": 252, "haralick": 13, "zernike": 25, "pftas": 54, "pixels": 64}
     assert {name: len(set(make(name).columns())) for name in lengths} == lengths
 
 
-@pytest.mark.parametrize("name", REACH)
+@pytest.mark.parametrize("name", [*REACH, "pftas"])
 def test_pixels_beyond_the_mask_change_nothing(name):
     mask = np.pad(blob(), 25)
     image = picture(shape=mask.shape) // 4 + 100
-    near = ndimage.maximum_filter(mask, 2 * REACH[name] + 1)
+    near = ndimage.maximum_filter(mask, 2 * REACH.get(name, 0) + 1)
     changed = np.where(near, image, picture(1, mask.shape))
     extractor = make(name)
     assert_array_equal(extractor(changed, mask), extractor(image, mask))
     assert not np.array_equal(extractor(changed, None), extractor(image, None))
 
 
-@pytest.mark.parametrize("name", REACH)
+@pytest.mark.parametrize("name", [*REACH, "pftas"])
 def test_a_full_mask_is_no_mask(name):
     assert_allclose(make(name)(picture(), np.ones((45, 58), bool)), make(name)(picture(), None), rtol=1e-12)
 
 
-@pytest.mark.parametrize("name", REACH)
+@pytest.mark.parametrize("name", [*REACH, "pftas"])
 def test_flat_thin_and_empty_inputs_give_finite_values(name):
     extractor = make(name)
     side = extractor.smallest_side()
