@@ -1,0 +1,194 @@
+"""The `radiomics` extractor: its keys, and which features it takes of which images and regions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import Literal
+
+import numpy as np
+
+from featurekit.plugin import Array, Extractor, ImageError, Levels, Mask, Vector, require
+
+from ..texture.cooccurrence import DIRECTIONS
+from . import intensity, textures
+from .filters import BANDS, laplacian_of_gaussian, wavelet_bands
+from .region import MAX_BINS, Binning, Region, Sample
+from .shape import SHAPE, shape
+from .sides import SIDES, split_lungs
+
+TAGS = {
+    "shape": SHAPE,
+    "stat": intensity.STATISTICS,
+    "ih": intensity.HISTOGRAM,
+    "cm": textures.COOCCURRENCE,
+    "rlm": textures.RUN_LENGTH,
+    "szm": textures.SIZE_ZONE,
+    "dzm": textures.DISTANCE_ZONE,
+    "ngt": textures.TONE_DIFFERENCE,
+    "ngl": textures.DEPENDENCE,
+}
+"""Each family, and its features."""
+_LEAST_SIGMA, _MOST_SIGMA = 0.5, 32
+_RESIZING_ERROR, _STRETCHING_ERROR, _FILTERING_ERROR = 4e-6, 2.5e-7, 1e-12
+"""As shares of the greatest level. One step of 16 bits is above them all."""
+
+
+def _items(text: str) -> list[str]:
+    return text.lower().replace(",", " ").split()
+
+
+def _is_sigma(text: str) -> bool:
+    try:
+        return _LEAST_SIGMA <= float(text) <= _MOST_SIGMA
+    except ValueError:
+        return False
+
+
+@dataclass(frozen=True)
+class Radiomics(Extractor):
+    """IBSI's intensity and texture features in two dimensions, and the region's shape.
+
+    Zwanenburg et al., Radiology 295, 2020.
+    """
+
+    name = "radiomics"
+    version = 1
+    native = True
+    libraries = ("numba", "pywavelets", "scikit-image", "scipy")
+
+    size: int = 512
+    bins: int = 32
+    bin_width: float | None = None
+    """In grey levels. It takes the place of `bins`."""
+    families: str = "all"
+    """Some of `TAGS`, with commas between."""
+    directions: Literal["merged", "averaged"] = "merged"
+    wavelet: str | None = None
+    log: str | None = None
+    """The sigma of each Laplacian of Gaussian, in pixels, with commas between."""
+    per_lung: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(2 <= self.bins <= MAX_BINS, f"bins={self.bins} is not allowed; use 2 to {MAX_BINS}")
+        if self.bin_width is not None:
+            require(self.bin_width > 0, f"bin_width={self.bin_width:g} is not allowed; use a number above 0")
+            require(
+                self.contrast == "none" or self.bin_width > 255 / MAX_BINS,
+                f"bin_width={self.bin_width:g} cuts the stretched levels, 0 to 255, into over {MAX_BINS} bins; "
+                f"use a bin_width above {255 / MAX_BINS:.3g}",
+            )
+            require(self.bins == Radiomics.bins, "bins and bin_width both set the bins; leave one out")
+        require(not self.per_lung or self.region == "inside", "per_lung=true is of the lungs' inside; leave region out")
+        # One spelling for each choice, so that it has one version.
+        for key, value in (("families", self._families()), ("wavelet", self._wavelet()), ("log", self._log())):
+            object.__setattr__(self, key, value)
+
+    def _families(self) -> str:
+        chosen = set(_items(self.families))
+        require(
+            bool(chosen) and chosen <= {"all", *TAGS},
+            f"families={self.families} is not allowed; choose from {', '.join(TAGS)}, as in families=stat,cm",
+        )
+        return "all" if "all" in chosen or chosen == set(TAGS) else ",".join(name for name in TAGS if name in chosen)
+
+    def _wavelet(self) -> str | None:
+        if self.wavelet is None:
+            return None
+        import pywt
+
+        require(
+            self.wavelet.lower() in pywt.wavelist(kind="discrete"),
+            f"wavelet={self.wavelet} is not allowed; name a discrete wavelet of PyWavelets, such as coif1 or haar",
+        )
+        return self.wavelet.lower()
+
+    def _log(self) -> str | None:
+        if self.log is None:
+            return None
+        sigmas = _items(self.log)
+        require(
+            bool(sigmas) and all(map(_is_sigma, sigmas)),
+            f"log={self.log} is not allowed; give each sigma in pixels, from {_LEAST_SIGMA} to {_MOST_SIGMA}, "
+            "as in log=1,3",
+        )
+        return ",".join(sorted({f"{float(sigma):g}" for sigma in sigmas}, key=float))
+
+    def mask_name(self) -> str | None:
+        return self.mask or ("lungs" if self.per_lung else None)
+
+    @property
+    def _chosen(self) -> list[str]:
+        return list(TAGS) if self.families == "all" else _items(self.families)
+
+    def _images(self, pixels: Array) -> Iterator[Array]:
+        """The image, and then each filtered one. They are made in turn, so that few are in memory at once."""
+        yield pixels
+        if self.wavelet:
+            yield from wavelet_bands(pixels.astype(np.float64), self.wavelet)
+        for sigma in _items(self.log or ""):
+            yield laplacian_of_gaussian(pixels.astype(np.float64), float(sigma))
+
+    def _measures(self) -> list[Callable[[Sample], Sequence[float] | Array]]:
+        """The function of each chosen family, other than shape."""
+        offsets = list(DIRECTIONS.values())
+        directions = [offsets] if self.directions == "merged" else [[offset] for offset in offsets]
+        measures: dict[str, Callable[[Sample], Sequence[float] | Array]] = {
+            "stat": intensity.statistics,
+            "ih": intensity.histogram,
+            "cm": partial(textures.pairs, directions=directions),
+            "rlm": partial(textures.runs, directions=directions),
+            "szm": textures.size_zones,
+            "dzm": textures.distance_zones,
+            "ngt": textures.tone_differences,
+            "ngl": textures.dependence,
+        }
+        return [measures[name] for name in self._chosen if name != "shape"]
+
+    def __call__(self, image: Levels, mask: Mask | None) -> Vector:
+        pixels = image.pixels
+        if mask is None:
+            mask = np.ones(pixels.shape, bool)
+        if pixels.ndim != 2 or mask.dtype != np.bool_ or mask.shape != pixels.shape:
+            raise ImageError(f"it is {pixels.shape} and its mask {mask.dtype} {mask.shape}; give 2-D pixels and bools")
+        masks = split_lungs(mask) if self.per_lung else (mask,)
+        return np.concatenate([self._block(image, part) for part in masks])
+
+    def _block(self, image: Levels, mask: Mask) -> Vector:
+        if not mask.any():
+            return np.zeros(len(self._block_columns()))
+        region, measures = Region(mask), self._measures()
+        rows: list[Sequence[float] | Array] = []
+        if "shape" in self._chosen:
+            rows.append(shape(region.framed, image.spacing or (1, 1)))
+        magnitude = float(np.abs(image.pixels[mask]).max())
+        ripple = magnitude * (_RESIZING_ERROR if self.size else _FILTERING_ERROR)
+        binning = Binning(
+            self.bins, self.bin_width, ripple, magnitude * _STRETCHING_ERROR * (self.contrast == "minmax")
+        )
+        for filtered in self._images(image.pixels) if measures else ():
+            sample = Sample(filtered, region, binning)
+            rows += [measure(sample) for measure in measures]
+        return np.concatenate(rows, dtype=float)
+
+    def _block_columns(self) -> list[str]:
+        bands = [f"wavelet_{band}_" for band in BANDS if self.wavelet]
+        filters = ["", *bands, *(f"log{sigma}_" for sigma in _items(self.log or ""))]
+        pairs = [(prefix, name) for prefix, name in product(filters, self._chosen) if not prefix or name != "shape"]
+        return [f"{prefix}{name}_{tag}" for prefix, name in pairs for tag in TAGS[name]]
+
+    def columns(self) -> list[str]:
+        block = self._block_columns()
+        return [f"{side}_{column}" for side, column in product(SIDES, block)] if self.per_lung else block
+
+    def description(self) -> str:
+        bins = f"{self.bins} bins" if self.bin_width is None else f"bins {self.bin_width:g} grey levels wide"
+        clauses = {
+            f"{len(self.columns())} two-dimensional radiomic features after IBSI (Zwanenburg et al., 2020)": True,
+            f"with {bins} from the region's least value and the four directions {self.directions}": True,
+            f"also of the four undecimated {self.wavelet} wavelet bands": self.wavelet,
+            f"also after Laplacians of Gaussians (sigma {', '.join(_items(self.log or ''))} px)": self.log,
+            "for each lung": self.per_lung,
+        }
+        return ", ".join(clause for clause, applies in clauses.items() if applies)
