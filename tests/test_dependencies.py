@@ -1,0 +1,27 @@
+"""An install brings nothing that the package does not use."""
+
+import ast
+import tomllib
+from importlib.metadata import packages_distributions
+
+from manual import ROOT
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+
+def imported_packages():
+    paths = [path for folder in ("featurekit", "extractors", "store") for path in (ROOT / folder).rglob("*.py")]
+    for node in (node for path in paths for node in ast.walk(ast.parse(path.read_text("utf-8")))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield node.module.partition(".")[0]
+
+
+def test_every_runtime_dependency_is_imported():
+    owners = packages_distributions()
+    used = {canonicalize_name(owner) for package in imported_packages() for owner in owners.get(package, ())}
+    listed = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["dependencies"])
+    needed = {canonicalize_name(each.name) for each in listed if not each.marker or each.marker.evaluate()}
+    assert "numpy" in needed
+    assert needed - used == set()
