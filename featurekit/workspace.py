@@ -10,9 +10,11 @@ from .datasets import records
 from .datasets.dataset import Dataset
 from .datasets.task_rules import task_options
 from .features import exporting, upkeep
+from .features.importing import Import, import_sheet
 from .features.loading import Descriptors, Features, load_descriptors, load_features
 from .features.opening import PathLike, as_list, open_archive
 from .features.overview import contents, overview
+from .features.sheets import read_sheet
 from .images.regions import values_text
 from .support.arguments import checked
 
@@ -205,7 +207,7 @@ class Store:
         Parameters
         ----------
         spec : str
-            Such as `lbp`, the join `resnet50+brisk`, or the pinned version `lbp@3f2a91c4`.
+            Such as `lbp`, `table:age,sex`, the join `resnet50+brisk`, or the pinned version `lbp@3f2a91c4`.
         dataset : str, default=None
             A dataset of the store; by default `main`.
 
@@ -228,6 +230,53 @@ class Store:
         (30, 2891)
         """
         return load_features(self.archive, spec, dataset)
+
+    @checked
+    def import_features(
+        self,
+        source: Any,
+        name: str,
+        *,
+        ids: Any = None,
+        dataset: str | None = None,
+        file_column: str | None = None,
+        encoding: str | None = None,
+    ) -> Import:
+        """Bring in features that were made elsewhere, as `imported:NAME`. Rows are matched to images by file name.
+
+        Parameters
+        ----------
+        source : str, path, DataFrame or array
+            A CSV, xlsx, Parquet or NPZ file, a DataFrame, or an `(images, features)` array.
+        name : str
+            What to call them. Importing other values under the same name makes a new version.
+        ids : list of str, default=None
+            The file name of each row, where the source has no column or index of them.
+        dataset : str, default=None
+            The dataset that has these images; by default `main`.
+        file_column : str, default=None
+            The column of file names; by default it is recognised.
+        encoding : str, default=None
+            A CSV file's text encoding; by default it is detected.
+
+        Returns
+        -------
+        Import
+            Its `spec` and `version`, the `columns` that became features, and what could not be matched.
+
+        Raises
+        ------
+        FeaturekitError
+            If the source cannot be read, names none of the images, or has no column of numbers.
+
+        Examples
+        --------
+        >>> store.import_features(np.eye(30, 4), name="mine", ids=store.dataset().ids).spec
+        'imported:mine'
+        >>> store.load("imported:mine").X.shape
+        (30, 4)
+        """
+        return import_sheet(self.archive, read_sheet(source, ids, file_column, encoding), name, dataset)
 
     @checked
     def descriptors(self, spec: str, dataset: str | None = None) -> Descriptors:

@@ -18,6 +18,7 @@ COMMANDS = (
     run.run,
     add.add,
     extract.extract,
+    upkeep.import_,
     bench.bench,
     report.audit,
     report.report,

@@ -1,4 +1,4 @@
-"""`featurekit info`, `export`, `verify` and `gc`: look into a store, and look after it."""
+"""`featurekit info`, `import`, `export`, `verify` and `gc`: look into a store, and look after it."""
 
 from pathlib import Path
 from typing import Any
@@ -8,8 +8,9 @@ import click
 import featurekit as fk
 
 from ..support.display import by_reason, printable, size_text
+from ..support.text import some
 from . import common
-from .common import FAILED, NEW_FILE, emit
+from .common import FAILED, FILE, NEW_FILE, emit
 
 
 @click.command()
@@ -32,6 +33,31 @@ def _describe_set(about: dict[str, Any]) -> str:
     for name, reasons in about["failed"].items():
         lines += by_reason(f"  failed in '{name}'", reasons)
     return "\n".join(lines)
+
+
+@click.command("import")
+@click.argument("file", type=FILE)
+@click.option("--name", required=True, metavar="NAME", help="The features become imported:NAME.")
+@click.option("--file-column", metavar="NAME", help="The column of file names.")
+@click.option("--encoding", metavar="NAME", help="A CSV file's encoding, such as cp1251.  [default: detected]")
+@common.dataset_option
+@common.store_option
+@common.json_option
+def import_(file: Path, store: Path | None, as_json: bool, **options: Any) -> None:
+    """Bring in features made elsewhere: a CSV, xlsx, Parquet or NPZ file with a row for each image."""
+    done = fk.open(store).import_features(file, **options)
+    lists = {
+        "Columns that are not features": done.skipped_columns,
+        "Images without values, which a bench leaves out": done.images_without_rows,
+        "Rows without an image": done.rows_without_images,
+    }
+    lines = [
+        f"Imported {done.rows} × {len(done.columns)} for '{done.dataset}' as {done.spec}, version {done.version}",
+        *(f"{title} ({len(items)}): {some(items)}" for title, items in lists.items() if items),
+    ]
+    if done.missing_cells:
+        lines.append(f"Blank or infinite cells ({done.missing_cells}): each fold fills them with its training median")
+    emit(vars(done), "\n".join(map(printable, lines)), as_json=as_json)
 
 
 @click.command()

@@ -27,6 +27,10 @@ _SAMPLE = 200
 Matches = list[list[str]]
 
 
+class NoMatchError(FeaturekitError):
+    """A table names none of the images."""
+
+
 def _parts(path: str) -> list[str]:
     """The folders and the stem, for either kind of slash."""
     *folders, name = [part for part in path.replace("\\", "/").split("/") if part.strip(".")] or [""]
@@ -167,7 +171,7 @@ def locate(table: Table, index: FileIndex, given: str | None) -> tuple[str, Matc
     sample = ""
     if candidates:
         sample = f"column '{candidates[0]}' has {some(table.columns[candidates[0]], 2) or 'no rows'}; "
-    raise FeaturekitError(
+    raise NoMatchError(
         f"{table.path} names none of the images ({sample}the folder has {some(index.ids, 2)}); "
         f"check the folder, or give --file-column, one of {some(table.columns, 12)}"
     )

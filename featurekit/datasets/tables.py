@@ -6,7 +6,7 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -44,8 +44,11 @@ class Table:
         return find_name(name, self.columns)
 
 
-def read_table(path: Path, expected: Collection[str], encoding: str | None = None) -> Table:
-    """Read the rows under the header, which is the early row that has the most `expected` names."""
+def read_table(path: Path, expected: Collection[str], encoding: str | None = None, *, verbatim: bool = False) -> Table:
+    """Read the rows under the header, which is the early row that has the most `expected` names.
+
+    `verbatim` is for a program's output: `f_1_11` and `f_11_1` are two columns, and an unnamed first one is `id`.
+    """
     try:
         data = _read_bytes(path)
         if path.suffix.lower() in _WORKBOOKS:
@@ -58,7 +61,9 @@ def read_table(path: Path, expected: Collection[str], encoding: str | None = Non
                 raise OSError("it is not text")
             readings = _delimited(data.decode(encoding).removeprefix("\ufeff"))
         header, rows = _find_header(path, readings, expected)
-        return _collect(path, header, rows, encoding or "")
+        if verbatim and not header[0] and "id" not in header:
+            header = ["id", *header[1:]]
+        return _collect(path, header, rows, encoding or "", str if verbatim else squash)
     except UnicodeError as error:
         raise FeaturekitError(f"cannot read the table {path} as {encoding}; give its --encoding") from error
     except LookupError as error:
@@ -192,13 +197,16 @@ def _is_well_quoted(lines: list[str], delimiter: str) -> bool:
         return False
 
 
-def _collect(path: Path, header: list[str], rows: Rows, encoding: str) -> Table:
+def _collect(path: Path, header: list[str], rows: Rows, encoding: str, form: Callable[[str], str]) -> Table:
+    """Two names of one `form` are an error."""
     named: dict[str, int] = {}
+    seen = set()
     for position, name in enumerate(header):
-        if squash(name) in map(squash, named):
+        if form(name) in seen:
             raise FeaturekitError(f"{path} has two columns named '{name}'; rename or remove one")
         if squash(name):
             named[name] = position
+            seen.add(form(name))
     table = Table(path, {name: [] for name in named}, [], encoding)
     for line, cells in rows:
         if cells is None:

@@ -69,6 +69,8 @@ def stored_block(
         weights, biases = layer
         return replace(plain, version=f"{member.identity} {plan.classes}", load=lambda: plain.load() @ weights + biases)
 
+    for other in datasets[1:]:
+        stored.require_alike(datasets[0], other)
     splits = [*plan.splits, plan.final]
     stand_ins = {}
     for split, member in zip(splits, without_leakage(archive, plan, stored, splits), strict=True):

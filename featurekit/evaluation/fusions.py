@@ -7,11 +7,12 @@ from typing import NamedTuple, TypeAlias
 
 from ..datasets.dataset import Dataset
 from ..features import registry
-from ..features.catalogue import FeatureSet, resolve, stored_sets
+from ..features.catalogue import IMPORTED, TABLE, FeatureSet, resolve, stored_sets
 from ..features.spec import field_types, split_joined, split_pin
 from ..plugin import require
 from ..store import Archive
 from ..support.errors import FeaturekitError, FeaturekitWarning
+from ..support.text import some
 from .leakage import LeakageError, without_leakage
 from .plan import Plan
 
@@ -41,7 +42,7 @@ def split_pca(spec: str) -> tuple[str, int | None]:
     """A spec without the key `pca`, which belongs to the bench, and that key's value."""
     plain, pin = split_pin(spec)
     name, given = plain.partition(":")[0].strip().lower(), _PCA.search(plain)
-    if not given or "pca" in field_types(registry.extractor_class(name)):
+    if not given or (name not in (TABLE, IMPORTED) and "pca" in field_types(registry.extractor_class(name))):
         return spec, None
     number = given[1].strip()
     require(number.isdecimal() and int(number) > 0, f"{name}: pca={number} is not allowed; give a number of components")
@@ -62,7 +63,7 @@ def every_fusion(archive: Archive, datasets: Sequence[Dataset], plan: Plan) -> l
     unusable: list[FeatureSet] = []
     refusals = []
     for stored in stored_sets(archive)[0]:
-        if stored.extractor and stored.extractor.region == "inside":
+        if stored.name == IMPORTED or (stored.extractor and stored.extractor.region == "inside"):
             try:
                 without_leakage(archive, plan, stored, [*plan.splits, plan.final])
             except LeakageError as error:
@@ -77,8 +78,9 @@ def every_fusion(archive: Archive, datasets: Sequence[Dataset], plan: Plan) -> l
         none = FeaturekitError("the store has no current features; run `featurekit extract -e lbp`, or another")
         raise next(iter(refusals), none)
     notes = [f"a network is left out: {error}" for error in refusals]
-    if unusable:
-        names = " ".join(f"-e {stored.spec}" for stored in unusable)
+    if imports := [stored.spec for stored in unusable if stored.name == IMPORTED]:
+        notes.append(f"features that lack rows are left out; import {some(imports)} for every dataset")
+    if names := " ".join(f"-e {stored.spec}" for stored in unusable if stored.extractor):
         notes.append(f"features that lack rows are left out; run `featurekit extract {names}`")
     for note in notes:
         warnings.warn(note, FeaturekitWarning, stacklevel=2)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,14 +15,20 @@ from ..images.augment import augmentation_key
 from ..images.keys import regraded_key
 from ..plugin import Encoder, Extractor
 from ..store import Archive, RowSet
-from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError
+from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, unknown
 from ..support.hashing import digest
 from ..support.text import some
 from .spec import PROVIDED, format_spec, parse, split_pin
-from .versions import encoding_version, gives_version, version_of
+from .table_columns import CellRows, MedianFiller, TableEncoder, cell_keys, require_alike
+from .versions import encoding_version, gives_version, short_hash, version_of
 
+T = TypeVar("T")
 FEATURES, SPECS, CODEBOOKS, MASKS = "features", "specs", "codebooks", "masks"
 CELLS, RUNS = "cells", "runs"
+IMPORTS = "imports"
+"""Imported rows cannot be computed again, so they lie apart from those that `gc` thins out."""
+TABLE, IMPORTED = "table", "imported"
+"""The specs that name no extractor."""
 
 
 def _held_versions(archive: Archive, extractor: Extractor, fingerprints: Sequence[str]) -> set[str]:
@@ -89,7 +95,7 @@ class FeatureSet:
     rows: RowSet
     provided: bool
     extractor: Extractor | None
-    """`None` for a pinned set of vectors, whose extractor may no longer be installed."""
+    """`None` for a pinned set of vectors, whose extractor may no longer be installed, and for a `GivenSet`."""
     regraded: RowSet | None
     """What `row_keys` needs for `contrast=none`."""
     codebook: str | None = None
@@ -105,6 +111,17 @@ class FeatureSet:
         if self.extractor is None or (encoder := self.encoder) is None:
             return self.version
         return encoding_version(self.version, self.extractor, encoder)
+
+    def columns(self) -> list[str]:
+        """The names of a row's values, after any codebook; empty if they have none."""
+        return encoder.columns() if (encoder := self.encoder) else self.rows.about().get("columns") or []
+
+    def remedy(self, dataset: Dataset) -> str:
+        """The command that makes the rows that a dataset lacks."""
+        return f"featurekit extract -e {split_pin(self.spec)[0]}"
+
+    def require_alike(self, main: Dataset, other: Dataset) -> None:
+        """Refuse a second cohort whose values cannot be set beside the first one's."""
 
     def keys(self, dataset: Dataset, augmentation: int = 0) -> list[str]:
         """The row key of each image or, if `augmentation` is 1 or more, of that augmentation of it."""
@@ -148,11 +165,11 @@ class FeatureSet:
     def check(self, dataset: Dataset, coverage: Coverage) -> None:
         """Refuse missing rows. Warn of failed images, and of rows made on different devices or libraries."""
         if coverage.missing:
-            which = "new, changed or not yet extracted" if coverage.present else "not extracted"
+            made = "imported" if self.name == IMPORTED else "extracted"
+            which = f"new, changed or not yet {made}" if coverage.present else f"not {made}"
             raise FeaturekitError(
                 f"{self.spec}: {len(coverage.missing)} of the {len(dataset)} images of '{dataset.name}' are {which} "
-                f"({some((dataset.ids[row] for row in coverage.missing), 2)}); "
-                f"run `featurekit extract -e {split_pin(self.spec)[0]}`"
+                f"({some((dataset.ids[row] for row in coverage.missing), 2)}); run `{self.remedy(dataset)}`"
             )
         if coverage.failed:
             row, reason = next(iter(coverage.failed.items()))
@@ -171,6 +188,79 @@ class FeatureSet:
 
     def take(self, dataset: Dataset, rows: list[int]) -> Any:
         return self.rows.take(self.keys_at(dataset, rows))
+
+
+@dataclass(frozen=True)
+class GivenSet(FeatureSet):
+    """Values that the user gives for each image. They are the same for its augmentations."""
+
+    filler: Encoder | None = None
+    """Fills in missing values and encodes categories, by what a fold's training rows hold."""
+
+    @property
+    def encoder(self) -> Encoder | None:
+        return self.filler
+
+    @property
+    def identity(self) -> str:
+        return short_hash(self.version, self.filler.version) if self.filler else self.version
+
+    def remedy(self, dataset: Dataset) -> str:
+        name = split_pin(self.spec)[0].partition(":")[2]
+        return f"featurekit import FILE --name {name} --dataset {dataset.name}"
+
+    def augmentation_keys(self, dataset: Dataset, rows: Sequence[int], count: int) -> list[list[str]]:
+        return [self.keys_at(dataset, rows) for _ in range(count)]
+
+
+@dataclass(frozen=True)
+class TableSet(GivenSet):
+    """Columns of the dataset itself. Every image has a row, which is read from its key."""
+
+    def keys(self, dataset: Dataset, augmentation: int = 0) -> list[str]:
+        return cell_keys(dataset, self.columns())
+
+    def coverage(self, dataset: Dataset) -> Coverage:
+        return Coverage(list(range(len(self.keys(dataset)))), {}, [], [])
+
+    def require_alike(self, main: Dataset, other: Dataset) -> None:
+        require_alike(self.columns(), main, other)
+
+
+def _table_set(listed: str, pin: str | None) -> FeatureSet:
+    names = tuple(dict.fromkeys(filter(None, map(str.strip, listed.split(",")))))
+    if not names:
+        raise SpecError(f"{TABLE} needs its columns, as in {TABLE}:age,sex")
+    spec = f"{TABLE}:{','.join(names)}"
+    if pin:
+        raise SpecError(f"{spec} always has the table's present values, so it cannot be pinned; leave out @{pin}")
+    rows = CellRows(width=len(names))
+    return TableSet(TABLE, spec, short_hash(spec), rows, False, None, None, filler=TableEncoder(names))
+
+
+def _imported_set(archive: Archive, name: str, pin: str | None) -> FeatureSet:
+    spec = f"{IMPORTED}:{name}"
+    known = [each.partition("-")[2] for each in archive.names(SPECS) if each.startswith(f"{IMPORTED}-")]
+    if not known:
+        raise SpecError(f"{spec}: nothing has been imported; run `featurekit import FILE --name {name or 'NAME'}`")
+    if name not in known:
+        raise unknown("import", name, known)
+    if pin:
+        versions = [each.rpartition("-") for each in archive.names(IMPORTS)]
+        version = _only(f"{spec}@{pin}", [own for each, _, own in versions if each == name and own.startswith(pin)])
+    else:
+        version = (archive.shelf(SPECS, f"{IMPORTED}-{name}").get() or {})["version"]
+    rows = archive.rows(IMPORTS, f"{name}-{version}")
+    filler = MedianFiller(tuple(about["columns"])) if (about := rows.about()).get("gaps") else None
+    return GivenSet(IMPORTED, f"{spec}@{version}" if pin else spec, version, rows, False, None, None, filler=filler)
+
+
+def _only(spec: str, matches: Sequence[T]) -> T:
+    """The one stored version that a pin names."""
+    if len(matches) != 1:
+        problem = "several versions start with those digits" if matches else "the store has no such version"
+        raise FeaturekitError(f"{spec}: {problem}; `featurekit info` lists the versions")
+    return matches[0]
 
 
 def feature_set(archive: Archive, extractor: Extractor, version: str | None = None) -> FeatureSet:
@@ -208,20 +298,22 @@ def register(archive: Archive, stored: FeatureSet) -> None:
 def resolve(archive: Archive, spec: str) -> FeatureSet:
     """The current version of one spec, or the version that it pins."""
     plain, pin = split_pin(spec)
+    name, _, settings = plain.partition(":")
+    name = name.strip().lower()
+    if name == TABLE:
+        return _table_set(settings, pin)
+    if name == IMPORTED:
+        return _imported_set(archive, settings.strip().lower(), pin)
     if pin is None:
         current = parse(plain)
         return feature_set(archive, current, _version_without_weights(archive, current))
-    name = plain.partition(":")[0].strip().lower()
     matches = [
         (kind, full)
         for kind in (FEATURES, CODEBOOKS)
         for full in archive.names(kind)
         if full.startswith(f"{name}-{pin}")
     ]
-    if len(matches) != 1:
-        problem = "several versions start with those digits" if matches else "the store has no such version"
-        raise FeaturekitError(f"{spec}: {problem}; `featurekit info` lists the versions")
-    kind, full = matches[0]
+    kind, full = _only(spec, matches)
     about = archive.rows(kind, full).about()
     stated = format_spec(parse(plain)) if ":" in plain else about["spec"]
     if stated != about["spec"] and (kind == CODEBOOKS or version_of(parse(stated)) != about["version"]):
@@ -255,6 +347,10 @@ def stored_sets(archive: Archive) -> tuple[list[FeatureSet], list[FeatureSet]]:
         rows = archive.rows(FEATURES, name)
         if rows not in live and (about := rows.about()):
             outdated.append(_pinned(archive, name.rpartition("-")[0], about))
+    for name in archive.names(IMPORTS):
+        if archive.rows(IMPORTS, name) not in live:
+            with suppress(SpecError):  # its first import was interrupted
+                outdated.append(_imported_set(archive, *name.rsplit("-", 1)))
     return sorted(current.values(), key=lambda stored: stored.spec), outdated
 
 

@@ -34,6 +34,12 @@ def read_codebook(archive: Archive, name: str) -> tuple[str, EncoderState]:
     return name.rpartition("-")[2], state
 
 
+def shared_filling(stored: FeatureSet, encoder: Encoder, main: Dataset) -> EncoderState:
+    """The medians and categories for every dataset, from the training split of `main` or all of it."""
+    rows = stored.usable_rows(main)
+    return encoder.fit(stored.take(main, [row for row in rows if main.splits[row] not in ("val", "test")] or rows), 0)
+
+
 def shared_codebook(archive: Archive, stored: FeatureSet, encoder: Encoder, main: Dataset) -> tuple[str, EncoderState]:
     """The codebook for every dataset: fitted once, with no labels, on the training split of `main` or all of it.
 

@@ -9,12 +9,15 @@ import numpy as np
 
 from ..datasets import records
 from ..datasets.dataset import Dataset
-from ..plugin import Array
+from ..plugin import Array, Encoder, EncoderState
 from ..store import Archive
 from ..support.errors import FeaturekitError, SpecError
-from .catalogue import Coverage, FeatureSet, resolve
-from .encoding import encode_in_parallel, read_codebook, shared_codebook
+from ..support.hashing import bytes_key
+from .catalogue import Coverage, FeatureSet, GivenSet, resolve
+from .encoding import encode_in_parallel, read_codebook, shared_codebook, shared_filling
 from .spec import split_joined, split_pin
+from .table_columns import TableEncoder
+from .versions import short_hash
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +45,7 @@ class Features(_Rows):
     X : ndarray of shape (images, columns)
         The features, as float32.
     y : ndarray of str
-        Class names; an empty string where there is no label.
+        The labels, as in `Dataset.labels`; an empty string where there is none.
     ids : ndarray of str
         Paths relative to the dataset's folder.
     groups : ndarray of int
@@ -151,25 +154,37 @@ def _about(dataset: Dataset, rows: list[int]) -> dict[str, Any]:
     return {name: np.array(values)[chosen] for name, values in lists.items()}
 
 
+def _learned(archive: Archive, stored: FeatureSet, encoder: Encoder, dataset: Dataset) -> tuple[str, EncoderState]:
+    """The version and the encoder's state that all the store's datasets share. The first dataset sets them."""
+    if stored.codebook:
+        return read_codebook(archive, stored.codebook)
+    first = records.require_names(archive)[0]
+    main = dataset if dataset.name == first else records.current(archive, first)
+    if not isinstance(stored, GivenSet):
+        return shared_codebook(archive, stored, encoder, main)
+    try:
+        state = shared_filling(stored, encoder, main)
+    except FeaturekitError:  # only this dataset has these values
+        return stored.version, shared_filling(stored, encoder, dataset)
+    stored.require_alike(main, dataset)
+    return stored.version, state
+
+
 def load_features(archive: Archive, spec: str, name: str | None) -> Features:
     recorded = records.require(archive, name)
     sets = [resolve(archive, part) for part in split_joined(spec)]
     dataset, rows, parts = _load(archive, sets, recorded)
     blocks, versions, columns = [], [], []
     for stored, values in zip(sets, parts, strict=True):
-        version = stored.version
+        version, names = stored.version, stored.columns()
         if encoder := stored.encoder:
-            if stored.codebook:
-                version, state = read_codebook(archive, stored.codebook)
-            else:
-                first = records.require_names(archive)[0]
-                main = dataset if dataset.name == first else records.current(archive, first)
-                version, state = shared_codebook(archive, stored, encoder, main)
-            values, names = encode_in_parallel(encoder, state, values, None), encoder.columns()
-        else:
-            names = stored.rows.about()["columns"] or list(map(str, range(values.shape[1])))
+            version, state = _learned(archive, stored, encoder, dataset)
+            values = encode_in_parallel(encoder, state, values, None)
+            if isinstance(encoder, TableEncoder):
+                version, names = short_hash(version, bytes_key(values.tobytes())), encoder.columns(state)
         namesakes = sum(other.name == stored.name for other in sets) > 1
-        columns += [f"{stored.spec if namesakes else stored.name}_{column}" for column in names]
+        prefix = stored.spec if namesakes else stored.name
+        columns += [f"{prefix}_{column}" for column in names or range(values.shape[1])]
         blocks.append(values)
         versions.append(version)
     return Features(
@@ -184,7 +199,7 @@ def load_features(archive: Archive, spec: str, name: str | None) -> Features:
 def load_descriptors(archive: Archive, spec: str, name: str | None) -> Descriptors:
     recorded = records.require(archive, name)
     stored = resolve(archive, spec)
-    if stored.encoder is None:
+    if stored.encoder is None or isinstance(stored, GivenSet):
         raise SpecError(f"{spec} stores vectors, not descriptors; use load()")
     dataset, rows, [values] = _load(archive, [stored], recorded)
     return Descriptors(split_pin(stored.spec)[0], stored.version, X=values, **_about(dataset, rows))

@@ -6,7 +6,7 @@ from ..datasets import records
 from ..datasets.dataset import Dataset
 from ..store import FORMAT, Archive
 from ..support.display import counts_text, printable, size_text, table
-from .catalogue import FeatureSet, resolve, run_names, stored_sets
+from .catalogue import TABLE, FeatureSet, resolve, run_names, stored_sets
 from .spec import split_joined
 
 
@@ -16,7 +16,10 @@ def contents(archive: Archive, spec: str | None = None) -> dict[str, Any]:
         current, outdated = stored_sets(archive)
         shown = [resolve(archive, part) for part in split_joined(spec)] if spec else current + outdated
         live = {stored.rows for stored in current}
-        features = [_describe_set(stored, datasets) | {"current": stored.rows in live} for stored in shown]
+        features = [
+            _describe_set(stored, datasets) | {"current": stored.rows in live or stored.name == TABLE}
+            for stored in shown
+        ]
     return {
         "store": str(archive.root),
         "format": FORMAT,
@@ -29,7 +32,7 @@ def contents(archive: Archive, spec: str | None = None) -> dict[str, Any]:
 def _describe_set(stored: FeatureSet, datasets: list[Dataset]) -> dict[str, Any]:
     index = stored.rows.index()
     coverages = [(dataset, stored.coverage(dataset)) for dataset in datasets]
-    names = encoder.columns() if (encoder := stored.encoder) else stored.rows.about().get("columns")
+    names = stored.columns()
     return {
         "spec": stored.spec,
         "version": stored.version,
@@ -52,7 +55,8 @@ def overview(info: dict[str, Any], style: str) -> list[str]:
             dataset["name"],
             dataset["images"],
             dataset["groups"],
-            counts_text(dataset["classes"]),
+            counts_text(dataset["classes"])
+            or ("{min:g} to {max:g}".format(**span) if (span := dataset["range"]) else ""),
             dataset["folder"],
         ]
         for dataset in info["datasets"]

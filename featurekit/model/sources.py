@@ -16,7 +16,7 @@ from ..images.decoding import decode, read_bytes
 from ..images.radiograph import as_pixels
 from ..images.regions import values_text
 from ..plugin import Array
-from ..support.errors import SpecError
+from ..support.errors import ImageError, SpecError
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Source:
     """A relative path, which finds its mask and names its heat map."""
     image: Any
     mask: GivenMask | None = None
+    vectors: Sequence[Array | ImageError] = ()
+    """For each part of the model that takes table columns or imported features, its vector or why it has none."""
 
     def pixels(self) -> Array:
         return decode(read_bytes(self.image)).pixels if isinstance(self.image, Path) else as_pixels(self.image)

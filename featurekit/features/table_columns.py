@@ -1,0 +1,163 @@
+"""`table:age,sex`: a dataset's own columns as features."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..datasets.columns import column, find_column, meaning_of, numbers
+from ..datasets.dataset import Dataset
+from ..datasets.roles import USUAL
+from ..datasets.task_rules import are_quantities
+from ..plugin import Array, Encoder, EncoderState, Vector
+from ..store import RowSet
+from ..support.errors import SpecError
+from ..support.numbers import number_text, read_numbers
+from ..support.text import normalise, some, squash, words
+
+_FEW_CATEGORIES, _MOST_CATEGORIES = 10, 50
+
+
+def as_cells(values: Sequence[str]) -> list[str]:
+    """A column in the form that `TableEncoder` takes, so that `058Y` and `58,0`, or `PA` and `pa`, are equal."""
+    if (amounts := numbers(values)) is None:
+        return list(map(normalise, values))
+    return ["" if np.isnan(amount) else number_text(amount) for amount in amounts]
+
+
+def _are_numbers(cells: set[str]) -> bool:
+    return len(read_numbers(cells)) == len(cells)
+
+
+def cell_keys(dataset: Dataset, names: Sequence[str]) -> list[str]:
+    """Each image's key followed by its cells. The key is the row, so nothing stale can be served under it."""
+    rows = zip(dataset.keys, *(as_cells(_feature_column(dataset, name)) for name in names), strict=True)
+    return [key + json.dumps(cells) for key, *cells in rows]
+
+
+def _feature_column(dataset: Dataset, name: str) -> list[str]:
+    """A column that may be a feature. The label, an id and free text would let a model cheat or memorise."""
+
+    def refusal(reason: str) -> SpecError:
+        return SpecError(f"table:{name} cannot be a feature of '{dataset.name}': {reason}")
+
+    is_label = refusal("it is the label; leave it out")
+    labels = ["label", *dataset.options.label_columns, *dataset.origins.get("label", "").split("'")[1:2]]
+    if meaning_of(name) in map(meaning_of, labels):
+        raise is_label
+    patients = [*USUAL["patient"], squash(dataset.options.group_column or "patient")]
+    if squash(name) in patients or {"id", "uid"}.intersection(words(find_column(dataset, name) or name)[-1:]):
+        raise refusal("it is an id; leave it out")
+    values = column(dataset, name)
+    if not (known := list(filter(None, values))):
+        raise refusal("it is blank for every image; fill it in, or leave it out")
+    if len(set(known)) > 1 and as_cells(values) == as_cells(dataset.labels):
+        raise is_label
+    if numbers(values) is None:
+        distinct, read = set(known), read_numbers(known)
+        if are_quantities(read.values()) and 2 * len(read) > len(distinct):
+            row = next(row for row, value in enumerate(values) if value and value not in read)
+            raise refusal(f"{dataset.ids[row]} has '{values[row]}' among numbers; correct that cell, or blank it")
+        if len(distinct) > min(_MOST_CATEGORIES, max(_FEW_CATEGORIES, len(known) / 2)):
+            raise refusal(
+                f"it has {len(distinct)} different texts ({some(sorted(distinct), 2)}); merge them into a few"
+            )
+    return values
+
+
+def require_alike(names: Sequence[str], main: Dataset, other: Dataset) -> None:
+    """Refuse a cohort that codes a column in another way, since all its values would count as unknown."""
+    for name in names:
+        ours, theirs = (set(as_cells(_feature_column(dataset, name))) - {""} for dataset in (main, other))
+        if not (_are_numbers(theirs) if _are_numbers(ours) else ours & theirs or meaning_of(name) == "source"):
+            shown = sorted(theirs - read_numbers(theirs).keys()) or sorted(theirs)
+            raise SpecError(
+                f"table:{name} is {some(sorted(ours), 3)} in '{main.name}', but {some(shown, 3)} in '{other.name}'; "
+                "write it in the same way in both tables"
+            )
+
+
+@dataclass(frozen=True)
+class CellRows(RowSet):
+    """Reads rows back from `cell_keys`. Nothing is stored."""
+
+    folder: Path = Path()
+    width: int = 0
+
+    def segments(self) -> list[Path]:
+        return []
+
+    def take(self, keys: Sequence[str]) -> Any:
+        """An image's plain key, as of one that has left the dataset, gives blank cells."""
+        return [np.array(json.loads(key[key.index("[") :]) if "[" in key else [""] * self.width) for key in keys]
+
+
+@dataclass(frozen=True)
+class TableEncoder(Encoder):
+    """Turns a row of cells into numbers, by what the training rows hold.
+
+    A missing number becomes their median. Each of their categories has a column of 1 and 0, so an unseen one is all
+    zeros. Where they have blanks, one more column marks a blank.
+    """
+
+    names: tuple[str, ...]
+    version = 1
+
+    def fit(self, descriptors: Sequence[Array], seed: int) -> EncoderState:
+        state: dict[str, Array] = {}
+        for at, cells in enumerate(np.array(descriptors).T.tolist()):
+            known = list(filter(None, cells))
+            if _are_numbers(set(known)):
+                state[f"median{at}"] = np.array([np.median(list(map(float, known))) if known else 0.0])
+                cells = [cell for cell in cells if not cell]
+            state[f"categories{at}"] = np.frombuffer(json.dumps(sorted(set(cells))).encode(), np.uint8)
+        return state
+
+    def encode(self, descriptors: Array, state: EncoderState) -> Vector:
+        values: list[float] = []
+        for at, cell in enumerate(descriptors.tolist()):
+            if (median := state.get(f"median{at}")) is not None:
+                values.append(read_numbers([cell]).get(cell, median[0]))
+            values += [cell == category for category in self.categories(state, at)]
+        return np.array(values, np.float32)
+
+    def columns(self, state: EncoderState | None = None) -> list[str]:
+        """The table's columns or, given what was learned, the name of each value."""
+        if state is None:
+            return list(self.names)
+        columns = []
+        for at, name in enumerate(self.names):
+            columns += [name] * self.is_number(state, at)
+            columns += [f"{name}={each}" if each else f"{name}_missing" for each in self.categories(state, at)]
+        return columns
+
+    @staticmethod
+    def is_number(state: EncoderState, at: int) -> bool:
+        return f"median{at}" in state
+
+    @staticmethod
+    def categories(state: EncoderState, at: int) -> list[str]:
+        """The cells that have a column of their own. The blank is one, if the training rows have it."""
+        return list(json.loads(state[f"categories{at}"].tobytes()))
+
+
+@dataclass(frozen=True)
+class MedianFiller(Encoder):
+    """Fills the gaps in a row of numbers with the medians of the training rows."""
+
+    names: tuple[str, ...]
+    version = 1
+
+    def fit(self, descriptors: Sequence[Array], seed: int) -> EncoderState:
+        rows = np.array(descriptors)
+        rows[:, np.isnan(rows).all(axis=0)] = 0
+        return {"medians": np.nanmedian(rows, axis=0)}
+
+    def encode(self, descriptors: Array, state: EncoderState) -> Vector:
+        return np.where(np.isnan(descriptors), state["medians"], descriptors)
+
+    def columns(self) -> list[str]:
+        return list(self.names)
