@@ -89,7 +89,7 @@ def _find_header(path: Path, readings: Iterable[Rows], expected: Collection[str]
                 continue
             is_data = any(map(is_image_name, cells))
             known = 0 if is_data else len(wanted & set(map(squash, cells)))
-            score = (known, sum(map(bool, cells)))
+            score = (known, sum(map(bool, cells[1:])))  # pandas leaves the heading of its index blank
             if (known or first_image is None or at <= first_image) and (best is None or score > best[0]):
                 best = (score, cells, chain(early[at + (not is_data) :], rows))
     if best is None:

@@ -63,9 +63,7 @@ def import_sheet(archive: Archive, sheet: Sheet, name: str, dataset_name: str | 
     if not re.fullmatch(r"\w[\w-]{0,63}", name):
         raise SpecError(f"'{name}' cannot name features; use up to 64 letters, digits, '_' and '-'")
     if not sheet.table.columns:
-        raise SpecError(
-            f"{sheet.table.path} names no image; add a column of file names or, in Python, give ids= with one for each row"
-        )
+        raise SpecError(f"{sheet.table.path} names no image; add a column of file names or, in Python, give ids=")
     spec, pointer = f"{IMPORTED}:{name}", archive.shelf(SPECS, f"{IMPORTED}-{name}")
     with archive.in_use():
         dataset = records.current(archive, dataset_name, save=True)

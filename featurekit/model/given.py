@@ -55,7 +55,8 @@ def pack_part(stored: FeatureSet, codebook: EncoderState, scaling: Scaling) -> A
 
 
 def read_part(record: dict[str, Any]) -> AnyPart:
-    return (GivenPart if "columns" in record else Part)(**record | {"scaling": Scaling(**record["scaling"])})
+    record = record | {"scaling": Scaling(**record["scaling"])}
+    return GivenPart(**record) if "columns" in record else Part(**record)
 
 
 def image_parts(parts: Iterable[AnyPart]) -> list[Part]:

@@ -65,7 +65,7 @@ def test_columns_are_benched_loaded_and_never_stale(clinic):
 
 def test_columns_serve_an_external_cohort_and_augmentation(clinic, cohort):
     store, frame = clinic.store, cohort.frame
-    assert scores(store, "table:age,sex", external="other", augment=1).scores["external"].score > 0.8
+    assert scores(store, "table:age,sex", external="other", augment=1).scores["other"].score > 0.8
     assert store.load("table:age,sex", "other").columns == store.load("table:age,sex").columns
     cohort.save(frame.assign(sex=np.arange(len(frame)) % 2))
     with pytest.raises(fk.SpecError, match="table:sex is f, m in 'main', but 0, 1 in 'other'"):
@@ -168,7 +168,7 @@ def test_each_cohort_is_imported_in_turn_and_a_changed_image_loses_its_row(clini
     with pytest.raises(fk.FeaturekitError, match="lacks one, which imported:mine has for 'main'"):
         store.import_features(theirs.drop(columns="one"), name="mine", dataset="other")
     store.import_features(theirs.iloc[:, ::-1], name="mine", dataset="other")
-    assert scores(store, "imported:mine,pca=1", external="other").scores["external"].score > 0.8
+    assert scores(store, "imported:mine,pca=1", external="other").scores["other"].score > 0.8
     changed = store.dataset("other").path(0)
     changed.write_bytes(changed.read_bytes() + b"\0")
     with pytest.raises(fk.FeaturekitError, match=r"1 of the .* are new, changed or not yet imported"):
