@@ -40,6 +40,7 @@ def fit(output: Path, overwrite: bool, as_json: bool, **options: Any) -> None:
 @common.output_option(type=NEW_FILE, help="Write the CSV here, not to stdout.")
 @click.option("--explain", type=NEW_FOLDER, help="Write a heat map of each image to this folder.")
 @click.option("--masks", type=FOLDER, help="The images' own masks, for a model with mask=provided.")
+@click.option("--table", type=FILE, multiple=True, help="The values for table: and imported: features. It repeats.")
 @mask_values_option(help="The levels or R/G/B colours that count in a mask.  [default: the model's]")
 @common.overwrite_option
 @common.device_option

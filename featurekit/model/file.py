@@ -10,13 +10,13 @@ import numpy as np
 from ..datasets.migrations import upgraded_model
 from ..learning.calibration import Calibration
 from ..learning.estimators import Scorer
-from ..learning.pipeline import Pipeline, Rows, Scaling
+from ..learning.pipeline import Pipeline, Rows
 from ..learning.targets import Target
 from ..plugin import Array
 from ..store import DamagedError, StoreError, open_segment, write_segment
 from ..support.errors import FeaturekitError
+from .given import AnyPart, read_part
 from .novelty import Novelty
-from .parts import Part
 
 FORMAT = 2
 """Raise it when an older featurekit would misread a new file, and go on reading every earlier format."""
@@ -28,7 +28,7 @@ class Contents:
     """All that a model file holds."""
 
     target: Target
-    parts: list[Part]
+    parts: list[AnyPart]
     scorer: Scorer
     calibration: Calibration
     """From the bench's out-of-fold scores."""
@@ -56,7 +56,7 @@ class Contents:
         record = upgraded_model(read_record(path))
         return cls(
             Target(record["classes"]),
-            [Part(**part | {"scaling": Scaling(**part["scaling"])}) for part in record["parts"]],
+            list(map(read_part, record["parts"])),
             Scorer.from_record(record["scorer"]),
             Calibration(**record["calibration"]),
             Novelty(**record["novelty"]),

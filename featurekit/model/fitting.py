@@ -28,9 +28,9 @@ from ..store import Archive
 from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError
 from ..support.parallel import single_threaded
 from ..support.text import normalise, some
+from .given import pack_part
 from .model import Model
 from .novelty import Novelty
-from .parts import Part
 
 _AGAIN = "run `featurekit extract` and `featurekit bench` again"
 
@@ -93,7 +93,7 @@ def fit_row(archive: Archive, run: Run, standing: Standing, jobs: int | None) ->
     thumbnails = thumbnail_rows(archive).take(plan.table["key"][own].tolist())
     return Model(
         plan.target,
-        list(map(Part.pack, filter(None, (stored.extractor for stored in sets)), codebooks, scalings)),
+        list(map(pack_part, sets, codebooks, scalings)),
         Scorer.from_record(scorer.to_record()),  # so that it scores exactly as its file will
         run.calibration(standing),
         Novelty.fit([block[: len(y)] for block in blocks], thumbnails, plan.groups[own], jobs),

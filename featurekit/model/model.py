@@ -17,6 +17,7 @@ from ..support.text import some
 from ..support.writing import Writer
 from .explaining import Explanation
 from .file import Contents, unreadable
+from .given import image_parts, with_values
 from .predicting import Predictor, Row
 from .sources import Source, gather
 
@@ -55,6 +56,7 @@ class Model(Contents):
         *,
         masks: Any = None,
         mask_values: Any = None,
+        table: Any = None,
         explain: PathLike | None = None,
         overwrite: bool = False,
         jobs: int | None = None,
@@ -71,6 +73,8 @@ class Model(Contents):
             For a model with `mask=provided`: a folder of masks, or a file or array for each image.
         mask_values : str or list, optional
             The values of a mask that count as lung. By default, those of the dataset that the model was fitted on.
+        table : path, DataFrame, dict or a list of them, optional
+            For a model with `table:` or `imported:` features: their values, with a column of file names.
         explain : path, optional
             A folder to write each image's heat map to.
         overwrite : bool
@@ -102,7 +106,7 @@ class Model(Contents):
         import pandas as pd
 
         rows = self.records(
-            images, masks, mask_values, explain, device, jobs=jobs, overwrite=overwrite, progress=progress
+            images, masks, mask_values, explain, device, table, jobs=jobs, overwrite=overwrite, progress=progress
         )
         if failed := [f"{row['id']}: {row['note']}" for row in rows if row["predicted"] is None]:
             warnings.warn(f"{len(failed)} images failed ({some(failed, 3)})", FeaturekitWarning, stacklevel=2)
@@ -110,11 +114,18 @@ class Model(Contents):
         return pd.DataFrame(rows).astype(dict.fromkeys(numbers, "float64") | {"unusual": "boolean"})
 
     def records(
-        self, images: Any, masks: Any, mask_values: Any, explain: PathLike | None, device: Device, **running: Any
+        self,
+        images: Any,
+        masks: Any,
+        mask_values: Any,
+        explain: PathLike | None,
+        device: Device,
+        table: Any = None,
+        **running: Any,
     ) -> list[Row]:
         """The rows of `predict` as dictionaries, with no pandas and no warning."""
         folder = None if explain is None else Path(explain).expanduser()
-        sources = self._sources(images, masks, mask_values, [folder] if folder else [])
+        sources = self._sources(images, masks, mask_values, table, [folder] if folder else [], explaining=bool(folder))
         return self._predictor(device).rows(sources, folder, **running)
 
     @checked
@@ -124,6 +135,7 @@ class Model(Contents):
         *,
         mask: Any = None,
         mask_values: Any = None,
+        table: Any = None,
         label: str | None = None,
         device: Device = "auto",
     ) -> Explanation:
@@ -135,7 +147,7 @@ class Model(Contents):
             One image.
         mask : path or array, optional
             Its mask, for a model with `mask=provided`.
-        mask_values, device : optional
+        mask_values, table, device : optional
             As for `predict`.
         label : str, optional
             The class to explain. By default, the predicted one.
@@ -159,7 +171,7 @@ class Model(Contents):
         """
         if label is not None and label not in self.classes:
             raise SpecError(f"the model has no class '{label}'; choose from {some(self.classes, 12)}")
-        source, *others = self._sources(image, mask, mask_values, [])
+        source, *others = self._sources(image, mask, mask_values, table, [], explaining=True)
         if others:
             raise SpecError("explain takes one image; for several, use predict(images, explain=FOLDER)")
         with single_threaded():
@@ -217,13 +229,18 @@ class Model(Contents):
     def __repr__(self) -> str:
         return f"Model({self.about['classifier']} on {self.features}: {some(self.classes)})"
 
-    def _sources(self, images: Any, masks: Any, values: Any, skip: list[Path]) -> list[Source]:
-        needed = any(part.extractor.mask_name() == PROVIDED for part in self.parts)
+    def _sources(
+        self, images: Any, masks: Any, values: Any, table: Any, skip: list[Path], *, explaining: bool
+    ) -> list[Source]:
+        if explaining and not image_parts(self.parts):
+            raise SpecError(f"{self.features} reads no pixels, so it has no heat map; predict without one")
+        needed = any(part.extractor.mask_name() == PROVIDED for part in image_parts(self.parts))
         if needed and masks is None:
             raise SpecError(f"{self.features} needs each image's own mask; give them with --masks FOLDER")
         if masks is not None and not needed:
             raise SpecError(f"{self.features} does not use mask=provided; leave out the masks")
-        return gather(images, masks, skip, self.about.get("mask_values") if values is None else values)
+        sources = gather(images, masks, skip, self.about.get("mask_values") if values is None else values)
+        return with_values(self.parts, sources, table)
 
     def _predictor(self, device: Device) -> Predictor:
         if device not in self._predictors:

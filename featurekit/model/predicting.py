@@ -21,6 +21,7 @@ from ..support.runtime import require_device
 from ..support.writing import Writer
 from .explaining import Explanation, blank, grad_cam, log_odds, occlusion
 from .file import Contents
+from .given import all_blocks, image_parts
 from .sources import Source
 
 Row: TypeAlias = dict[str, Any]
@@ -29,8 +30,9 @@ _Task: TypeAlias = tuple[Source, Path | None]
 
 
 class _Image(NamedTuple):
-    """One image. `views` and `blocks` have an entry for each part of the model."""
+    """One image. `blocks` has an entry for each part of the model, and `views` for each that has an extractor."""
 
+    source: Source
     pixels: Array
     views: Sequence[View]
     blocks: Sequence[Array]
@@ -42,7 +44,8 @@ class Predictor:
     def __init__(self, model: Contents, device: Device) -> None:
         require_device(device)
         self._model: Contents = weakref.proxy(model)  # so that dropping the model frees its networks and files at once
-        self._extractors = [DirectExtractor(part.extractor, device) for part in model.parts]
+        self._parts = image_parts(model.parts)
+        self._extractors = [DirectExtractor(part.extractor, device) for part in self._parts]
 
     def rows(
         self, sources: Sequence[Source], folder: Path | None, jobs: int | None, *, overwrite: bool, progress: bool
@@ -57,7 +60,7 @@ class Predictor:
         writer = Writer("heat-map", overwrite=overwrite)
         for target in filter(None, (target for _, target in tasks)):
             writer.check(target)
-        chunks = batched(tasks, max(direct.runner.batch for direct in self._extractors))
+        chunks = batched(tasks, max((direct.runner.batch for direct in self._extractors), default=1))
         rows: list[Row] = []
         results = run_tasks(partial(self._chunk, writer), chunks, 1 if len(tasks) == 1 else jobs)
         with closing(results), progress_bar("predicting", len(tasks), "image", show=progress) as bar:
@@ -83,14 +86,14 @@ class Predictor:
     def _prepared(self, sources: Sequence[Source]) -> list[_Image]:
         images = [source.pixels() for source in sources]
         views = [list(map(partial(_view, direct), images, sources)) for direct in self._extractors]
-        blocks = self._blocks(views)
+        blocks = all_blocks(self._model.parts, self._blocks(views), sources)
         return [
-            _Image(pixels, [each[at] for each in views], [block[at : at + 1] for block in blocks])
+            _Image(sources[at], pixels, [each[at] for each in views], [block[at : at + 1] for block in blocks])
             for at, pixels in enumerate(images)
         ]
 
     def _blocks(self, views: Sequence[Sequence[View]]) -> list[Array]:
-        steps = zip(self._model.parts, self._extractors, views, strict=True)
+        steps = zip(self._parts, self._extractors, views, strict=True)
         return [part.vectors(direct.rows(each)) for part, direct, each in steps]
 
     def _empty(self, source: Source, target: Path | None) -> Row:
@@ -132,7 +135,7 @@ class Predictor:
         if not self._model.scorer.has_slope:
             return []
         maps = []
-        for part, view in zip(self._model.parts, views, strict=True):
+        for part, view in zip(self._parts, views, strict=True):
             if (feature_map := part.extractor.feature_map(view.image, view.mask)) is None:
                 return []
             maps.append(feature_map)
@@ -143,11 +146,12 @@ class Predictor:
         label = int(model.target.decide(scores)) if label is None else label
 
         def odds(blocks: Sequence[Array]) -> Array:
+            blocks = all_blocks(model.parts, blocks, [image.source])
             return log_odds(model.calibration.logits(model.scores(blocks)), label)
 
         side, blanks = self._lungs.size, [blank(view, model.average) for view in image.views]
         if maps := self._maps(image.views):
-            centres = [part.scaling.mean for part in model.parts]
+            centres = [part.scaling.mean for part in self._parts]
             method, heat = "Grad-CAM", grad_cam(odds, maps, self._maps(blanks), centres, side)
         else:
             method, heat = "occlusion", occlusion(lambda views: odds(self._blocks(views)), image.views, blanks, side)
