@@ -403,7 +403,7 @@ class Store:
         outdated : bool, default=False
             Also drop feature versions that today's code would not make and no saved run used.
         old_runs : bool, default=False
-            Also drop every bench run but the latest, with their cached cells.
+            Also drop every bench run but the latest and the named ones, with their cached cells.
 
         Returns
         -------

@@ -108,7 +108,7 @@ def verify(repair: bool, store: Path | None, as_json: bool) -> None:
 @click.command()
 @click.option("--dry-run", is_flag=True, help="Only say what would go.")
 @click.option("--outdated", is_flag=True, help="Also drop outdated feature versions that no saved run used.")
-@click.option("--old-runs", is_flag=True, help="Also drop every bench run but the latest, with its cached cells.")
+@click.option("--old-runs", is_flag=True, help="Also drop bench runs and their cells, but the latest and the named.")
 @common.store_option
 @common.json_option
 def gc(store: Path | None, as_json: bool, **options: bool) -> None:

@@ -5,10 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..datasets import records, survey
-from ..images.augment import MAX_AUGMENTATIONS, augmentation_key
+from ..images.augment import augmentation_key
 from ..store import Archive, Lock, RowSet, Shelf
 from ..support.errors import FeaturekitWarning
 from .catalogue import CELLS, CODEBOOKS, FEATURES, MASKS, RUNS, SPECS, every_row_key, run_names, stored_sets
+
+NAMED_RUN = "named-"
+"""Begins the shelf of a run that the user named, which is always kept."""
+_LONGEST_GAP = 10
+"""Augmentations are numbered from 1 without a gap, but a repair may have set some aside."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,8 @@ def _collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool)
     listed = {rows: rows.segments() for rows in row_sets}
     cells = archive.names(CELLS)
     runs = run_names(archive)
-    dropped_runs, runs = (runs[:-1], runs[-1:]) if old_runs else ([], runs)
+    dropped_runs = [name for name in runs[:-1] if old_runs and not name.startswith(NAMED_RUN)]
+    runs = [name for name in runs if name not in dropped_runs]
 
     keys: set[str] = set()
     for saved in records.all_recorded(archive):
@@ -78,10 +84,8 @@ def _collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool)
             keys |= every_row_key(archive, dataset)
     needs = [record["needs"] for name in runs if (record := archive.shelf(RUNS, name).get("needs"))]
     in_runs = {key for need in needs for key in need["rows"]}
-    # Augmentations' keys are slow to hash, and are wanted only if some stored row is not accounted for yet.
-    if any(_tried(rows) - keys - in_runs for rows in listed):
-        keys.update([augmentation_key(key, number) for key in keys for number in range(1, MAX_AUGMENTATIONS + 1)])
-    keys |= in_runs
+    others = {key for rows in listed for key in _tried(rows) - keys}
+    keys |= _augmentations(keys, others, spared=in_runs) | in_runs
 
     unwanted: list[Shelf] = [archive.shelf(RUNS, name) for name in dropped_runs]
     report.runs = len(dropped_runs)
@@ -116,6 +120,18 @@ def _tried(rows: RowSet) -> set[str]:
     """The keys that have a row or a recorded failure."""
     index = rows.index()
     return index.keys | index.failures.keys()
+
+
+def _augmentations(originals: set[str], stored: set[str], *, spared: set[str]) -> set[str]:
+    """The `stored` keys that are augmentations of `originals`. Hashing is slow, so it ends if the rest are `spared`."""
+    augmentations: set[str] = set()
+    number = last_stored = 0
+    while stored - spared - augmentations and number < last_stored + _LONGEST_GAP:
+        number += 1
+        if keys := stored.intersection(augmentation_key(key, number) for key in originals):
+            augmentations |= keys
+            last_stored = number
+    return augmentations
 
 
 def _dependants(archive: Archive, versions: set[str]) -> list[Shelf]:

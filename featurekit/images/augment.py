@@ -7,15 +7,12 @@ from ..plugin import Array, Mask, require
 from ..support.hashing import digest
 from .radiograph import stated_limits, with_limits
 
-MAX_AUGMENTATIONS = 10
+_MOST = 1000
 _DEGREES, _SHEAR = 10.0, 0.1
 
 
 def require_augmentations(count: int) -> None:
-    require(
-        type(count) is int and 0 <= count <= MAX_AUGMENTATIONS,
-        f"augment={count} is not allowed; use 0 to {MAX_AUGMENTATIONS}",
-    )
+    require(type(count) is int and 0 <= count <= _MOST, f"augment={count} is not allowed; use 0 to {_MOST}")
 
 
 def augmentation_key(key: str, number: int) -> str:

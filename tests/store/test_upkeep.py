@@ -8,6 +8,7 @@ from makers import tree
 
 import featurekit as fk
 from featurekit.extractors.texture.lbp import Lbp
+from featurekit.features.catalogue import RUNS, run_names
 
 LBP = "lbp:size=64,grid=2"
 
@@ -80,6 +81,37 @@ def test_gc_keeps_augmentations_and_hashes_their_keys_only_if_there_are_any(stor
     fk.extract(None, LBP, store=store, augment=1)
     assert store.gc().rows == 0
     assert fk.extract(None, LBP, store=store, augment=1).sets[0].cached == 120
+
+
+def test_gc_keeps_any_number_of_augmentations_and_drops_those_of_a_removed_image(tmp_path):
+    store, images = fk.open(tmp_path / "store"), tree(tmp_path / "images", "a/1.png", "a/2.png", "b/3.png")
+    fk.extract(images, "pixels", store=store, augment=25)
+    (images / "a/2.png").unlink()
+    store.add(images)
+    assert store.gc().rows == 25 + 3
+    assert fk.extract(None, "pixels", store=store, augment=25).sets[0].cached == 2 * 26
+
+
+def test_gc_keeps_a_named_run_with_its_cells_and_rows(phantoms, tmp_path):
+    images, store = shutil.copytree(phantoms, tmp_path / "images"), fk.open(tmp_path / "store")
+    fk.extract(images, "pixels", store=store)
+    options = {"classifiers": "softmax", "folds": 2, "control": False}
+    fk.bench(store, **options)
+    first = store.archive.shelf(RUNS, run_names(store.archive)[0])
+    store.archive.shelf(RUNS, "named-first").put(first.get())
+    first.clear()
+    removed = (images / "clear/patient0000_0.png").rename(tmp_path / "removed.png")
+    store.add(images)
+    for seed in (1, 2):
+        fk.bench(store, seed=seed, **options)
+    named, _, latest = run_names(store.archive)
+
+    report = store.gc(old_runs=True)
+    assert (report.rows, report.runs, report.cells) == (0, 1, 1)
+    assert run_names(store.archive) == [named, latest]
+    removed.rename(images / "clear/patient0000_0.png")
+    assert fk.extract(images, "pixels", store=store).sets[0].computed == 0
+    assert all(cell.cached for cell in fk.bench(store, **options).cells)
 
 
 def test_an_outdated_version_stays_pinned_until_gc_is_told(store, monkeypatch):
