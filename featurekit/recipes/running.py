@@ -23,7 +23,7 @@ from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, unkn
 from ..support.parallel import single_threaded
 from ..support.runtime import require_device
 from ..support.writing import Writer
-from ..training.examples import Experiment
+from ..training.examples import Experiment, with_classes
 from .outcome import RecipeResult, Row
 from .preparing import RecipeFeatures, of_classes, sample
 from .recipe import Recipe, read_recipe
@@ -93,7 +93,8 @@ def recipe(
     SpecError
         If an argument or a value in the recipe is not allowed, or a class cannot be matched.
     FeaturekitError
-        If the file cannot be read, torch is needed and missing, or no row has its pretrained weights.
+        If the file cannot be read, the labels are findings or numbers, torch is needed and missing, or no row has
+        its pretrained weights.
 
     Examples
     --------
@@ -109,9 +110,9 @@ def recipe(
     options = Settings(augment=chosen.data.augment, jobs=jobs, progress=progress)
     require_device(device)
     archive = open_archive(store)
-    datasets = [sample(records.current(archive, dataset, jobs, progress=progress), chosen.data, seed)]
+    datasets = [sample(with_classes(records.current(archive, dataset, jobs, progress=progress)), chosen.data, seed)]
     if external:
-        cohort = of_classes(records.current(archive, external, jobs), list(datasets[0].class_counts()))
+        cohort = of_classes(with_classes(records.current(archive, external, jobs)), list(datasets[0].class_counts()))
         require(len(cohort) > 0, f"'{external}' has none of these classes; rename its own with `featurekit add --map`")
         datasets.append(cohort)
     plan = make_plan(archive, datasets[0], scheme, *datasets[1:], jobs=jobs)

@@ -18,7 +18,7 @@ from ..support.display import printable, table
 from ..support.runtime import require_device
 from .cnn import CnnRun
 from .design import CnnDesign
-from .examples import Experiment
+from .examples import Experiment, with_classes
 from .sheet import write_sheet
 
 _HOLDOUT = 0.2
@@ -135,8 +135,8 @@ def train_cnn(
     SpecError
         If an argument is not allowed, or both `folds` and `holdout` are given.
     FeaturekitError
-        If torch or pretrained weights are missing, `output` holds another run, the images are too few, or
-        training diverges.
+        If torch or pretrained weights are missing, the labels are findings or numbers, `output` holds another run,
+        the images are too few, or training diverges.
 
     Examples
     --------
@@ -151,7 +151,7 @@ def train_cnn(
     require_device(device)
     archive = open_archive(store)
     names = [dataset, external] if external else [dataset]
-    datasets = [records.current(archive, name, jobs, save=True, progress=progress) for name in names]
+    datasets = [with_classes(records.current(archive, name, jobs, save=True, progress=progress)) for name in names]
     plan = make_plan(archive, datasets[0], scheme, *datasets[1:], jobs=jobs)
     trained = CnnRun(Experiment(archive, datasets, plan, device, jobs, progress), chosen, Path(output))
     trained.train(resume=resume)

@@ -27,6 +27,11 @@ from ..support.errors import FeaturekitError, FeaturekitWarning, ImageError, Spe
 from ..support.parallel import job_count, progress_bar, run_tasks, single_threaded
 from .design import SCRATCH, TWO_BRANCH, CnnDesign
 
+_AS_CLASSES = {
+    "multilabel": "--positive FINDING to set one finding against the rest",
+    "regression": "--task multiclass if its numbers are classes",
+}
+
 
 @dataclass(frozen=True)
 class Experiment:
@@ -70,6 +75,16 @@ class Experiment:
                     width = len(direct.rows(views)[0])
         at_once = direct.runner.batch * (job_count(self.jobs) if direct.runner.device == "cpu" else 1)
         return width, (time.perf_counter() - started) / at_once
+
+
+def with_classes(dataset: Dataset) -> Dataset:
+    """The dataset, if each image has one class. Otherwise every list of findings, or number, would pass for one."""
+    if dataset.task in _AS_CLASSES:
+        raise FeaturekitError(
+            f"'{dataset.name}' is a {dataset.task} dataset, and `train cnn` and recipes need one class for each image; "
+            f"use `featurekit bench`, or add it again with {_AS_CLASSES[dataset.task]}"
+        )
+    return dataset
 
 
 @dataclass(frozen=True)

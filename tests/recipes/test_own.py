@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
+from makers import tree
 from seeds import generator
 from sklearn.metrics import accuracy_score, f1_score
 
@@ -18,6 +20,7 @@ from featurekit.recipes.recipe import Data, parse_setting, read_recipe
 from featurekit.recipes.scoring import cross_selected
 from featurekit.support.errors import SpecError
 from featurekit.support.parallel import single_threaded
+from featurekit.training.examples import with_classes
 
 OWN = """
 title = "=Mine"
@@ -161,3 +164,24 @@ def test_choosing_among_noise_scores_chance():
         naive.append((scores.argmax(axis=2) == y).mean(axis=1).max())
     assert abs(np.mean(crossed) - 0.5) < 0.025
     assert np.mean(naive) > 0.56
+
+
+@pytest.mark.parametrize(
+    ("labels", "task", "remedy"),
+    [
+        (["a|b", "a", "b", "a|b"], "multilabel", {"positive": "a"}),
+        (["1", "2.5", "3", "7"], "regression", {"task": "multiclass"}),
+    ],
+)
+def test_findings_and_numbers_are_refused_before_any_work_with_a_remedy(own, tmp_path, labels, task, remedy):
+    names = [f"{number}.png" for number in range(len(labels))]
+    (table := tmp_path / "labels.csv").write_text(
+        "\n".join(map(",".join, [("file", "label"), *zip(names, labels, strict=True)]))
+    )
+    store, images = fk.open(tmp_path / "other"), tree(tmp_path / "images", *names)
+    store.add(images, labels=table)
+    for run in (partial(fk.recipe, own), fk.train_cnn):
+        with pytest.raises(fk.FeaturekitError, match=f"'main' is a {task} dataset.* --{next(iter(remedy))} "):
+            run(store=store, output=tmp_path / "out", progress=False)
+    assert not (tmp_path / "out").exists()
+    assert len(with_classes(store.add(images, labels=table, **remedy)).class_counts()) > 1
