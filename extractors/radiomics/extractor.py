@@ -29,6 +29,10 @@ TAGS = {
     "ngl": textures.DEPENDENCE,
 }
 """Each family, and its features."""
+_SHAPE_NOTE = (
+    "shape, which IBSI defines only in three dimensions, was that of the region's outline and axes, in millimetres "
+    "where a file gave a spacing and otherwise in pixels"
+)
 _LEAST_SIGMA, _MOST_SIGMA = 0.5, 32
 _RESIZING_ERROR, _STRETCHING_ERROR, _FILTERING_ERROR = 4e-6, 2.5e-7, 1e-12
 """As shares of the greatest level. One step of 16 bits is above them all."""
@@ -184,11 +188,15 @@ class Radiomics(Extractor):
 
     def description(self) -> str:
         bins = f"{self.bins} bins" if self.bin_width is None else f"bins {self.bin_width:g} grey levels wide"
+        chosen = set(self._chosen)
         clauses = {
             f"{len(self.columns())} two-dimensional radiomic features after IBSI (Zwanenburg et al., 2020)": True,
-            f"with {bins} from the region's least value and the four directions {self.directions}": True,
+            f"of the families {', '.join(self._chosen)}": True,
+            f"with {bins} from the region's least value": chosen - {"shape", "stat"},
+            f"with the four directions {self.directions}": chosen & {"cm", "rlm"},
             f"also of the four undecimated {self.wavelet} wavelet bands": self.wavelet,
             f"also after Laplacians of Gaussians (sigma {', '.join(_items(self.log or ''))} px)": self.log,
             "for each lung": self.per_lung,
         }
-        return ", ".join(clause for clause, applies in clauses.items() if applies)
+        text = ", ".join(clause for clause, applies in clauses.items() if applies)
+        return f"{text}; {_SHAPE_NOTE}" if "shape" in chosen else text

@@ -24,6 +24,10 @@ _CONTRASTS = {
     "equalize": "histogram-equalised in 8 bits",
     "clahe": "equalised by CLAHE in 8 bits",
 }
+_NATIVE_CONTRASTS = _CONTRASTS | {
+    "none": "left at their files' own grey levels",
+    "minmax": "stretched from minimum to maximum over 0 to 255 without rounding",
+}
 _CALIBRATION = (
     "The predicted class was the one with the largest score. Probabilities were calibrated apart from that, to "
     "the classes' prevalence, by a temperature and an offset for each class (for two classes, Platt scaling), "
@@ -60,9 +64,9 @@ def _preparation(stored: FeatureSet | None) -> Iterator[str]:
     if stored and (extractor := stored.extractor):
         steps = [] if extractor.colour else ["converted to grey"]
         steps += [f"resized to {extractor.size}×{extractor.size} pixels"] if extractor.size else []
-        steps += [_CONTRASTS[extractor.contrast]]
-        if extractor.mask:
-            mask = "the dataset's own masks" if extractor.mask == PROVIDED else f"masks from {extractor.mask}"
+        steps += [(_NATIVE_CONTRASTS if extractor.native else _CONTRASTS)[extractor.contrast]]
+        if name := extractor.mask_name():
+            mask = "the dataset's own masks" if name == PROVIDED else f"masks from {name}"
             steps += [f"measured {extractor.region} {without_folders(mask)}"]
         yield f"For {without_folders(stored.spec)}, images were {listed(steps)}."
 

@@ -78,6 +78,10 @@ def test_the_description_gives_what_a_paper_must_report():
     assert all(
         fact in text for fact in ("350 ", "IBSI", "4 grey levels", "averaged", "coif1", "1, 2.5 px", "each lung")
     )
+    assert "families cm," in text
+    assert "millimetres" not in text
+    unbinned = Radiomics(families="shape,stat").description()
+    assert [word in unbinned for word in ("millimetres", "bins", "directions")] == [True, False, False]
 
 
 def test_one_choice_has_one_spec():
