@@ -1,5 +1,7 @@
 from .api import bench as bench
+from .api import compare as compare
 from .api import open as open
+from .api import runs as runs
 from .auditing import audit as audit
 from .extracting import extract as extract
 from .features.loading import Features as Features

@@ -15,6 +15,8 @@ from .support.errors import FeaturekitWarning
 from .workspace import Store
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from .reporting.result import BenchResult
 
 
@@ -52,6 +54,15 @@ def bench(
     classifiers: Any = (),
     dataset: str | None = None,
     external: str | None = None,
+    test_all: bool = False,
+    target: str | None = None,
+    positive: str | None = None,
+    metric: str | None = None,
+    sensitivity: float | None = None,
+    specificity: float | None = None,
+    balance: str | None = None,
+    name: str | None = None,
+    overwrite: bool = False,
     folds: int = 5,
     repeats: int = 1,
     holdout: float | None = None,
@@ -82,6 +93,24 @@ def bench(
         A dataset of the store; by default `main`.
     external : str, default=None
         Another dataset of the store, on which the winner is scored.
+    test_all : bool, default=False
+        Score every row on the test data, not only the winner. Do not choose a row by those scores.
+    target : str, default=None
+        Predict one class or finding against the rest, or another column, on the same folds.
+    positive : str, default=None
+        The positive class, in place of the dataset's.
+    metric : str, default=None
+        What ranks the rows. For classes, `balanced_accuracy`, `auc`, `average_precision` or `accuracy`. For findings,
+        `auc`, `average_precision` or `balanced_accuracy`. For numbers, `mae`, `rmse`, `r2` or `correlation`. The first
+        of each is the default.
+    sensitivity, specificity : float, default=None
+        Fix the threshold, on the out-of-fold scores, where one of them reaches this share.
+    balance : str, default=None
+        Weight training and scoring so that this column alone scores chance.
+    name : str, default=None
+        Keep the run under this name, for the `run` argument of `report`, `fit` and `compare`.
+    overwrite : bool, default=False
+        Replace another bench that has this name.
     folds : int, default=5
         The number of cross-validation folds.
     repeats : int, default=1
@@ -125,25 +154,116 @@ def bench(
     >>> 0 <= result.headline.score <= 1
     True
     """
-    from .evaluation import benching
+    from .evaluation import benching, saving
     from .evaluation.budget import DEFAULT_MEMORY
+    from .evaluation.fusions import every_fusion, named_fusions
     from .evaluation.plan import Scheme
-    from .learning.estimators import ESTIMATORS, NETWORK, choose, read_grid
+    from .evaluation.planning import make_plan
+    from .evaluation.question import Question
+    from .learning.estimators import NETWORK, choose, defaults, for_task, read_grid
     from .reporting.result import BenchResult
 
     scheme = Scheme(folds, repeats, holdout, by_source, seed)
+    question = Question(target, positive, metric, sensitivity, specificity, balance)
+    saving.require_name(name)
     require(memory is None or 0 < memory < math.inf, f"memory={memory} is not allowed; give a number of gigabytes")
     budget = DEFAULT_MEMORY if memory is None else round(memory * 1e9)
     settings = benching.Settings(pca=pca, augment=augment, control=control, memory=budget, jobs=jobs, progress=progress)
     grid_features, grid_classifiers = ([], []) if grid in (None, "all") else read_grid(Path(str(grid)))
     is_pair = isinstance(classifiers, tuple) and len(classifiers) == 2 and hasattr(classifiers[0], "fit")
     alone = not isinstance(classifiers, list | tuple) or (is_pair and isinstance(classifiers[1], Mapping))
-    chosen, specs = choose([classifiers] if alone else classifiers), as_list(features)
+    chosen, specs = choose([classifiers] if alone else classifiers), as_list(features) or grid_features
     archive = Store(store).archive
     names = [dataset, external] if external else [dataset]
-    datasets = [records.current(archive, name, jobs, progress=progress) for name in names]
+    datasets = [records.current(archive, each, jobs, progress=progress) for each in names]
     if sentence := swollen_group(datasets[0]):
         warnings.warn(sentence, FeaturekitWarning, stacklevel=3)
-    chosen = chosen or grid_classifiers or [*ESTIMATORS.values(), NETWORK]
+    plan = make_plan(archive, datasets[0], scheme, *datasets[1:], question=question, jobs=jobs)
+    datasets = list(map(question.posed, datasets))
+    chosen = for_task(chosen or grid_classifiers, plan.target.task) or [*defaults(plan.target.task), NETWORK]
+    fusions = named_fusions(archive, specs) if specs else every_fusion(archive, datasets, plan)
+    rows = benching.every_row(archive, plan, fusions, chosen)
     with cluster(scheduler):
-        return benching.bench(archive, datasets, specs or grid_features, chosen, scheme, settings, BenchResult)
+        result = benching.Bench(archive, datasets, plan, rows, settings).run(BenchResult, test_all=test_all)
+    saving.save(result, name, overwrite=overwrite)
+    return result
+
+
+@uses_store
+def runs(store: PathLike | None = None) -> "pd.DataFrame":
+    """List the saved runs of a store, oldest first.
+
+    Parameters
+    ----------
+    store : Store, str or path, default=None
+        The store; by default `FEATUREKIT_STORE`, or `./featurekit-store`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        For each, `run` is its name or id, which `Store.run` takes; the other columns give its task and headline.
+
+    Raises
+    ------
+    FeaturekitError
+        If there is no store at this path.
+
+    Examples
+    --------
+    >>> len(fk.runs(store)) > 0
+    True
+    """
+    import pandas as pd
+
+    from .evaluation import saving
+
+    archive = Store(store).archive
+    records.require_names(archive)
+    return pd.DataFrame(saving.summaries(archive))
+
+
+@uses_store
+def compare(
+    first: str | int,
+    second: str | int,
+    *,
+    store: PathLike | None = None,
+    run: str | None = None,
+    metric: str | Sequence[str] = (),
+    jobs: int | None = None,
+) -> "pd.DataFrame":
+    """Test the difference between two rows of a saved run, as `BenchResult.compare` does.
+
+    Parameters
+    ----------
+    first, second : str or int
+        Rows of the leaderboard, as `"FEATURES / CLASSIFIER"` or by their places from 1.
+    store : Store, str or path, default=None
+        The store; by default `FEATUREKIT_STORE`, or `./featurekit-store`.
+    run : str, default=None
+        The name or id of a saved run; by default, the latest.
+    metric : str or list of str, default=()
+        By default, those that the leaderboard shows.
+    jobs : int, default=None
+        Cores to use; by default, all.
+
+    Returns
+    -------
+    pandas.DataFrame
+        For each `on` and `metric`: `first`, `second`, their `difference` from `low` to `high`, and `p`.
+
+    Raises
+    ------
+    SpecError
+        If there is no such run, row or metric.
+
+    Examples
+    --------
+    >>> result = fk.bench(store, features=["lbp", "resnet50"], classifiers="softmax", name="pair")
+    >>> fk.compare("lbp", "resnet50", store=store, run="pair", metric="auc")["on"].tolist()
+    ['validation']
+    """
+    from .evaluation import saving
+    from .reporting.result import BenchResult
+
+    return saving.load(BenchResult, Store(store).archive, run).compare(first, second, metric=metric, jobs=jobs)

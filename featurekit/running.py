@@ -8,13 +8,16 @@ from typing import Any
 from . import api, extracting
 from .auditing import Audit, audit
 from .datasets.dataset import Dataset
+from .evaluation import saving
 from .evaluation.plan import Scheme
 from .evaluation.planning import make_plan
+from .evaluation.question import Question
+from .evaluation.rows import best_row
 from .features.extraction.engine import Extraction
 from .features.opening import PathLike, as_list, uses_store
 from .learning.estimators import choose
 from .model import Model
-from .model.fitting import choose_row, fit_row
+from .model.fitting import fit_row
 from .plugin import Device
 from .reporting import report, report_path
 from .reporting.result import BenchResult
@@ -140,7 +143,7 @@ def run(
     chosen, scheme = choose(as_list(classifiers)), Scheme(folds, seed=seed)
     output = report_path(output, overwrite=overwrite)
     dataset = store.add(folder, **reading, **shared)
-    make_plan(store.archive, dataset, scheme, jobs=jobs)
+    make_plan(store.archive, dataset, scheme, question=Question(), jobs=jobs)
 
     specs = as_list(extractors) or EXTRACTORS
     extraction = extracting.extract(None, specs, store=store, dataset=dataset.name, mask=mask, device=device, **shared)
@@ -154,13 +157,14 @@ def run(
 def fit(
     store: PathLike | None = None,
     *,
+    run: str | None = None,
     features: str | None = None,
     classifier: str | None = None,
     audit: Audit | bool = True,
     jobs: int | None = None,
     progress: bool = True,
 ) -> Model:
-    """Fit the last bench's winner, with its best hyperparameters, on all the labelled images of its dataset.
+    """Fit a bench's winner, with its best hyperparameters, on all the labelled images of its dataset.
 
     An external cohort is never used. The model carries the report's verdict.
 
@@ -168,6 +172,8 @@ def fit(
     ----------
     store : Store, str or path, default=None
         The store; by default `FEATUREKIT_STORE`, or `./featurekit-store`.
+    run : str, default=None
+        The name or id of a saved run; by default, the latest.
     features : str, default=None
         Take the leaderboard's best row with these features.
     classifier : str, default=None
@@ -196,9 +202,9 @@ def fit(
     'resnet50'
     """
     store = Store(store)
-    result = store.last_run()
-    standing = choose_row(store.archive, result, features, classifier)
-    model = fit_row(store.archive, result, standing, jobs)
+    result = saving.load(BenchResult, store.archive, run)
+    standing = best_row(result, features, classifier)
+    model = fit_row(result, standing, jobs)
     model.about["verdict"] = in_brief(
         load_study(store.archive, audit, jobs, progress=progress, result=result), standing
     )

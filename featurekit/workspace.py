@@ -360,9 +360,36 @@ class Store:
         >>> store.last_run().complete
         True
         """
+        return self.run()
+
+    @checked
+    def run(self, name: str | None = None) -> "BenchResult":
+        """Give the result of a saved bench.
+
+        Parameters
+        ----------
+        name : str, default=None
+            Its name or id, as `fk.runs` lists them. By default, the latest.
+
+        Returns
+        -------
+        BenchResult
+
+        Raises
+        ------
+        FeaturekitError
+            If the store has no such run.
+
+        Examples
+        --------
+        >>> result = fk.bench(store, features="lbp", classifiers="softmax", name="first")
+        >>> store.run("first").name
+        'first'
+        """
+        from .evaluation import saving
         from .reporting.result import BenchResult
 
-        return BenchResult.latest(self.archive)
+        return saving.load(BenchResult, self.archive, name)
 
     @checked
     def verify(self, *, repair: bool = False) -> upkeep.Verification:

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..datasets.dataset import Dataset
 from ..evaluation.blocks import Block
+from ..evaluation.folds import checked
 from ..evaluation.grid import run_grid
 from ..evaluation.plan import Plan
-from ..evaluation.planning import checked
 from ..evaluation.ranking import rank
 from ..learning.estimators.base import Estimator, Fitted
 from ..learning.estimators.trees import Tree, Trees
@@ -73,7 +73,7 @@ class Scorer:
 
     @property
     def chance(self) -> float:
-        return self.plan.target.chance()
+        return self.plan.chance()
 
     def score(self, block: Block, classifiers: Sequence[Estimator]) -> Estimate:
         """Corrected for the choice among the classifiers and their settings."""

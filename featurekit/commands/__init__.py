@@ -20,6 +20,8 @@ COMMANDS = (
     extract.extract,
     upkeep.import_,
     bench.bench,
+    bench.runs,
+    bench.compare,
     report.audit,
     report.report,
     model.fit,

@@ -1,4 +1,4 @@
-"""`featurekit bench`"""
+"""`featurekit bench`, `runs` and `compare`."""
 
 from pathlib import Path
 from typing import Any
@@ -7,7 +7,7 @@ import click
 
 import featurekit as fk
 
-from ..support.display import csv_bytes, table
+from ..support.display import csv_bytes, printable, table
 from ..support.writing import Writer
 from . import common
 from .common import NEW_FILE, emit, exit_partial
@@ -17,8 +17,12 @@ from .common import NEW_FILE, emit, exit_partial
 @click.option("--grid", metavar="all|FILE", help="Everything stored (the default), or a TOML file's grid.")
 @click.option("-f", "--features", metavar="SPEC", multiple=True, help="Such as resnet50+brisk. Repeat it for more.")
 @common.classifier_option(help="Such as svm-rbf. Repeat it for more.")
+@common.question_options
+@common.positive_option
 @common.split_options
 @click.option("--external", metavar="NAME", help="Score the winner on this other dataset.")
+@click.option("--test-all", is_flag=True, help="Score every row on the test data. Do not choose by those scores.")
+@click.option("--name", metavar="NAME", help="Keep the run under this name, for --run.")
 @click.option("--pca", type=int, metavar="N", help="Keep N principal components of each feature set.")
 @click.option("--augment", type=int, default=0, metavar="N", help="Also train on N stored augmentations of each image.")
 @click.option("--memory", type=float, metavar="GB", help="The memory budget.  [default: 8]")
@@ -28,12 +32,13 @@ from .common import NEW_FILE, emit, exit_partial
     "columns",
     metavar="COLUMN",
     multiple=True,
-    help="Also score the winner by source, view or any column.",
+    help="Also score the winner by view, age or any column. Repeat it.",
 )
 @click.option("--metrics", is_flag=True, help="Also print every metric of the winner.")
 @click.option("--predictions", type=NEW_FILE, help="Write the winner's predictions to this CSV file.")
+@click.option("--row", metavar="ROW", help='Give --by, --metrics and --predictions for "FEATURES / CLASSIFIER".')
 @click.option("--export-folds", type=NEW_FILE, help="Write each image's folds to this CSV file.")
-@common.overwrite_option
+@click.option("--overwrite", is_flag=True, help="Also replace a named run, and files that featurekit did not write.")
 @common.dataset_option
 @common.seed_option
 @common.scheduler_option
@@ -42,6 +47,7 @@ def bench(
     columns: tuple[str, ...],
     metrics: bool,
     predictions: Path | None,
+    row: str | None,
     export_folds: Path | None,
     overwrite: bool,
     as_json: bool,
@@ -53,22 +59,59 @@ def bench(
         writer.check(path)
     if predictions and export_folds and predictions.resolve() == export_folds.resolve():
         raise click.UsageError("--predictions and --export-folds name the same file; give each its own")
-    result = fk.bench(**options)
-    extras = {f"by {column}": result.scores_by(column) for column in columns} | (
-        {"metrics": result.metrics()} if metrics else {}
+    result = fk.bench(overwrite=overwrite, **options)
+    extras = {f"by {column}": result.scores_by(column, row=row) for column in columns} | (
+        {"metrics": result.metrics(row=row)} if metrics else {}
     )
     if predictions:
-        writer.write(predictions, csv_bytes(result.predictions()))
+        writer.write(predictions, csv_bytes(result.predictions(row=row)))
     if export_folds:
         writer.write(export_folds, csv_bytes(result.folds()))
     data = result.to_dict() | {title: frame.to_dict("records") for title, frame in extras.items()}
-    texts = [str(result), *(f"The winner, {title}:\n{_frame_table(frame)}" for title, frame in extras.items())]
+    leading, whose = result.headline.metric, f"{printable(row or 'The winner')} on '{result.headline.scored_on}'"
+    texts = [str(result), *(f"{whose}, {title}:\n{_frame_table(frame, leading)}" for title, frame in extras.items())]
     emit(data, "\n\n".join(texts), as_json=as_json)
     exit_partial(complete=result.complete)
 
 
-def _frame_table(frame: Any) -> str:
-    rows = (
-        [f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row] for row in frame.itertuples(index=False)
+@click.command()
+@common.store_option
+@common.json_option
+def runs(store: Path | None, as_json: bool) -> None:
+    """List the saved bench runs, oldest first."""
+    frame = fk.runs(store)
+    text = (
+        _frame_table(frame.drop(columns="named"), "score") if len(frame) else "No run is saved; run `featurekit bench`."
     )
-    return table(list(frame.columns), rows)
+    emit(frame.to_dict("records"), text, as_json=as_json)
+
+
+@click.command()
+@click.argument("first")
+@click.argument("second")
+@click.option("--metric", metavar="NAME", multiple=True, help="Such as auc. Repeat it.  [default: the leaderboard's]")
+@common.run_option
+@common.store_jobs_json
+def compare(first: str, second: str, as_json: bool, **options: Any) -> None:
+    """Test the difference between two rows, each written "FEATURES / CLASSIFIER"."""
+    frame = fk.compare(first, second, **options)
+    shown = frame.assign(p=[f"{p:.2g}" if p >= 1e-4 else "<0.0001" for p in frame["p"]])
+    text = printable(f"First: {first}. Second: {second}.") + "\n"
+    text += _frame_table(shown.rename(columns={"difference": "score"}), "difference")
+    emit({"first": first, "second": second, "differences": frame.to_dict("records")}, text, as_json=as_json)
+
+
+def _frame_table(frame: Any, score: str) -> str:
+    """Each figure with its interval in one cell. `score` heads the column of that name, unless a line names its own."""
+    from ..reporting.leaderboard import with_interval
+
+    def cell(line: dict[str, Any], name: str) -> object:
+        prefix = "" if name == "score" else f"{name}_"
+        if isinstance(line[name], float):
+            return with_interval(line[name], *(line.get(prefix + end, float("nan")) for end in ("low", "high")))
+        return line[name]
+
+    names = [name for name in frame.columns if name.rpartition("_")[2] not in ("low", "high")]
+    names = [name for name in names if name != "classes" or not {"positives", "bias"} & set(names)]
+    header = [score if name == "score" and "class" not in names else name.replace("auc", "AUC") for name in names]
+    return table(header, ([cell(line, name) for name in names] for line in frame.to_dict("records")))

@@ -50,6 +50,15 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
+run_option = click.option("--run", metavar="NAME", help="A saved run; see `featurekit runs`.  [default: the latest]")
+question_options = together(
+    click.option("--target", metavar="NAME", help="Predict one class or finding against the rest, or another column."),
+    click.option("--metric", metavar="NAME", help="What ranks the rows, such as auc.  [default: by the task]"),
+    click.option("--sensitivity", type=float, metavar="SHARE", help="Fix the threshold at this sensitivity."),
+    click.option("--specificity", type=float, metavar="SHARE", help="Fix the threshold at this specificity."),
+    click.option("--balance", metavar="COLUMN", help="Weight the images so that this column alone scores chance."),
+)
+positive_option = click.option("--positive", metavar="CLASS", help="The positive class.  [default: the dataset's]")
 store_jobs_json = together(store_option, jobs_option, json_option)
 split_options = together(
     folds_option,

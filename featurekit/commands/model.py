@@ -19,13 +19,14 @@ from .common import FILE, FOLDER, NEW_FILE, NEW_FOLDER, emit, exit_partial
 
 @click.command()
 @common.output_option(type=NEW_FILE, default="model.fkm", help="The model file.")
+@common.run_option
 @click.option("-f", "--features", metavar="SPEC", help="Take the leaderboard's best row with these features.")
 @click.option("-c", "--classifier", metavar="NAME", help="Take the leaderboard's best row with this classifier.")
 @common.audit_option
 @common.overwrite_option
 @common.store_jobs_json
 def fit(output: Path, overwrite: bool, as_json: bool, **options: Any) -> None:
-    """Fit the last bench's winner on all the data, and save it as one file."""
+    """Fit a bench's winner on all the data, and save it as one file."""
     Writer("model", overwrite=overwrite).check(output)
     model = fk.fit(**options)
     path = model.save(output, overwrite=overwrite)

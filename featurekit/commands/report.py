@@ -41,13 +41,14 @@ def audit(as_json: bool, **options: Any) -> None:
 @click.option(
     "--figures", type=click.Choice(["svg", "png"]), default="svg", show_default=True, help="Format of exported figures."
 )
+@common.run_option
 @common.audit_option
 @privacy_options
 @click.option("--note", default="", metavar="TEXT", help="Show this at the top.")
 @common.overwrite_option
 @common.store_jobs_json
 def report(export: Path | None, as_json: bool, **options: Any) -> None:
-    """Describe the last bench in one self-contained HTML file."""
+    """Describe a bench in one self-contained HTML file."""
     path = fk.report(export=export, **options)
     text = f"Wrote {path}" + (f", and its tables and figures in {export}" if export else "")
     emit({"report": path, "export": export}, printable(text), as_json=as_json)

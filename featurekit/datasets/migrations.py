@@ -88,9 +88,20 @@ def carry_over_headers(
 
 
 def upgraded_run(record: dict[str, Any]) -> dict[str, Any]:
-    """A saved bench run. Up to 0.2.0, one dictionary held its settings and its feature sets by their display names."""
-    if (about := record.get("about")) is None:
+    """A saved bench run. One with no `tested` list is of classes, and its last cell is the winner's test, if any."""
+    if "tested" in record:
         return record
+    record = _from_first_run(record) if "about" in record else record
+    plan, test = record["plan"], record["cells"][-1]
+    classes = plan["target"]["classes"]
+    plan["table"]["label"] = [classes[number] for number in plan["table"]["y"]]
+    plan |= {"target": {"task": "multiclass", "classes": classes}, "question": {}}
+    return record | ({"tested": [""]} if test else {"tested": [], "cells": record["cells"][:-1]})
+
+
+def _from_first_run(record: dict[str, Any]) -> dict[str, Any]:
+    """Up to 0.2.0, one dictionary held a run's settings, and its feature sets by their display names."""
+    about = record["about"]
 
     def benched(name: str) -> list[Any]:
         spec, own = name, None if name in about["sets"] else _PCA.search(name)
@@ -108,8 +119,15 @@ def upgraded_run(record: dict[str, Any]) -> dict[str, Any]:
 
 def upgraded_model(record: dict[str, Any]) -> dict[str, Any]:
     """The document of a model file."""
-    if record["format"] > 1:
+    if record["format"] > 2:
         return record
+    record = _from_first_model(record) if record["format"] == 1 else record
+    classes, about = record["classes"], record["about"]
+    about |= {"count": sum(about["images"]), "metric": "balanced accuracy"}
+    return record | {"target": {"task": "multiclass", "classes": classes}, "thresholds": np.zeros(len(classes))}
+
+
+def _from_first_model(record: dict[str, Any]) -> dict[str, Any]:
     scorer, about = record["scorer"], record["about"]
     if scorer["kind"] == "stack":
         scorer["final"]["kind"] = scorer.pop("final_kind")

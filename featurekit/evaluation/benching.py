@@ -13,16 +13,16 @@ from ..images.augment import require_augmentations
 from ..learning.estimators import ESTIMATORS
 from ..learning.estimators.base import Estimator
 from ..learning.estimators.softmax import NETWORK
+from ..learning.targets import Classes
 from ..plugin import require
 from ..store import Archive
-from ..support.errors import FeaturekitError
 from .blocks import Block, cheapest_control, own_softmax, stored_block
 from .budget import DEFAULT_MEMORY
 from .cells import Cell
-from .fusions import Member, Members, every_fusion, named_fusions
+from .folds import checked
+from .fusions import Member, Members
 from .grid import BENCH_VERSION, Fusion, libraries, run_grid
-from .plan import Plan, Scheme
-from .planning import checked, make_plan
+from .plan import Plan
 from .ranking import Standing
 from .run import Run, Setup
 
@@ -60,6 +60,7 @@ class Bench:
         rows: Sequence[tuple[Members, Estimator]],
         settings: Settings,
     ) -> None:
+        self._archive = archive
         self._setup = Setup(settings.pca, settings.augment, settings.memory, BENCH_VERSION, libraries())
         sets = list(dict.fromkeys(member.stored for fusion, _ in rows for member in fusion))
         self.plan = plan = _on_common_rows(plan, sets, datasets)
@@ -74,31 +75,33 @@ class Bench:
             (tuple(block(member, classifier is NETWORK) for member in fusion), classifier)
             for fusion, classifier in rows
         ]
-        self.blocks = {block for fusion, _ in self._pairs for block in fusion}
-        self._controls = [((cheapest_control(archive, plan),), ESTIMATORS["svm-rbf"])] if settings.control else []
+        control = ESTIMATORS["svm-rbf"].for_task(plan.target.task)
+        self._controls = [((cheapest_control(archive, plan),), control)] if settings.control else []
         self._run = partial(
             run_grid, archive, plan, memory=settings.memory, jobs=settings.jobs, progress=settings.progress
         )
 
-    def run(self, kind: type[R]) -> R:
-        """Score every row, and test the winner. `kind` is `Run`, or a subclass that presents one."""
+    def run(self, kind: type[R], *, test_all: bool = False) -> R:
+        """Score every row, and test the winner or all. `kind` is `Run`, or a subclass that presents one."""
         cells = self._run(self.plan.splits, [*self._pairs, *self._controls])
         control = cells.pop() if self._controls else None
-        result = kind(self.plan, cells, control, None, self._setup)
-        winner = result.winner  # a grid with no score at all is an error
+        result = kind(self.plan, cells, control, {}, self._setup, self._archive, "", sorted(self.needed_rows()))
+        chosen = result.standings if test_all else [result.winner]  # a grid with no score at all is an error
         if self.plan.tests:
-            [result.test_cell] = self.test(result, [winner])
-            if result.test_cell.scores is None:
-                raise FeaturekitError(
-                    f"the winner, {winner.cell.classifier}, cannot score the test data: {result.test_cell.note}"
-                )
+            places = {id(cell): place for place, cell in enumerate(cells)}
+            result.tested = self.test(chosen, [places[id(standing.cell)] for standing in chosen])
+            result.predicted()  # raises if the winner failed there
         return result
 
-    def test(self, result: Run, standings: Sequence[Standing]) -> list[Cell]:
-        """Fit rows on all the training data, with their best hyperparameters, and score the test data."""
-        pairs = {id(cell): pair for cell, pair in zip(result.cells, self._pairs, strict=True)}
-        chosen = [(*pairs[id(standing.cell)], standing.params) for standing in standings]
-        return self._run([self.plan.final], [(fusion, estimator.only(params)) for fusion, estimator, params in chosen])
+    def test(self, standings: Sequence[Standing], places: Sequence[int]) -> dict[str, Cell]:
+        """Fit the rows at `places` on all the training data, with their best hyperparameters, for `Run.tested`."""
+        pairs = (self._pairs[place] for place in places)
+        chosen = [(fusion, each.only(row.params)) for (fusion, each), row in zip(pairs, standings, strict=True)]
+        return {row.cell.key: cell for row, cell in zip(standings, self._run([self.plan.final], chosen), strict=True)}
+
+    def needed_rows(self) -> set[str]:
+        """The keys of the stored rows that it reads."""
+        return {*self.plan.table["key"], *(key for fusion, _ in self._pairs for block in fusion for key in block.keys)}
 
 
 def _on_common_rows(plan: Plan, sets: Sequence[FeatureSet], datasets: Sequence[Dataset]) -> Plan:
@@ -114,28 +117,11 @@ def every_row(
     """Each classifier on each fusion. A network's own softmax goes with that network alone."""
     rows = []
     for fusion in fusions:
-        trained = len(fusion) == 1 and not fusion[0].components and own_softmax(archive, fusion[0].stored, plan.classes)
+        alone = len(fusion) == 1 and not fusion[0].components and isinstance(plan.target, Classes)
+        trained = alone and own_softmax(archive, fusion[0].stored, plan.classes)
         rows += [(fusion, classifier) for classifier in classifiers if trained or classifier is not NETWORK]
     require(
         bool(rows),
         f"'{NETWORK.name}' needs a network trained on these classes; add -f cnn:path=FILE, or choose another",
     )
     return rows
-
-
-def bench(
-    archive: Archive,
-    datasets: Sequence[Dataset],
-    specs: Sequence[str],
-    classifiers: Sequence[Estimator],
-    scheme: Scheme,
-    settings: Settings,
-    kind: type[R],
-) -> R:
-    """Bench every classifier on `specs`, or on all that is stored, and save the run."""
-    plan = make_plan(archive, datasets[0], scheme, *datasets[1:], jobs=settings.jobs)
-    fusions = named_fusions(archive, specs) if specs else every_fusion(archive, datasets, plan)
-    whole = Bench(archive, datasets, plan, every_row(archive, plan, fusions, classifiers), settings)
-    result = whole.run(kind)
-    result.save(archive, (key for block in whole.blocks for key in block.keys))
-    return result

@@ -36,7 +36,7 @@ class Cell:
     note: str = ""
     seconds: float = 0.0
     scores: Array | None = None
-    """`(candidates, scored rows, classes)`, the rows being those of every split in turn."""
+    """`(candidates, scored rows, outputs)`, the rows being those of every split in turn."""
     cached: bool = False
     inputs: Inputs | None = None
     """The widest that any split gave the estimator."""

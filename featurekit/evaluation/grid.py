@@ -13,7 +13,7 @@ import numpy as np
 from ..learning.estimators.base import Estimator
 from ..plugin import Encoder
 from ..store import Archive
-from ..support.hashing import digest
+from ..support.hashing import bytes_key, digest
 from ..support.parallel import Shared, job_count, progress_bar, run_tasks
 from ..support.runtime import installed_versions
 from .blocks import Block
@@ -53,7 +53,7 @@ def run_grid(
 ) -> list[Cell]:
     """A cell for each pair. One that fails is marked, and the rest go on."""
     blocks = dict.fromkeys(block for fusion, _ in pairs for block in fusion)
-    labelled = digest(plan.y[np.concatenate([side for split in splits for side in split])].tolist())
+    labelled = _labels_digest(plan, splits)
     seen = {block: _rows_digest(plan, block, splits) for block in blocks}
     # `fit` trains on the whole dataset. Deciding by that, not by these splits, gives it, the validation and the final
     # test the same solver.
@@ -88,6 +88,14 @@ def run_grid(
                         _finish(archive, cells[outcome.cell], pairs[outcome.cell][1], parts.pop(outcome.cell))
                     bar.update()
     return cells
+
+
+def _labels_digest(plan: Plan, splits: Sequence[Split]) -> str:
+    sides = [plan.y[split.train] for split in splits]
+    sides += [weights for split in splits if (weights := plan.weights(split.train)) is not None]
+    return digest(
+        sides[0].dtype.kind, [bytes_key(np.nan_to_num(side, nan=-1).astype(float).tobytes()) for side in sides]
+    )
 
 
 def _rows_digest(plan: Plan, block: Block, splits: Sequence[Split]) -> str:
@@ -132,7 +140,8 @@ def _tasks(
         load = cache(lambda block: Shared(block.load()))
         values = [encoded.get(block) or [load(block.on(split)) for split in splits] for block in fusion]
         augmentations, components = fusion[0].augmentations, [block.components for block in fusion]
-        y = np.tile(plan.y, augmentations + 1)
+        y = np.concatenate([plan.y] * (augmentations + 1))
+        weights = [plan.weights(split.train, augmentations) for split in splits]
         for batch in together:
             for number, split in enumerate(splits):
                 here = [each[number] for each in values]
@@ -142,6 +151,7 @@ def _tasks(
                     here,
                     components,
                     y,
+                    weights[number],
                     plan.scheme.seed,
                     batch.cells,
                 )

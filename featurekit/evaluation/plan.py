@@ -6,13 +6,19 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..datasets.columns import cleaned, find_among
 from ..learning.intervals import VALIDATION_INFLATION
-from ..learning.targets import Target
+from ..learning.measures import Cases
+from ..learning.targets import Target, target_from
 from ..plugin import Array, require
 from ..support.errors import SpecError
-from ..support.text import find_name, some
+from ..support.text import some
+from .question import Question
 
 VALIDATION, TEST_SPLIT = "validation", "test split"
+BALANCE = ":balance"
+"""The key in `Plan.table` of the banded column that is balanced."""
+_LEAST_WEIGHT = 1e-6
 _MAX_FOLDS = 1000
 _MAX_REPEATS = 100
 
@@ -65,11 +71,12 @@ class Plan:
     datasets: list[str]
     """The dataset that is benched and, if there is one, the external cohort."""
     table: dict[str, Array]
-    """For each image: `dataset`, `row` in it, `id`, `key`, `y`, `group`, `part`, `source` and any other column."""
+    """For each image: `dataset`, `row` in it, `id`, `key`, `y`, `label`, `group`, `part`, `source` and more."""
     splits: list[Split]
     """These choose the winner."""
     left_out: dict[str, list[str]] = field(default_factory=dict)
     """Images that are neither trained nor scored on, by reason."""
+    question: Question = field(default_factory=Question)
 
     @property
     def classes(self) -> list[str]:
@@ -106,9 +113,29 @@ class Plan:
         which = "every image" if count == len(self.y) else f"{count} of {len(self.y)} images"
         return f"The patient is unknown for {which}, so one patient may be both trained on and scored."
 
-    def inflation(self, on: str) -> float:
-        """The factor on the variance of a score. Test data needs none."""
-        return VALIDATION_INFLATION if on == VALIDATION else 1
+    def part(self, on: str) -> Array:
+        """The positions of a kind of test data or, for validation, of all the training data."""
+        return np.flatnonzero(self.table["part"] == ("" if on == VALIDATION else on))
+
+    def weights(self, rows: Array, augmentations: int = 0) -> Array | None:
+        """What balances the question's column among some rows and their augmentations, if it has one."""
+        if not self.question.balance:
+            return None
+        rows = np.tile(rows, augmentations + 1)
+        return np.maximum(self.target.balance(self.y[rows], self.table[BALANCE][rows]), _LEAST_WEIGHT)
+
+    def cases(self, on: str) -> Cases:
+        """What is scored in validation, in the order of `scored`, or on a kind of test data."""
+        rows, inflation = (self.scored, VALIDATION_INFLATION) if on == VALIDATION else (self.part(on), 1)
+        return self.target.cases(self.y[rows], self.groups[rows], self.weights(rows), inflation)
+
+    def chance(self, on: str = VALIDATION) -> float:
+        """What always giving one answer scores there."""
+        return self.target.chance(self.cases(on))
+
+    def labels(self, rows: Array | slice = slice(None)) -> Array:
+        """As a table of predictions has them. Findings that are not scored stay in."""
+        return np.asarray(self.table["label"][rows] if self.y.ndim == 2 else self.target.decode(self.y[rows]))
 
     def with_augmentations(self, split: Split, augmentations: int) -> Split:
         """The split over the plan's rows followed by `augmentations` sets of augmented rows, which are never tested."""
@@ -122,16 +149,14 @@ class Plan:
         return list(self.table["row"][self.table["dataset"] == dataset].tolist())
 
     def column(self, name: str) -> Array:
-        """A column of text, whatever the case of its name; `view` also finds `file:view`."""
-        texts = {"label": self.target.decode(self.y)} | {
-            key: values
-            for key, values in self.table.items()
-            if values.dtype.kind in "OU" and key not in ("key", "part")
-        }
-        spelling = find_name(name, texts) or find_name(f"file:{name}", texts)
-        if spelling is None:
+        """A column of text by any of its names, so that `view` finds `file:view`, with one spelling for each value."""
+        hidden = ("key", "part", BALANCE)
+        texts = {key: values for key, values in self.table.items() if values.dtype.kind in "OU" and key not in hidden}
+        if (own := find_among(name, [key for key in texts if any(texts[key])]) or find_among(name, texts)) is None:
             raise SpecError(f"there is no column '{name}'; the columns are {some(texts, 15)}")
-        return texts[spelling]
+        if own == "label":
+            return self.labels() if self.classes else texts[own]
+        return as_column(cleaned(own, texts[own].tolist()))
 
     def without(self, dropped: Array, reason: str) -> Self:
         """The plan less the images that a boolean array marks. The others keep their folds."""
@@ -149,7 +174,8 @@ class Plan:
     def to_record(self) -> dict[str, Any]:
         return vars(self) | {
             "scheme": vars(self.scheme),
-            "target": vars(self.target),
+            "target": self.target.to_record(),
+            "question": vars(self.question),
             "table": {name: values.tolist() for name, values in self.table.items()},
             "splits": [[side.tolist() for side in split] for split in self.splits],
         }
@@ -158,7 +184,8 @@ class Plan:
     def from_record(cls, record: dict[str, Any]) -> Self:
         parts: dict[str, Any] = {
             "scheme": Scheme(**record["scheme"]),
-            "target": Target(**record["target"]),
+            "target": target_from(record["target"]),
+            "question": Question(**record["question"]),
             "table": {name: as_column(values) for name, values in record["table"].items()},
             "splits": [Split(*map(np.array, split)) for split in record["splits"]],
         }

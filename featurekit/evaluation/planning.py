@@ -1,4 +1,4 @@
-"""Make a plan in which no group is ever on both sides of a split."""
+"""Choose the images of a bench, and keep its test data apart from its training data."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..datasets import columns
 from ..datasets.dataset import Dataset
 from ..datasets.groups import near_copies
 from ..datasets.patients import people, shared_patients
@@ -13,10 +14,10 @@ from ..learning.targets import Target
 from ..plugin import Array
 from ..store import Archive
 from ..support.errors import FeaturekitError, SpecError
-from ..support.text import some
-from .plan import TEST_SPLIT, VALIDATION, Plan, Scheme, Split, as_column
-
-_REMEDY = "leave it out with --where, or merge it with --map, in `featurekit add`"
+from ..support.text import find_name, some
+from .folds import checked, make_splits, training_rows
+from .plan import BALANCE, TEST_SPLIT, VALIDATION, Plan, Scheme, as_column
+from .question import Question, classes_of
 
 
 def make_plan(
@@ -25,60 +26,94 @@ def make_plan(
     scheme: Scheme,
     external: Dataset | None = None,
     *,
+    question: Question | None = None,
     jobs: int | None = None,
 ) -> Plan:
-    """The folds depend on the dataset and the scheme alone, never on the features or the external cohort."""
-    training = [row for row in range(len(dataset)) if dataset.labels[row] and dataset.splits[row] != "test"]
-    target = Target.of(dataset.labels[row] for row in training)
-    if len(classes := target.classes) < 2:
-        state = f"only the class '{classes[0]}'" if classes else "no labelled training images"
-        raise FeaturekitError(
-            f"'{dataset.name}' has {state}; put the images in a folder for each class, "
-            "or add a table with --labels (and --label-column)"
-        )
+    """With no `question`, each distinct label is a class, and none is positive.
+
+    The folds depend on the dataset and the scheme alone, never on the features, the target or the external cohort.
+    """
     if external and external.name == dataset.name:
         raise SpecError(f"'{dataset.name}' cannot be its own external cohort; add another with --name")
     if external and external.name == VALIDATION:
         raise SpecError(f"results use '{VALIDATION}' for the folds; add the external cohort under another --name")
-    members = [dataset, external] if external else [dataset]
-    plan = Plan(scheme, target, [member.name for member in members], _table(members, target), [])
-    plan = plan.without(plan.table.pop("unlabelled"), "no label")
-    plan = plan.without(plan.y < 0, "a class that the training data lacks")
-    plan = _without_shared(archive, plan, members, jobs)
+    asked = question or Question()
+    members = [asked.posed(member) for member in (dataset, external) if member is not None]
+    labels = [members[0].labels[row] for row in training_rows(members[0])]
+    target = question.target_for(members[0], labels) if question else classes_of(dataset, labels)
+    plan = Plan(scheme, target, [member.name for member in members], _table(members, target, asked), [], {}, asked)
+    plan = plan.without(plan.table["label"] == "", "no label")
+    plan = plan.without(~target.known(plan.y), "a class that the training data lacks")
+    plan = _balanceable(_without_shared(archive, plan, members, jobs))
     if external and external.name not in plan.tests:
         reasons = some(f"{len(ids)} with {reason}" for reason, ids in plan.left_out.items())
+        needs = f"the classes {some(plan.classes)} (see --map)" if plan.classes else "numbers as labels"
         raise FeaturekitError(
-            f"no image of '{external.name}' is left to score (left out: {reasons}); it needs its own patients "
-            f"and the classes {some(classes)} (see --map)"
+            f"no image of '{external.name}' is left to score (left out: {reasons}); "
+            f"it needs its own patients and {needs}"
         )
-    return checked(replace(plan, splits=_splits(plan)))
+    return checked(replace(plan, splits=make_splits(plan, dataset)))
 
 
-def _table(members: Sequence[Dataset], target: Target) -> dict[str, Array]:
-    columns: dict[str, list[Any]] = {}
-    extra = list(dict.fromkeys(name for member in members for name in member.columns))
+def _table(members: Sequence[Dataset], target: Target, question: Question) -> dict[str, Array]:
+    table: dict[str, list[Any]] = {}
+    extra = _joint_columns(members)
     offset = 0
-    for member in members:
-        blank = [""] * len(member)
+    for number, member in enumerate(members):
         own_split = [TEST_SPLIT if split == "test" else "" for split in member.splits]
-        values: dict[str, Sequence[Any]] = {
+        y = target.encode(member.labels)
+        if y.ndim == 2:  # a cohort says nothing about a finding that it never names
+            y[:, [not find_name(name, member.class_counts()) for name in target.classes]] = np.nan
+        values: dict[str, Any] = {
             "dataset": [member.name] * len(member),
             "row": range(len(member)),
             "id": member.ids,
             "key": member.keys,
-            "y": target.encode(member.labels),
-            "unlabelled": [not label for label in member.labels],
+            "y": y,
+            "label": member.labels,
             "group": [group + offset for group in member.groups],
             "part": own_split if member is members[0] else [member.name] * len(member),
             "patient": member.patients,
             "source": member.sources,
         }
-        values |= {f"table:{name}" if name in values else name: member.columns.get(name, blank) for name in extra}
+        values |= {f"table:{name}" if name in values else name: cells[number] for name, cells in extra.items()}
+        if question.balance:
+            has_it = not number or columns.find_column(member, question.balance)
+            values[BALANCE] = columns.column(member, question.balance) if has_it else [""] * len(member)
         order = sorted(range(len(member)), key=lambda row: (member.keys[row], member.labels[row]))
         for name, column in values.items():
-            columns.setdefault(name, []).extend(column[row] for row in order)
+            table.setdefault(name, []).extend(column[row] for row in order)
         offset += max(member.groups) + 1
-    return {name: as_column(column) for name, column in columns.items()}
+    if question.balance:
+        own = len(members[0])  # its bands must not depend on the external cohort
+        table[BALANCE] = [band for part in (table[BALANCE][:own], table[BALANCE][own:]) for band in columns.bands(part)]
+    return {name: as_column(column) for name, column in table.items()}
+
+
+def _joint_columns(members: Sequence[Dataset]) -> dict[str, list[list[str]]]:
+    """Each member's cells for each column. One cohort's `Patient Age` is another's `age`."""
+
+    def cells(member: Dataset, name: str) -> list[str]:
+        own = name if name in member.columns else columns.find_among(name, member.columns)
+        return member.columns[own] if own else [""] * len(member)
+
+    return {name: [cells(member, name) for member in members] for each in members for name in each.columns}
+
+
+def _balanceable(plan: Plan) -> Plan:
+    """Leave out the images that no weight can balance."""
+    if not (name := plan.question.balance):
+        return plan
+    useless = np.zeros(len(plan.y), bool)
+    for part in ["", *plan.tests]:
+        rows = np.flatnonzero(plan.table["part"] == part)
+        useless[rows] = ~plan.target.balance(plan.y[rows], plan.table[BALANCE][rows]).reshape(len(rows), -1).any(axis=1)
+        if useless[rows].all():
+            raise FeaturekitError(
+                f"--balance {name} cannot work in '{part or plan.datasets[0]}': no value of it occurs with every "
+                f"{'class' if plan.classes else 'range of the label'}; add images that break that link"
+            )
+    return plan.without(useless, f"a value of '{name}' that is too rare in some class to be balanced")
 
 
 def _without_shared(archive: Archive, plan: Plan, members: Sequence[Dataset], jobs: int | None) -> Plan:
@@ -103,49 +138,3 @@ def _without_shared(archive: Archive, plan: Plan, members: Sequence[Dataset], jo
         ]
     shared = np.isin(plan.groups, plan.groups[[*train, *linked]]) & (table["part"] != "")
     return plan.without(shared, "a patient or a copy in the training data")
-
-
-def _splits(plan: Plan) -> list[Split]:
-    scheme, rows = plan.scheme, plan.final.train
-    y, groups = plan.y[rows], plan.groups[rows]
-    if scheme.by_source:
-        sources = plan.table["source"][rows]
-        if "" in sources or len(set(sources)) < 2:
-            raise FeaturekitError(
-                "leaving out sources needs two or more, and one for every image; add them with --source-column"
-            )
-        sides = [sources == source for source in sorted(set(sources))]
-        return [Split(rows[~np.isin(groups, groups[side])], rows[side]) for side in sides]
-
-    needed = 2 if scheme.holdout else scheme.folds
-    for number, name in enumerate(plan.classes):
-        if (count := len(set(groups[y == number]))) < needed:
-            raise FeaturekitError(
-                f"the class '{name}' has {count} independent images or patients, too few for {scheme}; "
-                f"{'use fewer --folds, ' * (count > 1)}{_REMEDY}"
-            )
-    shares = [scheme.holdout, 1 - scheme.holdout] if scheme.holdout else [1 / scheme.folds] * scheme.folds
-    splits = []
-    for repeat in range(scheme.repeats):
-        parts = plan.target.assign_folds(y, groups, shares, (scheme.seed, repeat))
-        splits += [
-            Split(rows[parts != part], rows[parts == part]) for part in range(1 if scheme.holdout else scheme.folds)
-        ]
-    return [split for split in splits if len(split.test)]
-
-
-def checked(plan: Plan) -> Plan:
-    """Make sure that every split can learn every class, and that every class is scored on two groups or more."""
-    for split in plan.splits:
-        for number in sorted(set(range(len(plan.classes))) - set(plan.y[split.train])):
-            if plan.scheme.by_source:
-                raise FeaturekitError(
-                    f"the class '{plan.classes[number]}' comes only from '{plan.table['source'][split.test[0]]}', "
-                    "so leaving that source out leaves nothing to learn it from; add another source of it"
-                )
-            raise FeaturekitError(f"a fold has no '{plan.classes[number]}' image to train on; {_REMEDY}")
-    scored = plan.scored
-    for number, name in enumerate(plan.classes):
-        if len(set(plan.groups[scored[plan.y[scored] == number]])) < 2:
-            raise FeaturekitError(f"the class '{name}' has too few images for {plan.scheme}; {_REMEDY}")
-    return plan

@@ -12,7 +12,9 @@ from itertools import accumulate
 import numpy as np
 
 from ..learning.estimators.base import Params
-from ..learning.intervals import ClassTotals, Estimate, Share
+from ..learning.intervals import Estimate, Mean, Totals
+from ..learning.measures import Metric
+from ..learning.targets import Rule
 from ..plugin import Array
 from ..support.errors import FeaturekitError
 from .cells import Cell
@@ -36,6 +38,12 @@ class Standing:
     candidate: int
     tied: bool
     """A paired test cannot tell it from the winner."""
+    rule: Rule
+    """The best candidate's calibration and thresholds, from its out-of-fold scores."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.cell.features} / {self.cell.classifier}"
 
     @property
     def params(self) -> Params:
@@ -49,41 +57,45 @@ class Standing:
 
 def rank(plan: Plan, cells: Sequence[Cell]) -> tuple[list[Standing], Estimate]:
     """The cells that have scores, best first, and the score of the whole search, corrected over all of them."""
-    scored = [(cell, cell.scores) for cell in cells if cell.scores is not None]
+    scored = [cell for cell in cells if cell.scores is not None]
     if not scored:
         raise FeaturekitError(f"no cell gave a score; {cells[0].classifier} on {cells[0].features}: {cells[0].note}")
-    y, groups = plan.y[plan.scored], plan.groups[plan.scored]
-    correct = np.concatenate([plan.target.decide(scores) == y for _, scores in scored])
-    selection = Selection(correct, y, groups, plan.scheme.seed, plan.inflation(VALIDATION))
-    ends = accumulate(len(cell.candidates) for cell, _ in scored)
-    spans = [(cell, slice(end - len(cell.candidates), end)) for (cell, _), end in zip(scored, ends, strict=True)]
+    target, metric, cases = plan.target, plan.target.metric, plan.cases(VALIDATION)
+    if (totals := metric.totals(cases)) is None:
+        raise FeaturekitError(f"the {metric.name} has no value on these labels; choose another --metric")
+    candidates = [(scores, target.rule(cases, scores)) for cell in scored for scores in np.asarray(cell.scores)]
+    outcomes = np.empty((len(candidates), len(totals.strata)), np.float32)
+    for number, candidate in enumerate(candidates):
+        outcomes[number] = metric.outcomes(cases, target.answers(metric, *candidate))
+    selection = Selection(metric, totals, outcomes, plan.scheme.seed, cases.inflation)
+    ends = accumulate(len(cell.candidates) for cell in scored)
+    spans = [(cell, slice(end - len(cell.candidates), end)) for cell, end in zip(scored, ends, strict=True)]
     entries = [(cell, span, selection.corrected(span)) for cell, span in spans]
-    entries.sort(key=lambda entry: -round(entry[2].score, 12))
+    entries.sort(key=lambda entry: -metric.sign * round(entry[2].score, 12))
     leader = selection.best(entries[0][1])
     standings, raised = [], _allowance(plan)
     for cell, span, corrected in entries:
         best = selection.best(span)
-        standings.append(
-            Standing(
-                cell, raised(corrected), float(selection.plain[best]), best - span.start, selection.tied(best, leader)
-            )
-        )
+        plain, tied = float(selection.plain[best]), selection.tied(best, leader)
+        standings.append(Standing(cell, raised(corrected), plain, best - span.start, tied, candidates[best][1]))
     return standings, raised(selection.corrected())
 
 
 def _allowance(plan: Plan) -> Callable[[Estimate], Estimate]:
-    """Raise an interval's upper end by what the final model may gain from training on the held-out images too.
+    """Extend an interval's better end by what the final model may gain from training on the held-out images too.
 
     The learning curve is taken to saturate like n / (n + h), and to matter less as the classes grow.
     """
-    train, chance = plan.final.train, plan.target.chance()
+    train, metric, chance = plan.final.train, plan.target.metric, plan.chance()
     more_data = len(train) / np.mean([len(split.train) for split in plan.splits]) - 1
-    groups = np.count_nonzero(ClassTotals(plan.y[train], plan.groups[train]).cases, axis=0)
-    scarcity = _FEW_GROUPS / (_FEW_GROUPS + 1 / np.mean(1 / groups))
+    groups = [len(np.unique(plan.groups[train[rows]])) for rows in plan.target.strata(plan.y[train]).T if rows.any()]
+    scarcity = _FEW_GROUPS / (_FEW_GROUPS + 1 / np.mean(1 / np.array(groups)))
 
     def raised(estimate: Estimate) -> Estimate:
-        gain = max(estimate.score - chance, 0) * (1 - estimate.score) / (1 - chance) * more_data * scarcity
-        return replace(estimate, high=float(min(estimate.high + gain, 1)))
+        gain = max(metric.skill(estimate.score, chance), 0) * (metric.perfect - estimate.score) * more_data * scarcity
+        if metric.sign < 0:
+            return replace(estimate, low=float(max(estimate.low + gain, metric.perfect)))
+        return replace(estimate, high=float(min(estimate.high + gain, metric.perfect)))
 
     return raised
 
@@ -100,46 +112,49 @@ def resample(cases: Array, seed: int) -> Array:
 
 
 class Selection:
-    """Candidates that compete on the same rows, from `(candidates, rows)` booleans that say where each is right."""
+    """Candidates that compete on the same images, from a row of a metric's outcomes for each."""
 
-    def __init__(self, correct: Array, y: Array, groups: Array, seed: int, inflation: float = 1) -> None:
-        self._correct, self._totals, self._inflation = correct, ClassTotals(y, groups), inflation
-        self._draws = resample(self._totals.cases, seed)
-        self._resampled = self._balanced_accuracy(self._draws)
-        self.plain: Array = self._balanced_accuracy(np.ones_like(self._draws[:1]))[0]
-        """Each candidate's balanced accuracy, uncorrected."""
+    def __init__(self, metric: Metric, totals: Totals, outcomes: Array, seed: int, inflation: float = 1) -> None:
+        self._metric, self._totals, self._outcomes, self._inflation = metric, totals, outcomes, inflation
+        self._draws = resample(totals.cases, seed)
+        self._resampled = metric.sign * self._scores(self._draws)
+        self.plain: Array = np.array([totals.mean(each).score for each in outcomes]).round(12)
+        """Each candidate's score, uncorrected."""
 
-    def _balanced_accuracy(self, weights: Array) -> Array:
-        """`(weightings, candidates)`, from a weight for each group. A class with no weight scores nothing."""
-        labels, total = self._totals.labels, np.zeros((len(weights), len(self._correct)))
-        for label in range(labels.max() + 1):
-            groups, hits = self._totals.groups[labels == label], self._correct[:, labels == label].T.astype(np.float32)
-            for start in range(0, len(weights), _DRAWS_AT_ONCE):
+    def _scores(self, draws: Array) -> Array:
+        """`(draws, candidates)`, from a count for each group. A stratum with no weight scores nothing."""
+        totals, total = self._totals, np.zeros((len(draws), len(self._outcomes)))
+        for stratum in range(totals.strata.max() + 1):
+            own = totals.strata == stratum
+            groups, weights, outcomes = totals.groups[own], totals.weights[own], self._outcomes[:, own].T
+            for start in range(0, len(draws), _DRAWS_AT_ONCE):
                 some = slice(start, start + _DRAWS_AT_ONCE)
-                by_row = weights[some].take(groups, axis=1).astype(np.float32)
-                total[some] += by_row @ hits / by_row.sum(axis=1, keepdims=True, dtype=np.float64).clip(1)
-        return np.asarray(total / (labels.max() + 1)).round(12)  # so that rounding never breaks a tie
+                by_row = draws[some].take(groups, axis=1) * weights.astype(np.float32)
+                total[some] += by_row @ outcomes / by_row.sum(axis=1, keepdims=True, dtype=np.float64).clip(1e-30)
+        return np.asarray(total / (totals.strata.max() + 1)).round(12)  # so that rounding never breaks a tie
 
     def corrected(self, among: slice = slice(None)) -> Estimate:
         """What choosing the best of these candidates scores on data that had no say in the choice."""
         chosen = self._resampled[:, among].argmax(axis=1)
-        hits, turns, variance = np.zeros(self._correct.shape[1]), np.zeros(self._correct.shape[1]), 0.0
+        sums, turns = np.zeros((2, self._outcomes.shape[1]))
+        variance = 0.0
         for candidate in np.unique(chosen):
-            correct, draws = self._correct[among][candidate], self._draws[chosen == candidate]
+            outcomes, draws = self._outcomes[among][candidate], self._draws[chosen == candidate]
             # The small term serves a group that is alone in its class, and so never left out.
             left_out = ((draws == 0).sum(axis=0) + 1e-9 * len(draws))[self._totals.groups]
-            hits += left_out * correct
+            sums += left_out * outcomes
             turns += left_out
             # The averaged outcomes vary less than those of the one candidate that is finally used.
-            variance += self._totals.balanced(correct).variance * len(draws) / DRAWS
-        score, centre, _ = self._totals.balanced(hits / turns)
-        return Share(score, centre, variance).estimate(self._inflation)
+            variance += self._metric.mean(self._totals, outcomes).variance * len(draws) / DRAWS
+        score, centre, _ = self._metric.mean(self._totals, sums / turns)
+        return self._metric.interval(Mean(score, centre, variance), self._inflation)
 
     def best(self, among: slice) -> int:
         """The position, among all candidates, of the best of these."""
-        return range(len(self.plain))[among][self.plain[among].argmax()]
+        return range(len(self.plain))[among][(self._metric.sign * self.plain[among]).argmax()]
 
     def tied(self, candidate: int, leader: int) -> bool:
         """A paired test: true unless the interval of the leader's lead lies above zero."""
-        lead = self._correct[leader].astype(int) - self._correct[candidate]
-        return self._totals.balanced((lead + 1) / 2).estimate().low <= 0.5
+        first, second = self._outcomes[leader], self._outcomes[candidate]
+        lead = self._metric.difference(self._totals, first, second, self._inflation).estimate
+        return self._metric.sign * self._metric.worst(lead) <= 0

@@ -1,22 +1,19 @@
 """`Run`: the record of one bench, and the statistics that follow from it."""
 
-import json
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from ..datasets.migrations import upgraded_run
-from ..features.catalogue import RUNS, FeatureSet, resolve, run_names
-from ..learning.calibration import Calibration
+from ..features.catalogue import FeatureSet, resolve
 from ..learning.estimators.base import Params
 from ..learning.intervals import Estimate
+from ..learning.measures import Cases, Difference, Metric
+from ..learning.targets import Rule, Target
 from ..plugin import Array
 from ..store import Archive
 from ..support.errors import FeaturekitError, SpecError
-from ..support.hashing import digest
 from .cells import FAILED, BenchedSet, Cell
 from .plan import VALIDATION, Plan
 from .ranking import Standing, rank
@@ -34,7 +31,7 @@ class Setup(NamedTuple):
 
 @dataclass(frozen=True)
 class Headline(Estimate):
-    """The winner's balanced accuracy, on data that had no say in choosing it."""
+    """The winner's score in the leading metric, on data that had no say in choosing it."""
 
     features: str
     classifier: str
@@ -44,16 +41,46 @@ class Headline(Estimate):
     """`validation` (corrected for the choice of winner), `test split`, or the external cohort's name."""
     estimator: str = ""
     """The same candidate in the terms of scikit-learn or XGBoost."""
+    metric: str = ""
 
 
 class Predictions(NamedTuple):
-    """The winner's predictions on one part of the data. The other arrays follow `rows`, its positions in the plan."""
+    """One row's scores on one part of the data. `cases` and `scores` follow `rows`, its positions in the plan."""
 
+    target: Target
     rows: Array
-    y: Array
+    cases: Cases
     scores: Array
-    predicted: Array
-    probabilities: Array
+    rule: Rule
+    """From the out-of-fold scores, whatever the part."""
+
+    @property
+    def predicted(self) -> Array:
+        return self.target.decide(self.scores, self.rule)
+
+    @property
+    def probabilities(self) -> Array:
+        return self.target.probabilities(self.scores, self.rule.calibration)
+
+    @property
+    def ranks(self) -> Array:
+        return self.target.ranks(self.scores, self.rule)
+
+    def score(self, metric: Metric | None = None) -> Estimate:
+        """It is not corrected for any choice."""
+        return self.target.score(self.cases, self.scores, self.rule, metric)
+
+    def take(self, chosen: Array) -> "Predictions":
+        return self._replace(rows=self.rows[chosen], cases=self.cases.take(chosen), scores=self.scores[chosen])
+
+    def against(self, other: "Predictions", metric: Metric) -> Difference | None:
+        """The paired difference from another row's on the same images, if the metric has a value there."""
+        if (totals := metric.totals(self.cases)) is None:
+            return None
+        first, second = (
+            metric.outcomes(self.cases, self.target.answers(metric, each.scores, each.rule)) for each in (self, other)
+        )
+        return metric.difference(totals, first, second, self.cases.inflation)
 
 
 @dataclass(repr=False)
@@ -63,9 +90,14 @@ class Run:
     plan: Plan
     cells: list[Cell]
     control_cell: Cell | None
-    test_cell: Cell | None
-    """The winner, fitted on all the training data and scored on the test data."""
+    tested: dict[str, Cell]
+    """By their cells' keys, the rows that were fitted on all the training data and scored on the test data."""
     setup: Setup
+    archive: Archive
+    name: str = ""
+    """What `--run` takes: the user's name for it, or else the id that it was saved under."""
+    needed_rows: list[str] = field(default_factory=list)
+    """The keys of the stored rows that it used."""
 
     @cached_property
     def _ranking(self) -> tuple[list[Standing], Estimate]:
@@ -93,73 +125,42 @@ class Run:
 
     @property
     def scores(self) -> dict[str, Estimate]:
-        """The winner's balanced accuracy on `validation`, corrected, and on each kind of test data."""
-        return {VALIDATION: self._ranking[1]} | {on: self._score(*self._scores(on), on) for on in self.plan.tests}
+        """The winner's leading metric on `validation`, corrected, and on each kind of test data."""
+        return {VALIDATION: self._ranking[1]} | {on: self.predicted(on).score() for on in self.plan.tests}
 
     @cached_property
     def headline(self) -> Headline:
         """The figure to quote: on the external cohort, or else on the test split, or else in validation."""
-        (on, estimate), cell = list(self.scores.items())[-1], self.winner.cell
-        description = str(cell.description(self.winner.candidate) or "")
+        (on, estimate), winner, target = list(self.scores.items())[-1], self.winner, self.plan.target
         score, low, high = estimate.score, estimate.low, estimate.high
-        return Headline(score, low, high, cell.features, cell.classifier, self.winner.params, on, description)
+        names = winner.cell.features, winner.cell.classifier
+        description = str(winner.cell.description(winner.candidate) or "")
+        return Headline(score, low, high, *names, winner.params, on, description, target.name_of(target.metric))
 
     @cached_property
     def control(self) -> Estimate | None:
         """What an 8×8 thumbnail, too coarse for any fine sign, scores in the same validation."""
         return rank(self.plan, [self.control_cell])[1] if self.control_cell else None
 
-    def calibration(self, standing: Standing) -> Calibration:
-        """What turns a row's scores into probabilities, fitted on its out-of-fold scores."""
-        return self.plan.target.calibrate(self.plan.y[self.plan.scored], standing.scores)
+    def is_tested(self, standing: Standing) -> bool:
+        """True if a row has scores on the test data."""
+        return standing.cell.key in self.tested and self.tested[standing.cell.key].scores is not None
 
-    def predicted(self, on: str | None = None) -> Predictions:
-        """The winner's predictions, as arrays."""
-        plan, on = self.plan, self._part(on)
-        rows, scores = self._scores(on)
+    def predicted(self, on: str | None = None, standing: Standing | None = None) -> Predictions:
+        """A row's predictions, by default the winner's. On test data, the row must have been `tested`."""
+        plan, on, standing = self.plan, self.part_name(on), standing or self.winner
         if on == VALIDATION:
-            probabilities = plan.target.cross_calibrated(plan.y[rows], scores, plan.groups[rows])
-        else:
-            probabilities = self.calibration(self.winner).probabilities(scores)
-        return Predictions(rows, plan.y[rows], scores, plan.target.decide(scores), probabilities)
+            return Predictions(plan.target, plan.scored, plan.cases(on), standing.scores, standing.rule)
+        if (cell := self.tested[standing.cell.key]).scores is None:
+            raise FeaturekitError(f"{standing.name} cannot score the test data: {cell.note}")
+        scores = np.asarray(cell.scores[0, plan.table["part"][plan.final.test] == on])
+        return Predictions(plan.target, plan.part(on), plan.cases(on), scores, standing.rule)
 
-    def _part(self, on: str | None) -> str:
-        return on or [VALIDATION, *self.plan.tests][-1]
-
-    def _scores(self, on: str) -> tuple[Array, Array]:
-        """Positions in the plan, and the winner's scores for them."""
-        if on == VALIDATION:
-            return self.plan.scored, self.winner.scores
-        if on not in self.plan.tests or self.test_cell is None:
-            raise SpecError(f"nothing was scored on '{on}'; choose from {', '.join([VALIDATION, *self.plan.tests])}")
-        rows = self.plan.final.test
-        chosen = self.plan.table["part"][rows] == on
-        return rows[chosen], np.asarray(self.test_cell.scores)[0, chosen]
-
-    def _score(self, rows: Array, scores: Array, on: str) -> Estimate:
-        return self.plan.target.score(self.plan.y[rows], scores, self.plan.groups[rows], self.plan.inflation(on))
-
-    def save(self, archive: Archive, row_keys: Iterable[str]) -> None:
-        """Keep the run, with what `gc` must spare. The same bench again replaces its run, and makes it the latest."""
-        cells = [*self.cells, self.control_cell, self.test_cell]
-        keys = [cell.key for cell in cells if cell]
-        records = json.dumps([cell and cell.to_record() for cell in cells], default=repr)  # a grid may hold any object
-        versions = [benched.version for benched in self.sets.values()]
-        needs = {"rows": sorted({*row_keys, *self.plan.table["key"]}), "cells": keys, "versions": versions}
-        record = {"plan": self.plan.to_record(), "cells": json.loads(records), "setup": self.setup._asdict()}
-        archive.shelf(RUNS, digest(keys)[:16]).put(record | {"needs": needs})
-
-    @classmethod
-    def latest(cls, archive: Archive) -> Self:
-        """The store's latest run."""
-        names = run_names(archive)
-        if not (record := names and archive.shelf(RUNS, names[-1]).get()):
-            raise FeaturekitError(f"{archive.root} holds no bench run; run `featurekit bench` first")
-        record = upgraded_run(record)
-        *cells, control, test = (saved and Cell.from_record(saved) for saved in record["cells"])
-        if not all(cell.status == FAILED or cell.restore(archive).cached for cell in (*cells, control, test) if cell):
-            raise FeaturekitError("some scores of the last bench are no longer in the store; run it again")
-        return cls(Plan.from_record(record["plan"]), cells, control, test, Setup(**record["setup"]))
+    def part_name(self, on: str | None) -> str:
+        parts = [VALIDATION, *self.plan.tests]
+        if on and on not in parts:
+            raise SpecError(f"nothing was scored on '{on}'; choose from {', '.join(parts)}")
+        return on or parts[-1]
 
 
 def unchanged_set(archive: Archive, benched: BenchedSet, spec: str | None = None) -> FeatureSet:
@@ -167,7 +168,7 @@ def unchanged_set(archive: Archive, benched: BenchedSet, spec: str | None = None
     stored = resolve(archive, spec or benched.spec)
     if stored.version != benched.version:
         raise FeaturekitError(
-            f"{benched.spec} has changed: the last bench used version {benched.version}, and today's is "
+            f"{benched.spec} has changed: the bench used version {benched.version}, and today's is "
             f"{stored.version}; run `featurekit extract` and `featurekit bench` again"
         )
     return stored

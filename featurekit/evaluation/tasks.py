@@ -42,6 +42,8 @@ class Task:
     values: list[Values]
     components: list[int | None]
     y: Array
+    weights: Array | None
+    """Of the training rows, if a column is balanced."""
     seed: int
     cells: list[tuple[int, Estimator]]
 
@@ -67,7 +69,7 @@ def run_task(task: Task) -> list[Outcome]:
         try:
             train, test = sides = sides or _sides(task)
             scores, stuck = score_path(estimator, train, test)
-            inputs = Inputs(train.pipeline.columns, train.pipeline.variance, train.seed)
+            inputs = Inputs.of(train)
             status, note = NOT_CONVERGED if stuck else OK, estimator.note
         except NotApplicableError as error:
             status, note = NOT_APPLICABLE, str(error)
@@ -85,7 +87,7 @@ def _sides(task: Task) -> tuple[TrainingRows, Rows]:
             raise values
         matrices.append(values.value)
     train, test = ([matrix[rows] for matrix in matrices] for rows in task.split)
-    training = TrainingRows(train, task.y[task.split.train], task.seed, task.components)
+    training = TrainingRows(train, task.y[task.split.train], task.seed, task.components, task.weights)
     return training, Rows(training.pipeline, test, reused=any(each.candidates[1:] for _, each in task.cells))
 
 
@@ -98,5 +100,5 @@ def score_path(estimator: Estimator, train: TrainingRows, test: Rows) -> tuple[A
     tried = [params for params, _, _ in path]
     scores = np.array([path[tried.index(params)][1] for params in estimator.candidates], np.float32)
     if not np.isfinite(scores).all():
-        raise FloatingPointError("the classifier gave NaN or infinity")
+        raise FloatingPointError("the estimator gave NaN or infinity")
     return scores, next((params for params, _, converged in path if not converged), None)

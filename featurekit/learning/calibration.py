@@ -1,7 +1,7 @@
 """Turn scores into probabilities at the classes' real prevalence.
 
-The probabilities never choose the predicted class. That is the class with the largest score, a rule under which
-every class counts alike.
+The probabilities never choose the predicted class. The scores and their thresholds do, so that a rare class can count
+as much as a common one.
 """
 
 from dataclasses import dataclass
@@ -13,18 +13,23 @@ from ..plugin import Array
 
 _LEAST_SLOPE = 1e-3
 """Scores that say nothing, or the opposite of the truth, give about the prevalence, and keep their order."""
+_MOST_STEPS = 100
+
+
+def log_softmax(scores: Array) -> Array:
+    shifted = (scores - scores.max(axis=1, keepdims=True)).astype(np.float64)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)))
 
 
 def softmax(scores: Array) -> Array:
-    powers = np.exp((scores - scores.max(axis=1, keepdims=True)).astype(np.float64))
-    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+    return np.asarray(np.exp(log_softmax(scores)))
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """One temperature, and an offset for each class. For two classes, this is Platt scaling."""
+    """A slope, which classes share and findings do not, and an offset for each. For two classes it is Platt scaling."""
 
-    inverse_temperature: float
+    inverse_temperature: float | Array
     offsets: Array
 
     @classmethod
@@ -33,9 +38,6 @@ class Calibration:
 
         Targets are softened as Platt's are, so that a few rows without a mistake do not give certainty.
         """
-        from scipy.optimize import minimize
-        from scipy.special import log_softmax
-
         classes = scores.shape[1]
         counts = np.bincount(y, minlength=classes)
         doubt = 1 / (counts[y, None] + 2)
@@ -43,22 +45,36 @@ class Calibration:
         centred = scores - scores.mean(axis=1, keepdims=True, dtype=np.float64)
         mean = centred.mean(axis=0)
         spread = max(float((centred - mean).std()), 1e-6)
-        standard = (centred - mean) / spread
-
-        def loss(terms: Array) -> tuple[float, Array]:
-            logs = log_softmax(terms[0] * standard + terms[1:], axis=1)
-            errors = np.exp(logs) - targets
-            return float(-np.vdot(targets, logs)), np.append(np.vdot(errors, standard), errors.sum(axis=0))
-
-        bounds = [(_LEAST_SLOPE, None), *[(None, None)] * classes]
-        terms = minimize(loss, np.append(1, np.log(counts + 1)), jac=True, bounds=bounds, tol=1e-12).x
-        return cls(float(terms[0] / spread), terms[1:] - terms[0] / spread * mean)
+        slope, offsets = _likeliest((centred - mean) / spread, targets)
+        return cls(slope / spread, offsets - slope / spread * mean)
 
     def logits(self, scores: Array) -> Array:
         return np.asarray(scores.astype(np.float64) * self.inverse_temperature + self.offsets)
 
-    def probabilities(self, scores: Array) -> Array:
-        return softmax(self.logits(scores))
+
+def _likeliest(scores: Array, targets: Array) -> tuple[float, Array]:
+    """The slope and offsets, by Newton's method. A bench needs one for every row and finding, so few steps matter."""
+    terms = np.append(_LEAST_SLOPE, np.log(targets.sum(axis=0)))
+    logs = log_softmax(terms[0] * scores + terms[1:])
+    for _ in range(_MOST_STEPS):
+        shares = np.exp(logs)
+        apart = scores - (shares * scores).sum(axis=1, keepdims=True)
+        gradient = np.append(np.vdot(shares - targets, scores), (shares - targets).sum(axis=0))
+        hessian = np.diag(np.append(np.vdot(shares, apart**2), shares.sum(axis=0)) + 1e-9)
+        hessian[1:, 1:] -= shares.T @ shares
+        hessian[0, 1:] = hessian[1:, 0] = (shares * apart).sum(axis=0)
+        step = np.linalg.solve(hessian, gradient)
+        if step @ gradient < 1e-10 or (terms[0] <= _LEAST_SLOPE and step[0] > 0):
+            break
+        for size in 0.5 ** np.arange(30):
+            trial = terms - size * step
+            tried = log_softmax(trial[0] * scores + trial[1:])
+            if trial[0] >= _LEAST_SLOPE and np.vdot(targets, tried - logs) >= 0:
+                terms, logs = trial, tried
+                break
+        else:
+            break
+    return float(terms[0]), terms[1:]
 
 
 def slope_and_intercept(probabilities: Array, positive: Array) -> tuple[float, float]:

@@ -36,16 +36,27 @@ class Estimate:
 UNDEFINED = Estimate(np.nan, np.nan, np.nan)
 
 
-class Share(NamedTuple):
-    """A mean of shares, with the centre and variance of its interval."""
+class Mean(NamedTuple):
+    """A mean of outcomes, with the centre and variance of its interval."""
 
     score: float
     centre: float
     variance: float
 
+    def margin(self, inflation: float) -> float:
+        return float(Z * (inflation * self.variance) ** 0.5)
+
     def estimate(self, inflation: float = 1) -> Estimate:
-        margin = Z * (inflation * self.variance) ** 0.5
+        """The interval of a share."""
+        margin = self.margin(inflation)
         return around(self.score, max(self.centre - margin, 0), min(self.centre + margin, 1))
+
+    def on_logit_scale(self, inflation: float) -> Estimate:
+        """The interval of a share that is skewed near 0 and 1, as an AUC is."""
+        centre = min(max(self.centre, 1e-6), 1 - 1e-6)
+        reach = min(self.margin(inflation) / (centre * (1 - centre)), 100)
+        odds = centre / (1 - centre) * np.exp([-reach, reach])
+        return around(min(max(self.score, 0), 1), *(odds / (1 + odds)))
 
 
 def around(score: float, low: float, high: float) -> Estimate:
@@ -59,36 +70,57 @@ def group_totals(values: Array, groups: Array) -> Array:
     return np.add.reduceat(values[order], np.unique(groups[order], return_index=True)[1], dtype=np.float64)
 
 
-def mean_share(hits: Array, cases: Array, imagined: float = Z**2 / 2) -> Share:
+def effective_sizes(cases: Array) -> Array:
+    """How many groups of equal weight each column of `(groups, columns)` totals is worth."""
+    return np.asarray(cases.sum(axis=0) ** 2 / (cases**2).sum(axis=0))
+
+
+def mean_share(hits: Array, cases: Array, imagined: float = Z**2 / 2, reach: float = 1) -> Mean:
     """The mean over columns of `hits / cases`, from `(groups, columns)` totals. Every column needs a case.
 
     `imagined` hits, and as many misses, are spread over the columns. Without them, a class that happens to have no
-    mistake would seem to be known exactly.
+    mistake would seem to be known exactly. `reach` is how far apart the outcomes of a hit and a miss lie.
     """
-    total, extra = cases.sum(axis=0), imagined / cases.shape[1]
-    size = total**2 / (cases**2).sum(axis=0)  # in groups of equal weight
+    total, size, extra = cases.sum(axis=0), effective_sizes(cases), imagined / cases.shape[1]
     shares, adjusted_size = hits.sum(axis=0) / total, size + 2 * extra
     adjusted = (shares * size + extra) / adjusted_size
-    scale = 1 / np.sqrt(adjusted_size * (adjusted_size - 1)) / len(shares)
+    scale = 1 / np.sqrt(adjusted_size * (adjusted_size - 1 + 1e-9)) / len(shares)
     # A group with images in several columns moves them together.
     errors = (hits - adjusted * cases) @ (scale * size / total)
-    imagined_errors = extra * (adjusted**2 + (1 - adjusted) ** 2) @ scale**2
-    return Share(float(shares.mean()), float(adjusted.mean()), float(errors @ errors + imagined_errors))
+    imagined_errors = extra * reach**2 * (adjusted**2 + (1 - adjusted) ** 2) @ scale**2
+    return Mean(float(shares.mean()), float(adjusted.mean()), float(errors @ errors + imagined_errors))
 
 
-class ClassTotals:
-    """Scores any outcome of these rows by its mean over the classes that are present."""
+class Totals:
+    """Takes the mean of some outcomes in each stratum, such as a class, and then the mean of those."""
 
-    def __init__(self, y: Array, groups: Array) -> None:
-        self.labels, self.groups = (np.unique(values, return_inverse=True)[1] for values in (y, groups))
-        self._shape = (self.groups.max() + 1, self.labels.max() + 1)
-        self._places = np.ravel_multi_index((self.groups, self.labels), self._shape)
-        self.cases = self._totals(np.ones(len(y)))
-        """`(groups, classes)` numbers of rows."""
+    def __init__(self, strata: Array, groups: Array, weights: Array) -> None:
+        self.strata, self.groups = (np.unique(values, return_inverse=True)[1] for values in (strata, groups))
+        self.weights = weights
+        self._shape = (self.groups.max() + 1, self.strata.max() + 1)
+        self._places = np.ravel_multi_index((self.groups, self.strata), self._shape)
+        self.cases = self.of(np.ones(len(strata)))
+        """`(groups, strata)` weights."""
 
-    def _totals(self, values: Array) -> Array:
-        return np.bincount(self._places, values, np.prod(self._shape)).reshape(self._shape)
+    def of(self, outcomes: Array) -> Array:
+        return np.bincount(self._places, outcomes * self.weights, np.prod(self._shape)).reshape(self._shape)
 
-    def balanced(self, correct: Array) -> Share:
-        """Balanced accuracy, where `correct` is between 0 and 1 for each row."""
-        return mean_share(self._totals(correct), self.cases)
+    def mean(self, outcomes: Array) -> Mean:
+        """The variance is the jackknife's, leaving out a group at a time. For the AUC that is DeLong's."""
+        sums, total, size = self.of(outcomes), self.cases.sum(axis=0), effective_sizes(self.cases)
+        means = sums.sum(axis=0) / total
+        errors = (sums - means * self.cases) @ (np.sqrt(size / np.maximum(size - 1, 0.1)) / total / len(means))
+        return Mean(float(means.mean()), float(means.mean()), float(errors @ errors))
+
+    @property
+    def freedom(self) -> float:
+        """Welch's degrees of freedom, if outcomes vary alike in all strata."""
+        size = effective_sizes(self.cases)
+        return float(min((1 / size).sum() ** 2 / (1 / size**2 / np.maximum(size - 1, 1)).sum(), len(self.cases)))
+
+    @property
+    def quantile(self) -> float:
+        """What takes the place of `Z` for a variance that was estimated from these groups."""
+        from scipy.special import stdtrit
+
+        return float(stdtrit(self.freedom, 0.975))

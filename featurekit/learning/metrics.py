@@ -1,62 +1,94 @@
-"""Every metric, per class and averaged, each with its 95% interval."""
+"""The full tables of metrics, for each class or finding and averaged, each with its 95% interval."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..plugin import Array
-from .intervals import UNDEFINED, Estimate, Z, around, group_totals, mean_share
+from .intervals import UNDEFINED, Estimate, Totals, Z, around, group_totals, mean_share
+from .measures import AUC, AVERAGE_PRECISION, CORRELATION, MAE, R2, RMSE, Cases, estimate
 
 AVERAGE = "average"
 METRICS = (
     *("balanced accuracy", "accuracy", "one-against-rest accuracy"),
     *("sensitivity", "specificity", "precision", "F1", "FPR", "FNR", "AUC", "MCC", "Brier"),
 )
+"""Those that a recipe may ask for."""
+
+Table: TypeAlias = dict[str, list[Estimate]]
+"""For each metric, its unweighted average over the columns that have a positive, and then each column's own."""
 
 
-def metric_rows(
-    classes: Sequence[str], y: Array, probabilities: Array, predicted: Array, groups: Array, inflation: float = 1
-) -> list[dict[str, Any]]:
-    """A row for each metric and class. Averages are unweighted, over the classes that are present.
+def as_rows(table: Mapping[str, Sequence[Estimate]], names: Sequence[str]) -> list[dict[str, Any]]:
+    return [
+        {"metric": metric, "class": name, **vars(each)}
+        for metric, estimates in table.items()
+        for name, each in zip(names, estimates, strict=False)
+    ]
 
-    The `AVERAGE` of MCC and of the Brier score is their usual multi-class form. `inflation` multiplies every variance.
-    """
-    truth, said = (np.eye(len(classes), dtype=bool)[labels] for labels in (y, predicted))
+
+def against_the_rest(cases: Cases, said: Array, ranks: Array, probabilities: Array) -> Table:
+    """The metrics of each column of `cases.truth`. The other arguments have its shape."""
+    truth, said, weights = cases.truth == 1, said == 1, cases.column_weights
     tp, fn, fp, tn = (
-        group_totals(cases, groups) for cases in (truth & said, truth & ~said, ~truth & said, ~truth & ~said)
+        group_totals(cell * weights, cases.groups)
+        for cell in (truth & said, truth & ~said, ~truth & said, ~truth & ~said)
     )
-    sizes, present = tp + fn + fp + tn, np.flatnonzero(truth.any(axis=0))
-    errors = group_totals((probabilities - truth) ** 2, groups)
-    columns = [present, *np.arange(len(classes))[:, None]]
+    sizes, errors = tp + fn + fp + tn, group_totals((probabilities - truth) ** 2 * weights, cases.groups)
+    columns = [np.flatnonzero(truth.any(axis=0)), *np.arange(truth.shape[1])[:, None]]
+    parts = [(replace(cases, truth=cases.truth[:, some], weights=weights[:, some]), ranks[:, some]) for some in columns]
+    share, nothing = partial(_share, cases.inflation), Estimate(0, 0, 1)
 
-    share, auc, mcc = partial(_share, inflation), partial(_auc, groups, inflation), partial(_mcc, groups, inflation)
+    def shares(hits: Array, among: Array, undefined: Estimate = UNDEFINED) -> list[Estimate]:
+        return [share(hits[:, some], among[:, some], undefined) for some in columns]
 
-    def shares(hits: Array, cases: Array, undefined: Estimate = UNDEFINED) -> list[Estimate]:
-        return [share(hits[:, some], cases[:, some], undefined) for some in columns]
-
-    sensitivity, nothing = shares(tp, tp + fn), Estimate(0, 0, 1)
-    brier = share(errors.sum(axis=1, keepdims=True) / 2, sizes[:, :1]).scaled(1 if len(classes) == 2 else 2)
-    metrics = {
-        "balanced accuracy": sensitivity[:1],
-        "accuracy": [share(tp.sum(axis=1, keepdims=True), sizes[:, :1])],
+    return {
         "one-against-rest accuracy": shares(tp + tn, sizes),
-        "sensitivity": sensitivity,
+        "sensitivity": shares(tp, tp + fn),
         "specificity": shares(tn, tn + fp),
         "precision": shares(tp, tp + fp, nothing),
+        "NPV": shares(tn, tn + fn, nothing),
         "F1": shares(2 * tp, 2 * tp + fp + fn, nothing),
         "FPR": shares(fp, fp + tn),
         "FNR": shares(fn, fn + tp),
-        "AUC": [auc(probabilities[:, some], truth[:, some]) for some in columns],
-        "MCC": [mcc(y, predicted), *map(mcc, truth.T, said.T)],
-        "Brier": [brier, *shares(errors, sizes)[1:]],
+        **{metric.name: [estimate(metric, *part) for part in parts] for metric in (AUC, AVERAGE_PRECISION)},
+        "MCC": [UNDEFINED, *map(partial(matthews, cases), truth.T, said.T, weights.T)],
+        "Brier": shares(errors, sizes),
     }
-    return [
-        {"metric": metric, "class": name, **vars(estimate)}
-        for metric in METRICS
-        for name, estimate in zip([AVERAGE, *classes], metrics[metric], strict=False)
-    ]
+
+
+def brier(cases: Cases, probabilities: Array) -> Estimate:
+    """The usual form for several classes, which is halved for two."""
+    halves = ((probabilities - cases.truth) ** 2).sum(axis=1, keepdims=True) / 2
+    errors, sizes = (
+        group_totals(values * cases.weights[:, None], cases.groups) for values in (halves, np.ones_like(halves))
+    )
+    return _share(cases.inflation, errors, sizes).scaled(1 if probabilities.shape[1] == 2 else 2)
+
+
+def of_numbers(cases: Cases, predicted: Array) -> Table:
+    """A regression's metrics. The bias and the limits of agreement are Bland and Altman's."""
+    table = {metric.name: [estimate(metric, cases, predicted)] for metric in (MAE, RMSE, R2, CORRELATION)}
+    ranked = replace(cases, y=_ranks(cases.y))
+    table["rank correlation"] = [estimate(CORRELATION, ranked, _ranks(predicted))]
+    totals, errors = Totals(np.zeros(len(cases)), cases.groups, cases.weights), predicted - cases.y
+    squares = (errors - np.average(errors, weights=cases.weights)) ** 2 * len(errors) / max(len(errors) - 1, 1)
+    spread = np.average(squares, weights=cases.weights) ** 0.5
+    reach = 1.96 * (squares / (spread or 1) + spread) / 2
+    agreement = {"bias": errors, "lower limit of agreement": errors - reach, "upper limit of agreement": errors + reach}
+    for name, outcomes in agreement.items():
+        mean = totals.mean(outcomes)
+        margin = mean.margin(cases.inflation) * totals.quantile / Z
+        table[name] = [around(mean.score, mean.score - margin, mean.score + margin)]
+    return table
+
+
+def _ranks(values: Array) -> Array:
+    _, levels, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - counts / 2)[levels])
 
 
 def _share(inflation: float, hits: Array, cases: Array, undefined: Estimate = UNDEFINED) -> Estimate:
@@ -71,40 +103,20 @@ def _share(inflation: float, hits: Array, cases: Array, undefined: Estimate = UN
     return Estimate(*ends.tolist())
 
 
-def _auc(groups: Array, inflation: float, scores: Array, positive: Array) -> Estimate:
-    """The mean AUC of the columns. Its variance is DeLong's, between groups, and its interval is on the logit scale."""
-    if positive.all(axis=0).any() or not positive.any(axis=0).all():
-        return UNDEFINED
-    placements = np.column_stack([_placements(*pair) for pair in zip(scores.T, positive.T, strict=True)])
-    sides = np.hstack([positive, ~positive])
-    share = mean_share(group_totals(np.tile(placements, 2) * sides, groups), group_totals(sides, groups), 0.5)
-    margin = Z * 2 * (inflation * share.variance) ** 0.5 / (share.centre * (1 - share.centre))
-    odds = share.centre / (1 - share.centre) * np.exp([-margin, margin])
-    return around(share.score, *(odds / (1 + odds)))
-
-
-def _placements(scores: Array, positive: Array) -> Array:
-    """For each row, the share of the other side that it is rightly ranked against, with ties counted as half."""
-
-    def below(side: Array) -> Array:
-        ordered = np.sort(scores[side])
-        return np.asarray((ordered.searchsorted(scores, "left") + ordered.searchsorted(scores, "right")) / 2)
-
-    return np.asarray(np.where(positive, below(~positive) / (~positive).sum(), 1 - below(positive) / positive.sum()))
-
-
-def _mcc(groups: Array, inflation: float, y: Array, predicted: Array) -> Estimate:
+def matthews(cases: Cases, y: Array, predicted: Array, weights: Array) -> Estimate:
     """Matthews' correlation, with a delta-method interval."""
+    if not weights.any():
+        return UNDEFINED
     y, predicted = y.astype(int), predicted.astype(int)
     counts = np.zeros((max(y.max(), predicted.max(), 1) + 1,) * 2)
-    np.add.at(counts, (y, predicted), 1)
+    np.add.at(counts, (y, predicted), weights)
     # As for a share, a few imagined images keep a perfect or an empty row from seeming certain.
     agree = np.eye(len(counts), dtype=bool)
     imagined = np.where(agree, 1, 1 / (len(counts) - 1)) * Z**2 / 2 / len(counts)
     centre, slopes = _correlation(counts + imagined)
-    variance = np.square(group_totals(slopes[y, predicted], groups)).sum() + (imagined * slopes**2).sum()
-    count = len(np.unique(groups))
-    margin = Z * np.sqrt(inflation * variance * (count + 1) / max(count - 1, 1))
+    pulls = group_totals(slopes[y, predicted] * weights, cases.groups)
+    variance = np.square(pulls).sum() + (imagined * slopes**2).sum()
+    margin = Z * np.sqrt(cases.inflation * variance * (len(pulls) + 1) / max(len(pulls) - 1, 1))
     return around(_correlation(counts)[0], max(centre - margin, -1), min(centre + margin, 1))
 
 

@@ -11,14 +11,14 @@ from ..datasets.migrations import upgraded_model
 from ..learning.calibration import Calibration
 from ..learning.estimators import Scorer
 from ..learning.pipeline import Pipeline, Rows
-from ..learning.targets import Target
+from ..learning.targets import Target, target_from
 from ..plugin import Array
 from ..store import DamagedError, StoreError, open_segment, write_segment
 from ..support.errors import FeaturekitError
 from .given import AnyPart, read_part
 from .novelty import Novelty
 
-FORMAT = 2
+FORMAT = 3
 """Raise it when an older featurekit would misread a new file, and go on reading every earlier format."""
 _DOCUMENT, _ARRAY = "model", "$array"
 
@@ -31,19 +31,21 @@ class Contents:
     parts: list[AnyPart]
     scorer: Scorer
     calibration: Calibration
-    """From the bench's out-of-fold scores."""
+    thresholds: Array
+    """With the calibration, from the bench's out-of-fold scores. The two make the model a `Rule`."""
     novelty: Novelty
     average: Array
     """The mean training thumbnail."""
     about: dict[str, Any]
 
     def scores(self, blocks: Sequence[Array]) -> Array:
-        """Uncalibrated `(rows, classes)` scores, from a float32 matrix of features for each part."""
+        """Uncalibrated `(rows, outputs)` scores, from a float32 matrix of features for each part."""
         return self.scorer(Rows(Pipeline([part.scaling for part in self.parts]), blocks))
 
     def write(self, path: Path) -> None:
         record = {
-            "classes": self.target.classes,
+            "target": self.target.to_record(),
+            "thresholds": self.thresholds,
             "parts": [asdict(part) for part in self.parts],
             "scorer": self.scorer.to_record(),
             "calibration": asdict(self.calibration),
@@ -55,10 +57,11 @@ class Contents:
     def read(cls, path: Path) -> Self:
         record = upgraded_model(read_record(path))
         return cls(
-            Target(record["classes"]),
+            target_from(record["target"]),
             list(map(read_part, record["parts"])),
             Scorer.from_record(record["scorer"]),
             Calibration(**record["calibration"]),
+            record["thresholds"],
             Novelty(**record["novelty"]),
             record["average"],
             record["about"],

@@ -1,4 +1,4 @@
-"""Fit a row of the last bench on all of its dataset."""
+"""Fit a row of the bench on all of its dataset."""
 
 import warnings
 from importlib.metadata import version
@@ -12,20 +12,18 @@ from ..datasets.dataset import Dataset
 from ..datasets.survey import thumbnail_rows
 from ..evaluation.blocks import own_softmax
 from ..evaluation.cells import NOT_CONVERGED, BenchedSet
-from ..evaluation.fusions import named_fusions
 from ..evaluation.grid import BENCH_VERSION
 from ..evaluation.plan import Plan
 from ..evaluation.ranking import Standing
 from ..evaluation.run import Run, unchanged_set
-from ..features.catalogue import RUNS, FeatureSet, run_names
+from ..features.catalogue import FeatureSet
 from ..features.spec import split_pin
 from ..learning.estimators import NETWORK, is_built_in, named
 from ..learning.estimators.base import Scorer
 from ..learning.estimators.softmax import Linear
 from ..learning.pipeline import Encoded, Scaling, TrainingRows, encode_block
 from ..plugin import Array
-from ..store import Archive
-from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError
+from ..support.errors import FeaturekitError, FeaturekitWarning
 from ..support.parallel import single_threaded
 from ..support.text import normalise, some
 from .given import pack_part
@@ -35,40 +33,23 @@ from .novelty import Novelty
 _AGAIN = "run `featurekit extract` and `featurekit bench` again"
 
 
-def choose_row(archive: Archive, run: Run, features: str | None, classifier: str | None) -> Standing:
-    """The leaderboard's best row that has these features and this classifier."""
-    rows = run.standings
-    if features:
-        names = {member.name for member in named_fusions(archive, [features])[0]}
-        rows = [row for row in rows if {benched.name for benched in row.cell.sets} == names]
-    if classifier:
-        rows = [row for row in rows if row.cell.classifier.lower() == classifier.strip().lower()]
-    if not rows:
-        fusions = dict.fromkeys(cell.features for cell in run.cells)
-        scored = dict.fromkeys(row.cell.classifier for row in run.standings)
-        raise SpecError(
-            f"the last bench has no score for {' on '.join(filter(None, [classifier, features]))}; "
-            f"bench it first, or choose from {some(fusions, 8)} and {some(scored, 11)}"
-        )
-    if not is_built_in(name := rows[0].cell.classifier):
-        raise FeaturekitError(
-            f"{name} is your own classifier, which only a pickle could hold; "
-            "choose a built-in one with classifier= or -c"
-        )
-    return rows[0]
-
-
-def fit_row(archive: Archive, run: Run, standing: Standing, jobs: int | None) -> Model:
+def fit_row(run: Run, standing: Standing, jobs: int | None) -> Model:
     """Fit a row on all the images of the benched dataset. The model still lacks its verdict."""
     from sklearn.exceptions import ConvergenceWarning  # ahead of the limit on threads, so that it covers SciPy's
 
-    plan, cell, estimator = run.plan, standing.cell, named(standing.cell.classifier)
-    dataset = records.current(archive, plan.datasets[0], jobs)
+    archive, plan, cell = run.archive, run.plan, standing.cell
+    if not is_built_in(cell.classifier):
+        raise FeaturekitError(
+            f"{cell.classifier} is your own classifier, which only a pickle could hold; "
+            "choose a built-in one with classifier= or -c"
+        )
+    estimator = named(cell.classifier).for_task(plan.target.task)
+    dataset = plan.question.posed(records.current(archive, plan.datasets[0], jobs))
     own = np.flatnonzero(plan.table["dataset"] == dataset.name)
     rows, y, seed = _rows_now(plan, own, dataset), plan.y[own], plan.scheme.seed
     if run.setup.bench_version != BENCH_VERSION:
-        raise FeaturekitError("the last bench was run by other classifier code; run `featurekit bench` again")
-    sets = [_unchanged(archive, benched, dataset, rows) for benched in cell.sets]
+        raise FeaturekitError("the bench was run by other classifier code; run `featurekit bench` again")
+    sets = [_unchanged(run, benched, dataset, rows) for benched in cell.sets]
     augmentations = 0 if estimator is NETWORK else run.setup.augment
 
     def encoded(stored: FeatureSet) -> Encoded:
@@ -84,9 +65,8 @@ def fit_row(archive: Archive, run: Run, standing: Standing, jobs: int | None) ->
         scorer, scalings = Linear(*layer), [Scaling(0 * ones, ones, None, 1.0)]  # the features are left as they are
     else:
         with single_threaded(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            train = TrainingRows(
-                blocks, np.tile(y, augmentations + 1), seed, [benched.components for benched in cell.sets]
-            )
+            labels, weights = np.concatenate([y] * (augmentations + 1)), plan.weights(own, augmentations)
+            train = TrainingRows(blocks, labels, seed, [benched.components for benched in cell.sets], weights)
             scorer, scalings = estimator.fit(train, standing.params).scorer, list(train.pipeline.scalings)
     if cell.status == NOT_CONVERGED:
         warnings.warn(f"in the bench, this classifier {cell.note}", FeaturekitWarning, stacklevel=2)
@@ -95,7 +75,8 @@ def fit_row(archive: Archive, run: Run, standing: Standing, jobs: int | None) ->
         plan.target,
         list(map(pack_part, sets, codebooks, scalings)),
         Scorer.from_record(scorer.to_record()),  # so that it scores exactly as its file will
-        run.calibration(standing),
+        standing.rule.calibration,
+        standing.rule.thresholds,
         Novelty.fit([block[: len(y)] for block in blocks], thumbnails, plan.groups[own], jobs),
         thumbnails.mean(axis=0).round().astype(np.uint8),
         _about(run, standing, y) | ({"mask_values": values} if (values := dataset.options.mask_values) else {}),
@@ -109,7 +90,7 @@ def _rows_now(plan: Plan, own: Array, dataset: Dataset) -> list[int]:
         today.setdefault((dataset.keys[row], normalise(dataset.labels[row])), []).append(row)
     rows, changed = [], []
     for at in own:
-        if same := today.get((plan.table["key"][at], normalise(plan.classes[plan.y[at]]))):
+        if same := today.get((plan.table["key"][at], normalise(plan.table["label"][at]))):
             rows.append(same.pop())
         else:
             changed.append(plan.table["id"][at])
@@ -117,24 +98,23 @@ def _rows_now(plan: Plan, own: Array, dataset: Dataset) -> list[int]:
     unused = [dataset.ids[row] for (_, label), left in today.items() if label for row in left]
     if changed := sorted({*changed, *(image for image in unused if image not in passed_over)}):
         raise FeaturekitError(
-            f"'{dataset.name}' has changed since the last bench: {len(changed)} images are new, gone, edited or "
+            f"'{dataset.name}' has changed since the bench: {len(changed)} images are new, gone, edited or "
             f"relabelled ({some(changed, 2)}); {_AGAIN}"
         )
     return rows
 
 
-def _unchanged(archive: Archive, benched: BenchedSet, dataset: Dataset, rows: list[int]) -> FeatureSet:
+def _unchanged(run: Run, benched: BenchedSet, dataset: Dataset, rows: list[int]) -> FeatureSet:
     """A pinned version must be today's too: the model has to make the same features of new images."""
-    stored = unchanged_set(archive, benched, split_pin(benched.spec)[0])
+    stored = unchanged_set(run.archive, benched, split_pin(benched.spec)[0])
     if benched.encoding not in (None, stored.identity):
         raise FeaturekitError(
-            f"the encoder of {benched.spec} has changed since the last bench; run `featurekit bench` again"
+            f"the encoder of {benched.spec} has changed since the bench; run `featurekit bench` again"
         )
     if stored.provided:
-        record = archive.shelf(RUNS, run_names(archive)[-1]).get("needs") or {}
-        used, keys = set(record["needs"]["rows"]), stored.keys(dataset)
+        used, keys = set(run.needed_rows), stored.keys(dataset)
         if changed := [dataset.ids[row] for row in rows if keys[row] not in used]:
-            raise FeaturekitError(f"the masks of {some(changed, 2)} have changed since the last bench; {_AGAIN}")
+            raise FeaturekitError(f"the masks of {some(changed, 2)} have changed since the bench; {_AGAIN}")
     return stored
 
 
@@ -146,6 +126,8 @@ def _about(run: Run, standing: Standing, y: Array) -> dict[str, Any]:
         "params": standing.params,
         "estimator": str(standing.cell.description(standing.candidate)),
         "images": list(run.plan.target.counts(y).values()),
+        "count": len(y),
+        "metric": run.headline.metric,
         "scores": [{"on": name, **vars(estimate)} for name, estimate in scores.items()],
         "featurekit": version("featurekit"),
     }

@@ -215,11 +215,11 @@ class Model(Contents):
     def __str__(self) -> str:
         about = self.about
         lines = [
-            f"{about['classifier']} on {self.features}, fitted on {sum(about['images'])} images: "
-            f"{counts_text(dict(zip(self.classes, about['images'], strict=True)))}.",
+            f"{about['classifier']} on {self.features}, fitted on {about['count']} images"
+            + (f": {counts_text(dict(zip(self.classes, about['images'], strict=True)))}." if self.classes else "."),
             f"{about['estimator']}.",
             *(
-                f"The bench's balanced accuracy on '{row['on']}': {Estimate(row['score'], row['low'], row['high'])}."
+                f"The bench's {about['metric']} on '{row['on']}': {Estimate(row['score'], row['low'], row['high'])}."
                 for row in about["scores"]
             ),
             self.verdict,

@@ -103,10 +103,10 @@ class Predictor:
     def _row(self, writer: Writer, task: _Task, image: _Image) -> Row:
         """Each image is scored alone, since the last digits of a matrix product depend on its neighbours."""
         model, (source, target) = self._model, task
-        scores, probabilities = self._classify(image)
+        answers = model.target.columns(model.scores(image.blocks), model)
         novelty = self._novelty(image)
         row = self._empty(source, target) | {
-            **model.target.columns(scores, probabilities),
+            **{name: value for name, [value] in answers.items()},
             "novelty": novelty,
             "unusual": novelty > 1,
             "note": next((f"doubtful mask: {view.doubt}" for view in image.views if view.doubt), None),
@@ -120,7 +120,7 @@ class Predictor:
     def _classify(self, image: _Image) -> tuple[Array, Array]:
         """One image's score and probability for each class."""
         scores = self._model.scores(image.blocks)
-        return scores[0], self._model.calibration.probabilities(scores)[0]
+        return scores[0], self._model.target.probabilities(scores, self._model.calibration)[0]
 
     def _novelty(self, image: _Image) -> float:
         scalings = [part.scaling for part in self._model.parts]
@@ -143,7 +143,7 @@ class Predictor:
 
     def _explanation(self, image: _Image, label: int | None) -> Explanation:
         model, (scores, probabilities) = self._model, self._classify(image)
-        label = int(model.target.decide(scores)) if label is None else label
+        label = int(model.target.decide(scores[None], model)[0]) if label is None else label
 
         def odds(blocks: Sequence[Array]) -> Array:
             blocks = all_blocks(model.parts, blocks, [image.source])

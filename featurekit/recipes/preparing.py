@@ -12,7 +12,7 @@ from ..datasets.dataset import Dataset
 from ..evaluation.fusions import split_pca
 from ..features.catalogue import feature_set
 from ..features.spec import parse, split_joined
-from ..learning.targets import Target
+from ..learning.targets import Classes
 from ..plugin import Extractor, require
 from ..support.errors import MissingWeightsError, SpecError
 from ..support.hashing import digest
@@ -61,8 +61,8 @@ def sample(dataset: Dataset, data: Data, seed: int) -> Dataset:
             rows.append(row)
     dataset = dataset.subset(sorted(rows))
     if data.test and rows and "test" not in dataset.splits:
-        target = Target.of(dataset.labels)
-        y = np.array(target.encode(dataset.labels))
+        target = Classes.of(dataset.labels)
+        y = target.encode(dataset.labels)
         parts = target.assign_folds(y, np.array(dataset.groups), [data.test, 1 - data.test], seed)
         dataset = replace(dataset, splits=["train" if part else "test" for part in parts])
     return dataset

@@ -135,12 +135,11 @@ def recipe(
     pairs = [
         (named_fusions(archive, [spec])[0], named(row.classifier)) for spec, row in zip(specs, runnable, strict=True)
     ]
-    bench = Bench(archive, datasets, plan, pairs, options)
-    result = bench.run(BenchResult)
+    result = Bench(archive, datasets, plan, pairs, options).run(BenchResult, test_all=True)
     departures = _departures(chosen, result.plan, datasets[0].class_counts(), features.skipped)
     outcome = RecipeResult(chosen, result, rows, departures, features.skipped, folder)
     with single_threaded():  # BLAS threads make the many small calibrations several times slower
-        for row, cell, alone in zip(runnable, result.cells, row_results(bench, result), strict=True):
+        for row, cell, alone in zip(runnable, result.cells, row_results(result), strict=True):
             row.result, row.note, row.wins = alone, cell.note, cell is result.winner.cell
         outcome.write(overwrite=overwrite)
     return outcome

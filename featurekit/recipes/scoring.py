@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..evaluation.benching import Bench
 from ..evaluation.cells import Cell
 from ..evaluation.plan import Plan
 from ..reporting.result import BenchResult
@@ -24,7 +23,7 @@ def cross_selected(plan: Plan, cells: Sequence[Cell]) -> Cell:
         return cells[0]
     y = plan.y[plan.scored]
     parts = plan.target.assign_folds(y, plan.groups[plan.scored], [1 / _PARTS] * _PARTS, plan.scheme.seed)
-    correct = plan.target.decide(scores) == y
+    correct = scores.argmax(axis=-1) == y
     chosen = np.empty_like(scores[0])
     for part in np.unique(parts):
         others = parts != part
@@ -33,14 +32,12 @@ def cross_selected(plan: Plan, cells: Sequence[Cell]) -> Cell:
     return replace(cells[0], candidates=[{}], scores=chosen[None])
 
 
-def row_results(bench: Bench, result: BenchResult) -> list[BenchResult | None]:
-    """For each cell that has scores, a result in which it is the only row. Test data, if any, scores each."""
-    plan, standings = result.plan, result.standings
-    tests = bench.test(result, standings) if plan.tests else [None] * len(standings)
+def row_results(result: BenchResult) -> list[BenchResult | None]:
+    """For each cell that has scores, on the test data too if there is any, a result in which it is the only row."""
     alone = {
-        id(standing.cell): BenchResult(plan, [cross_selected(plan, [standing.cell])], None, test, result.setup)
-        for standing, test in zip(standings, tests, strict=True)
-        if test is None or test.scores is not None
+        id(row.cell): replace(result, cells=[cross_selected(result.plan, [row.cell])], control_cell=None)
+        for row in result.standings
+        if result.is_tested(row) or not result.plan.tests
     }
     return [alone.get(id(cell)) for cell in result.cells]
 

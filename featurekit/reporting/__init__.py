@@ -1,4 +1,4 @@
-"""The report: one self-contained HTML file about the last bench, and its tables and figures as files."""
+"""The report: one self-contained HTML file about a bench, and its tables and figures as files."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -25,6 +25,7 @@ def report(
     store: PathLike | None = None,
     output: PathLike = "report.html",
     *,
+    run: str | None = None,
     export: PathLike | None = None,
     figures: Literal["svg", "png"] = "svg",
     audit: "Audit | bool" = True,
@@ -35,7 +36,7 @@ def report(
     jobs: int | None = None,
     progress: bool = True,
 ) -> Path:
-    """Describe the store's last bench in one self-contained HTML file.
+    """Describe a bench in one self-contained HTML file.
 
     Parameters
     ----------
@@ -43,6 +44,8 @@ def report(
         The store. By default, `$FEATUREKIT_STORE` or `featurekit-store`.
     output : str or Path, default="report.html"
         The file to write. Its name ends in `.html`.
+    run : str, default=None
+        The name or id of a saved run; by default, the latest.
     export : str or Path, default=None
         A folder for every table (as CSV, Markdown and LaTeX), every figure and the methods paragraph.
     figures : {"svg", "png"}, default="svg"
@@ -87,7 +90,7 @@ def report(
     folder = None if export is None else Path(export).expanduser()
     require(figures in ("svg", "png"), f"figures={figures} is not allowed; use svg or png")
     require(not (folder and folder.is_file()), f"{folder} is a file; give a folder to export to")
-    page = Page(load_study(open_archive(store), audit, jobs, progress=progress), names=names)
+    page = Page(load_study(open_archive(store), audit, jobs, progress=progress, run=run), names=names)
     files = {path: page.html(note=note, images=images).encode()}
     if folder:
         files |= {folder / name: data for name, data in page.exports(figures).items()}

@@ -158,9 +158,7 @@ def _correction(study: Study) -> Iterator[str]:
         "on all the data, by a saturating learning curve. Intervals of the AUC use DeLong's variance on the logit "
         "scale, and those of the MCC the delta method."
     )
-    yield (
-        f"The corrected balanced accuracy was {study.scores[VALIDATION]}; chance is {study.plan.target.chance():.3f}."
-    )
+    yield (f"The corrected balanced accuracy was {study.scores[VALIDATION]}; chance is {study.plan.chance():.3f}.")
     if control := study.result.control:
         yield f"As a control, svm-rbf on 8×8 thumbnails scored {control} on the same splits."
 

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.metrics import confusion_matrix, roc_curve
 
 from ..evaluation.plan import Plan
-from ..evaluation.ranking import rank
+from ..evaluation.ranking import Standing, rank
 from ..evaluation.run import Run
 from ..learning.calibration import slope_and_intercept
 from ..plugin import Array
@@ -52,11 +52,14 @@ def heat_map(result: Run) -> Chart:
     return chart
 
 
-def split_scores(plan: Plan, scores: Array) -> list[float]:
+def split_scores(plan: Plan, standing: Standing) -> list[float]:
     """Balanced accuracy on each split, over the classes that it has, from one candidate's `(rows, classes)` scores."""
     ends = np.cumsum([len(split.test) for split in plan.splits])[:-1]
-    pairs = zip((split.test for split in plan.splits), np.split(scores, ends), strict=True)
-    return [plan.target.score(plan.y[rows], part, plan.groups[rows]).score for rows, part in pairs]
+    pairs = zip((split.test for split in plan.splits), np.split(standing.scores, ends), strict=True)
+    return [
+        plan.target.score(plan.target.cases(plan.y[rows], plan.groups[rows]), part, standing.rule).score
+        for rows, part in pairs
+    ]
 
 
 def folds(result: Run) -> Chart:
@@ -69,7 +72,7 @@ def folds(result: Run) -> Chart:
         f"{short(without_folders(each.cell.features))}\n{short(without_folders(each.cell.classifier))}"
         for each in standings
     ]
-    spreads = [split_scores(result.plan, each.scores) for each in standings]
+    spreads = [split_scores(result.plan, each) for each in standings]
     with drawing(2.9, 0.4 * len(names), "Scores by split") as (chart, axes):
         axes.boxplot(
             spreads,
@@ -95,7 +98,7 @@ def confusion(result: Run, on: str) -> Chart:
     """Counts, shaded by their share of the true class. A class that the data lacks has no row."""
     plan, predictions = result.plan, result.predicted(on)
     names = [short(name, 22) for name in plan.classes]
-    counts = confusion_matrix(predictions.y, predictions.predicted, labels=range(len(names)))
+    counts = confusion_matrix(predictions.cases.y, predictions.predicted, labels=range(len(names)))
     present = np.flatnonzero(counts.any(axis=1))
     counts = counts[present]
     shares = counts / counts.sum(axis=1, keepdims=True)
@@ -111,7 +114,8 @@ def confusion(result: Run, on: str) -> Chart:
 
 def _class_curves(result: Run, on: str, curve: _Curve, style: str, across: str, up: str, first: int = 0) -> Chart:
     """A curve for each class from the `first` on."""
-    plan, (_, y, _, _, probabilities) = result.plan, result.predicted(on)
+    plan, predictions = result.plan, result.predicted(on)
+    y, probabilities = predictions.cases.y, predictions.probabilities
     names = [short(name) for name in plan.classes]
     with drawing(_SIDE, _SIDE, part_title(plan, on)) as (chart, axes):
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle="--")
@@ -156,7 +160,7 @@ def calibration(result: Run, on: str) -> Chart:
 
 def error_rates(metrics: pd.DataFrame, title: str) -> Chart:
     """Each class's FPR and FNR with their intervals, from `BenchResult.metrics`."""
-    rates = {name: metrics[metrics["metric"] == name].iloc[1:] for name in ("FPR", "FNR")}
+    rates = {name: metrics[(metrics["metric"] == name) & (metrics["class"] != "average")] for name in ("FPR", "FNR")}
     names = [short(name, 22) for name in rates["FPR"]["class"]]
     with drawing(2.4, max(2.2, 0.42 * len(names)), title) as (chart, axes):
         entries = []

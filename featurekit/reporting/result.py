@@ -1,27 +1,27 @@
 """`BenchResult`: a run as tables, sentences and figures. pandas and matplotlib are imported when they are needed."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
+from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..evaluation.cells import Cell
 from ..evaluation.plan import VALIDATION
-from ..evaluation.ranking import Standing
-from ..evaluation.run import Run
-from ..features.opening import PathLike, open_archive
+from ..evaluation.rows import find_row, score_on_test_data
+from ..evaluation.run import Predictions, Run
+from ..evaluation.subgroups import subgroups
+from ..features.opening import PathLike, as_list, open_archive
+from ..learning.targets import Findings
 from ..support.arguments import checked
-from ..support.display import counted, printable, table
-from ..support.text import unify
+from . import leaderboard
 from .text import part_title
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from .chart import Chart
-
-_TIED = "* A paired test cannot tell this row from the best."
 
 
 def _frame(rows: Any) -> "pd.DataFrame":
@@ -46,62 +46,66 @@ class BenchResult(Run):
     @property
     def leaderboard(self) -> "pd.DataFrame":
         """A row for each cell, best first. `score`, `low` and `high` are corrected over its hyperparameters."""
-        return _frame(self._rows()).astype(dict.fromkeys(("score", "low", "high", "uncorrected"), float))
+        names = list(self._rows[0])
+        return _frame(self._rows).astype(dict.fromkeys(names[names.index("score") : names.index("tied")], float))
 
+    @cached_property
     def _rows(self) -> list[dict[str, Any]]:
-        def row(cell: Cell, standing: Standing | None) -> dict[str, Any]:
-            return {
-                "features": cell.features,
-                "classifier": cell.classifier,
-                **(vars(standing.corrected) if standing else dict.fromkeys(("score", "low", "high"))),
-                "uncorrected": standing.uncorrected if standing else None,
-                "tied": bool(standing and standing.tied),
-                "params": cell.setting(standing.candidate) if standing else "",
-                **{name: getattr(cell, name) for name in ("status", "note", "seconds", "cached")},
-            }
+        return leaderboard.rows(self)
 
-        unscored = [row(cell, None) for cell in self.cells if cell.scores is None]
-        return [row(standing.cell, standing) for standing in self.standings] + unscored
+    def _predictions(self, on: str | None, row: str | int | None) -> Predictions:
+        standing = find_row(self, row)
+        if self.part_name(on) != VALIDATION:
+            score_on_test_data(self, [standing])
+        return self.predicted(on, standing)
 
     @checked
-    def predictions(self, on: str | None = None) -> "pd.DataFrame":
-        """List the winner's predictions, with calibrated probabilities.
+    def predictions(self, on: str | None = None, row: str | int | None = None) -> "pd.DataFrame":
+        """List a row's predictions, with calibrated probabilities.
 
         Parameters
         ----------
         on : str, default=None
             `"validation"`, `"test split"` or the external cohort's name. By default, the data of the headline.
+        row : str or int, default=None
+            A row of the leaderboard, as `"FEATURES / CLASSIFIER"` or its place from 1. By default, the winner.
 
         Returns
         -------
         pandas.DataFrame
-            A row for each scored image: `id`, `group`, `source`, `label`, `predicted` and a `p_CLASS` for each class.
-            In validation there is a `fold` too, and repeated folds list an image again.
+            A line for each scored image: `id`, `group`, `source`, `label`, `predicted` and a `p_NAME` for each class
+            or finding. In validation there is a `fold` too, and repeated folds list an image again. With `balance`,
+            `weight` is what the image counts for.
 
         Raises
         ------
         SpecError
-            If nothing was scored on `on`.
+            If nothing was scored on `on`, or there is no such row.
 
         Examples
         --------
         >>> store.last_run().predictions().columns[-3:].tolist()
         ['p_SARS', 'p_normal', 'p_pneumonia']
         """
-        plan, (rows, y, scores, _, probabilities) = self.plan, self.predicted(on)
-        columns = {name: plan.table[name][rows] for name in ("id", "group", "source")}
-        if self._part(on) == VALIDATION:
+        plan, (target, rows, cases, scores, rule) = self.plan, self._predictions(on, row)
+        columns: dict[str, Any] = {name: plan.table[name][rows] for name in ("id", "group", "source")}
+        if self.part_name(on) == VALIDATION:
             columns["fold"] = np.repeat(np.arange(len(plan.splits)), [len(split.test) for split in plan.splits])
-        return _frame(columns | {"label": plan.target.decode(y)} | plan.target.columns(scores, probabilities))
+        if plan.question.balance:
+            names = [f"weight_{name}" for name in plan.classes] if cases.y.ndim == 2 else ["weight"]
+            columns |= dict(zip(names, cases.weights.reshape(len(rows), -1).T, strict=True))
+        return _frame(columns | {"label": plan.labels(rows)} | target.columns(scores, rule))
 
     @checked
-    def metrics(self, on: str | None = None) -> "pd.DataFrame":
-        """Give the winner's metrics, averaged and for each class.
+    def metrics(self, on: str | None = None, row: str | int | None = None) -> "pd.DataFrame":
+        """Give a row's metrics: for the positive class, or averaged and for each class or finding.
 
         Parameters
         ----------
         on : str, default=None
             `"validation"`, `"test split"` or the external cohort's name. By default, the data of the headline.
+        row : str or int, default=None
+            A row of the leaderboard, as `"FEATURES / CLASSIFIER"` or its place from 1. By default, the winner.
 
         Returns
         -------
@@ -112,56 +116,97 @@ class BenchResult(Run):
         Raises
         ------
         SpecError
-            If nothing was scored on `on`.
+            If nothing was scored on `on`, or there is no such row.
 
         Examples
         --------
         >>> store.last_run().metrics().loc[0, "metric"]
         'balanced accuracy'
         """
-        plan, (rows, y, scores, _, probabilities) = self.plan, self.predicted(on)
-        return _frame(plan.target.metrics(y, scores, probabilities, plan.groups[rows], plan.inflation(self._part(on))))
+        target, _, cases, scores, rule = self._predictions(on, row)
+        return _frame(target.metrics(cases, scores, rule))
 
     @checked
-    def scores_by(self, column: str, on: str | None = None) -> "pd.DataFrame":
-        """Give the winner's balanced accuracy for each value of a column.
+    def scores_by(self, column: str, on: str | None = None, row: str | int | None = None) -> "pd.DataFrame":
+        """Score a row within each value of a column. Many numbers, such as ages, are cut into bands.
 
         Parameters
         ----------
         column : str
-            `"source"`, `"view"`, `"sex"` or any other column of the dataset.
+            `"source"`, `"view"`, `"age"` or any other column of the dataset.
         on : str, default=None
             `"validation"`, `"test split"` or the external cohort's name. By default, the data of the headline.
+        row : str or int, default=None
+            A row of the leaderboard, as `"FEATURES / CLASSIFIER"` or its place from 1. By default, the winner.
 
         Returns
         -------
         pandas.DataFrame
-            `value`, `images`, the `classes` that those have, and `score`, `low` and `high` over those classes.
+            `value`, `images`, the `classes` that those have, and the leading metric's `score`, `low` and `high`. Then
+            `auc`, `sensitivity` and `specificity` or, for a regression, `bias` and `correlation`, each with its
+            `_low` and `_high`.
 
         Raises
         ------
         SpecError
-            If there is no such column, or nothing was scored on `on`.
+            If there is no such column or row, or nothing was scored on `on`.
 
         Examples
         --------
         >>> store.last_run().scores_by("source")["value"].tolist()
         ['north', 'south']
         """
-        rows, scores = self._scores(on := self._part(on))
-        values = np.array(unify(self.plan.column(column)[rows].tolist()), object)
-        records = []
-        for value in sorted(set(values)):
-            chosen = rows[values == value]
-            classes = ", ".join(self.plan.target.present(self.plan.y[chosen]))
-            accuracy = self._score(chosen, scores[values == value], on)
-            records.append({"value": value, "images": len(set(chosen)), "classes": classes, **vars(accuracy)})
-        return _frame(records)
+        return _frame(subgroups(self.plan, self._predictions(on, row), column))
+
+    @checked
+    def compare(
+        self, first: str | int, second: str | int, *, metric: str | Sequence[str] = (), jobs: int | None = None
+    ) -> "pd.DataFrame":
+        """Test the difference between two rows on the same images, in validation and on any test data.
+
+        Parameters
+        ----------
+        first, second : str or int
+            Rows of the leaderboard, as `"FEATURES / CLASSIFIER"` or by their places from 1.
+        metric : str or list of str, default=()
+            By default, those that the leaderboard shows.
+        jobs : int, default=None
+            Cores for fitting a row that has not met the test data yet. By default, all.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each `on` and `metric`: the `first` and `second` scores, their `difference` with its 95% interval
+            from `low` to `high`, and the two-sided `p`.
+
+        Raises
+        ------
+        SpecError
+            If there is no such row or metric.
+
+        Examples
+        --------
+        >>> result = fk.bench(store, features=["lbp", "resnet50"], classifiers="softmax")
+        >>> result.compare("lbp / softmax", "resnet50 / softmax")["metric"].tolist()
+        ['balanced accuracy', 'mean AUC']
+        """
+        target, rows = self.plan.target, [find_row(self, row) for row in (first, second)]
+        metrics = list(map(target.metric_named, as_list(metric))) or [target.metric, *target.beside]
+        score_on_test_data(self, rows, jobs)
+        lines = []
+        for on in [VALIDATION, *self.plan.tests]:
+            one, other = (self.predicted(on, row) for row in rows)
+            for each in metrics:
+                if found := one.against(other, each):
+                    scores = {"first": one.score(each).score, "second": other.score(each).score}
+                    ends = dict(zip(("difference", "low", "high"), vars(found.estimate).values(), strict=True))
+                    lines.append({"on": on, "metric": target.name_of(each)} | scores | ends | {"p": found.p})
+        return _frame(lines)
 
     def folds(self) -> "pd.DataFrame":
         """Give the splits as a DataFrame: a row for each image, and a column of `train` or `test` for each split."""
         columns = {name: self.plan.table[name] for name in ("dataset", "id", "group")}
-        columns["label"] = self.plan.column("label")
+        columns["label"] = self.plan.labels()
         named = {f"fold{number}": split for number, split in enumerate(self.plan.splits)}
         for name, split in (named | {"final": self.plan.final} if self.plan.tests else named).items():
             columns[name] = np.full(len(self.plan.y), "", object)
@@ -170,11 +215,18 @@ class BenchResult(Run):
 
     def to_dict(self) -> dict[str, Any]:
         """Give the scores and the setup as dictionaries and lists, as `featurekit bench --json` prints them."""
+        target = self.plan.target
         return {
+            "run": self.name,
+            "task": target.task,
+            "metric": target.name_of(target.metric),
+            "question": vars(self.plan.question),
+            "thresholds": target.cutoffs(self.winner.rule),
+            "unscored_findings": target.unscored if isinstance(target, Findings) else {},
             "headline": asdict(self.headline),
             "scores": {name: vars(estimate) for name, estimate in self.scores.items()},
             "control": self.control and vars(self.control),
-            "chance": self.plan.target.chance(),
+            "chance": self.plan.chance(),
             "classes": self.plan.classes,
             "datasets": self.plan.datasets,
             "scheme": vars(self.plan.scheme),
@@ -184,31 +236,12 @@ class BenchResult(Run):
             "sets": {spec: benched.version for spec, benched in self.sets.items()},
             "encodings": {spec: benched.encoding for spec, benched in self.sets.items() if benched.encoding},
             "fusions": {cell.features: [benched.name for benched in cell.sets] for cell in self.cells},
-            "leaderboard": self._rows(),
+            "leaderboard": self._rows,
         }
 
     def summary(self) -> list[str]:
         """Give the headline and what qualifies it, as a list of sentences."""
-        plan, winner, train = self.plan, self.winner, self.plan.final.train
-        scores, settings = self.scores, winner.cell.setting(winner.candidate)
-        lines = [
-            f"Winner: {winner.cell.classifier} on {winner.cell.features}" + (f" ({settings})" if settings else ""),
-            f"Balanced accuracy {scores.pop(VALIDATION)} in {plan.scheme} on {len(train)} images in "
-            f"{len(set(plan.groups[train]))} groups, corrected for choosing among "
-            f"{sum(len(standing.cell.candidates) for standing in self.standings)} candidates.",
-            f"Chance is {plan.target.chance():.3f}.",
-        ]
-        if self.control:
-            lines.append(f"Control: an 8×8 thumbnail, too coarse for any fine sign, scores {self.control} there.")
-        for name, estimate in scores.items():
-            y = plan.y[plan.table["part"] == name]
-            absent = [label for label, count in plan.target.counts(y).items() if not count]
-            lines.append(
-                f"{'Headline, on' if name == self.headline.scored_on else 'On'} '{name}' ({len(y)} images"
-                f"{', none of ' + ', '.join(absent) if absent else ''}): {estimate}."
-            )
-        lines += [f"Left out: {counted(len(ids), 'image')} with {why}." for why, ids in plan.left_out.items()]
-        return [printable(line) for line in [*lines, plan.unknown_patients] if line]
+        return leaderboard.summary(self)
 
     def plot_heat_map(self) -> "Chart":
         """Draw the corrected score of every classifier on every feature set."""
@@ -233,7 +266,7 @@ class BenchResult(Run):
         """
         from .plots import confusion
 
-        return confusion(self, self._part(on))
+        return confusion(self, self.part_name(on))
 
     @checked
     def plot_roc(self, on: str | None = None) -> "Chart":
@@ -246,7 +279,7 @@ class BenchResult(Run):
         """
         from .plots import roc
 
-        return roc(self, self._part(on))
+        return roc(self, self.part_name(on))
 
     @checked
     def plot_calibration(self, on: str | None = None) -> "Chart":
@@ -259,7 +292,7 @@ class BenchResult(Run):
         """
         from .plots import calibration
 
-        return calibration(self, self._part(on))
+        return calibration(self, self.part_name(on))
 
     @checked
     def plot_error_rates(self, on: str | None = None) -> "Chart":
@@ -272,7 +305,7 @@ class BenchResult(Run):
         """
         from .plots import error_rates
 
-        return error_rates(self.metrics(on), part_title(self.plan, self._part(on)))
+        return error_rates(self.metrics(on), part_title(self.plan, self.part_name(on)))
 
     @checked
     def plot_map(self, store: PathLike | None = None, by: str = "label") -> "Chart":
@@ -294,24 +327,16 @@ class BenchResult(Run):
 
         return feature_map(self.plan, project(open_archive(store), self), by)
 
-    def _table(self, style: str) -> str:
-        rows = [
-            [
-                row["features"],
-                row["classifier"],
-                row["status"] if row["score"] is None else f"{row['score']:.3f}{' *' if row['tied'] else ''}",
-                "" if row["score"] is None else f"{row['low']:.3f}–{row['high']:.3f}",
-                "; ".join(filter(None, [row["params"], row["note"]])),
-            ]
-            for row in self._rows()
-        ]
-        return table(["features", "classifier", "balanced acc.", "95% interval", "best setting"], rows, style=style)
-
     def __str__(self) -> str:
-        return "\n".join([self._table("simple"), _TIED, "", *self.summary()])
+        board = "\n".join([leaderboard.as_table(self, self._rows, "simple"), *leaderboard.footnotes(self)])
+        return "\n\n".join(filter(None, [board, leaderboard.by_finding(self, "simple"), "\n".join(self.summary())]))
 
     def __repr__(self) -> str:
         return f"BenchResult({self.headline.classifier} on {self.headline.features}: {self.headline})"
 
     def _repr_html_(self) -> str:
-        return "".join(f"<p>{escape(line)}</p>" for line in self.summary()) + f"{self._table('html')}<p>{_TIED}</p>"
+        def paragraphs(lines: list[str]) -> str:
+            return "".join(f"<p>{escape(line)}</p>" for line in lines)
+
+        board = leaderboard.as_table(self, self._rows, "html") + paragraphs(leaderboard.footnotes(self))
+        return paragraphs(self.summary()) + board + leaderboard.by_finding(self, "html")

@@ -9,6 +9,7 @@ import numpy as np
 from .. import auditing
 from ..datasets import records
 from ..datasets.dataset import Dataset
+from ..evaluation import saving
 from ..evaluation.plan import Plan
 from ..evaluation.run import unchanged_set
 from ..features.catalogue import FeatureSet
@@ -70,7 +71,7 @@ class Study:
             for name, dataset in self.datasets.items()
             for key, label in zip(dataset.keys, dataset.labels, strict=True)
         }
-        then = set(zip(table["dataset"], table["key"], map(normalise, self.plan.column("label")), strict=True))
+        then = set(zip(table["dataset"], table["key"], map(normalise, table["label"]), strict=True))
         count = len(self.plan.y) + sum(map(len, self.plan.left_out.values()))
         return not then <= now or count != sum(map(len, self.datasets.values()))
 
@@ -82,13 +83,17 @@ def load_study(
     *,
     progress: bool,
     result: BenchResult | None = None,
+    run: str | None = None,
 ) -> Study:
-    """The study of `result`, by default the last bench's."""
+    """The study of `result`, or else of a saved run; by default, the latest."""
     require_type("audit", audit, auditing.Audit | bool)
     records.require_names(archive)
-    result = result or BenchResult.latest(archive)
+    result = result or saving.load(BenchResult, archive, run)
     main, *external = result.plan.datasets
-    datasets = {name: records.current(archive, name, jobs, progress=progress) for name in (main, *external)}
+    datasets = {
+        name: result.plan.question.posed(records.current(archive, name, jobs, progress=progress))
+        for name in (main, *external)
+    }
     if isinstance(audit, auditing.Audit):
         require(audit.dataset == main, f"the audit is of '{audit.dataset}' but the bench of '{main}'; audit '{main}'")
     # Controls can be compared with the winner only on the same splits.

@@ -110,7 +110,14 @@ def scores_by(study: Study, name: str, column: str) -> Table:
 
 def mistakes(result: BenchResult, *, names: bool) -> dict[int, list[Value]]:
     """A row for each of the surest mistakes, by its position in the plan. Repeated folds give an image once."""
-    plan, (positions, y, scores, predicted, probabilities) = result.plan, result.predicted()
+    plan, said = result.plan, result.predicted()
+    positions, y, scores, predicted, probabilities = (
+        said.rows,
+        said.cases.y,
+        said.scores,
+        said.predicted,
+        said.probabilities,
+    )
     shortfall = scores[np.arange(len(y)), y] - scores.max(axis=1)
     wrong = np.flatnonzero(predicted != y)
     rows: dict[int, list[Value]] = {}

@@ -49,8 +49,7 @@ class Point(NamedTuple):
 def winner_scores(study: Study) -> dict[str, Score]:
     plan = study.plan
     return {
-        on: Score(part_title(plan, on), "winner", estimate, plan.target.chance(plan.y[study.part(on)]))
-        for on, estimate in study.scores.items()
+        on: Score(part_title(plan, on), "winner", estimate, plan.chance(on)) for on, estimate in study.scores.items()
     }
 
 
@@ -62,7 +61,7 @@ def controls(study: Study) -> list[Score]:
             name = _CONTROLS[each.kind].format(each.subject) if each.kind in _CONTROLS else each.title
             scores[name] = Score(name, "control", each.estimate, each.chance, each.severity)
     if own := study.result.control:
-        chance = study.plan.target.chance()
+        chance = study.plan.chance()
         graded = scores[_THUMBNAIL].severity if _THUMBNAIL in scores else "caution" if own.low > chance else "ok"
         scores[_THUMBNAIL] = Score(_THUMBNAIL, "control", own, chance, graded)
     return sorted(scores.values(), key=lambda score: -score.estimate.score)

@@ -64,7 +64,7 @@ class TrainedNetwork:
             for row in self.to_dict()["scores"]
         ]
         lines = [
-            f"Chance is {self.result.plan.target.chance():.3f}. An 8×8 thumbnail scores {self.result.control}.",
+            f"Chance is {self.result.plan.chance():.3f}. An 8×8 thumbnail scores {self.result.control}.",
             f"The network{', its Grad-CAM pictures' * bool(self.sheet)} and its learning curves are in {self.folder}.",
             f"Compare it with other features and classifiers: {self.command}",
         ]

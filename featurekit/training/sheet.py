@@ -46,7 +46,7 @@ def write_sheet(run: CnnRun) -> Path | None:
         if maps is None or blanks is None:
             return None
         probabilities = softmax(logits([maps.mean(axis=(1, 2))[None]]))[0]
-        label = int(plan.target.decide(probabilities))
+        label = int(probabilities.argmax())
         heat = grad_cam(lambda blocks: log_odds(logits(blocks), label), [maps], [blanks], [centre], lungs.size)
         title = f"Labelled {plan.target.decode(plan.y[position])}, predicted {plan.target.decode(label)}"
         outline = segment(lungs, pixels)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..learning.targets import class_weights
+from ..learning.pipeline import class_weights
 from ..plugin import Array, Pretrained
 from .architectures import Cnn, make_cnn
 from .augment import affine, sample

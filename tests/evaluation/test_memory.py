@@ -192,7 +192,9 @@ def test_validation_the_final_test_and_fit_share_one_solver(store, phantoms, tmp
     table.to_csv(tmp_path / "labels.csv", index=False)
     store.add(phantoms, labels=tmp_path / "labels.csv")
     result = fk.bench(store, features=LBP, classifiers="svm-rbf", control=False, **scheme)
-    assert result.winner.cell.note == result.test_cell.note == "Nyström approximation, 20 landmarks"
+    assert (
+        result.winner.cell.note == result.tested[result.winner.cell.key].note == "Nyström approximation, 20 landmarks"
+    )
     assert len(fk.fit(store, audit=False).scorer.vectors) == 20
 
 

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,10 +10,26 @@ from seeds import generator
 from sklearn import metrics
 
 from featurekit.evaluation.ranking import Selection, resample
-from featurekit.learning.calibration import softmax
-from featurekit.learning.intervals import ClassTotals
-from featurekit.learning.metrics import metric_rows
-from featurekit.learning.targets import Target
+from featurekit.learning.calibration import Calibration, softmax
+from featurekit.learning.intervals import Totals
+from featurekit.learning.measures import BALANCED_ACCURACY
+from featurekit.learning.targets import Classes
+
+TWO = Classes(["a", "b"])
+
+
+def totals_of(y, groups):
+    return Totals(y, groups, np.ones(len(y)))
+
+
+def select(correct, y, groups, seed):
+    return Selection(BALANCED_ACCURACY, totals_of(y, groups), correct.astype(np.float32), seed)
+
+
+def metric_rows(names, y, scores, groups):
+    target = Classes(list(names))
+    rule = SimpleNamespace(calibration=Calibration(1.0, np.zeros(len(names))), thresholds=0)
+    return target.metrics(target.cases(y, groups), scores, rule)
 
 
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
@@ -24,7 +42,7 @@ def test_groups_stay_whole_and_every_fold_has_every_class(sizes, folds, seed):
     flat = [(label, size) for label, its in enumerate(sizes) for size in its]
     y = np.repeat(*zip(*flat, strict=True))
     groups = np.repeat(np.arange(len(flat)), [size for _, size in flat])
-    parts = Target.assign_folds(y, groups, [1 / folds] * folds, seed)
+    parts = Classes(list("abcd")).assign_folds(y, groups, [1 / folds] * folds, seed)
     assert pd.Series(parts).groupby(groups).nunique().max() == 1
     counts = pd.crosstab(parts, y).to_numpy()
     assert counts.shape == (folds, len(sizes))
@@ -34,22 +52,23 @@ def test_groups_stay_whole_and_every_fold_has_every_class(sizes, folds, seed):
 
 def test_seeds_differ_even_when_every_group_has_its_own_size():
     groups = np.repeat(np.arange(30), np.arange(1, 31))
-    partitions = [Target.assign_folds(groups % 2, groups, [0.2] * 5, seed) for seed in range(10)]
+    partitions = [TWO.assign_folds(groups % 2, groups, [0.2] * 5, seed) for seed in range(10)]
     assert len({(parts[:, None] == parts).tobytes() for parts in partitions}) == 10
 
 
 def test_a_holdout_gets_its_share_of_each_class():
     y = np.repeat([0, 1], [200, 50])
-    assert np.bincount(y[Target.assign_folds(y, np.arange(250), [0.2, 0.8], 0) == 0]).tolist() == [40, 10]
+    assert np.bincount(y[TWO.assign_folds(y, np.arange(250), [0.2, 0.8], 0) == 0]).tolist() == [40, 10]
 
 
 @pytest.mark.parametrize("classes", [2, 4])
 def test_metrics_agree_with_scikit_learn(classes):
     random = generator(classes)
     y = random.choice(classes, 300, p=np.arange(1, classes + 1) / sum(range(classes + 1)))
-    probabilities = softmax(np.round(np.eye(classes)[y] + random.normal(size=(300, classes))))  # with ties
+    scores = np.round(np.eye(classes)[y] + random.normal(size=(300, classes)))  # with ties
+    probabilities = softmax(scores)
     predicted, names = probabilities.argmax(axis=1), list("abcd"[:classes])
-    table = pd.DataFrame(metric_rows(names, y, probabilities, predicted, np.arange(300) // 2))
+    table = pd.DataFrame(metric_rows(names, y, scores, np.arange(300) // 2))
     score = table.set_index(["metric", "class"]).score
     tn, fp, fn, tp = metrics.multilabel_confusion_matrix(y, predicted).reshape(-1, 4).T
     per_class = {
@@ -77,23 +96,23 @@ def test_metrics_agree_with_scikit_learn(classes):
 
 
 def accuracy(correct, y, groups):
-    return ClassTotals(y, groups).balanced(correct).estimate()
+    return BALANCED_ACCURACY.mean(totals_of(y, groups), correct).estimate()
 
 
 def test_the_correction_matches_a_plain_loop():
     y, groups, correct = np.arange(90) // 30, np.arange(90) // 2, generator(0).random((4, 90)) < 0.4
-    draws = resample(ClassTotals(y, groups).cases, 0)
+    draws = resample(totals_of(y, groups).cases, 0)
     assert (draws.reshape(-1, 3, 15).sum(axis=2) == 15).all()
     outcomes = []
     for weights in draws[:, groups].astype(int):
         chosen = (correct @ weights).argmax()  # the classes are of one size
         outcomes.append(np.where(weights == 0, correct[chosen], np.nan))
-    assert Selection(correct, y, groups, 0).corrected().score == pytest.approx(np.nanmean(outcomes, axis=0).mean())
+    assert select(correct, y, groups, 0).corrected().score == pytest.approx(np.nanmean(outcomes, axis=0).mean())
 
 
 def test_one_candidate_needs_no_correction():
     y, groups, correct = np.arange(90) % 3, np.arange(90) // 4, generator(0).random(90) < 0.7
-    corrected = Selection(correct[None], y, groups, 0).corrected()
+    corrected = select(correct[None], y, groups, 0).corrected()
     assert vars(corrected) == pytest.approx(vars(accuracy(correct, y, groups)))
     assert corrected.score == pytest.approx(metrics.balanced_accuracy_score(y, np.where(correct, y, (y + 1) % 3)))
 
@@ -101,7 +120,7 @@ def test_one_candidate_needs_no_correction():
 def test_the_best_of_many_guessers_is_corrected_to_chance():
     y, plain, corrected = np.arange(400) % 2, [], []
     for seed in range(25):
-        selection = Selection(generator(seed).random((400, 400)) < 0.5, y, np.arange(400), seed)
+        selection = select(generator(seed).random((400, 400)) < 0.5, y, np.arange(400), seed)
         plain.append(selection.plain.max())
         corrected.append(selection.corrected().score)
     assert np.mean(plain) > 0.57
@@ -117,13 +136,13 @@ def test_copies_do_not_narrow_an_interval():
 def test_the_paired_test_sees_a_small_steady_lead():
     leader = generator(0).random(400) < 0.8
     behind, alike = leader & (np.arange(400) % 25 > 0), np.roll(leader, 2)
-    selection = Selection(np.array([leader, behind, alike]), np.arange(400) % 2, np.arange(400), 0)
+    selection = select(np.array([leader, behind, alike]), np.arange(400) % 2, np.arange(400), 0)
     assert [selection.tied(candidate, 0) for candidate in range(3)] == [True, False, True]
 
 
 def test_two_hundred_classes_of_five_have_a_score_and_an_honest_interval():
     y, correct = np.arange(1000) // 5, generator(0).random((3, 1000)) < 0.3
-    found = Selection(correct, y, np.arange(1000), 0).corrected()
+    found = select(correct, y, np.arange(1000), 0).corrected()
     assert found.score == pytest.approx(0.3, abs=0.06)
     assert found.high - found.low == pytest.approx(2 * 1.96 * np.sqrt(0.3 * 0.7 / 1000), rel=0.15)
 
@@ -132,9 +151,9 @@ def test_two_hundred_classes_of_five_have_a_score_and_an_honest_interval():
 def test_no_interval_has_zero_width(answer):
     y = np.repeat([0, 1], [40, 2])
     predicted = y * (answer == "always right")
-    headline = Selection((predicted == y)[None], y, np.arange(42), 0).corrected()
+    headline = select((predicted == y)[None], y, np.arange(42), 0).corrected()
     assert headline.high - headline.low > 0.25
-    table = pd.DataFrame(metric_rows("ab", y, np.eye(2)[predicted], predicted, np.arange(42)))
+    table = pd.DataFrame(metric_rows("ab", y, 30 * np.eye(2)[predicted], np.arange(42)))
     assert ((table.low <= table.score) & (table.score <= table.high) & (table.high - table.low > 0.05)).all()
 
 
@@ -142,9 +161,11 @@ def test_no_interval_has_zero_width(answer):
 def test_intervals_cover_as_they_claim(sizes):
     """Exactly, by summing over every possible outcome, for a spread of true sensitivities."""
     y, covered = np.repeat([0, 1], sizes), []
-    totals, hits = ClassTotals(y, np.arange(len(y))), np.indices(np.add(sizes, 1)).reshape(2, -1).T
+    totals, hits = totals_of(y, np.arange(len(y))), np.indices(np.add(sizes, 1)).reshape(2, -1).T
     ranks = np.concatenate([np.arange(size) for size in sizes])
-    _, low, high = np.array([[*vars(totals.balanced(ranks < each[y]).estimate()).values()] for each in hits]).T
+    _, low, high = np.array(
+        [[*vars(BALANCED_ACCURACY.mean(totals, ranks < each[y]).estimate()).values()] for each in hits]
+    ).T
     for truth in [(0.5, 0.5), (0.6, 0.8), (0.8, 0.6), (0.7, 0.9), (0.75, 0.75)]:
         chances = stats.binom.pmf(hits, sizes, truth).prod(axis=1)
         covered.append(chances[(low <= np.mean(truth)) & (np.mean(truth) <= high)].sum())
@@ -157,7 +178,7 @@ def test_the_intervals_of_auc_and_mcc_agree_with_a_bootstrap():
     y = np.arange(1000) % 2
     probabilities = softmax(np.eye(2)[y] + random.normal(size=(1000, 2)))
     predicted = probabilities.argmax(axis=1)
-    table = pd.DataFrame(metric_rows("ab", y, probabilities, predicted, np.arange(1000))).set_index(["metric", "class"])
+    table = pd.DataFrame(metric_rows("ab", y, np.log(probabilities), np.arange(1000))).set_index(["metric", "class"])
     draws = random.integers(500, size=(1000, 2, 500)) * 2 + [[0], [1]]
     negatives, positives = probabilities[draws, 1].swapaxes(0, 1)
     spreads = {

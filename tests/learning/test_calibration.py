@@ -9,8 +9,8 @@ from sklearn.metrics import brier_score_loss
 from sklearn.svm import LinearSVC
 
 import featurekit as fk
-from featurekit.learning.calibration import Calibration, slope_and_intercept
-from featurekit.learning.targets import Target
+from featurekit.learning.calibration import Calibration, slope_and_intercept, softmax
+from featurekit.learning.targets import Classes
 
 
 def test_calibration_recovers_the_temperature_and_the_offsets():
@@ -28,14 +28,15 @@ def test_two_classes_get_scikit_learn_s_platt_scaling():
     svm = LinearSVC(class_weight="balanced").fit(X, y)
     scores = svm.decision_function(X)[:, None] * [-1, 1]
     expected = CalibratedClassifierCV(FrozenEstimator(svm)).fit(X, y).predict_proba(X)
-    np.testing.assert_allclose(Calibration.fit(scores, y).probabilities(scores), expected, atol=1e-3)
+    np.testing.assert_allclose(softmax(Calibration.fit(scores, y).logits(scores)), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("spread", [0, 1, 1000])
 def test_scores_that_say_nothing_give_the_prevalence(spread):
     y = (np.arange(3000) % 25 < 2).astype(int)
     scores = spread * generator(0).normal(size=(3000, 2))
-    probabilities = Target(["a", "b"]).cross_calibrated(y, scores, np.arange(3000))[:, 1]
+    target = Classes(["a", "b"])
+    probabilities = target.cross_calibrated(target.cases(y, np.arange(3000)), scores)[:, 1]
     assert probabilities.mean() == pytest.approx(0.08, abs=0.003)
     assert brier_score_loss(y, probabilities) < 1.01 * 0.08 * 0.92
 

@@ -49,8 +49,8 @@ def test_another_row_of_the_leaderboard(store, cli, tmp_path):
     )
     assert (printed["features"], printed["classifier"]) == (last.cell.features, last.cell.classifier)
     assert printed["params"] == last.params
-    assert fk.load_model(tmp_path / "m.fkm").calibration.offsets.tolist() == result.calibration(last).offsets.tolist()
-    assert fk.fit(store, audit=False).calibration.offsets.tolist() == result.calibration(result.winner).offsets.tolist()
+    assert fk.load_model(tmp_path / "m.fkm").calibration.offsets.tolist() == last.rule.calibration.offsets.tolist()
+    assert fk.fit(store, audit=False).calibration.offsets.tolist() == result.winner.rule.calibration.offsets.tolist()
     with pytest.raises(SpecError, match="no score for rf; bench it first"):
         fk.fit(store, classifier="rf")
 
@@ -78,7 +78,7 @@ def test_a_changed_dataset_is_refused(change, fitted, tmp_path):
     folder = write_phantoms(tmp_path / "images", 4, size=64).parent
     fitted(folder, PIXELS)
     CHANGES[change](min((folder / "clear").iterdir()))
-    with pytest.raises(fk.FeaturekitError, match="'main' has changed since the last bench"):
+    with pytest.raises(fk.FeaturekitError, match="'main' has changed since the bench"):
         fk.fit(tmp_path / "own-store")
 
 
@@ -95,7 +95,7 @@ def test_renaming_changes_nothing_and_the_images_may_be_gone(fitted, tmp_path, f
 def test_changed_features_are_refused(store, monkeypatch):
     fk.bench(store, features=LBP, classifiers="softmax", **QUICK)
     monkeypatch.setattr(extractor_class("lbp"), "version", 99)
-    with pytest.raises(fk.FeaturekitError, match="has changed: the last bench used version"):
+    with pytest.raises(fk.FeaturekitError, match="has changed: the bench used version"):
         fk.fit(store)
 
 

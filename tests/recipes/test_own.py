@@ -14,7 +14,7 @@ import featurekit as fk
 from featurekit.datasets.records import current
 from featurekit.evaluation.grid import Cell
 from featurekit.evaluation.plan import Plan, Scheme, Split
-from featurekit.learning.targets import Target
+from featurekit.learning.targets import Classes
 from featurekit.recipes.preparing import match_classes, sample
 from featurekit.recipes.recipe import Data, parse_setting, read_recipe
 from featurekit.recipes.scoring import cross_selected
@@ -154,7 +154,7 @@ def test_samples_are_nested_and_their_test_split_holds_whole_groups(store, seed)
 def test_choosing_among_noise_scores_chance():
     y, crossed, naive = np.arange(200) % 2, [], []
     plan = Plan(
-        Scheme(), Target(["a", "b"]), ["main"], {"y": y, "group": np.arange(200)}, [Split(y[:0], np.arange(200))]
+        Scheme(), Classes(["a", "b"]), ["main"], {"y": y, "group": np.arange(200)}, [Split(y[:0], np.arange(200))]
     )
     for seed in range(20):
         scores = generator(seed).normal(size=(50, 200, 2))

@@ -45,7 +45,7 @@ def awkward(tmp_path_factory):
                 rows.append([renamed, AWKWARD[label], f"secret-{patient}", source, "FM"[number // 4 % 2], split])
         with table.open("w", encoding="utf-8-sig", newline="") as file:
             csv.writer(file).writerows(rows)
-        store.add(home / name, name=name, labels=table)
+        store.add(home / name, name=name, labels=table, task="multiclass")
     fk.extract(None, SPEC, store=store)
     result = fk.bench(store, classifiers=["svm-rbf", "svm-linear"], folds=3, external="other")
     path = fk.report(

@@ -32,7 +32,7 @@ def test_figures_show_the_predictions(awkward):
         assert np.mean(said) == pytest.approx(frame[f"p_{name}"].mean())
         assert np.mean(seen) == pytest.approx((frame["label"] == name).mean())
         assert re.fullmatch(rf"{re.escape(name)}: slope \S+, intercept -?\d\.\d\d", text.get_text())
-    assert split_scores(result.plan, result.winner.cell.scores[result.winner.candidate]) == pytest.approx(
+    assert split_scores(result.plan, result.winner) == pytest.approx(
         [balanced_accuracy_score(fold["label"], fold["predicted"]) for _, fold in frame.groupby("fold")]
     )
 

@@ -1,0 +1,106 @@
+"""Keep runs in the store, under a name or an id, and find them again."""
+
+import json
+import re
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any, TypeVar
+
+from ..datasets.migrations import upgraded_run
+from ..features.catalogue import RUNS, run_names
+from ..plugin import require
+from ..store import Archive
+from ..support.errors import FeaturekitError, SpecError
+from ..support.hashing import digest
+from ..support.text import some
+from .cells import FAILED, Cell
+from .plan import Plan
+from .run import Run, Setup
+
+R = TypeVar("R", bound=Run)
+_NAMED = "named-"
+"""Begins the shelf of a run that the user named. `gc` keeps those."""
+_ID_LENGTH = 8
+
+
+def require_name(name: str | None) -> None:
+    require(
+        name is None or bool(re.fullmatch(r"\w([\w.-]{0,62}\w)?", name)),
+        f"'{name}' cannot name a run; use up to 64 letters, digits, '_', '-' and '.'",
+    )
+
+
+def _identity(run: Run) -> str:
+    """It is equal for two benches that give the same result."""
+    cells = [cell and cell.key for cell in (*run.cells, run.control_cell, run.tested.get(run.winner.cell.key))]
+    return digest(cells, vars(run.plan.question), run.plan.target.to_record(), run.plan.y.tobytes().hex())[:16]
+
+
+def save(run: Run, name: str | None, *, overwrite: bool) -> None:
+    """Keep the run, with what `gc` must spare. The same bench again replaces its run, and makes it the latest."""
+    identity = _identity(run)
+    shelf = run.archive.shelf(RUNS, _NAMED + name.casefold() if name else identity)
+    if name and not overwrite and (kept := shelf.get("summary")) and kept["summary"]["id"] != identity:
+        raise FeaturekitError(
+            f"the run '{name}' holds another bench; give another --name, or --overwrite. The scores are cached"
+        )
+    run.name = name or identity[:_ID_LENGTH]
+    cells = [*run.cells, run.control_cell, *run.tested.values()]
+    records = json.dumps([cell and cell.to_record() for cell in cells], default=repr)  # a grid may hold any object
+    needs = {
+        "rows": run.needed_rows,
+        "cells": [cell.key for cell in cells if cell],
+        "versions": [benched.version for benched in run.sets.values()],
+    }
+    record = {"plan": run.plan.to_record(), "cells": json.loads(records), "tested": list(run.tested)}
+    shelf.put(record | {"setup": run.setup._asdict(), "needs": needs, "summary": _summary(run) | {"id": identity}})
+
+
+def _summary(run: Run) -> dict[str, Any]:
+    headline, plan = asdict(run.headline), run.plan
+    about = {"run": run.name, "dataset": plan.datasets[0], "task": plan.target.task, "rows": len(run.cells)}
+    keys = ("features", "classifier", "metric", "score", "low", "high", "scored_on")
+    return about | {"target": plan.question.target or ""} | {key: headline[key] for key in keys}
+
+
+def _shelf_of(archive: Archive, name: str | None) -> str:
+    if not (shelves := run_names(archive)):
+        raise FeaturekitError(f"{archive.root} holds no bench run; run `featurekit bench` first")
+    if name is None:
+        return shelves[-1]
+    known = {shelf[:_ID_LENGTH]: shelf for shelf in shelves if not shelf.startswith(_NAMED)}
+    known = {shelf.removeprefix(_NAMED): shelf for shelf in shelves if shelf.startswith(_NAMED)} | known
+    if name.casefold() not in known:
+        raise SpecError(f"the store has no run '{name}'; choose from {some(known, 8)} (see `featurekit runs`)")
+    return known[name.casefold()]
+
+
+def load(kind: type[R], archive: Archive, name: str | None = None) -> R:
+    """The run of that name or id; by default, the latest."""
+    shelf = _shelf_of(archive, name)
+    record = upgraded_run(archive.shelf(RUNS, shelf).get() or {})
+    every = [saved and Cell.from_record(saved) for saved in record["cells"]]
+    if not all(cell.status == FAILED or cell.restore(archive).cached for cell in every if cell):
+        raise FeaturekitError("some scores of that bench are no longer in the store; run it again")
+    count = len(every) - len(record["tested"])
+    (*cells, control), tests = every[:count], every[count:]
+    name = record.get("summary", {}).get("run", shelf[:_ID_LENGTH])
+    run = kind(Plan.from_record(record["plan"]), cells, control, {}, Setup(**record["setup"]), archive, name)
+    run.tested = {key or run.winner.cell.key: cell for key, cell in zip(record["tested"], tests, strict=True)}
+    run.needed_rows = record["needs"]["rows"]
+    return run
+
+
+def summaries(archive: Archive) -> list[dict[str, Any]]:
+    """A line about each saved run, oldest first."""
+    lines = []
+    for name in run_names(archive):
+        shelf = archive.shelf(RUNS, name)
+        try:
+            summary = (shelf.get("summary") or {})["summary"]
+        except KeyError:  # an earlier release saved none
+            summary = _summary(load(Run, archive, name[:_ID_LENGTH]))
+        saved = datetime.fromtimestamp(shelf.written_ns() // 10**9).astimezone()
+        about = {"run": summary["run"], "named": name.startswith(_NAMED), "saved": f"{saved:%Y-%m-%d %H:%M}"}
+        lines.append(about | {key: value for key, value in summary.items() if key != "id"})
+    return lines

@@ -1,0 +1,33 @@
+"""One row's scores within each value of a column, such as the view or an age band."""
+
+from typing import Any
+
+import numpy as np
+
+from ..datasets.columns import band_order, bands
+from ..learning.metrics import AVERAGE
+from ..support.text import squash
+from .plan import Plan
+from .run import Predictions
+
+
+def subgroups(plan: Plan, predictions: Predictions, column: str) -> list[dict[str, Any]]:
+    """Numbers are banded over the whole plan, so that validation and test data have the same bands."""
+    target, values = plan.target, np.array(bands(plan.column(column).tolist()), object)[predictions.rows]
+    whole = target.scored_names[0] if target.task == "binary" else AVERAGE
+    lines = []
+    for value in band_order(values):
+        part = predictions.take(values == value)
+        images = np.unique(part.rows)
+        counts = target.counts(plan.y[images])
+        line = {"value": value, "images": len(images), "classes": ", ".join(target.present(plan.y[images]))}
+        line |= {"positives": counts[whole]} if target.task == "binary" else {}
+        line |= vars(part.score())
+        rows = {
+            row["metric"]: row for row in target.metrics(part.cases, part.scores, part.rule) if row["class"] == whole
+        }
+        for metric in target.in_subgroups:
+            key, row = squash(metric), rows[metric]
+            line |= {key: row["score"], f"{key}_low": row["low"], f"{key}_high": row["high"]}
+        lines.append(line)
+    return lines

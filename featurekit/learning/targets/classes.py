@@ -1,0 +1,138 @@
+"""One class for each image: any number of them, or a positive one and a negative one."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ...plugin import Array
+from ...support.text import normalise
+from ..calibration import Calibration, softmax
+from ..measures import ACCURACY, AUC, AVERAGE_PRECISION, BALANCED_ACCURACY, Cases
+from ..metrics import AVERAGE, against_the_rest, as_rows, brier, matthews
+from .base import Rule, Target
+
+_FOR_POSITIVE = (
+    "AUC",
+    "average precision",
+    "sensitivity",
+    "specificity",
+    "PPV",
+    "NPV",
+    "F1",
+    "FPR",
+    "FNR",
+    "MCC",
+    "Brier",
+)
+
+
+@dataclass(frozen=True)
+class Classes(Target):
+    """`y` numbers each row's class from 0, and is -1 for a label that is no class.
+
+    >>> Classes(["a", "b"]).assign_folds(np.array([0, 0, 1, 1]), np.arange(4), [0.5, 0.5], seed=0).sum().item()
+    2
+    """
+
+    task = "multiclass"
+    choices = (BALANCED_ACCURACY, AUC, AVERAGE_PRECISION, ACCURACY)
+
+    @classmethod
+    def of(cls, labels: Iterable[str]) -> Self:
+        return cls(sorted(set(labels)))
+
+    def encode(self, labels: Sequence[str]) -> Array:
+        known = {normalise(name): number for number, name in enumerate(self.classes)}
+        numbers = {label: known.get(normalise(label), -1) for label in set(labels)}
+        return np.array([numbers[label] for label in labels], int)
+
+    def decode(self, y: Any) -> Any:
+        return np.array(self.classes, object)[y]
+
+    def known(self, y: Array) -> Array:
+        return y >= 0
+
+    def strata(self, y: Array) -> Array:
+        return np.asarray(y[:, None] == np.arange(len(self.classes)))
+
+    def truth(self, y: Array) -> Array:
+        return self.strata(y).astype(np.float32)
+
+    def calibrate(self, y: Array, scores: Array) -> Calibration:
+        return Calibration.fit(scores, y)
+
+    def decide(self, scores: Array, rule: Rule | None = None) -> Array:
+        return np.asarray((scores - rule.thresholds if rule else scores).argmax(axis=-1))
+
+    def probabilities(self, scores: Array, calibration: Calibration) -> Array:
+        return softmax(calibration.logits(scores))
+
+    def ranks(self, scores: Array, rule: Rule) -> Array:
+        return self.probabilities(scores, rule.calibration)
+
+    def metrics(self, cases: Cases, scores: Array, rule: Rule) -> list[dict[str, Any]]:
+        """The `AVERAGE` of MCC and of the Brier score is their usual multi-class form."""
+        predicted, probabilities = self.decide(scores, rule), self.probabilities(scores, rule.calibration)
+        table = against_the_rest(cases, self.truth(predicted), self.ranks(scores, rule), probabilities)
+        table["MCC"][0], table["Brier"][0] = (
+            matthews(cases, cases.y, predicted, cases.weights),
+            brier(cases, probabilities),
+        )
+        return self._overall(cases, scores, rule) + as_rows(table, [AVERAGE, *self.classes])
+
+    def _overall(self, cases: Cases, scores: Array, rule: Rule) -> list[dict[str, Any]]:
+        table = {metric.name: [self.score(cases, scores, rule, metric)] for metric in (BALANCED_ACCURACY, ACCURACY)}
+        return as_rows(table, [AVERAGE])
+
+
+@dataclass(frozen=True)
+class Binary(Classes):
+    """Two classes, whose metrics are those of the `positive` one."""
+
+    positive: str = ""
+
+    task = "binary"
+    has_threshold = True
+
+    @property
+    def index(self) -> int:
+        """The number of the positive class."""
+        return self.classes.index(self.positive)
+
+    @property
+    def scored_names(self) -> list[str]:
+        return [self.positive]
+
+    def encode(self, labels: Sequence[str]) -> Array:
+        """Against the rest, another cohort's own names for the rest count as negative too."""
+        y = super().encode(labels)
+        if self.classes[1 - self.index] == f"not {self.positive}":
+            y[(y < 0) & np.array(list(map(bool, labels)), bool)] = 1 - self.index
+        return y
+
+    def truth(self, y: Array) -> Array:
+        return np.asarray(y[:, None] == self.index, np.float32)
+
+    def _margins(self, scores: Array) -> Array:
+        return np.asarray(scores[:, self.index].astype(np.float64) - scores[:, 1 - self.index])
+
+    def ranks(self, scores: Array, rule: Rule) -> Array:
+        return self._margins(scores)[:, None]
+
+    def thresholds(self, cases: Cases, scores: Array, rule: Rule) -> Array:
+        thresholds = np.zeros(2)
+        if self.sensitivity or self.specificity:
+            thresholds[self.index] = self._fixed_threshold(self._margins(scores), cases.y == self.index, cases.weights)
+        return thresholds
+
+    def cutoffs(self, rule: Rule) -> dict[str, float]:
+        return {self.positive: float(self.probabilities(rule.thresholds[None], rule.calibration)[0, self.index])}
+
+    def metrics(self, cases: Cases, scores: Array, rule: Rule) -> list[dict[str, Any]]:
+        said, probabilities = self.truth(self.decide(scores, rule)), self.probabilities(scores, rule.calibration)
+        table = against_the_rest(cases, said, self.ranks(scores, rule), probabilities[:, [self.index]])
+        table["PPV"] = table["precision"]
+        own = {name: table[name][1:] for name in _FOR_POSITIVE}
+        return self._overall(cases, scores, rule) + as_rows(own, self.scored_names)

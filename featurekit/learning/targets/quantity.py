@@ -1,0 +1,72 @@
+"""A number for each image, such as a severity score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...datasets.columns import numbers
+from ...plugin import Array
+from ..calibration import Calibration
+from ..measures import CORRELATION, MAE, R2, RMSE, Cases, Metric
+from ..metrics import AVERAGE, as_rows, of_numbers
+from .base import Rule, Target, reweighed
+
+_STRATA, _BALANCED_STRATA = 5, 4
+
+
+@dataclass(frozen=True)
+class Quantity(Target):
+    """`y` has the numbers in the user's units, and NaN for a label that is no number."""
+
+    name: str = "value"
+    median: float = 0.0
+    """Of the training images. Guessing it is what a model has to beat."""
+
+    task = "regression"
+    choices = (MAE, R2, RMSE, CORRELATION)
+    in_subgroups = ("bias", "correlation")
+
+    @property
+    def scored_names(self) -> list[str]:
+        return [self.name]
+
+    def encode(self, labels: Sequence[str]) -> Array:
+        values = numbers(labels)
+        return np.full(len(labels), np.nan) if values is None else values
+
+    def decode(self, y: Any) -> Any:
+        return np.asarray(y, float)
+
+    def known(self, y: Array) -> Array:
+        return np.asarray(np.isfinite(y))
+
+    def truth(self, y: Array) -> Array:
+        return y[:, None]
+
+    def strata(self, y: Array) -> Array:
+        return np.asarray(_quantile_of(y, _STRATA)[:, None] == np.arange(_STRATA))
+
+    def balance(self, y: Array, values: Array) -> Array:
+        return reweighed(_quantile_of(y, _BALANCED_STRATA), values)
+
+    def calibrate(self, y: Array, scores: Array) -> Calibration:
+        """The estimators' predictions are left as they are."""
+        return Calibration(1.0, np.zeros(1))
+
+    def decide(self, scores: Array, rule: Rule) -> Array:
+        return rule.calibration.logits(scores)[:, 0]
+
+    def probabilities(self, scores: Array, calibration: Calibration) -> Array:
+        return np.empty((len(scores), 0))
+
+    def chance(self, cases: Cases, metric: Metric | None = None) -> float:
+        return (metric or self.metric).chance(cases, self.median)
+
+    def metrics(self, cases: Cases, scores: Array, rule: Rule) -> list[dict[str, Any]]:
+        return as_rows(of_numbers(cases, self.decide(scores, rule)), [AVERAGE])
+
+
+def _quantile_of(y: Array, count: int) -> Array:
+    return np.searchsorted(np.quantile(y, np.arange(1, count) / count), y)
