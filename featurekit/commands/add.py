@@ -15,6 +15,8 @@ from ..support.text import some
 from . import common
 from .common import FILE, FOLDER, emit, exit_partial
 
+_MOST_FINDINGS = 30
+
 mask_values_option = partial(
     click.option, "--mask-values", metavar="A,B", help="The levels, or R/G/B colours, that count in a mask."
 )
@@ -102,7 +104,10 @@ def _labels(summary: dict[str, Any], origin: str) -> dict[str, str]:
         facts = {"task": "regression (if the numbers are classes, give --task multiclass)", "values": values + origin}
         return facts | {"unlabelled": blank}
     if task == "multilabel":
-        unknown = counts_text(summary["unknown_findings"])
+        counts, unknown = (
+            some((f"{name} {count}" for name, count in summary[key].items()), _MOST_FINDINGS)
+            for key in ("classes", "unknown_findings")
+        )
         return {
             "task": f"multilabel, with {counted(len(summary['findings']), 'finding')}",
             "findings": counts + origin,

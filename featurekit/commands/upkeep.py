@@ -97,7 +97,9 @@ def verify(repair: bool, store: Path | None, as_json: bool) -> None:
         *(f"  {path}" for path in report.damaged),
     ]
     if report.damaged and repair:
-        lines.append("They are set aside. Run `featurekit add`, `extract` or `bench` again to make what they held.")
+        lines.append(
+            "They are set aside. Run `featurekit add`, `extract`, `import` or `bench` again to make what they held."
+        )
     elif report.damaged:
         lines.append("Run `featurekit verify --repair` to drop them.")
     emit(vars(report), "\n".join(lines), as_json=as_json)

@@ -22,7 +22,7 @@ from .roles import ROLES
 from .survey import NO_PICTURE, SURVEY_VERSION, read_each, read_headers, survey
 from .tables import TABLE_SUFFIXES
 
-READING_VERSION = 2
+READING_VERSION = 3
 """Raise it when the same folder and tables could give other labels, patients or columns."""
 MASK_PREFIX = "mask:"
 """Marks the paths of masks among a dataset's stamps."""

@@ -17,7 +17,7 @@ from ..support.parallel import batched
 from .privacy import is_identifying
 from .roles import FOLDERS, are_parts
 
-FORMAT = 2
+FORMAT = 3
 _PCA = re.compile(r"[:,]pca=(\d+)(?=@|$)")
 _PSEUDONYM = re.compile(r"[0-9a-f]{16}")
 _PNG_DEPTH_AT = 24

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ..datasets.columns import meaning_of
 from ..datasets.dataset import Dataset
 from ..datasets.survey import regraded_rows
 from ..images.augment import augmentation_key
@@ -19,7 +20,7 @@ from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, unkn
 from ..support.hashing import digest
 from ..support.text import some
 from .spec import PROVIDED, format_spec, parse, split_pin
-from .table_columns import CellRows, MedianFiller, TableEncoder, cell_keys, require_alike
+from .table_columns import CellRows, MedianFiller, TableEncoder, cell_keys, label_meanings, require_alike
 from .versions import encoding_version, gives_version, short_hash, version_of
 
 T = TypeVar("T")
@@ -209,6 +210,15 @@ class GivenSet(FeatureSet):
         name = split_pin(self.spec)[0].partition(":")[2]
         return f"featurekit import FILE --name {name} --dataset {dataset.name}"
 
+    def check(self, dataset: Dataset, coverage: Coverage) -> None:
+        """An ordinary column at the import may since have become the label, as with `bench --target age`."""
+        labels = label_meanings(dataset)
+        if same := [name for name in self.columns() if meaning_of(name) in labels]:
+            raise SpecError(
+                f"{self.spec} has the column '{same[0]}', which is the label; import it without that column"
+            )
+        super().check(dataset, coverage)
+
     def augmentation_keys(self, dataset: Dataset, rows: Sequence[int], count: int) -> list[list[str]]:
         return [self.keys_at(dataset, rows) for _ in range(count)]
 
@@ -248,8 +258,8 @@ def _imported_set(archive: Archive, name: str, pin: str | None) -> FeatureSet:
     if pin:
         versions = [each.rpartition("-") for each in archive.names(IMPORTS)]
         version = _only(f"{spec}@{pin}", [own for each, _, own in versions if each == name and own.startswith(pin)])
-    else:
-        version = (archive.shelf(SPECS, f"{IMPORTED}-{name}").get() or {})["version"]
+    elif not (version := (archive.shelf(SPECS, f"{IMPORTED}-{name}").get() or {}).get("version", "")):
+        raise SpecError(f"{spec} was damaged; run `featurekit import FILE --name {name}` again")
     rows = archive.rows(IMPORTS, f"{name}-{version}")
     filler = MedianFiller(tuple(about["columns"])) if (about := rows.about()).get("gaps") else None
     return GivenSet(IMPORTED, f"{spec}@{version}" if pin else spec, version, rows, False, None, None, filler=filler)

@@ -15,7 +15,8 @@ from .loading import Features
 
 
 def _arrays(features: Features) -> dict[str, Array]:
-    names = ("X", "y", "ids", "groups", "splits", "columns", "spec", "version")
+    names: tuple[str, ...] = ("X", "y", "ids", "groups", "splits", "columns", "spec", "version", "task")
+    names += ("labels", "findings") * bool(features.findings)
     return {name: np.asarray(getattr(features, name)) for name in names}
 
 
@@ -25,7 +26,7 @@ def _csv(features: Features, path: Path) -> None:
 
 def _parquet(features: Features, path: Path) -> None:
     frame = features.to_pandas().reset_index()
-    frame.attrs = {"spec": features.spec, "version": features.version}
+    frame.attrs = {"spec": features.spec, "version": features.version, "task": features.task}
     frame.to_parquet(path, index=False)
 
 

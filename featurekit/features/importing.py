@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..datasets import records
+from ..datasets.columns import meaning_of
 from ..datasets.dataset import Dataset
 from ..datasets.matching import USUAL_NAMES
+from ..datasets.restating import restates_label
 from ..datasets.roles import USUAL
 from ..plugin import Array
 from ..store import Archive, RowWriter
@@ -17,8 +19,10 @@ from ..support.hashing import bytes_key
 from ..support.text import some, squash
 from .catalogue import IMPORTED, IMPORTS, SPECS, resolve
 from .sheets import Sheet
+from .table_columns import label_meanings
 from .versions import short_hash
 
+_GLANCE, _FEW_VALUES = 2000, 10
 _ABOUT_IMAGES = {
     *USUAL_NAMES,
     *(name for names in USUAL.values() for name in names),
@@ -71,6 +75,9 @@ def import_sheet(archive: Archive, sheet: Sheet, name: str, dataset_name: str | 
         features = _features(sheet, file_column, dataset)
         with archive.changing_record():
             before = pointer.get() or {"datasets": []}
+            if before["datasets"][:1] in ([], [dataset.name]):  # later cohorts take the first one's columns
+                restated = _restated(dataset, features, matches)
+                features = {column: values for column, values in features.items() if column not in restated}
             columns, others = _columns(archive, spec, before["datasets"], dataset.name, features, sheet)
             matrix = np.column_stack([features[column] for column in columns])
             row_of = sheet.rows_by_image(matches, matrix)
@@ -100,10 +107,31 @@ def import_sheet(archive: Archive, sheet: Sheet, name: str, dataset_name: str | 
 def _features(sheet: Sheet, file_column: str, dataset: Dataset) -> dict[str, Array]:
     """The columns of numbers, less those that say what an image is called, whose it is, or what its label is."""
     options = dataset.options
-    named = [file_column, *options.label_columns, *dataset.findings, options.group_column, options.split_column]
-    barred = _ABOUT_IMAGES | set(map(squash, filter(None, named)))
-    names = [name for name in sheet.names if squash(name) not in barred and not squash(name).startswith("diagnostics")]
+    barred = _ABOUT_IMAGES | set(map(squash, filter(None, [file_column, options.group_column, options.split_column])))
+    labels = label_meanings(dataset)
+    names = [
+        name
+        for name in sheet.names
+        if not (squash(name) in barred or meaning_of(name) in labels or squash(name).startswith("diagnostics"))
+    ]
     return {name: values for name in names if (values := sheet.numbers(name)) is not None}
+
+
+def _restated(dataset: Dataset, features: dict[str, Array], matches: list[list[str]]) -> list[str]:
+    """The columns that are the label under another name. A few rows rule out nearly all the others quickly."""
+    row_of = {image: row for row, images in enumerate(matches) for image in images}
+    matched = dataset.subset([at for at, image in enumerate(dataset.ids) if image in row_of and dataset.labels[at]])
+    rows = np.array([row_of[image] for image in matched.ids], int)
+    if dataset.task == "regression":
+        order = rows[:_GLANCE][np.argsort(np.array(matched.labels[:_GLANCE], float))]
+        steps = {name: np.diff(values[order]) for name, values in features.items()}
+        suspects = [name for name, step in steps.items() if not ((step > 0).any() and (step < 0).any())]
+    else:
+        suspects = [name for name, values in features.items() if len(np.unique(values[rows[:_GLANCE]])) <= _FEW_VALUES]
+    cells = {
+        name: ["" if np.isnan(value) else repr(value) for value in features[name][rows].tolist()] for name in suspects
+    }
+    return [name for name in suspects if restates_label(matched, name, cells[name])]
 
 
 def _columns(

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..datasets import records
 from ..datasets.dataset import Dataset
+from ..datasets.findings import finding_matrix
 from ..plugin import Array, Encoder, EncoderState
 from ..store import Archive
 from ..support.errors import FeaturekitError, SpecError
@@ -28,7 +29,10 @@ class _Rows:
     spec: str
     version: str
     ids: Array
+    task: str
     y: Array
+    labels: Array
+    findings: list[str]
     groups: Array
     splits: Array
 
@@ -44,8 +48,15 @@ class Features(_Rows):
     ----------
     X : ndarray of shape (images, columns)
         The features, as float32.
-    y : ndarray of str
-        The labels, as in `Dataset.labels`; an empty string where there is none.
+    y : ndarray
+        The labels as scikit-learn takes them. Classes are text, which is empty where there is none. A regression has
+        floats, and a multi-label task a column of 1 and 0 for each of `findings`; NaN is unknown.
+    labels : ndarray of str
+        The labels as text, as in `Dataset.labels`.
+    task : str
+        `binary`, `multiclass`, `multilabel` or `regression`.
+    findings : list of str
+        The findings of a multi-label task, or else empty.
     ids : ndarray of str
         Paths relative to the dataset's folder.
     groups : ndarray of int
@@ -78,7 +89,8 @@ class Features(_Rows):
         Returns
         -------
         DataFrame
-            Indexed by `id`, with `label`, `group` and `split` before the features.
+            Indexed by `id`, with `label`, `group` and `split` before the features. A multi-label task also has
+            `label_FINDING`, a column of `y`, for each finding.
 
         Examples
         --------
@@ -88,7 +100,9 @@ class Features(_Rows):
         import pandas as pd
 
         index = pd.Index(self.ids, name="id")
-        about = pd.DataFrame({"label": self.y, "group": self.groups, "split": self.splits}, index=index)
+        findings = {f"label_{name}": self.y[:, at] for at, name in enumerate(self.findings)}
+        labels = {"label": self.labels if findings else self.y} | findings
+        about = pd.DataFrame(labels | {"group": self.groups, "split": self.splits}, index=index)
         return pd.concat([about, pd.DataFrame(self.X, index=index, columns=self.columns)], axis=1)
 
 
@@ -100,7 +114,7 @@ class Descriptors(_Rows):
     ----------
     X : list of ndarray
         One `(keypoints, width)` array for each image.
-    y, ids, groups, splits, spec, version
+    y, labels, task, findings, ids, groups, splits, spec, version
         As in `Features`.
 
     Examples
@@ -144,14 +158,14 @@ def _load(archive: Archive, sets: Sequence[FeatureSet], recorded: Dataset) -> tu
 
 
 def _about(dataset: Dataset, rows: list[int]) -> dict[str, Any]:
-    lists = {
-        "ids": dataset.ids,
-        "y": dataset.labels,
-        "groups": dataset.groups,
-        "splits": dataset.splits,
-    }
-    chosen = np.array(rows)
-    return {name: np.array(values)[chosen] for name, values in lists.items()}
+    lists = {"ids": dataset.ids, "labels": dataset.labels, "groups": dataset.groups, "splits": dataset.splits}
+    arrays = {name: np.array(values)[rows] for name, values in lists.items()}
+    y = arrays["labels"]
+    if dataset.task == "regression":
+        y = np.array([float(label or "nan") for label in y])
+    elif dataset.findings:
+        y = finding_matrix(y.tolist(), dataset.findings)
+    return arrays | {"y": y, "task": dataset.task, "findings": dataset.findings}
 
 
 def _learned(archive: Archive, stored: FeatureSet, encoder: Encoder, dataset: Dataset) -> tuple[str, EncoderState]:

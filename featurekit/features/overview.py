@@ -55,6 +55,7 @@ def overview(info: dict[str, Any], style: str) -> list[str]:
             dataset["name"],
             dataset["images"],
             dataset["groups"],
+            dataset["task"] if dataset["unlabelled"] < dataset["images"] else "",
             counts_text(dataset["classes"])
             or ("{min:g} to {max:g}".format(**span) if (span := dataset["range"]) else ""),
             dataset["folder"],
@@ -73,7 +74,7 @@ def overview(info: dict[str, Any], style: str) -> list[str]:
     ]
     return [
         printable(f"Store {info['store']}: format {info['format']}, saved bench runs: {info['runs']}"),
-        table(["dataset", "images", "groups", "classes", "folder"], datasets, style=style),
+        table(["dataset", "images", "groups", "task", "labels", "folder"], datasets, style=style),
         table(
             ["features", "version", "columns", *(f"rows in {name}" for name in sizes), "size"],
             features,

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..datasets.columns import column, find_column, meaning_of, numbers
 from ..datasets.dataset import Dataset
+from ..datasets.restating import restates_label
 from ..datasets.roles import USUAL
 from ..datasets.task_rules import are_quantities
 from ..plugin import Array, Encoder, EncoderState, Vector
@@ -38,6 +39,12 @@ def cell_keys(dataset: Dataset, names: Sequence[str]) -> list[str]:
     return [key + json.dumps(cells) for key, *cells in rows]
 
 
+def label_meanings(dataset: Dataset) -> set[str]:
+    """The `meaning_of` each name that the label goes by."""
+    names = [*dataset.options.label_columns, *dataset.origins.get("label", "").split("'")[1:2], *dataset.findings]
+    return set(map(meaning_of, ["label", *names, *(f"label_{finding}" for finding in dataset.findings)]))
+
+
 def _feature_column(dataset: Dataset, name: str) -> list[str]:
     """A column that may be a feature. The label, an id and free text would let a model cheat or memorise."""
 
@@ -45,8 +52,7 @@ def _feature_column(dataset: Dataset, name: str) -> list[str]:
         return SpecError(f"table:{name} cannot be a feature of '{dataset.name}': {reason}")
 
     is_label = refusal("it is the label; leave it out")
-    labels = ["label", *dataset.options.label_columns, *dataset.origins.get("label", "").split("'")[1:2]]
-    if meaning_of(name) in map(meaning_of, labels):
+    if meaning_of(name) in label_meanings(dataset):
         raise is_label
     patients = [*USUAL["patient"], squash(dataset.options.group_column or "patient")]
     if squash(name) in patients or {"id", "uid"}.intersection(words(find_column(dataset, name) or name)[-1:]):
@@ -65,6 +71,8 @@ def _feature_column(dataset: Dataset, name: str) -> list[str]:
             raise refusal(
                 f"it has {len(distinct)} different texts ({some(sorted(distinct), 2)}); merge them into a few"
             )
+    if restates_label(dataset, name, values):
+        raise refusal("it agrees with the label for every image, so one was made from the other; leave it out")
     return values
 
 

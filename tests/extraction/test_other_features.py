@@ -173,3 +173,49 @@ def test_each_cohort_is_imported_in_turn_and_a_changed_image_loses_its_row(clini
     changed.write_bytes(changed.read_bytes() + b"\0")
     with pytest.raises(fk.FeaturekitError, match=r"1 of the .* are new, changed or not yet imported"):
         store.load("imported:mine", "other")
+
+
+def test_the_label_under_another_name_is_not_imported(clinic):
+    store, frame = clinic.store, clinic.frame
+    codes = frame["label"].astype("category").cat.codes
+    values = pd.DataFrame({"file": frame["file"], "outcome": codes, "flag": frame.index % 2, "age": frame.index})
+    assert store.import_features(values, name="mine").skipped_columns == ["outcome"]
+    with pytest.raises(fk.SpecError, match="has the column 'age', which is the label"):
+        resolve(store.archive, "imported:mine").usable_rows(retarget(store.dataset(), "Patient Age"))
+
+
+def test_imported_rows_outlast_gc_and_are_verified(store):
+    ids, values = store.dataset().ids, generator().normal(size=(60, 3)).astype(np.float32)
+    first = store.import_features(values, name="mine", ids=ids)
+    before = set(store.archive.segments())
+    store.import_features(-values, name="mine", ids=ids)
+    latest = set(store.archive.segments()) - before
+    store.gc(outdated=True, old_runs=True)
+    np.testing.assert_array_equal(store.load(f"imported:mine@{first.version}").X, values)
+    for path in latest:
+        path.chmod(0o644)
+        path.write_bytes(path.read_bytes()[:-9])
+    assert len(store.verify(repair=True).damaged) == len(latest)
+    with pytest.raises(fk.FeaturekitError, match="featurekit import FILE --name mine"):
+        store.load("imported:mine")
+    store.import_features(-values, name="mine", ids=ids)
+    np.testing.assert_array_equal(store.load("imported:mine").X, -values)
+
+
+@pytest.mark.parametrize(
+    ("cells", "y", "labels"),
+    [
+        ([f"{row},5" for row in range(59)] + [""], [*np.arange(59) + 0.5, np.nan], ["label"]),
+        (["b|a", "No Finding", "a|b?"] * 20, [[1, 1], [0, 0], [1, np.nan]] * 20, ["label", "label_a", "label_b"]),
+    ],
+)
+def test_labels_are_loaded_and_exported_in_their_task_s_form(clinic, tmp_path, cells, y, labels):
+    store = clinic.store
+    clinic.save(clinic.frame.assign(label=cells))
+    features = store.export(LBP, tmp_path / "a.npz")
+    store.export(LBP, tmp_path / "a.csv")
+    table = pd.read_csv(tmp_path / "a.csv")
+    assert list(table.columns[: len(labels) + 2]) == ["id", *labels, "group"]
+    for own in (features.y, np.load(tmp_path / "a.npz")["y"], table[labels[1:] or "label"]):
+        np.testing.assert_array_equal(own, y)
+    assert store.import_features(tmp_path / "a.csv", name="back").columns == features.columns
