@@ -10,6 +10,7 @@ import numpy as np
 
 from ..plugin import Array
 from ..support.errors import FeaturekitError
+from ..support.numbers import number_text, read_numbers
 from ..support.text import find_name, is_missing, normalise, squash, tidy
 from .selection import map_labels, split_rules
 
@@ -110,22 +111,28 @@ def _split(cell: str, separators: str) -> list[str]:
 
 
 def from_columns(
-    columns: Mapping[str, Sequence[str]], rules: Sequence[str], place: Place
+    columns: Mapping[str, Sequence[str]], rules: Sequence[str], place: Place, images: Sequence[str]
 ) -> tuple[list[str], list[str]]:
-    """Labels, and the findings, from a column for each. The `--map` rules act on cells, or rename a finding."""
+    """Labels, and the findings, from a column for each. The `--map` rules act on cells, or rename a finding.
+
+    A row that names none of the `images`, such as one of totals, may hold anything.
+    """
     renaming, rules = split_rules(rules, lambda old: bool(squash(old) and find_name(old, columns)))
     names = [name.replace("|", "/").rstrip("? ") for name in map_labels(list(columns), renaming)]
-    cells = [cell for values in columns.values() for cell in values]
-    distinct = list(dict.fromkeys(cells))
-    meaning = dict(zip(distinct, map(normalise, map_labels(distinct, rules)), strict=True))
-    for cell in distinct:
-        if meaning[cell] not in _CELLS:
-            at, row = divmod(cells.index(cell), len(cells) // len(columns))
-            raise FeaturekitError(
-                f"column '{list(columns)[at]}', {place(row)}: '{cell}' is neither 1 nor 0; "
-                f"give --map '{normalise(cell)}=' if it is unknown, or map it to 1 or 0"
-            )
-    rows = list(zip(*([_CELLS[meaning[cell]] for cell in values] for values in columns.values()), strict=True))
+    distinct = list(dict.fromkeys(cell for values in columns.values() for cell in values))
+    codes = {cell: number_text(value) for cell, value in read_numbers(distinct).items() if value in (-1, 0, 1)}
+    meaning = dict(
+        zip(distinct, map(normalise, map_labels([codes.get(cell, cell) for cell in distinct], rules)), strict=True)
+    )
+    wrong = {cell for cell in distinct if meaning[cell] not in _CELLS}
+    for name, values in columns.items() if wrong else ():
+        for row, cell in enumerate(values):
+            if cell in wrong and images[row]:
+                raise FeaturekitError(
+                    f"column '{name}', {place(row)}: '{cell}' is neither 1 nor 0; "
+                    f"give --map '{codes.get(cell, normalise(cell))}=' if it is unknown, or map it to 1 or 0"
+                )
+    rows = list(zip(*([_CELLS.get(meaning[cell]) for cell in values] for values in columns.values()), strict=True))
     kept = [at for at, name in enumerate(names) if name and not is_nothing(name)]
     clear = [at for at, name in enumerate(names) if is_nothing(name)]
     states = {row: tuple(bool(row[at]) if any(row[n] for n in clear) else row[at] for at in kept) for row in set(rows)}

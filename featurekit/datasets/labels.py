@@ -121,7 +121,9 @@ def _finding_columns(joined: Joined, options: Options) -> list[str]:
 
 
 def _read_finding_columns(notes: Annotations, names: list[str], options: Options, place: Place) -> None:
-    labels, findings = from_columns({name: notes.columns[_kept_as(name)] for name in names}, options.map, place)
+    labels, findings = from_columns(
+        {name: notes.columns[_kept_as(name)] for name in names}, options.map, place, notes.ids
+    )
     notes.multilabel = options.task in (None, "multilabel") or bool(options.positive)
     notes.columns["label"] = labels if notes.multilabel else ["" if "?" in label else label for label in labels]
     notes.origins |= {"label": f"{len(names)} columns", "findings": "|".join(findings)}

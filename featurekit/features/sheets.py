@@ -16,12 +16,13 @@ from ..datasets.roles import require_column
 from ..datasets.tables import Table, read_table
 from ..plugin import Array
 from ..support.errors import FeaturekitError, SpecError
-from ..support.numbers import number_text, read_numbers
+from ..support.numbers import number_text, points_mark_thousands, read_numbers
 from ..support.text import is_placeholder, some, squash, tidy
 
 _OTHER_SUFFIX = re.compile(r"\.(nrrd|nii(\.gz)?|mh[ad]|np[yz]|pth?)$", re.IGNORECASE)
 """Other tools name the file that the image was converted to."""
 _NO_VALUE = re.compile(r"[+-]?inf(inity)?|#[A-Z/0]+[!?]", re.IGNORECASE)
+_NEARLY_A_NUMBER = re.compile(r"[<>(]?[\d.,]+[)-]?")
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,13 @@ class Sheet:
     def _parsed(self, name: str) -> Array | None:
         cells = self.table.columns[name]
         with suppress(ValueError):  # the usual case, and many times faster
-            return np.array([float(cell or "nan") for cell in cells])
+            if not points_mark_thousands(cells):
+                return np.array([float(cell or "nan") for cell in cells])
         stated = [cell for cell in cells if not (is_placeholder(cell) or _NO_VALUE.fullmatch(cell))]
         read = read_numbers(stated)
         if not (texts := [cell for cell in stated if cell not in read]):
             return np.array([read.get(cell, np.nan) for cell in cells])
-        if 2 * len(texts) < len(stated):
+        if 2 * len(texts) < len(stated) or (read and all(map(_NEARLY_A_NUMBER.fullmatch, texts))):
             place = self.place(cells.index(texts[0]))
             raise FeaturekitError(f"{place}: '{texts[0]}' in column '{name}' is not a number; correct it, or blank it")
         return None

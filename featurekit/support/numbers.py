@@ -18,6 +18,8 @@ def read_numbers(cells: Iterable[str]) -> dict[str, float]:
     {'2,5': 2.5, '058Y': 58.0, '006M': 0.5}
     >>> read_numbers(["950", "1,200"])
     {'950': 950.0, '1,200': 1200.0}
+    >>> read_numbers(["950", "1.200"]), read_numbers(["95", "1.200"])
+    ({'950': 950.0, '1.200': 1200.0}, {'95': 95.0, '1.200': 1.2})
     """
     parts = {cell: _without_unit(cell) for cell in dict.fromkeys(cells)}
     mark = _thousands_mark([text for text, _ in parts.values()])
@@ -39,8 +41,18 @@ def _without_unit(cell: str) -> tuple[str, float]:
     return (match[1], _PER_YEAR.get(match[2].lower(), 1)) if (match := _UNIT.fullmatch(text)) else (text, 1)
 
 
+def points_mark_thousands(texts: Collection[str]) -> bool:
+    """True for a column such as `950` and `1.200`, whose every point could mark thousands, and which shows so."""
+    if not all(_GROUPED["."].fullmatch(text) for text in texts if "." in text):
+        return False
+    shown = any(re.fullmatch(r"[+-]?[1-9]\d\d|.*\..*\..*", text) for text in texts)
+    return shown and any("." in text for text in texts) and not any(re.search(r"\d{4}", text) for text in texts)
+
+
 def _thousands_mark(texts: Collection[str]) -> str:
-    """A comma, unless the column has decimal commas."""
+    """A comma, unless the column has decimal commas, or points between thousands."""
+    if points_mark_thousands(texts):
+        return "."
     commas = [text for text in texts if re.fullmatch(r"[+-]?[\d .'\u2019]*\d,\d[\d,.]*([eE][+-]?\d+)?", text)]
     if not all(map(_GROUPED[","].fullmatch, commas)):
         return "."

@@ -177,3 +177,9 @@ def test_bands_hold_their_values_and_sort():
         assert list(dict.fromkeys(names[np.argsort(sample)])) == order
         for name in order[1:]:
             assert sample[names == name].min() >= float(name.split()[0]) > sample[names == order[0]].max()
+
+
+def test_findings_as_numpy_writes_them_above_a_row_of_totals(add):
+    cells = {"a": ["1.00e+00", "-1.00e+00", "0.00e+00", "7"], "b": ["0", "1", "0", "5"]}
+    dataset = add(cells, files=[0, 1, 2, "Total"], label_column=["a", "b"], map="-1=")
+    assert dataset.labels == ["a", "b|a?", "No Finding"]

@@ -219,3 +219,14 @@ def test_labels_are_loaded_and_exported_in_their_task_s_form(clinic, tmp_path, c
     for own in (features.y, np.load(tmp_path / "a.npz")["y"], table[labels[1:] or "label"]):
         np.testing.assert_array_equal(own, y)
     assert store.import_features(tmp_path / "a.csv", name="back").columns == features.columns
+
+
+def test_numbers_that_a_spreadsheet_formatted_are_read_or_named(store, tmp_path):
+    first, second = store.dataset().ids[:2]
+    (tmp_path / "a.csv").write_text(f"file;count;mean\n{first};800;0,5\n{second};1.200;1.000,25\n")
+    store.import_features(tmp_path / "a.csv", name="mine")
+    with pytest.warns(fk.FeaturekitWarning, match="left out"):
+        assert store.load("imported:mine").X.tolist() == [[800, 0.5], [1200, 1000.25]]
+    (tmp_path / "a.csv").write_text(f"file,count,mean\n{first},1,0.5\n{second},2,(0.5)\n")
+    with pytest.raises(fk.FeaturekitError, match=r"line 3: '\(0.5\)' in column 'mean' is not a number"):
+        store.import_features(tmp_path / "a.csv", name="mine")
