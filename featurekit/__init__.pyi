@@ -9,6 +9,7 @@ from .features.segmenting import segment as segment
 from .features.transformers import encoder as encoder
 from .features.transformers import extractor as extractor
 from .images.phantoms import write_phantoms as write_phantoms
+from .learning.estimators.sklearn_adapter import estimator as estimator
 from .model import load_model as load_model
 from .recipes.running import recipe as recipe
 from .reporting import report as report

@@ -14,8 +14,8 @@ class Scored(NamedTuple):
 
 
 class Fold:
-    def __init__(self, train, test, y, seed, components=()):
-        self.training = TrainingRows(train, y, seed, components)
+    def __init__(self, train, test, y, seed, components=(), weights=None):
+        self.training = TrainingRows(train, y, seed, components, weights)
         self.testing = Rows(self.training.pipeline, test)
         self.blocks, self.y, self.weights = (train, test), y, self.training.weights
 

@@ -55,6 +55,10 @@ class Scaling:
         scaled = (values - self.mean) * self.factor
         return np.asarray(scaled if self.axes is None else scaled @ self.axes)
 
+    @property
+    def columns(self) -> int:
+        return len(self.mean) if self.axes is None else int(self.axes.shape[1])
+
 
 class Encoded(NamedTuple):
     codebook: EncoderState
@@ -85,12 +89,18 @@ class Pipeline:
 
     @property
     def columns(self) -> int:
-        return sum(len(each.mean) if each.axes is None else each.axes.shape[1] for each in self.scalings)
+        return sum(scaling.columns for scaling in self.scalings)
 
     @property
     def variance(self) -> int:
         """The total variance of the standardised columns, after any projection."""
         return max(1, round(sum(scaling.variance for scaling in self.scalings)))
+
+    def raw_slopes(self, slope: Array) -> list[Array]:
+        """Carry a gradient by one row of `Rows.scaled` back to each block's own columns."""
+        parts = np.split(slope * len(self.scalings) ** -0.5, np.cumsum([each.columns for each in self.scalings[:-1]]))
+        pairs = zip(self.scalings, parts, strict=True)
+        return [each.factor * (part if each.axes is None else each.axes @ part) for each, part in pairs]
 
 
 class Rows:
@@ -125,6 +135,12 @@ class Rows:
     def equal_mass(self) -> Array:
         """The blocks as they are, but with equal mass. A new image that strays below zero is clipped."""
         return self._join(lambda scaling, rows: np.maximum(rows / np.float32(scaling.mass or 1), 0))
+
+    def from_equal_mass(self, slope: Array) -> Array:
+        """Turn a gradient by the one row of `equal_mass` into a gradient by `scaled`."""
+        steps = [each.factor * (each.mass or 1) * len(self.blocks) ** -0.5 for each in self.pipeline.scalings]
+        step = np.concatenate(steps) * (np.hstack(self.blocks)[0] >= 0)
+        return np.asarray(np.divide(slope, step, out=np.zeros(len(slope)), where=step != 0))
 
     def once(self, make: Callable[[], T], *key: Any) -> T:
         """What several candidates share, made by the first that asks. An array in `key` counts by its identity."""
@@ -165,7 +181,8 @@ class TrainingRows(Rows):
         if y.ndim == 2:
             self.task, self.classes, self.weights = MULTILABEL, y.shape[1], np.zeros(y.shape)
             for finding, known in enumerate(~np.isnan(y.T)):
-                self.weights[known, finding] = class_weights(y[known, finding].astype(int))
+                if 0 < y[known, finding].sum() < known.sum():  # otherwise there is nothing to learn
+                    self.weights[known, finding] = class_weights(y[known, finding].astype(int))
         elif y.dtype.kind == "f":
             self.task, self.classes, self.weights = REGRESSION, 1, np.ones(len(y))
         else:
@@ -173,6 +190,38 @@ class TrainingRows(Rows):
             self.task = BINARY if self.classes == 2 else MULTICLASS
         if weights is not None:
             self.weights = np.where(self.weights > 0, self.weights * weights, 0)
+
+    @property
+    def has_classes(self) -> bool:
+        return self.task in (BINARY, MULTICLASS)
+
+    @property
+    def total_weight(self) -> float:
+        """Of the rows, for classes or numbers."""
+        return len(self) if self.balance is None else float(self.weights.sum())
+
+    @cached_property
+    def units(self) -> "Units":
+        """Those of a regression's numbers. Any other scores stay as they are."""
+        return Units(float(self.y.mean()), float(self.y.std()) or 1.0) if self.task == REGRESSION else Units(0.0, 1.0)
+
+    @cached_property
+    def targets(self) -> Array:
+        """`(rows, outputs)`: standardised numbers, or 1 where a row has the class or the finding and otherwise 0."""
+        if self.task == REGRESSION:
+            return np.asarray((self.y[:, None].astype(np.float64) - self.units.mean) / self.units.spread)
+        return np.asarray(np.nan_to_num(self.y) if self.task == MULTILABEL else np.eye(self.classes)[self.y])
+
+
+class Units(NamedTuple):
+    """Estimators learn standardised numbers, so that one grid serves any unit."""
+
+    mean: float
+    spread: float
+
+    def restore(self, weights: Array, biases: Array) -> tuple[Array, Array]:
+        """The weights and biases of a last layer that gives the user's units."""
+        return weights * self.spread, biases.astype(np.float64) * self.spread + self.mean
 
 
 def class_weights(y: Array) -> Array:

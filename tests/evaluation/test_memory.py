@@ -18,7 +18,7 @@ from featurekit.evaluation.blocks import Block
 from featurekit.evaluation.budget import DEFAULT_MEMORY as DEFAULT
 from featurekit.evaluation.plan import Scheme
 from featurekit.evaluation.planning import make_plan
-from featurekit.learning.estimators import ESTIMATORS, Scorer, choose, named, svm
+from featurekit.learning.estimators import ESTIMATORS, Scorer, choose, kernel_method, named
 from featurekit.learning.estimators.base import Size, task_memory
 from featurekit.learning.pipeline import Rows
 from featurekit.support import runtime
@@ -156,8 +156,8 @@ def test_too_small_a_budget_is_refused_before_any_fit(large, monkeypatch):
 
 
 def test_the_leaderboard_notes_an_approximation_and_fit_keeps_it(store, cli, monkeypatch):
-    monkeypatch.setattr(svm, "_MOST_EXACT", 50)
-    monkeypatch.setattr(svm, "_LANDMARKS", (20,))
+    monkeypatch.setattr(kernel_method, "_MOST_EXACT", 50)
+    monkeypatch.setattr(kernel_method, "_LANDMARKS", (20,))
     arguments = ["bench", "-f", LBP, "-c", "svm-rbf", "--store", store.path]
     assert "Nyström approximation, 20 landmarks" in cli(*arguments).stdout
     [row] = json.loads(cli(*arguments, "--json").stdout)["leaderboard"]
@@ -186,8 +186,8 @@ def test_a_large_cohort_is_scored_by_the_kernel_that_was_validated(store):
 @pytest.mark.parametrize("scheme", [{"holdout": 0.3}, {"folds": 2}])
 def test_validation_the_final_test_and_fit_share_one_solver(store, phantoms, tmp_path, monkeypatch, scheme):
     """Validation and the final test train on fewer images than the limit, and `fit` on more."""
-    monkeypatch.setattr(svm, "_MOST_EXACT", 50)
-    monkeypatch.setattr(svm, "_LANDMARKS", (20,))
+    monkeypatch.setattr(kernel_method, "_MOST_EXACT", 50)
+    monkeypatch.setattr(kernel_method, "_LANDMARKS", (20,))
     table = pd.read_csv(phantoms / "labels.csv").assign(split=np.where(np.arange(60) % 20 < 14, "train", "test"))
     table.to_csv(tmp_path / "labels.csv", index=False)
     store.add(phantoms, labels=tmp_path / "labels.csv")

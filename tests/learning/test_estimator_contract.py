@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from seeds import generator
-from sklearn.metrics import balanced_accuracy_score
+from sklearn.metrics import balanced_accuracy_score, r2_score, roc_auc_score
 from sklearn.svm import SVC
 
 import featurekit as fk
@@ -17,45 +17,103 @@ from featurekit.learning.pipeline import Rows, TrainingRows
 from featurekit.model.file import read_record, write_record
 
 
-def problem(classes):
+def problem(task):
     """Two blocks of whole numbers, so that many values equal a tree's threshold. The first class is the rarest."""
+    classes = {"binary": 2, "multiclass": 4}.get(task, 3)
     random = generator(classes)
     y = np.minimum(random.permutation(300) % (classes + 1), classes - 1)
     centres = [2 + 6 * np.eye(classes)[:, np.arange(width) % classes] for width in (9, 4)]
     blocks = [random.poisson(centre[y]).astype(np.float32) for centre in centres]
     for block in blocks:
         block.flags.writeable = False
-    return [block[:150] for block in blocks], y[:150], [block[150:] for block in blocks], y[150:]
+    y = {"multilabel": np.column_stack([y == 0, y > 0, y == 1]) * 1.0, "regression": 1000.0 + 50 * y}.get(task, y)
+    known = y[:150].copy()
+    if task == "multilabel":  # read as absent, these would turn the second finding round; two more cannot be learned
+        known[(known[:, 1] == 1) & (random.random(150) < 0.7), 1] = np.nan
+        known = np.column_stack([known, np.zeros(150), np.full(150, np.nan)])
+    return [block[:150] for block in blocks], known, [block[150:] for block in blocks], y[150:]
 
 
-@pytest.mark.parametrize("classes", [2, 4])
-@pytest.mark.parametrize("name", [*ESTIMATORS, "mlp+rf", "mlp+svm-chi2", "mlp-deep+svm-rbf"])
-def test_contract(name, classes, tmp_path):
-    blocks, y, new, truth = problem(classes)
-    estimator = pickle.loads(pickle.dumps(named(name)))
+def merit(task, truth, scores):
+    if task == "multilabel":
+        return min(roc_auc_score(truth[:, at], scores[:, at]) for at in range(3))
+    return r2_score(truth, scores) + 0.25 if task == "regression" else balanced_accuracy_score(truth, scores.argmax(1))
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel", "regression"])
+@pytest.mark.parametrize(
+    "name",
+    [*ESTIMATORS, "mlp+rf", "mlp+svm-chi2", "mlp-deep+svm-rbf", "rough svm-linear", "rough svm-rbf", "rough ridge-rbf"],
+)
+def test_contract(name, task, tmp_path):
+    blocks, y, new, truth = problem(task)
+    estimator = pickle.loads(pickle.dumps(named(name.split()[-1]).for_task(task)))
     estimator = replace(estimator, grid={key: values[:2] for key, values in estimator.grid.items()})
+    estimator = estimator.within(150, 1) if name.startswith("rough") else estimator
     train = TrainingRows(blocks, y, seed=3)
     test = Rows(train.pipeline, new)
     path = list(estimator.path(train))
 
+    assert train.task == task
     assert sorted(estimator.candidates.index(each.params) for each in path) == list(range(len(estimator.candidates)))
-    assert max(balanced_accuracy_score(truth, each.scorer(test).argmax(axis=1)) for each in path) > 0.9
+    assert max(merit(task, truth, each.scorer(test)) for each in path) > 0.9
+    assert all(each.converged for each in path)
     assert json.dumps(estimator.identity) != json.dumps(estimator.only(path[0].params).identity)
-    assert all(estimator.describe(each.params, Inputs(13, 13, 3)).text for each in path)
+    assert all(estimator.describe(each.params, Inputs.of(train)).text for each in path)
 
     # A candidate fitted alone and saved scores as it did on the path, whichever rows it is given with.
     expected = path[0].scorer(test)
-    assert expected.shape == (150, classes)
+    assert expected.shape == (150, train.classes)
+    assert np.isfinite(expected).all()
     write_record(tmp_path / "file", estimator.fit(TrainingRows(blocks, y, seed=3), path[0].params).scorer.to_record())
     record = read_record(tmp_path / "file")
     del record["format"]
-    saved = Scorer.from_record(record)
-    np.testing.assert_allclose(saved(Rows(train.pipeline, new, reused=False)), expected, atol=1e-5)
-    np.testing.assert_allclose(saved(Rows(train.pipeline, [block[7:8] for block in new])), expected[7:8], atol=1e-4)
+    saved, unit = Scorer.from_record(record), train.units.spread
+    np.testing.assert_allclose(saved(Rows(train.pipeline, new, reused=False)), expected, atol=1e-5 * unit)
+    np.testing.assert_allclose(
+        saved(Rows(train.pipeline, [each[7:8] for each in new])), expected[7:8], atol=1e-4 * unit
+    )
+    if saved.has_slope:
+        check_slope(saved, train.pipeline, new)
+
+
+def check_slope(scorer, pipeline, blocks):
+    """Against central differences along a random line, at the median of five rows, since ReLUs and pairs have kinks."""
+    random, errors = generator(0), []
+    for row in range(5):
+        one = [block[[row]] + np.float32(0.5) for block in blocks]
+        direction, line = random.normal(size=scorer(Rows(pipeline, one)).shape[1]), random.normal(size=13)
+        slope = np.concatenate(pipeline.raw_slopes(scorer.slope(Rows(pipeline, one), direction)))
+        ends = np.hstack(one) + np.float32(0.01 * np.outer([-1, 1], line))
+        before, after = scorer(Rows(pipeline, np.hsplit(ends, [9]))) @ direction
+        errors.append(abs((after - before) / 0.02 - slope @ line) / np.linalg.norm(slope))
+    assert np.median(errors) < 0.02
+
+
+def test_a_slope_goes_back_through_principal_components():
+    blocks, y, new, _ = problem("multiclass")
+    train = TrainingRows(blocks, y, 0, [4, None])
+    check_slope(ESTIMATORS["svm-rbf"].fit(train, {"C": 1, "gamma": 1}).scorer, train.pipeline, new)
+
+
+@pytest.mark.parametrize("task", ["binary", "multilabel", "regression"])
+@pytest.mark.parametrize("name", [*ESTIMATORS, "mlp+softmax", "rough svm-linear", "rough ridge-rbf"])
+def test_balancing_weights_decide_which_rows_count(name, task):
+    """Two thirds of the rows have the opposite label, and almost no weight."""
+    random = generator(1)
+    y, misleading = np.arange(120) % 2, np.arange(120) % 3 > 0
+    X = (random.random((120, 4)) + 3 * np.eye(2)[y].repeat(2, axis=1)).astype(np.float32)
+    labels = {"binary": y ^ misleading, "multilabel": 1.0 * (y ^ misleading)[:, None]}.get(task, 1.0 * (y ^ misleading))
+    train = TrainingRows([X], labels, 0, (), np.where(misleading, 0.01, 2.98).reshape(labels.shape))
+    estimator = named(name.split()[-1]).for_task(task)
+    estimator = estimator.within(120, 1) if name.startswith("rough") else estimator
+    scores = estimator.fit(train, estimator.candidates[1]).scorer(train)
+    assert roc_auc_score(y, scores[:, -1]) > 0.9
+    assert "balancing weight" in estimator.describe(estimator.candidates[1], Inputs.of(train)).text
 
 
 def test_chi2_stays_finite_when_a_new_image_has_a_negative_value():
-    blocks, y, *_ = problem(3)
+    blocks, y, *_ = problem("multiclass")
     train = TrainingRows(blocks, y, seed=0)
     scorer = ESTIMATORS["svm-chi2"].fit(train, {"C": 1, "gamma": 1}).scorer
     negative, zero = (Rows(train.pipeline, [block[:5] * factor for block in blocks]) for factor in (-1.001, 0))

@@ -16,7 +16,7 @@ from xgboost import XGBClassifier
 
 import featurekit as fk
 from featurekit.features.registry import extractor_class
-from featurekit.learning.estimators import svm
+from featurekit.learning.estimators import kernel_method
 from featurekit.reporting.methods import methods
 from featurekit.reporting.study import load_study
 
@@ -123,8 +123,8 @@ def test_departures_are_named_once_for_whatever_was_run(hard, monkeypatch):
     rbf, linear = {"svm-rbf": {"C": 1, "gamma": 1}}, {"svm-linear": {"C": 1}}
     assert counts(rbf) == [0, 0, 0, 0]
     assert counts(rbf, {"mlp+rf": {"mlp_epochs": 1, "trees": 2}}, {"mlp": {"epochs": 1}}) == [1, 1, 0, 0]
-    monkeypatch.setattr(svm, "_MOST_EXACT", 50)
-    monkeypatch.setattr(svm, "_LANDMARKS", (20,))
+    monkeypatch.setattr(kernel_method, "_MOST_EXACT", 50)
+    monkeypatch.setattr(kernel_method, "_LANDMARKS", (20,))
     assert counts(linear) == [0, 0, 1, 0]
     assert counts(rbf) == [0, 0, 1, 1]
     assert "a Nyström approximation of SVC(" in paragraph(hard)

@@ -11,7 +11,7 @@ from typing import Any
 from ...support.errors import FeaturekitError, SpecError, unknown
 from .base import Estimator, Scorer
 from .perceptron import Perceptron
-from .sklearn_adapter import SklearnAdapter
+from .sklearn_adapter import estimator as estimator_of
 from .softmax import NETWORK
 from .stacked import Stacked
 
@@ -28,7 +28,7 @@ __all__ = [
     "read_grid",
 ]
 
-_MODULES = ("svm", "forest", "boosting", "perceptron", "softmax")
+_MODULES = ("svm", "forest", "boosting", "perceptron", "softmax", "ridge")
 """Each lists its `ESTIMATORS`. Name a new one here, and it is in `--grid all`, `fit` and the contract test."""
 
 ESTIMATORS: dict[str, Estimator] = {
@@ -42,8 +42,13 @@ def defaults(task: str) -> list[Estimator]:
 
 
 def for_task(estimators: Iterable[Estimator], task: str) -> list[Estimator]:
-    """Each estimator's counterpart for a "binary", "multiclass", "multilabel" or "regression" task."""
-    return [estimator.for_task(task) for estimator in estimators]
+    """Each estimator's counterpart for a "binary", "multiclass", "multilabel" or "regression" task.
+
+    A counterpart gives way to an estimator that was chosen under its name.
+    """
+    pairs = [(estimator.name, estimator.for_task(task)) for estimator in estimators]
+    names = {name for name, _ in pairs}
+    return [counterpart for name, counterpart in pairs if counterpart.name == name or counterpart.name not in names]
 
 
 def choose(wanted: Iterable[Any]) -> list[Estimator]:
@@ -62,14 +67,7 @@ def choose(wanted: Iterable[Any]) -> list[Estimator]:
 
 
 def _adapted(item: Any) -> Estimator:
-    estimator, grid = item if isinstance(item, tuple) and len(item) == 2 else (item, {})
-    if not hasattr(estimator, "fit") or isinstance(estimator, type):
-        raise SpecError(f"{estimator!r} is no classifier; give a name or a scikit-learn estimator object")
-    lists = grid.values() if isinstance(grid, Mapping) else [None]
-    if not all(isinstance(values, Iterable) and not isinstance(values, str) for values in lists):
-        raise SpecError(f"{grid!r} is no grid; give a list of values for each parameter, as in {{'C': [1, 10]}}")
-    name = " ".join(repr(estimator).split())
-    return SklearnAdapter(name, {key: list(values) for key, values in grid.items()}, estimator)
+    return estimator_of(*item) if isinstance(item, tuple) and len(item) == 2 else estimator_of(item)
 
 
 def is_built_in(name: str) -> bool:

@@ -36,7 +36,7 @@ class Scorer(ABC):
 
     @abstractmethod
     def __call__(self, rows: Rows) -> Array:
-        """`(rows, classes)` scores, which scale like log-probabilities."""
+        """`(rows, outputs)`: classes' scores like log-probabilities, findings' like log odds, or the number itself."""
 
     def slope(self, rows: Rows, direction: Array) -> Array | None:
         """For a single row, the gradient of `scores @ direction` by `rows.scaled`; `None` if it has no formula."""
@@ -77,7 +77,7 @@ class Size(NamedTuple):
 
 @dataclass(frozen=True)
 class Estimator(ABC):
-    """A kind of classifier, with the hyperparameters to search."""
+    """A kind of model for any task, with the hyperparameters to search."""
 
     name: str
     grid: Mapping[str, Sequence[Any]]
@@ -144,10 +144,14 @@ class Estimator(ABC):
 def task_memory(estimators: Sequence[Estimator], size: Size) -> int:
     """An upper estimate for estimators that run in turn: the rows as given and as scaled, scores, and the largest."""
     scores = 24 * size.test * size.classes * sum(len(estimator.candidates) for estimator in estimators)
-    slices = 64 * (size.train + size.test) * size.classes + 4096 * size.columns
+    slices = 96 * (size.train + size.test) * size.classes + 4096 * size.columns
     return 2 * size.nbytes + scores + slices + max(estimator.memory(size) for estimator in estimators)
 
 
 def logits(probabilities: Array) -> Array:
     """A floor keeps a unanimous forest's zero finite."""
     return np.asarray(np.log(probabilities + _FLOOR))
+
+
+def logits_slope(probabilities: Array) -> Array:
+    return np.asarray(1 / (probabilities + _FLOOR))

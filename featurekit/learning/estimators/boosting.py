@@ -1,4 +1,4 @@
-"""XGBoost's own classifier, on every column. Only its trees are kept, as plain arrays."""
+"""XGBoost's own models, on every column. Only its trees are kept, as plain arrays."""
 
 import json
 from collections.abc import Iterator
@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from ...plugin import Array
-from ..pipeline import TrainingRows
+from ..pipeline import MULTILABEL, REGRESSION, TrainingRows
 from .base import Estimator, Fitted, Params, Size
-from .description import WEIGHTED, Description, Inputs, library_call
-from .trees import Tree, Trees
+from .description import Description, Inputs, library_call
+from .trees import Tree, Trees, TreeSums
 
 _BINS = 32
+_DEPARTURE = "XGBoost's bins were found once for all findings, without weights."
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,9 @@ class Boosting(Estimator):
     cost = 6
 
     def describe(self, params: Params, inputs: Inputs) -> Description:
-        return library_call("XGBClassifier", _settings(params, inputs.seed), None, WEIGHTED)
+        name = "XGBRegressor" if inputs.task == REGRESSION else "XGBClassifier"
+        call = library_call(name, _settings(params, inputs.seed, inputs.task), None, *inputs.standardised_target)
+        return call._replace(departures=[_DEPARTURE] * (inputs.task == MULTILABEL))
 
     def memory(self, size: Size) -> int:
         depth = max(self.grid["depth"])
@@ -34,27 +37,52 @@ class Boosting(Estimator):
 
     def path(self, train: TrainingRows) -> Iterator[Fitted]:
         """Fewer rounds are the first trees of the most."""
-        from xgboost import XGBClassifier
-
-        outputs = np.eye(train.classes)[1:] if train.classes == 2 else np.eye(train.classes)  # two have one margin
+        boost = _findings if train.task == MULTILABEL else _one_model
         for params in self.combinations("rounds"):
-            model = XGBClassifier(**_settings(params | {"rounds": max(self.grid["rounds"])}, train.seed), n_jobs=1)
-            booster = model.fit(train.unscaled, train.y, sample_weight=train.weights).get_booster()
-            saved = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
-            trees = [_plain(tree, outputs[number % len(outputs)]) for number, tree in enumerate(saved)]
-            for rounds in self.grid["rounds"]:
-                scorer = Trees.of(trees[: rounds * len(outputs)], offsets=np.zeros(train.classes), scaled=False)
-                yield Fitted(params | {"rounds": rounds}, scorer)
+            rounds = boost(train, _settings(params | {"rounds": max(self.grid["rounds"])}, train.seed, train.task))
+            for count in self.grid["rounds"]:
+                trees, offsets = (
+                    [tree for each in rounds[:count] for tree in each],
+                    np.full(train.classes, train.units.mean),
+                )
+                scorer = (Trees if train.has_classes else TreeSums).of(trees, offsets, scaled=False)
+                yield Fitted(params | {"rounds": count}, scorer)
 
 
-def _settings(params: Params, seed: int) -> Params:
+def _one_model(train: TrainingRows, settings: Params) -> list[list[Tree]]:
+    """The trees of each round."""
+    from xgboost import XGBClassifier, XGBRegressor
+
+    kind, y = (XGBClassifier, train.y) if train.has_classes else (XGBRegressor, train.targets[:, 0])
+    saved = _saved(kind(**settings, n_jobs=1).fit(train.unscaled, y, sample_weight=train.weights).get_booster())
+    outputs = train.units.spread * np.eye(train.classes)[int(train.classes == 2) :]  # two classes have one margin
+    return [list(map(_plain, saved[start:], outputs)) for start in range(0, len(saved), len(outputs))]
+
+
+def _findings(train: TrainingRows, settings: Params) -> list[list[Tree]]:
+    import xgboost
+
+    bins, rounds = xgboost.QuantileDMatrix(train.unscaled, max_bin=_BINS, nthread=1), settings.pop("n_estimators")
+    models = []
+    for at, output in enumerate(np.eye(train.classes)):
+        bins.set_info(label=train.targets[:, at], weight=train.weights[:, at])
+        booster = xgboost.train(settings | {"objective": "binary:logistic", "nthread": 1}, bins, rounds)
+        models.append([_plain(tree, output) for tree in _saved(booster)])
+    return list(map(list, zip(*models, strict=True)))
+
+
+def _saved(booster: Any) -> list[dict[str, Any]]:
+    return list(json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"])
+
+
+def _settings(params: Params, seed: int, task: str) -> Params:
     return {
         "n_estimators": params["rounds"],
         "max_depth": params["depth"],
         "learning_rate": params["rate"],
         "max_bin": _BINS,
         "colsample_bylevel": 0.3,
-        "base_score": 0.5,  # what it would estimate for equal classes, and it adds nothing to the trees' sum
+        "base_score": 0 if task == REGRESSION else 0.5,  # the targets' mean, which adds nothing to the trees' sum
         "random_state": seed,
     }
 

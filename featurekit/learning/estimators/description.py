@@ -7,9 +7,10 @@ standardised columns, on which the same model has another `gamma` or `C`.
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-from ..pipeline import MULTICLASS, TrainingRows
+from ..pipeline import MULTICLASS, MULTILABEL, REGRESSION, TrainingRows
 
-WEIGHTED = 'fitted with sample_weight=compute_sample_weight("balanced", y)'
+_EQUAL_CLASSES = 'compute_sample_weight("balanced", y)'
+EACH_FINDING = "for each finding, on the images where it was known"
 
 
 class Inputs(NamedTuple):
@@ -26,6 +27,26 @@ class Inputs(NamedTuple):
     @classmethod
     def of(cls, train: TrainingRows) -> Self:
         return cls(train.pipeline.columns, train.pipeline.variance, train.seed, train.task, train.balance is not None)
+
+    @property
+    def weighting(self) -> list[str]:
+        """The remark on the rows' weights, if they had any."""
+        factors = [_EQUAL_CLASSES] * (self.task != REGRESSION) + ["the balancing weights"] * self.balanced
+        if not factors:
+            return []
+        return [f"fitted with sample_weight={' times '.join(factors)}" + f" {EACH_FINDING}" * (self.task == MULTILABEL)]
+
+    @property
+    def standardised_target(self) -> list[str]:
+        """The remarks on an estimator that learns `TrainingRows.targets`."""
+        return self.weighting + ["on the standardised target"] * (self.task == REGRESSION)
+
+    def weighted(self, name: str, settings: Mapping[str, Any], variance: int | None, *remarks: str) -> "Description":
+        """A `library_call` that has `class_weight="balanced"`, unless the rows need weights of their own."""
+        if self.balanced or self.task == REGRESSION:
+            settings = {key: value for key, value in settings.items() if key != "class_weight"}
+            return library_call(name, settings, variance, *remarks, *self.standardised_target)
+        return library_call(name, settings, variance, *remarks, *[f"fitted {EACH_FINDING}"] * (self.task == MULTILABEL))
 
 
 class Description(NamedTuple):

@@ -1,7 +1,8 @@
-"""A random forest (Breiman, 2001), whose trees are grown by Gini impurity on binned columns."""
+"""A random forest (Breiman, 2001), whose trees are grown on binned columns."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from math import isqrt
 from typing import NamedTuple, Self
 
@@ -9,10 +10,11 @@ import numpy as np
 
 from ...plugin import Array
 from ...support.kernels import kernel
-from ..pipeline import TrainingRows
+from ..pipeline import MULTILABEL, REGRESSION, TrainingRows
 from .base import Estimator, Fitted, Params, Size
 from .description import Description, Inputs, library_call
-from .trees import Tree, Trees
+from .squares import grow_by_squares, padded
+from .trees import Tree, TreeOdds, Trees, TreeSums
 
 BINS = 64
 _COLUMNS = 64
@@ -20,11 +22,17 @@ _COLUMNS = 64
 _ROW = 1 << 32
 """A tally holds a number of rows above this bit and their draws below it, so that one addition counts both."""
 _DEPARTURES = (
-    "The random forest was featurekit's own, with the Gini splits and the averaged leaf shares of scikit-learn's "
-    "RandomForestClassifier but other random numbers, and departed from it as follows: splits were sought only "
-    f"between {BINS} quantile bins of each column's training values; a column with one bin in a node did not count "
-    "towards max_features; and, in place of class weights, each tree's bootstrap sample drew every class equally often "
-    "on average."
+    "The random forest was featurekit's own, with the splits and the averaged leaves of scikit-learn's {} but other "
+    f"random numbers, and departed from it as follows: splits were sought only between {BINS} quantile bins of each "
+    "column's training values; a column with one bin in a node did not count towards max_features; and{}."
+)
+_DRAWS = ", in place of class weights, each tree's bootstrap sample drew every class equally often on average"
+_BALANCED = ", in place of weights, each tree's bootstrap sample drew an image in proportion to its weight"
+_NUMBERS = " the leaves held single-precision numbers"
+_FINDINGS = (
+    " all findings shared each tree, whose splits lowered the squared error of their labels (1 or −1, and 0 where "
+    "unknown) times their weights, scaled to equal variance; a finding's odds were the mean weight of its positive "
+    "images in the leaves that an image reached, over that of its negative ones"
 )
 
 
@@ -37,22 +45,53 @@ class Forest(Estimator):
 
     def describe(self, params: Params, inputs: Inputs) -> Description:
         settings = {"n_estimators": params["trees"], "min_samples_leaf": params["leaf"], "max_features": "sqrt"}
-        like = library_call("a forest like RandomForestClassifier", settings, inputs.variance)
-        return like._replace(departures=[_DEPARTURES])
+        name, last = (
+            ("RandomForestRegressor", _NUMBERS) if inputs.task == REGRESSION else ("RandomForestClassifier", _DRAWS)
+        )
+        last = _FINDINGS if inputs.task == MULTILABEL else _BALANCED if inputs.balanced else last
+        like = library_call(f"a forest like {name}", settings, inputs.variance, *inputs.weighting * inputs.balanced)
+        return like._replace(departures=[_DEPARTURES.format(name, last)])
 
     def memory(self, size: Size) -> int:
         nodes: int = max(self.grid["trees"]) * size.train * 2 // (3 * min(self.grid["leaf"]))
-        return size.train * (size.columns + 768) + nodes * (130 + 16 * size.classes)
+        return size.train * (size.columns + 768) + nodes * (
+            130 + (24 if size.task == MULTILABEL else 16) * size.classes
+        )
 
     def path(self, train: TrainingRows) -> Iterator[Fitted]:
         """A smaller forest is the first trees of the largest."""
-        bins, chances = Bins.of(train.scaled), train.weights / len(train)
+        grower = _grower(train)
+        chances = (
+            np.full(len(train), 1 / len(train)) if train.task == MULTILABEL else train.weights / train.total_weight
+        )
         for leaf in self.grid["leaf"]:
             random = np.random.default_rng(train.seed)
             draws = (random.multinomial(len(train), chances) for _ in range(max(self.grid["trees"])))
-            trees = [grow(bins, train.y, drawn, isqrt(len(bins.codes)), leaf, random) for drawn in draws]
+            trees = [grower(drawn, isqrt(train.pipeline.columns), leaf, random) for drawn in draws]
             for count in self.grid["trees"]:
-                yield Fitted({"trees": count, "leaf": leaf}, Trees.of(trees[:count]))
+                yield Fitted({"trees": count, "leaf": leaf}, _scorer(trees[:count], train))
+
+
+def _grower(train: TrainingRows) -> Callable[[Array, int, int, np.random.Generator], Tree]:
+    bins = Bins.of(train.scaled)
+    if train.has_classes:
+        return partial(grow, bins, train.y)
+    targets = values = train.targets
+    if train.task == MULTILABEL:
+        targets, values = (
+            train.weights * (2 * targets - 1),
+            np.hstack([targets, 1 - targets]) * np.tile(train.weights, 2),
+        )
+        targets /= np.maximum(targets.std(axis=0), 1e-30)
+    return partial(grow_by_squares, tuple(bins), padded(targets), values.astype(np.float32))
+
+
+def _scorer(trees: list[Tree], train: TrainingRows) -> Trees:
+    if train.task != REGRESSION:
+        return (Trees if train.has_classes else TreeOdds).of(trees)
+    forest = TreeSums.of(trees)
+    values, offsets = train.units.restore(forest.values / len(trees), np.zeros(1))
+    return replace(forest, values=values, offsets=offsets)
 
 
 class Bins(NamedTuple):

@@ -28,6 +28,23 @@ def apply_kernel(kernel: str, gamma: float, base: Array, row_norms: Array, colum
     return np.asarray(matrix * matrix * matrix if kernel == "cubic" else matrix * matrix)
 
 
+def kernel_slope(kernel: str, gamma: float, row: Array, vectors: Array, weights: Array) -> Array:
+    """The gradient, by a row, of the weighted sum of its kernel values with some vectors."""
+    if kernel == "chi2":
+        apart, together = row - vectors, np.maximum(row + vectors, _LEAST / _GAIN)
+        ratios = apart / together
+        values = np.exp(-gamma * np.einsum("ij,ij->i", apart, ratios))
+        return np.asarray(-gamma * (weights * values) @ (ratios * (2 - ratios)))
+    if kernel == "rbf":
+        apart = vectors - row
+        return np.asarray(2 * gamma * (weights * np.exp(-gamma * squared_lengths(apart))) @ apart)
+    if kernel == "linear":
+        return np.asarray(weights @ vectors)
+    inner, degree = gamma * (vectors @ row), 3 if kernel == "cubic" else 2
+    rates = 1 - np.tanh(inner) ** 2 if kernel == "sigmoid" else degree * (inner + 1) ** (degree - 1)
+    return np.asarray(gamma * (weights * rates) @ vectors)
+
+
 def squared_lengths(rows: Array) -> Array:
     return np.asarray(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
 

@@ -3,6 +3,7 @@
 scikit-learn's copies the rows at four times their size, and draws from one random generator for all threads.
 """
 
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
@@ -14,9 +15,8 @@ _GAP = 0.03
 """The duality gap at which to stop, as a share of the sum of the duals, which is about the objective."""
 _PASSES = 1000
 DEPARTURE = (
-    "The linear solver was featurekit's own dual coordinate descent (Hsieh et al., ICML 2008) for each pair of "
-    "classes; unlike SVC, it penalised the bias like a weight, and it stopped at a duality gap of "
-    f"{_GAP:.0%} or after {_PASSES} passes."
+    "The linear solver was featurekit's own dual coordinate descent (Hsieh et al., ICML 2008); unlike libsvm, it "
+    f"penalised the bias like a weight, and it stopped at a duality gap of {_GAP:.0%} or after {_PASSES} passes."
 )
 
 
@@ -25,12 +25,23 @@ def fit_linear_svm(rows: Array, y: Array, limits: Array, seed: int) -> tuple[Arr
 
     `limits` is each row's C. The rows should be centred, since the bias is penalised like a weight.
     """
-    random, pairs = np.random.default_rng(seed), list(combinations(range(y.max() + 1), 2))
-    planes, converged = np.zeros((len(pairs), rows.shape[1] + 1), np.float32), True
-    curvatures = np.einsum("ij,ij->i", rows, rows) + 1
-    for plane, (first, second) in zip(planes, pairs, strict=True):
-        members, signs = np.flatnonzero((y == first) | (y == second)), np.where(y == first, 1.0, -1.0)
-        converged &= _descend(rows, members, signs, limits, curvatures, np.zeros(len(y)), plane, random)
+    pairs = combinations(range(y.max() + 1), 2)
+    sides = [(np.where(y == first, 1.0, -1.0), limits * ((y == first) | (y == second))) for first, second in pairs]
+    return fit_planes(rows, [(signs, np.ones(len(y)), each) for signs, each in sides], seed)
+
+
+def fit_planes(rows: Array, problems: Sequence[tuple[Array, Array, Array]], seed: int) -> tuple[Array, Array, bool]:
+    """As `fit_linear_svm`, for problems that give each row a sign, a margin to reach on that side, and a C.
+
+    A C of 0 leaves the row out. A regression gives every row twice, once for each side of its target.
+    """
+    random, planes = np.random.default_rng(seed), np.zeros((len(problems), rows.shape[1] + 1), np.float32)
+    curvatures, converged = np.einsum("ij,ij->i", rows, rows) + 1, True
+    for plane, (signs, margins, limits) in zip(planes, problems, strict=True):
+        if len(members := np.flatnonzero(limits)):
+            converged &= _descend(
+                rows, members, signs, margins, limits, curvatures, np.zeros(len(signs)), plane, random
+            )
     return planes[:, :-1].T, planes[:, -1], converged
 
 
@@ -39,6 +50,7 @@ def _descend(
     rows: Array,
     members: Array,
     signs: Array,
+    margins: Array,
     limits: Array,
     curvatures: Array,
     duals: Array,
@@ -53,10 +65,11 @@ def _descend(
         while at < active:
             pick = at + int(random.random() * (active - at))
             row, members[pick] = members[pick], members[at]
+            source = row if row < len(rows) else row - len(rows)
             value = plane[width]
             for column in range(width):
-                value += plane[column] * rows[row, column]
-            slope = signs[row] * value - 1
+                value += plane[column] * rows[source, column]
+            slope = signs[row] * value - margins[row]
             resting = (duals[row] == 0 and slope > 0) or (duals[row] == limits[row] and slope < 0)
             if resting and abs(slope) > slack:
                 active -= 1
@@ -68,11 +81,11 @@ def _descend(
             if not resting:
                 worst = max(worst, abs(slope))
                 gap += slope * (duals[row] if slope > 0 else duals[row] - limits[row])
-                dual = min(max(duals[row] - slope / curvatures[row], 0.0), limits[row])
+                dual = min(max(duals[row] - slope / curvatures[source], 0.0), limits[row])
                 total += dual - duals[row]
                 step, duals[row] = np.float32((dual - duals[row]) * signs[row]), dual
                 for column in range(width):
-                    plane[column] += step * rows[row, column]
+                    plane[column] += step * rows[source, column]
                 plane[width] += step
         slack = worst
         if gap <= _GAP * total:

@@ -5,7 +5,7 @@ It takes the same steps as scikit-learn's, which spends most of its time on temp
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import ceil
 from typing import Self
@@ -15,22 +15,26 @@ import numpy as np
 from ...plugin import Array
 from ...support.kernels import kernel
 from ..calibration import softmax
-from ..pipeline import Rows, TrainingRows
-from .base import Estimator, Fitted, Params, Scorer, Size, logits
-from .description import WEIGHTED, Description, Inputs, library_call
+from ..pipeline import MULTICLASS, MULTILABEL, REGRESSION, Rows, TrainingRows
+from .base import Estimator, Fitted, Params, Scorer, Size, logits, logits_slope
+from .description import Description, Inputs, library_call
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
 _STEPS_PER_EPOCH, _LEAST_BATCH, _MOST_BATCH = 12, 32, 256
 _DOUBT, _LEAST_CHANCE = 0.1, 0.1
 _RECENCY = 4
 _DEPARTURES = (
-    "The perceptrons were featurekit's own, with the loss and the Adam steps of scikit-learn's MLPClassifier but other "
-    "random numbers, and departed from it as follows: biases started at zero; two classes had two softmax outputs; "
-    f"a batch held 1/{_STEPS_PER_EPOCH} of the training images, but from {_LEAST_BATCH} to {_MOST_BATCH}; an epoch "
-    f"visited an image with a chance of (1 − p)/{_DOUBT}, but at least {_LEAST_CHANCE}, where p was the probability "
-    "of its class at its last visit; training never stopped early; and predictions came from a running average of the "
-    f"weights, which after epoch t moved {_RECENCY}/(t + {_RECENCY - 1}) of the way to the current ones."
+    "The perceptrons were featurekit's own, with the loss and the Adam steps of scikit-learn's {} but other random "
+    "numbers, and departed from it as follows: biases started at zero; {}"
+    f"a batch held 1/{_STEPS_PER_EPOCH} of the training images, but from {_LEAST_BATCH} to {_MOST_BATCH}; training "
+    "never stopped early; and predictions came from a running average of the weights, which after epoch t moved "
+    f"{_RECENCY}/(t + {_RECENCY - 1}) of the way to the current ones."
 )
+_CLASSES = (
+    f"two classes had two softmax outputs; an epoch visited an image with a chance of (1 − p)/{_DOUBT}, but at least "
+    f"{_LEAST_CHANCE}, where p was the probability of its class at its last visit; "
+)
+_FINDINGS = "one network had an output for each finding, with that finding's weights in its loss; "
 
 
 @dataclass(frozen=True)
@@ -39,15 +43,17 @@ class Network(Scorer):
 
     weights: list[Array]
     biases: list[Array]
+    task: str = MULTICLASS
+    """The last layer gives classes' logits, findings' log odds, or a number."""
 
     kind = "layers"
 
     @classmethod
-    def random(cls, sizes: Sequence[int], random: np.random.Generator) -> Self:
+    def random(cls, sizes: Sequence[int], random: np.random.Generator, task: str) -> Self:
         """Glorot's uniform start."""
         shapes = list(pairwise(sizes))
         weights = [(random.random(shape, np.float32) * 2 - 1) * np.float32(np.sqrt(6 / sum(shape))) for shape in shapes]
-        return cls(weights, [np.zeros(outputs, np.float32) for _, outputs in shapes])
+        return cls(weights, [np.zeros(outputs, np.float32) for _, outputs in shapes], task)
 
     def activations(self, rows: Array) -> list[Array]:
         """The input, each hidden layer, and the logits."""
@@ -59,7 +65,21 @@ class Network(Scorer):
         return layers
 
     def __call__(self, rows: Rows) -> Array:
-        return logits(softmax(self.activations(rows.standardised)[-1]))
+        last = self.activations(rows.standardised)[-1]
+        return last if self.task in (MULTILABEL, REGRESSION) else logits(softmax(last))
+
+    def slope(self, rows: Rows, direction: Array) -> Array:
+        if self.task not in (MULTILABEL, REGRESSION):
+            [shares] = softmax(self.activations(rows.standardised)[-1])
+            by_share = direction * logits_slope(shares)
+            direction = shares * (by_share - by_share @ shares)
+        return self.hidden_slope(rows, self.weights[-1] @ direction)
+
+    def hidden_slope(self, rows: Rows, slope: Array) -> Array:
+        """Carry a gradient by the last hidden layer back to the one row of `rows.scaled`."""
+        for weights, layer in zip(self.weights[-2::-1], self.activations(rows.standardised)[-2:0:-1], strict=True):
+            slope = weights @ (slope * (layer[0] > 0))
+        return np.asarray(slope * np.sqrt(len(slope)))
 
     def approach(self, other: Self, share: float) -> None:
         """Go a share of the way to another network's values."""
@@ -87,8 +107,10 @@ class Perceptron(Estimator):
             "learning_rate_init": params["rate"],
             "alpha": params["alpha"],
         }
-        like = library_call("a perceptron like MLPClassifier", settings, inputs.columns, WEIGHTED)
-        return like._replace(departures=[_DEPARTURES])
+        name = "MLPRegressor" if inputs.task == REGRESSION else "MLPClassifier"
+        like = library_call(f"a perceptron like {name}", settings, inputs.columns, *inputs.standardised_target)
+        own = {MULTILABEL: _FINDINGS, REGRESSION: ""}.get(inputs.task, _CLASSES)
+        return like._replace(departures=[_DEPARTURES.format(name, own)])
 
     def memory(self, size: Size) -> int:
         sizes = [size.columns, *self.layers, size.classes]
@@ -98,7 +120,7 @@ class Perceptron(Estimator):
         for params in self.combinations("epochs"):
             for epoch, network in enumerate(self._epochs(train, params, max(self.grid["epochs"])), 1):
                 if epoch in self.grid["epochs"]:
-                    yield Fitted(params | {"epochs": epoch}, deepcopy(network))
+                    yield Fitted(params | {"epochs": epoch}, _in_units(deepcopy(network), train))
 
     def _epochs(self, train: TrainingRows, params: Params, count: int) -> Iterator[Network]:
         """The same network after each epoch: a running average of the weights, in which late epochs count most.
@@ -107,21 +129,28 @@ class Perceptron(Estimator):
         there was at its last visit, the likelier an epoch is to pass over it.
         """
         random, rows = np.random.default_rng(train.seed), train.scaled
-        network = Network.random([rows.shape[1], *self.layers, train.classes], random)
+        network = Network.random([rows.shape[1], *self.layers, train.classes], random, train.task)
         adam, spread = Adam(network, params["rate"], params["alpha"]), np.float32(np.sqrt(rows.shape[1]))
         size = np.clip(len(rows) / _STEPS_PER_EPOCH, _LEAST_BATCH, _MOST_BATCH)
-        chances, average = np.ones(len(rows)), deepcopy(network)
+        chances, average, y = np.ones(len(rows)), deepcopy(network), train.y if train.has_classes else train.targets
         for epoch in range(count):
             visited = random.permutation(np.flatnonzero(random.random(len(rows)) < chances))
             for batch in np.array_split(visited, ceil(len(visited) / size)) if len(visited) else ():
-                doubt = adam.step(rows[batch] * spread, train.y[batch], train.weights[batch])
+                doubt = adam.step(rows[batch] * spread, y[batch], train.weights[batch])
                 chances[batch] = np.clip(doubt / _DOUBT, _LEAST_CHANCE, 1)
             average.approach(network, _RECENCY / (epoch + _RECENCY))
             yield average
 
 
+def _in_units(network: Network, train: TrainingRows) -> Network:
+    if train.task != REGRESSION:
+        return network
+    weights, biases = train.units.restore(network.weights[-1], network.biases[-1])
+    return replace(network, weights=[*network.weights[:-1], weights], biases=[*network.biases[:-1], biases])
+
+
 class Adam:
-    """Minimises weighted cross-entropy, with an L2 penalty `alpha` on the weights."""
+    """Minimises weighted cross-entropy or, for numbers, squared error, with an L2 penalty `alpha` on the weights."""
 
     def __init__(self, network: Network, rate: float, alpha: float) -> None:
         self._network, self._rate, self._alpha = network, rate, alpha
@@ -130,16 +159,21 @@ class Adam:
         self._steps = 0
 
     def step(self, rows: Array, y: Array, row_weights: Array) -> Array:
-        """Gives the probability that each row had, before the step, of a class other than its own."""
+        """Gives the probability that each row had, before the step, of a class other than its own, or else 1."""
         network = self._network
         self._steps += 1
         rate = self._rate * np.sqrt(1 - _BETA2**self._steps) / (1 - _BETA1**self._steps)
         layers = network.activations(rows)
-        error = softmax(layers[-1])
-        error[np.arange(len(y)), y] -= 1
-        doubt = -error[np.arange(len(y)), y]
-        error = (error * (row_weights / row_weights.sum())[:, None]).astype(np.float32)
-        decay = np.float32(self._alpha / row_weights.sum())
+        if network.task in (MULTILABEL, REGRESSION):
+            error = (layers[-1] if network.task == REGRESSION else (1 + np.tanh(layers[-1] / 2)) / 2) - y
+            doubt = np.ones(len(y))
+        else:
+            error = softmax(layers[-1])
+            error[np.arange(len(y)), y] -= 1
+            doubt = -error[np.arange(len(y)), y]
+        total = len(y) if network.task == MULTILABEL else row_weights.sum()
+        error = (error * (row_weights / total).reshape(len(y), -1)).astype(np.float32)
+        decay = np.float32(self._alpha / total)
         for depth in reversed(range(len(network.weights))):
             weights = network.weights[depth]
             gradient = np.matmul(layers[depth].T, error, out=self._scratch[: weights.size].reshape(weights.shape))

@@ -1,65 +1,136 @@
-"""Any scikit-learn classifier."""
+"""Any scikit-learn classifier or regressor."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ...plugin import Array
-from ..pipeline import Rows, TrainingRows
-from .base import Estimator, Fitted, Params, Scorer, logits
-from .description import WEIGHTED, Description, Inputs
+from ...support.errors import SpecError
+from ..pipeline import MULTICLASS, MULTILABEL, REGRESSION, Rows, TrainingRows
+from .base import Estimator, Fitted, NotApplicableError, Params, Scorer, logits
+from .description import EACH_FINDING, Description, Inputs
+from .fingerprint import fingerprint
 
 _LONGEST = 10_000
 """Characters of an estimator's settings. scikit-learn cuts the middle out of more than 700."""
 
 
+def estimator(
+    model: Any, grid: Mapping[str, Iterable[Any]] | None = None, *, standardise: bool = True, name: str | None = None
+) -> Estimator:
+    """Make a scikit-learn classifier or regressor a row of `bench`, with a grid, a name or unscaled features.
+
+    Parameters
+    ----------
+    model : scikit-learn estimator
+        A classifier for classes or findings, or a regressor for numbers. It is cloned, and never changed.
+    grid : dict of str to list, default=None
+        The values to try for each of its parameters.
+    standardise : bool, default=True
+        If False, it sees the features as they are stored, or their principal components if those are asked for.
+    name : str, default=None
+        What the leaderboard calls it; by default, its `repr`.
+
+    Returns
+    -------
+    Estimator
+        An item for the `classifiers` of `bench`.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import MultinomialNB
+    >>> fk.estimator(MultinomialNB(), {"alpha": [0.1, 1]}, standardise=False).name
+    'MultinomialNB() unscaled'
+    """
+    from . import is_built_in
+
+    if not hasattr(model, "fit") or isinstance(model, type):
+        raise SpecError(f"{model!r} is no classifier; give a name or a scikit-learn estimator object")
+    grid = {} if grid is None else grid
+    lists = grid.values() if isinstance(grid, Mapping) else [None]
+    if not all(isinstance(values, Iterable) and not isinstance(values, str) for values in lists):
+        raise SpecError(f"{grid!r} is no grid; give a list of values for each parameter, as in {{'C': [1, 10]}}")
+    if name is not None and (not isinstance(name, str) or not name.strip() or is_built_in(name.strip().lower())):
+        raise SpecError(f"name={name!r} is not allowed; give a text that is no built-in classifier's name")
+    name = " ".join((name or repr(model) + " unscaled" * (not standardise)).split())
+    return SklearnAdapter(name, {key: list(values) for key, values in grid.items()}, model, standardise)
+
+
 @dataclass(frozen=True)
-class _FittedModel(Scorer):
+class _FittedModels(Scorer):
     """It has no `kind`, since only a pickle could save it."""
 
-    model: Any
+    models: list[Any]
+    """One, or one for each finding: `None` where there was nothing to learn."""
+    task: str
     classes: int
+    standardise: bool
 
     def __call__(self, rows: Rows) -> Array:
-        if hasattr(self.model, "predict_proba"):
-            return logits(self.model.predict_proba(rows.standardised))
-        if hasattr(self.model, "decision_function"):
-            scores: Array = self.model.decision_function(rows.standardised)
-            return scores if scores.ndim == 2 else np.column_stack([-scores, scores])
-        return logits(np.eye(self.classes)[self.model.predict(rows.standardised)])
+        inputs = rows.standardised if self.standardise else rows.unscaled
+        if self.task == REGRESSION:
+            return np.reshape(self.models[0].predict(inputs), (-1, 1))
+        if self.task != MULTILABEL:
+            return _class_scores(self.models[0], inputs, self.classes)
+        pairs = [np.zeros((len(rows), 2)) if each is None else _class_scores(each, inputs, 2) for each in self.models]
+        return np.hstack(np.diff(pairs))
+
+
+def _class_scores(model: Any, inputs: Array, classes: int) -> Array:
+    if hasattr(model, "predict_proba"):
+        return logits(model.predict_proba(inputs))
+    if hasattr(model, "decision_function"):
+        scores: Array = model.decision_function(inputs)
+        return scores if scores.ndim == 2 else np.column_stack([-scores, scores])
+    return logits(np.eye(classes)[model.predict(inputs)])
 
 
 @dataclass(frozen=True)
 class SklearnAdapter(Estimator):
-    """It sees standardised columns, and class weights if it takes weights and sets none of its own."""
+    """It gets class weights if it takes weights and sets none of its own. Each finding has a clone of it."""
 
     estimator: Any
+    standardise: bool = True
+    task: str = MULTICLASS
 
     @property
-    def identity(self) -> None:
-        """Its code can change unseen, so its cells are never served from the cache."""
+    def identity(self) -> object:
+        """`None` unless all its code is a library's, since any other can change unseen."""
+        return fingerprint([self.estimator, dict(self.grid), self.standardise])
 
     @property
     def note(self) -> str:
         from .weighting import has_class_weights
 
         prepared = (self._prepared(params, 0) for params in self.candidates)
-        weighted = all(by_rows or has_class_weights(model) for model, by_rows in prepared)
+        weighted = self.task == REGRESSION or all(by_rows or has_class_weights(model) for model, by_rows in prepared)
         return "" if weighted else "takes no class weights"
+
+    def for_task(self, task: str) -> Estimator:
+        from sklearn.base import is_classifier, is_regressor
+
+        wrong, needed = (is_classifier, "regressor") if task == REGRESSION else (is_regressor, "classifier")
+        if hasattr(self.estimator, "__sklearn_tags__") and wrong(self.estimator):
+            raise SpecError(f"{self.name} cannot learn a {task} task; give a {needed}")
+        return replace(self, task=task)
 
     def describe(self, params: Params, inputs: Inputs) -> Description:
         from sklearn.base import BaseEstimator
 
         model, by_rows = self._prepared(params, inputs.seed)
         written = model.__repr__(N_CHAR_MAX=_LONGEST) if isinstance(model, BaseEstimator) else repr(model)
-        weights = f", {WEIGHTED}" + " for the last step of each pipeline" * ("Pipeline(" in written)
-        text = " ".join(written.split()) + weights * by_rows
-        return Description(text, {key: str(value) for key, value in params.items()}, inputs.columns)
+        remarks = [f"fitted {EACH_FINDING}"] * (inputs.task == MULTILABEL)
+        if by_rows:
+            steps = ", with the weights for the last step of each pipeline" * ("Pipeline(" in written)
+            remarks = [remark + steps for remark in inputs.weighting]
+        text = ", ".join([" ".join(written.split()), *remarks])
+        settings = {key: str(value) for key, value in params.items()}
+        return Description(text, settings, inputs.columns if self.standardise else None)
 
     def _prepared(self, params: Params, seed: int) -> tuple[Any, bool]:
-        """A new estimator, and whether its `fit` must be given the rows' weights."""
+        """A new estimator, and whether its `fit` can be given the rows' weights."""
         from sklearn.base import clone
 
         from .weighting import prepare
@@ -69,7 +140,22 @@ class SklearnAdapter(Estimator):
         return model, prepare(model.set_params(**dict.fromkeys(unset, seed)))
 
     def path(self, train: TrainingRows) -> Iterator[Fitted]:
+        inputs = train.standardised if self.standardise else train.unscaled
         for params in self.candidates:
-            model, by_rows = self._prepared(params, train.seed)
-            model.fit(train.standardised, train.y, **({"sample_weight": train.weights} if by_rows else {}))
-            yield Fitted(params, _FittedModel(model, train.classes))
+            if train.task == MULTILABEL:
+                models: list[Any] = [None] * train.classes
+                for at in np.flatnonzero(train.weights.any(axis=0)):
+                    known = train.weights[:, at] > 0
+                    y, weights = train.y[known, at].astype(int), train.weights[known, at]
+                    models[at] = self._fitted(params, train, inputs[known], y, weights)
+            else:
+                models = [self._fitted(params, train, inputs.copy(), train.y, train.weights)]
+            yield Fitted(params, _FittedModels(models, train.task, train.classes, self.standardise))
+
+    def _fitted(self, params: Params, train: TrainingRows, inputs: Array, y: Array, weights: Array) -> Any:
+        model, by_rows = self._prepared(params, train.seed)
+        if train.balance is not None and not by_rows:
+            raise NotApplicableError("--balance needs an estimator that takes sample_weight and sets no class weights")
+        by_rows &= train.task != REGRESSION or train.balance is not None
+        model.fit(inputs, y, **({"sample_weight": weights} if by_rows else {}))
+        return model

@@ -1,31 +1,24 @@
-"""Softmax classifiers: multinomial logistic regression, and a trained network's own last layer."""
+"""Logistic regression, multinomial or for each finding, and a trained network's own last layer."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 
 import numpy as np
 
 from ...plugin import Array
 from ...support.kernels import summing_kernel
-from ..pipeline import Rows, TrainingRows
-from .base import Estimator, Fitted, Params, Scorer
-from .description import Description, Inputs, library_call
+from ..pipeline import MULTILABEL, REGRESSION, Rows, TrainingRows
+from . import logistic, ridge
+from .base import Estimator, Fitted, Params, Scorer, Size
+from .description import Description, Inputs
+from .linear import Linear
+
+__all__ = ["ESTIMATORS", "NETWORK", "Linear"]
 
 _TOLERANCE, _ITERATIONS = 1e-5, 1000
 """At scikit-learn's default tolerance, a weak penalty leaves 1% of predictions unsettled."""
 _DEPARTURE = "Logistic regression was featurekit's own L-BFGS fit of the objective of scikit-learn's."
-
-
-@dataclass(frozen=True)
-class Linear(Scorer):
-    weights: Array
-    biases: Array
-
-    kind = "linear"
-
-    def __call__(self, rows: Rows) -> Array:
-        return np.asarray(rows.scaled @ self.weights + self.biases)
 
 
 @dataclass(frozen=True)
@@ -34,12 +27,35 @@ class Softmax(Estimator):
 
     def describe(self, params: Params, inputs: Inputs) -> Description:
         fixed = {"class_weight": "balanced", "tol": _TOLERANCE, "max_iter": _ITERATIONS}
-        call = library_call("LogisticRegression", _penalty(params["C"] / inputs.variance) | fixed, inputs.variance)
-        return call._replace(departures=[_DEPARTURE])
+        call = inputs.weighted("LogisticRegression", _penalty(params["C"] / inputs.variance) | fixed, inputs.variance)
+        return call._replace(departures=[logistic.DEPARTURE if inputs.task == MULTILABEL else _DEPARTURE])
+
+    def for_task(self, task: str) -> Estimator:
+        """A regression's linear model is ridge regression."""
+        if task != REGRESSION:
+            return self
+        linear = ridge.ESTIMATORS[0]
+        return linear if self in ESTIMATORS else replace(linear, grid={"alpha": [1 / each for each in self.grid["C"]]})
+
+    def memory(self, size: Size) -> int:
+        problems = size.classes * len(self.candidates) * (size.task == MULTILABEL)
+        return super().memory(size) + 64 * problems * (size.train + size.columns)
 
     def path(self, train: TrainingRows) -> Iterator[Fitted]:
-        for params in self.candidates:
-            yield Fitted(params, *_minimise(train, params["C"]))
+        if train.task == MULTILABEL:
+            return self._findings(train)
+        return (Fitted(params, *_minimise(train, params["C"])) for params in self.candidates)
+
+    def _findings(self, train: TrainingRows) -> Iterator[Fitted]:
+        """Every finding and every C at once."""
+        rows, count = train.scaled, len(self.candidates)
+        y, weights = (np.tile(each.T.astype(np.float32), (count, 1)) for each in (train.targets, train.weights))
+        gram = rows @ rows.T if len(rows) < 1.5 * rows.shape[1] else None
+        solved = logistic.fit_logistic(rows, gram, y, weights, np.repeat(self.grid["C"], train.classes))
+        for params, planes, biases, done in zip(
+            self.candidates, *(np.split(each, count) for each in solved), strict=True
+        ):
+            yield Fitted(params, Linear(planes.T, biases), bool(done.all()))
 
 
 def _minimise(train: TrainingRows, penalty: float) -> tuple[Linear, bool]:
@@ -47,7 +63,9 @@ def _minimise(train: TrainingRows, penalty: float) -> tuple[Linear, bool]:
     from scipy.optimize import minimize
 
     rows, shares = train.scaled, train.weights / train.weights.sum()
-    decay = np.full((train.classes, rows.shape[1] + 1), (2 if train.classes == 2 else 1) / (penalty * len(rows)))
+    decay = np.full(
+        (train.classes, rows.shape[1] + 1), (2 if train.classes == 2 else 1) / (penalty * train.total_weight)
+    )
     decay[:, -1] = 0
     # The search is in the units of standardised columns, where scikit-learn's tolerance holds and steps are fewer.
     units = np.append(np.full(rows.shape[1], np.sqrt(train.pipeline.variance)), 1)

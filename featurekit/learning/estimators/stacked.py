@@ -34,11 +34,20 @@ class Stack(Scorer):
         return self._final.has_slope
 
     def __call__(self, rows: Rows) -> Array:
+        return self._final(self._hidden(rows))
+
+    def slope(self, rows: Rows, direction: Array) -> Array | None:
+        hidden = self._hidden(rows)
+        if (slope := self._final.slope(hidden, direction)) is None:
+            return None
+        return Network(self.weights, self.biases).hidden_slope(rows, *hidden.pipeline.raw_slopes(slope))
+
+    def _hidden(self, rows: Rows) -> Rows:
         def hidden() -> Rows:
             layer = Network(self.weights, self.biases).activations(rows.standardised)[-2]
             return Rows(Pipeline([Scaling(**self.scaling)]), [layer], reused=rows.reused)
 
-        return self._final(rows.once(hidden, self.weights[0]))
+        return rows.once(hidden, self.weights[0])
 
     def to_record(self) -> dict[str, Any]:
         return super().to_record() | {"final": self._final.to_record()}
@@ -82,7 +91,7 @@ class Stacked(Estimator):
         units, (own, others) = self.encoder.layers[-1], _divided(params)
         first, final = (
             self.encoder.describe(own, inputs),
-            self.final.describe(others, Inputs(units, units, inputs.seed)),
+            self.final.describe(others, inputs._replace(columns=units, variance=units)),
         )
         scaled = f", standardised to a total variance of {final.variance}," if final.variance else ""
         return Description(
@@ -91,6 +100,11 @@ class Stacked(Estimator):
             first.variance,
             [*first.departures, *final.departures],
         )
+
+    def for_task(self, task: str) -> Estimator:
+        final = self._final.for_task(task)
+        own = {key: values for key, values in self.grid.items() if key.startswith(PREFIX)}
+        return Stacked(f"{self.encoder.name}+{final.name}", {**own, **final.grid}, self.encoder, final)
 
     def within(self, train: int, memory: int) -> Self:
         return replace(self, grid={**self.grid, **self._final.within(train, memory).grid})

@@ -2,27 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
 from itertools import combinations as pairs
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ...plugin import Array
-from ...support.parallel import row_slices
-from ..pipeline import Rows, TrainingRows
-from .base import Estimator, Fitted, NotApplicableError, Params, Scorer, Size
-from .description import Description, Inputs, Source, library_call
-from .kernels import apply_kernel, chi2_distances, squared_lengths
-from .linear_svm import DEPARTURE, fit_linear_svm
+from ..pipeline import MULTILABEL, REGRESSION, Rows, TrainingRows
+from . import linear_svm, smo
+from .base import Fitted, Params, Scorer, Size
+from .description import Description, Inputs, Source
+from .kernel_method import Kernel, KernelMethod, KernelSum, approximated
+from .linear import Linear
 
-_MOST_EXACT = 12_000
-"""Training rows. An exact kernel's time grows with their square or more, whatever the memory."""
-_LANDMARKS = (1000, 500, 250, 100)
 _ITERATIONS_PER_ROW, _LEAST_WORK = 500, 10**9
-"""libsvm may take this many iterations for each row or, if that is more, this many over the number of rows."""
-_LEAST_EIGENVALUE = 1e-6
-"""As a share of the largest. Less is rounding, or the negative part of the sigmoid kernel."""
+"""A solver may take this many iterations for each row or, if that is more, this many over the number of rows."""
+_EPSILON = 0.1
+"""The error that a regression ignores, in standard deviations of the target."""
 _SHAPES: dict[str, Params] = {
     "quadratic": {"kernel": "poly", "degree": 2, "coef0": 1},
     "cubic": {"kernel": "poly", "degree": 3, "coef0": 1},
@@ -52,208 +48,154 @@ def class_scores(decisions: Array, classes: int) -> Array:
 
 
 @dataclass(frozen=True)
-class SupportVectors(Scorer):
-    kernel: str
-    gamma: float
+class SupportVectors(KernelSum):
+    """It has a sum for each pair of classes."""
+
     classes: int
-    vectors: Array
-    weights: Array
-    """`(vectors, pairs of classes)`"""
-    biases: Array
 
     kind = "svm"
 
     def __call__(self, rows: Rows) -> Array:
-        inputs, decisions = rows.equal_mass if self.kernel == "chi2" else rows.scaled, []
-        for some in row_slices(len(rows)):
-            base, *lengths = rows.once(partial(self._compared, inputs[some]), self.vectors, some.start)
-            decisions.append(apply_kernel(self.kernel, self.gamma, base, *lengths) @ self.weights + self.biases)
-        return class_scores(np.concatenate(decisions), self.classes)
+        return class_scores(super().__call__(rows), self.classes)
 
-    def _compared(self, inputs: Array) -> tuple[Array, Array, Array]:
-        """The arguments of `apply_kernel`, in float64, so that a row's score does not depend on its neighbours."""
-        base = chi2_distances(inputs, self.vectors) if self.kernel == "chi2" else inputs @ self._precise.T
-        return base.astype(np.float64, copy=False), squared_lengths(inputs), self._lengths
-
-    @cached_property
-    def _precise(self) -> Array:
-        return self.vectors.astype(np.float64)
-
-    @cached_property
-    def _lengths(self) -> Array:
-        return squared_lengths(self.vectors)
-
-    def to_record(self) -> dict[str, Any]:
-        """In a bench, candidates share every training row. A file needs only those that have a weight."""
-        used = self.weights.any(axis=1)
-        return super().to_record() | {"vectors": self.vectors[used], "weights": self.weights[used]}
+    def slope(self, rows: Rows, direction: Array) -> Array:
+        """Each class's score follows the decision of one pair."""
+        decisions = super().__call__(rows)
+        signs = np.array([np.eye(self.classes)[[*pair]].T @ [1, -1] for pair in pairs(range(self.classes), 2)])
+        signs *= -1 if self.classes == 2 else 1
+        margins = np.where(signs, signs * decisions.T, np.inf)
+        worst = margins.min(axis=0)
+        followed = np.where(class_scores(decisions, self.classes)[0] > worst, worst.argmax(), range(self.classes))
+        pair = margins.argmin(axis=0)[followed]
+        return super().slope(rows, np.bincount(pair, direction * signs[pair, followed], len(signs)))
 
 
 class _Machine(NamedTuple):
-    """Decisions are a row's kernel values with the basis, or the row itself if there is none, times the weights."""
+    """Decisions are a row's kernel values, or the row itself for the linear solver, times the weights."""
 
     weights: Array
     biases: Array
     converged: bool
 
 
-class _Basis(NamedTuple):
-    """The training rows that a kernel compares with: all of them, or Nyström's landmarks."""
-
-    chosen: Array | slice
-    vectors: Array
-    base: Array
-    """The training rows' dot products with `vectors`, or their chi² distances."""
-    unit: float = 1.0
-    """The mean chi² distance, by which gamma is divided."""
-
-
 @dataclass(frozen=True)
-class Svm(Estimator):
-    """Rows have a mean squared length of 1, so `gamma=1` is scikit-learn's `gamma="scale"`.
-
-    A candidate is exact unless it has `landmarks` or, for the linear kernel, a `solver`.
-    """
-
-    cost = 2
-
-    @property
-    def kernel(self) -> str:
-        return self.name.removeprefix("svm-")
-
-    @property
-    def family(self) -> str:
-        return self.name if self.kernel == "chi2" else "svm"
+class Svm(KernelMethod):
+    """Where the others need `landmarks`, the linear kernel has a `solver`."""
 
     @property
     def note(self) -> str:
-        if "landmarks" in self.grid:
-            return f"Nyström approximation, {self.grid['landmarks'][0]:,} landmarks"
-        return "linear solver in place of an exact kernel" if "solver" in self.grid else ""
+        return "linear solver in place of an exact kernel" if "solver" in self.grid else super().note
 
     def describe(self, params: Params, inputs: Inputs) -> Description:
         """Longer rows need a smaller gamma for the same kernel or, if it is linear, a smaller C."""
-        settings = _SHAPES.get(self.kernel, {"kernel": self.kernel}) | {"C": params["C"], "class_weight": "balanced"}
+        name, own = (
+            ("SVR", {"epsilon": _EPSILON}) if inputs.task == REGRESSION else ("SVC", {"class_weight": "balanced"})
+        )
+        settings = _SHAPES.get(self.kernel, {"kernel": self.kernel}) | {"C": params["C"]} | own
         if self.kernel == "chi2":
             kernel = Source(f"partial(chi2_kernel, gamma={params['gamma']}/mean_chi2)")
-            exact = library_call("SVC", settings | {"kernel": kernel}, None, _CHI2)
+            exact = inputs.weighted(name, settings | {"kernel": kernel}, None, _CHI2)
         else:
             key = "C" if self.kernel == "linear" else "gamma"
-            exact = library_call("SVC", settings | {key: params[key] / inputs.variance}, inputs.variance)
+            exact = inputs.weighted(name, settings | {key: params[key] / inputs.variance}, inputs.variance)
+        rough = exact._replace(departures=[linear_svm.DEPARTURE])
         if "landmarks" in params:
-            departures = [_nystrom_departure(params["landmarks"]), DEPARTURE]
-            return exact._replace(text=f"a Nyström approximation of {exact.text}", departures=departures)
+            return approximated(rough, params["landmarks"], inputs)
         if "solver" in params:
-            return exact._replace(text=f"a linear solver's approximation of {exact.text}", departures=[DEPARTURE])
-        return exact
+            return rough._replace(text=f"a linear solver's approximation of {exact.text}")
+        return exact._replace(departures=[smo.DEPARTURE]) if inputs.task == MULTILABEL else exact
 
     def within(self, train: int, memory: int) -> Self:
-        """Kernel matrices may take half of the budget.
-
-        An approximation is one more hyperparameter, so it follows a cell into its key, its final test and `fit`.
-        """
-        if self.note or (train <= _MOST_EXACT and _kernel_bytes(train, None) <= memory / 2):
-            return self
-        if self.kernel == "linear":
-            return replace(self, grid={**self.grid, "solver": ["linear"]})
-        fitting = (count for count in _LANDMARKS if count < train and _kernel_bytes(train, count) <= memory / 2)
-        return replace(self, grid={**self.grid, "landmarks": [next(fitting, min(train, _LANDMARKS[-1]))]})
+        chosen = super().within(train, memory)
+        rough = self.kernel == "linear" and chosen is not self
+        return replace(self, grid={**self.grid, "solver": ["linear"]}) if rough else chosen
 
     def memory(self, size: Size) -> int:
-        weights = 16 * max(size.train + size.test, size.columns) * size.classes**2
-        if "solver" in self.grid:
-            return weights
-        [landmarks] = self.grid.get("landmarks", [None])
-        kept = size.test if len(self.candidates) > 1 else 0  # the test rows' base, if several candidates use it
-        compared = (landmarks or size.train) * (12 * size.columns + 8 * (kept + 1024))
-        return weights + compared + size.nbytes * (self.kernel == "chi2") + _kernel_bytes(size.train, landmarks)
+        sums = 4 * size.classes if size.task in (MULTILABEL, REGRESSION) else size.classes**2
+        weights = 16 * max(size.train + size.test, size.columns) * sums
+        return weights if "solver" in self.grid else weights + super().memory(size)
 
     def path(self, train: TrainingRows) -> Iterator[Fitted]:
         for shape in self.combinations("C"):
-            basis, gamma = None, shape.get("gamma", 1.0)
             if "solver" in shape:
-                machines = _linear(train.scaled, train, self.grid["C"])
+                kernel, machines = None, _linear(train.scaled, train, self.grid["C"])
             else:
-                count = shape.get("landmarks")
-                basis = train.once(partial(self._basis, train, count), self.family, count)
-                gamma /= basis.unit
-                matrix = self._matrix(train, basis, gamma, np.float32 if count else np.float64)
-                solve = partial(_nystrom, basis.chosen) if count else _exact
-                machines = solve(matrix, train, self.grid["C"])
+                for_libsvm = "landmarks" not in shape and train.task != MULTILABEL
+                kernel = self.kernel_on(train, shape, np.float64 if for_libsvm else np.float32)
+                machines = (_nystrom if "landmarks" in shape else _exact)(kernel, train, self.grid["C"])
             for penalty, (weights, biases, converged) in zip(self.grid["C"], machines, strict=True):
-                if basis is None or self.kernel == "linear":  # one plane for each pair, and no training row
-                    vectors, weights = weights.T if basis is None else weights.T @ basis.vectors, np.eye(len(biases))
-                else:
-                    vectors = basis.vectors
-                scorer = SupportVectors(self.kernel, gamma, train.classes, vectors, weights, biases)
-                yield Fitted(shape | {"C": penalty}, scorer, converged)
+                yield Fitted(shape | {"C": penalty}, self._scorer(train, kernel, weights, biases), converged)
 
-    def _basis(self, train: TrainingRows, landmarks: int | None) -> _Basis:
-        chosen: Array | slice = slice(None)
-        if landmarks:  # a sample in which every class is equally likely
-            keys = np.random.default_rng(train.seed).exponential(size=len(train)) / train.weights
-            chosen = np.sort(np.argsort(keys)[:landmarks])
-        if self.kernel != "chi2":
-            return _Basis(chosen, vectors := train.scaled[chosen], train.scaled @ vectors.T)
-        projected = any(scaling.axes is not None for scaling in train.pipeline.scalings)
-        if projected or any(block.min() < 0 for block in train.blocks):
-            raise NotApplicableError("chi² needs features that are never negative")
-        vectors = train.equal_mass[chosen] if landmarks else train.equal_mass
-        distances = chi2_distances(train.equal_mass, vectors)
-        return _Basis(chosen, vectors, distances, float(distances.mean(dtype=np.float64)) or 1.0)
-
-    def _matrix(self, train: TrainingRows, basis: _Basis, gamma: float, dtype: type) -> Array:
-        matrix: Array = np.empty(basis.base.shape, dtype)
-        lengths = squared_lengths(train.scaled)
-        for some in row_slices(len(matrix)):
-            matrix[some] = apply_kernel(self.kernel, gamma, basis.base[some], lengths[some], lengths[basis.chosen])
-        return matrix
+    def _scorer(self, train: TrainingRows, kernel: Kernel | None, weights: Array, biases: Array) -> Scorer:
+        weights, biases = train.units.restore(weights, biases)
+        if kernel is None or self.kernel == "linear":  # one plane for each decision, and no training row
+            planes = weights.T if kernel is None else weights.T @ kernel.vectors
+            if train.has_classes:
+                return SupportVectors("linear", 1.0, planes, np.eye(len(biases)), biases, train.classes)
+            return Linear(planes.T, biases)
+        parts = self.kernel, kernel.gamma, kernel.vectors, weights, biases
+        return SupportVectors(*parts, train.classes) if train.has_classes else KernelSum(*parts)
 
 
-def _kernel_bytes(train: int, landmarks: int | None) -> int:
-    """The base and the kernel; and libsvm's cache, or Nyström's features and their eigenproblem."""
-    return 20 * train * (landmarks or train) + 48 * (landmarks or 0) ** 2
+def _exact(kernel: Kernel, train: TrainingRows, penalties: Sequence[float]) -> Iterator[_Machine]:
+    limit = max(_ITERATIONS_PER_ROW * len(train), _LEAST_WORK // max(len(train), 200))
+    solve = {MULTILABEL: _findings, REGRESSION: _numbers}.get(train.task, _classes)
+    return (solve(kernel.matrix, train, penalty, limit) for penalty in penalties)
 
 
-def _exact(matrix: Array, train: TrainingRows, penalties: Sequence[float]) -> Iterator[_Machine]:
+def _classes(matrix: Array, train: TrainingRows, penalty: float, limit: int) -> _Machine:
     from sklearn.svm import SVC
 
-    y = train.y
-    limit = max(_ITERATIONS_PER_ROW * len(y), _LEAST_WORK // max(len(y), 200))
-    for penalty in penalties:
-        fitted = SVC(C=penalty, kernel="precomputed", class_weight="balanced", max_iter=limit)
-        fitted.fit(matrix, y, train.balance)
-        # libsvm keeps, for each vector, a weight against each class but its own.
-        duals, owners = fitted.dual_coef_, y[fitted.support_]
-        weights = np.zeros((len(y), len(fitted.intercept_)))
-        for pair, (first, second) in enumerate(pairs(range(train.classes), 2)):
-            weights[fitted.support_, pair] = duals[second - 1] * (owners == first) + duals[first] * (owners == second)
-        yield _Machine(weights, fitted.intercept_, fitted.fit_status_ == 0)
+    y, (by_class, by_row) = train.y, ("balanced", None) if train.balance is None else (None, train.weights)
+    fitted = SVC(C=penalty, kernel="precomputed", class_weight=by_class, max_iter=limit).fit(matrix, y, by_row)
+    # libsvm keeps, for each vector, a weight against each class but its own.
+    duals, owners = fitted.dual_coef_, y[fitted.support_]
+    weights = np.zeros((len(y), len(fitted.intercept_)))
+    for pair, (first, second) in enumerate(pairs(range(train.classes), 2)):
+        weights[fitted.support_, pair] = duals[second - 1] * (owners == first) + duals[first] * (owners == second)
+    return _Machine(weights, fitted.intercept_, fitted.fit_status_ == 0)
+
+
+def _numbers(matrix: Array, train: TrainingRows, penalty: float, limit: int) -> _Machine:
+    from sklearn.svm import SVR
+
+    fitted = SVR(C=penalty, kernel="precomputed", epsilon=_EPSILON, max_iter=limit)
+    fitted.fit(matrix, train.targets[:, 0], train.weights)
+    weights = np.zeros((len(train), 1))
+    weights[fitted.support_] = fitted.dual_coef_.T
+    return _Machine(weights, fitted.intercept_, fitted.fit_status_ == 0)
+
+
+def _findings(matrix: Array, train: TrainingRows, penalty: float, limit: int) -> _Machine:
+    weights, biases, converged = np.zeros(train.y.shape), np.zeros(train.classes), np.ones(train.classes, bool)
+    for at in np.flatnonzero(train.weights.any(axis=0)):
+        limits = penalty * train.weights[:, at]
+        weights[:, at], biases[at], converged[at] = smo.fit_kernel_svm(matrix, train.y[:, at] == 1, limits, limit)
+    return _Machine(weights, biases, bool(converged.all()))
 
 
 def _linear(rows: Array, train: TrainingRows, penalties: Sequence[float]) -> Iterator[_Machine]:
-    sign = -1.0 if train.classes == 2 else 1.0  # of two classes, scikit-learn has the second positive
+    sign = -1.0 if train.has_classes and train.classes == 2 else 1.0  # of two, scikit-learn has the second positive
     for penalty in penalties:
-        weights, biases, converged = fit_linear_svm(rows, train.y, penalty * train.weights, train.seed)
+        limits = penalty * train.weights
+        if train.has_classes:
+            weights, biases, converged = linear_svm.fit_linear_svm(rows, train.y, limits, train.seed)
+        else:
+            weights, biases, converged = linear_svm.fit_planes(rows, _margins(train, limits), train.seed)
         yield _Machine(sign * weights.astype(np.float64), sign * biases.astype(np.float64), converged)
 
 
-def _nystrom_departure(landmarks: int) -> str:
-    return (
-        "A Nyström approximation (Williams & Seeger, NIPS 2000) replaced the kernel with centred features from "
-        f"{landmarks:,} training images, drawn with every class equally likely, for a linear solver; it dropped "
-        f"eigenvalues below {_LEAST_EIGENVALUE:g} of the largest, and so any negative part of the kernel, and took any "
-        "mean chi² distance to those images alone."
-    )
+def _margins(train: TrainingRows, limits: Array) -> list[tuple[Array, Array, Array]]:
+    """Findings, or a regression, as the problems of `fit_planes`."""
+    if train.task == MULTILABEL:
+        columns = zip(train.targets.T, limits.T, strict=True)
+        return [(np.where(present, 1.0, -1.0), np.ones(len(train)), each.copy()) for present, each in columns]
+    signs = np.repeat([1.0, -1.0], len(train))
+    return [(signs, signs * np.tile(train.targets[:, 0], 2) - _EPSILON, np.tile(limits, 2))]
 
 
-def _nystrom(
-    chosen: Array | slice, matrix: Array, train: TrainingRows, penalties: Sequence[float]
-) -> Iterator[_Machine]:
-    """Linear SVMs on features whose dot products come close to the kernel (Williams & Seeger, NIPS 2000)."""
-    values, directions = np.linalg.eigh(matrix[chosen].astype(np.float64))
-    kept = values > max(values[-1], 0) * _LEAST_EIGENVALUE
-    projection = directions[:, kept] / np.sqrt(values[kept])
+def _nystrom(kernel: Kernel, train: TrainingRows, penalties: Sequence[float]) -> Iterator[_Machine]:
+    projection, matrix = kernel.projection(), kernel.matrix
     mean = matrix.mean(axis=0, dtype=np.float64).astype(np.float32)
     matrix -= mean
     for weights, biases, converged in _linear(matrix @ projection.astype(np.float32), train, penalties):

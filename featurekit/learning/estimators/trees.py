@@ -54,15 +54,18 @@ class Trees(Scorer):
             np.where(inner, columns, 0).astype(np.int32),
             thresholds,
             children.astype(np.int32),
-            values.astype(np.float32),
+            values.astype(np.float32, copy=False),
             offsets,
             scaled,
         )
 
     def __call__(self, rows: Rows) -> Array:
-        totals = self.totals(rows.scaled if self.scaled else rows.unscaled)
+        totals = self.totals(self._inputs(rows))
         shares = totals / totals.sum(axis=1, keepdims=True) if self.offsets is None else softmax(totals + self.offsets)
         return logits(shares)
+
+    def _inputs(self, rows: Rows) -> Array:
+        return rows.scaled if self.scaled else rows.unscaled
 
     def totals(self, rows: Array) -> Array:
         parts = np.split(rows, range(_ROWS, len(rows), _ROWS))
@@ -76,3 +79,22 @@ class Trees(Scorer):
             if (below <= nodes).all():  # a child always comes after its parent
                 return nodes
             nodes = np.maximum(below, nodes)
+
+
+class TreeSums(Trees):
+    """Its scores are the sums themselves, and the offsets: numbers, or each finding's log odds."""
+
+    kind = "tree sums"
+
+    def __call__(self, rows: Rows) -> Array:
+        return np.asarray(self.totals(self._inputs(rows)) + (0 if self.offsets is None else self.offsets))
+
+
+class TreeOdds(Trees):
+    """Its values are the weight of the rows that have each finding, then the weight of those known not to."""
+
+    kind = "tree odds"
+
+    def __call__(self, rows: Rows) -> Array:
+        present, absent = np.hsplit(logits(self.totals(self._inputs(rows)) / len(self.roots)), 2)
+        return np.asarray(present - absent)

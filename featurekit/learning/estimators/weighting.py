@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sklearn import pipeline
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.feature_selection import RFE
 from sklearn.utils.validation import has_fit_parameter
 
@@ -51,11 +51,11 @@ def has_class_weights(model: Any) -> bool:
 
 
 def _members(model: Any) -> list[Any]:
-    """The classifiers that a model fits. A pipeline's transformers stay unweighted, as our own scaling is."""
+    """The predictors that a model fits. A pipeline's transformers stay unweighted, as our own scaling is."""
     if isinstance(model, pipeline.Pipeline):
         return [model.steps[-1][1]]
     parts = (value for key, value in model.get_params().items() if "__" not in key)
-    return [part for part in parts if hasattr(part, "__sklearn_tags__") and is_classifier(part)]
+    return [part for part in parts if hasattr(part, "__sklearn_tags__") and (is_classifier(part) or is_regressor(part))]
 
 
 def _family(model: Any) -> Iterator[Any]:

@@ -1,0 +1,161 @@
+"""What SVMs and kernel ridge share: one Gram matrix for each fold, its approximation, and the fitted kernel sum."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ...plugin import Array
+from ...support.parallel import row_slices
+from ..pipeline import MULTILABEL, REGRESSION, Rows, TrainingRows
+from .base import Estimator, NotApplicableError, Params, Scorer, Size
+from .description import Description, Inputs
+from .kernels import apply_kernel, chi2_distances, kernel_slope, squared_lengths
+
+_MOST_EXACT = 12_000
+"""Training rows. An exact kernel's time grows with their square or more, whatever the memory."""
+_LANDMARKS = (1000, 500, 250, 100)
+_LEAST_EIGENVALUE = 1e-6
+"""As a share of the largest. Less is rounding, or the negative part of the sigmoid kernel."""
+
+
+@dataclass(frozen=True)
+class KernelSum(Scorer):
+    """A row's kernel values with some vectors, times their weights."""
+
+    kernel: str
+    gamma: float
+    vectors: Array
+    weights: Array
+    """`(vectors, sums)`"""
+    biases: Array
+
+    kind = "kernel"
+
+    def __call__(self, rows: Rows) -> Array:
+        inputs, sums = rows.equal_mass if self.kernel == "chi2" else rows.scaled, []
+        for some in row_slices(len(rows)):
+            base, *lengths = rows.once(partial(self._compared, inputs[some]), self.vectors, some.start)
+            sums.append(apply_kernel(self.kernel, self.gamma, base, *lengths) @ self.weights + self.biases)
+        return np.concatenate(sums)
+
+    def slope(self, rows: Rows, direction: Array) -> Array:
+        inputs = rows.equal_mass if self.kernel == "chi2" else rows.scaled
+        slope = kernel_slope(self.kernel, self.gamma, inputs[0], self._precise, self.weights @ direction)
+        return rows.from_equal_mass(slope) if self.kernel == "chi2" else slope
+
+    def _compared(self, inputs: Array) -> tuple[Array, Array, Array]:
+        """The arguments of `apply_kernel`, in float64, so that a row's score does not depend on its neighbours."""
+        base = chi2_distances(inputs, self.vectors) if self.kernel == "chi2" else inputs @ self._precise.T
+        return base.astype(np.float64, copy=False), squared_lengths(inputs), self._lengths
+
+    @cached_property
+    def _precise(self) -> Array:
+        return self.vectors.astype(np.float64)
+
+    @cached_property
+    def _lengths(self) -> Array:
+        return squared_lengths(self.vectors)
+
+    def to_record(self) -> dict[str, Any]:
+        """In a bench, candidates share every training row. A file needs only those that have a weight."""
+        used = self.weights.any(axis=1)
+        return super().to_record() | {"vectors": self.vectors[used], "weights": self.weights[used]}
+
+
+class Kernel(NamedTuple):
+    """The training rows' kernel values with all of them, or with Nyström's landmarks."""
+
+    matrix: Array
+    chosen: Array | slice
+    vectors: Array
+    gamma: float
+
+    def projection(self) -> Array:
+        """From kernel values to features whose dot products come close to it (Williams & Seeger, NIPS 2000)."""
+        values, directions = np.linalg.eigh(self.matrix[self.chosen].astype(np.float64))
+        kept = values > max(values[-1], 0) * _LEAST_EIGENVALUE
+        return np.asarray(directions[:, kept] / np.sqrt(values[kept]))
+
+
+@dataclass(frozen=True)
+class KernelMethod(Estimator):
+    """Rows have a mean squared length of 1, so `gamma=1` is scikit-learn's `gamma="scale"`.
+
+    A candidate is exact unless it has `landmarks`.
+    """
+
+    cost = 2
+
+    @property
+    def kernel(self) -> str:
+        return self.name.partition("-")[2]
+
+    @property
+    def family(self) -> str:
+        return self.name if self.kernel == "chi2" else "kernels"
+
+    @property
+    def note(self) -> str:
+        return f"Nyström approximation, {self.grid['landmarks'][0]:,} landmarks" if "landmarks" in self.grid else ""
+
+    def within(self, train: int, memory: int) -> Self:
+        """Kernel matrices may take half of the budget.
+
+        An approximation is one more hyperparameter, so it follows a cell into its key, its final test and `fit`.
+        """
+        if self.note or (train <= _MOST_EXACT and _kernel_bytes(train, None) <= memory / 2):
+            return self
+        fitting = (count for count in _LANDMARKS if count < train and _kernel_bytes(train, count) <= memory / 2)
+        return replace(self, grid={**self.grid, "landmarks": [next(fitting, min(train, _LANDMARKS[-1]))]})
+
+    def memory(self, size: Size) -> int:
+        [landmarks] = self.grid.get("landmarks", [None])
+        kept = size.test if len(self.candidates) > 1 else 0  # the test rows' base, if several candidates use it
+        compared = (landmarks or size.train) * (12 * size.columns + 8 * (kept + 1024))
+        return compared + size.nbytes * (self.kernel == "chi2") + _kernel_bytes(size.train, landmarks)
+
+    def kernel_on(self, train: TrainingRows, shape: Params, dtype: type = np.float32) -> Kernel:
+        """Every kernel but chi² is made from the same dot products."""
+        count = shape.get("landmarks")
+        chosen, vectors, base, unit = train.once(partial(self._base, train, count), self.family, count)
+        matrix: Array = np.empty(base.shape, dtype)
+        gamma, lengths = shape.get("gamma", 1.0) / unit, squared_lengths(train.scaled)
+        for some in row_slices(len(matrix)):
+            matrix[some] = apply_kernel(self.kernel, gamma, base[some], lengths[some], lengths[chosen])
+        return Kernel(matrix, chosen, vectors, gamma)
+
+    def _base(self, train: TrainingRows, landmarks: int | None) -> tuple[Array | slice, Array, Array, float]:
+        """The rows to compare with, by number and value; the dot products or chi² distances; and gamma's unit."""
+        chosen: Array | slice = slice(None)
+        if landmarks:  # a sample in which every class is equally likely
+            chances = train.weights.sum(axis=1) + 1e-9 if train.task == MULTILABEL else train.weights
+            keys = np.random.default_rng(train.seed).exponential(size=len(train)) / chances
+            chosen = np.sort(np.argsort(keys)[:landmarks])
+        if self.kernel != "chi2":
+            vectors = train.scaled[chosen] if landmarks else train.scaled
+            return chosen, vectors, train.scaled @ vectors.T, 1.0
+        projected = any(scaling.axes is not None for scaling in train.pipeline.scalings)
+        if projected or any(block.min() < 0 for block in train.blocks):
+            raise NotApplicableError("chi² needs features that are never negative")
+        vectors = train.equal_mass[chosen] if landmarks else train.equal_mass
+        distances = chi2_distances(train.equal_mass, vectors)
+        return chosen, vectors, distances, float(distances.mean(dtype=np.float64)) or 1.0
+
+
+def _kernel_bytes(train: int, landmarks: int | None) -> int:
+    """The base and the kernel; and the solver's copy or cache, or Nyström's features and their eigenproblem."""
+    return 20 * train * (landmarks or train) + 48 * (landmarks or 0) ** 2
+
+
+def approximated(exact: Description, landmarks: int, inputs: Inputs) -> Description:
+    """The description of a kernel method on Nyström's features."""
+    chances = {MULTILABEL: "in proportion to their weights, summed over findings", REGRESSION: "at random"}
+    departure = (
+        "A Nyström approximation (Williams & Seeger, NIPS 2000) replaced the kernel with features from "
+        f"{landmarks:,} training images, drawn {chances.get(inputs.task, 'with every class equally likely')}, for a "
+        f"linear solver, and centred for an SVM; it dropped eigenvalues below {_LEAST_EIGENVALUE:g} of the largest, "
+        "and so any negative part of the kernel, and took any mean chi² distance to those images alone."
+    )
+    return exact._replace(text=f"a Nyström approximation of {exact.text}", departures=[departure, *exact.departures])

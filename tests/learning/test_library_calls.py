@@ -1,0 +1,169 @@
+"""For findings, numbers and balancing weights, the library call that a description names gives our scores."""
+
+import re
+
+import numpy as np
+import pytest
+from seeds import generator, seeded
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.metrics import r2_score
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.svm import SVC, SVR
+from sklearn.tree import DecisionTreeRegressor
+from sklearn.utils.class_weight import compute_sample_weight
+from xgboost import XGBRegressor
+
+from featurekit.learning.estimators import choose, defaults, for_task, named
+from featurekit.learning.estimators.description import Inputs
+from featurekit.learning.estimators.forest import Bins
+from featurekit.learning.estimators.perceptron import Adam, Network
+from featurekit.learning.estimators.squares import grow_by_squares, padded
+from featurekit.learning.estimators.trees import Trees
+from featurekit.learning.pipeline import Rows, TrainingRows
+
+CALLS = {
+    each.__name__: each for each in (SVC, SVR, LogisticRegression, Ridge, RidgeClassifier, KernelRidge, XGBRegressor)
+}
+
+
+def problem(task, balanced=False, width=12, count=120):
+    random = generator(width)
+    X = random.normal(3, 2, (count + 40, width)).astype(np.float32)
+    signal = (X[:count, :3] - 3) / 2 + random.normal(0, 0.7, (count, 3))
+    findings = np.where(random.random((count, 3)) < 0.2, np.nan, signal > [0, 0.5, 1])
+    y = {"multilabel": findings, "regression": 40 + 9 * signal[:, 0]}.get(
+        task, (signal + np.arange(3) / 2).argmax(axis=1)
+    )
+    train = TrainingRows([X[:count]], y, 0, (), random.uniform(0.2, 2, y.shape) if balanced else None)
+    return train, Rows(train.pipeline, [X[count:]])
+
+
+def both(estimator, params, train, test):
+    """Our scores, the description, its call, and the two sides as it says they were scaled."""
+    description = estimator.describe(params, Inputs.of(train))
+    call = eval(re.search(r"\w+\(.*?\)", description.text)[0], dict(CALLS))
+    sides = [side.standardised.astype(float) if description.variance else side.unscaled for side in (train, test)]
+    return estimator.fit(train, params).scorer(test), description.text, call, *sides
+
+
+@pytest.mark.parametrize("balanced", [False, True])
+@pytest.mark.parametrize(
+    ("name", "params", "width"),
+    [
+        ("svm-linear", {"C": 10}, 12),
+        ("svm-rbf", {"C": 10, "gamma": 0.5}, 12),
+        ("svm-cubic", {"C": 0.1, "gamma": 1}, 12),
+        ("softmax", {"C": 10}, 12),
+        ("softmax", {"C": 100}, 200),
+    ],
+)
+def test_each_finding_is_the_librarys_on_the_rows_where_it_is_known(name, params, width, balanced):
+    train, test = problem("multilabel", balanced, width)
+    ours, text, call, X, new = both(named(name), params, train, test)
+    for at, known in enumerate(~np.isnan(train.y.T)):
+        y = train.y[known, at]
+        weights = compute_sample_weight("balanced", y) * train.balance[known, at] if balanced else None
+        assert ("sample_weight" in text) == balanced
+        np.testing.assert_allclose(ours[:, at], call.fit(X[known], y, weights).decision_function(new), atol=0.03)
+
+
+@pytest.mark.parametrize("balanced", [False, True])
+@pytest.mark.parametrize(
+    ("name", "params", "width"),
+    [
+        ("svm-linear", {"C": 1}, 12),
+        ("svm-rbf", {"C": 10, "gamma": 0.5}, 12),
+        ("ridge", {"alpha": 0.3}, 12),
+        ("ridge", {"alpha": 0.3}, 200),
+        ("ridge-rbf", {"alpha": 0.3, "gamma": 0.5}, 12),
+        ("xgboost", {"rounds": 5, "depth": 3, "rate": 0.3}, 12),
+    ],
+)
+def test_a_regression_is_the_librarys_on_the_standardised_target(name, params, width, balanced):
+    train, test = problem("regression", balanced, width)
+    ours, text, call, X, new = both(named(name), params, train, test)
+    mean, spread = train.y.mean(), train.y.std()
+    call.fit(X, (train.y - mean) / spread, sample_weight=train.weights)
+    assert "standardised target" in text
+    np.testing.assert_allclose(ours[:, 0], mean + spread * call.predict(new), atol=0.005 * spread)
+
+
+@pytest.mark.parametrize("balanced", [False, True])
+@pytest.mark.parametrize(("name", "width"), [("ridge", 12), ("ridge", 200), ("ridge-rbf", 12)])
+def test_ridge_is_the_librarys_for_classes_and_findings(name, width, balanced):
+    params = {"alpha": 0.3} | ({"gamma": 2} if name == "ridge-rbf" else {})
+    train, test = problem("multiclass", balanced, width)
+    ours, _, call, X, new = both(named(name), params, train, test)
+    weights = compute_sample_weight("balanced", train.y) * (train.balance if balanced else 1)
+    if name == "ridge":
+        theirs = call.fit(X, train.y, weights).decision_function(new) + 1 / 3  # ours sum to zero over the classes
+    else:
+        theirs = call.fit(X, np.eye(3)[train.y] * 2 - 2 / 3, weights).predict(new)
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+    train, test = problem("multilabel", balanced, width)
+    ours, _, call, X, new = both(named(name), params, train, test)
+    targets = np.zeros(train.y.shape)
+    for at, known in enumerate(~np.isnan(train.y.T)):
+        targets[known, at] = (2 * train.y[known, at] - 1) * compute_sample_weight("balanced", train.y[known, at])
+    np.testing.assert_allclose(ours, call.fit(X, targets * (train.balance if balanced else 1)).predict(new), atol=1e-4)
+
+
+@pytest.mark.parametrize("task", ["multiclass", "multilabel", "regression"])
+def test_kernel_ridge_with_every_row_a_landmark_is_exact(task):
+    train, test = problem(task, balanced=True)
+    params = {"alpha": 1, "gamma": 1}
+    exact, rough = (named("ridge-rbf").fit(train, params | more).scorer(test) for more in ({}, {"landmarks": 120}))
+    np.testing.assert_allclose(rough, exact, atol=1e-3 * train.units.spread)
+
+
+@pytest.mark.parametrize("task", ["multilabel", "regression"])
+def test_the_linear_solver_comes_close_to_the_exact_svm(task):
+    train, test = problem(task, balanced=True, count=300)
+    exact, rough = (named("svm-linear").fit(train, {"C": 1} | more).scorer(test) for more in ({}, {"solver": "linear"}))
+    assert r2_score(exact, rough) > 0.95
+
+
+@pytest.mark.parametrize("outputs", [1, 5])
+def test_a_tree_for_numbers_splits_as_scikit_learns_does_where_bins_lose_nothing(outputs):
+    random = generator(outputs)
+    rows, y, draws = random.random((60, 6), np.float32), random.normal(size=(60, outputs)), random.integers(1, 9, 60)
+    tree = grow_by_squares(tuple(Bins.of(rows)), padded(y), y.astype(np.float32), draws, 6, 6, random)
+    peer = DecisionTreeRegressor(min_samples_leaf=6, random_state=seeded()).fit(rows, y, sample_weight=draws)
+    np.testing.assert_allclose(Trees.of([tree]).totals(rows), peer.predict(rows).reshape(60, -1), atol=1e-5)
+
+
+def test_the_forest_for_numbers_predicts_much_as_scikit_learns():
+    train, test = problem("regression")
+    peer = RandomForestRegressor(150, min_samples_leaf=2, max_features="sqrt", random_state=seeded())
+    theirs = peer.fit(train.scaled, train.y).predict(test.scaled)
+    assert r2_score(theirs, named("rf").fit(train, {"trees": 400, "leaf": 2}).scorer(test)) > 0.9
+
+
+@pytest.mark.parametrize("task", ["multilabel", "regression"])
+def test_the_perceptron_takes_scikit_learns_steps(task):
+    train, test = problem(task)
+    kind, y = (MLPRegressor, train.targets[:, 0]) if task == "regression" else (MLPClassifier, train.targets)
+    peer = kind(hidden_layer_sizes=(16,), alpha=0.5, learning_rate_init=0.01, batch_size=120, random_state=seeded())
+    peer.partial_fit(train.scaled, y, **({"classes": range(3)} if task == "multilabel" else {}))
+    del peer._optimizer
+    network = Network([each.copy() for each in peer.coefs_], [each.copy() for each in peer.intercepts_], task)
+    adam = Adam(network, 0.01, 0.5)
+    for _ in range(20):
+        peer.partial_fit(train.scaled, y)
+        adam.step(train.scaled, train.targets, np.ones(y.shape))
+    ours = network.activations(test.scaled)[-1]
+    if task == "regression":
+        np.testing.assert_allclose(ours[:, 0], peer.predict(test.scaled), atol=1e-4)
+    else:
+        np.testing.assert_allclose(1 / (1 + np.exp(-ours)), peer.predict_proba(test.scaled), atol=1e-4)
+
+
+def test_a_regression_has_ridge_in_place_of_softmax_and_has_it_once():
+    names = [each.name for each in defaults("regression")]
+    assert (names.count("ridge"), names.count("softmax")) == (1, 0)
+    linear, stacked = for_task(choose([{"softmax": {"C": [4]}}, "mlp+softmax"]), "regression")
+    assert (linear.name, linear.candidates) == ("ridge", [{"alpha": 0.25}])
+    assert stacked == named("mlp+ridge")
