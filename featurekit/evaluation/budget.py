@@ -38,12 +38,12 @@ class Budget:
         memory: int,
         jobs: int,
     ) -> None:
-        self._splits, self._memory, self._jobs, self._classes = splits, memory, jobs, len(plan.classes)
+        self._splits, self._memory, self._jobs, self._target = splits, memory, jobs, plan.target
         self._widths = {block: len(encoder.columns()) for block, encoder in encoders.items()}
         scored = sum(len(split.test) for split in splits)
         self._ranking = _Demand("the bootstrap", {}, 2 * DRAWS * len(plan.y) + candidates * (6 * scored + 32 * DRAWS))
         vectors = sum(self._bytes(block) * (len(splits) if each.learns else 1) for block, each in encoders.items())
-        self._held = vectors + 4 * candidates * scored * self._classes
+        self._held = vectors + 4 * candidates * scored * plan.target.outputs
         """Encoded blocks and every cell's scores, which stay throughout."""
 
     def waves(self, batches: Sequence[tuple[Sequence[Block], Sequence[Estimator]]]) -> list[tuple[slice, int]]:
@@ -76,9 +76,8 @@ class Budget:
             (tuple(fusion), block.on(split)): self._bytes(block) for block in loaded for split in self._splits
         }
         train, test = (max(map(len, side)) for side in zip(*self._splits, strict=True))
-        size = Size(
-            train * (fusion[0].augmentations + 1), test, sum(self._widths[block] for block in fusion), self._classes
-        )
+        columns = sum(self._widths[block] for block in fusion)
+        size = Size(train * (fusion[0].augmentations + 1), test, columns, self._target.outputs, self._target.task)
         projecting = max(
             (12 * (size.train + size.columns) * (block.components + 10) for block in fusion if block.components),
             default=0,

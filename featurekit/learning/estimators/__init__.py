@@ -11,6 +11,7 @@ from typing import Any
 from ...support.errors import FeaturekitError, SpecError, unknown
 from .base import Estimator, Scorer
 from .perceptron import Perceptron
+from .sklearn_adapter import SklearnAdapter
 from .sklearn_adapter import estimator as estimator_of
 from .softmax import NETWORK
 from .stacked import Stacked
@@ -63,6 +64,8 @@ def choose(wanted: Iterable[Any]) -> list[Estimator]:
     names = [estimator.name for estimator in chosen]
     if twice := [name for name in names if names.count(name) > 1]:
         raise SpecError(f"{twice[0]} is given twice; give it once, with every value in its grid")
+    if taken := [each.name for each in chosen if isinstance(each, SklearnAdapter) and is_built_in(each.name.lower())]:
+        raise SpecError(f"{taken[0]} is a built-in classifier's name; give your own another")
     return chosen
 
 

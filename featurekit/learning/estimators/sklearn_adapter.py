@@ -44,16 +44,14 @@ def estimator(
     >>> fk.estimator(MultinomialNB(), {"alpha": [0.1, 1]}, standardise=False).name
     'MultinomialNB() unscaled'
     """
-    from . import is_built_in
-
     if not hasattr(model, "fit") or isinstance(model, type):
         raise SpecError(f"{model!r} is no classifier; give a name or a scikit-learn estimator object")
     grid = {} if grid is None else grid
     lists = grid.values() if isinstance(grid, Mapping) else [None]
     if not all(isinstance(values, Iterable) and not isinstance(values, str) for values in lists):
         raise SpecError(f"{grid!r} is no grid; give a list of values for each parameter, as in {{'C': [1, 10]}}")
-    if name is not None and (not isinstance(name, str) or not name.strip() or is_built_in(name.strip().lower())):
-        raise SpecError(f"name={name!r} is not allowed; give a text that is no built-in classifier's name")
+    if name is not None and not (isinstance(name, str) and name.strip()):
+        raise SpecError(f"name={name!r} is not allowed; give some text")
     name = " ".join((name or repr(model) + " unscaled" * (not standardise)).split())
     return SklearnAdapter(name, {key: list(values) for key, values in grid.items()}, model, standardise)
 
