@@ -13,11 +13,13 @@ from manual import ROOT
 from numpy.testing import assert_array_equal
 from radiomics import definitions
 from radiomics.measuring import part
-from seeds import draw_phantom, generator
+from seeds import draw_phantom, generator, write_phantoms
 
 import featurekit as fk
 from featurekit.features.registry import segmenter
 from featurekit.images.prepare import prepare, resize_mask
+from featurekit.reporting.methods import methods
+from featurekit.reporting.study import load_study
 
 OWN_LEVELS = "radiomics:size=0,contrast=none"
 
@@ -130,3 +132,14 @@ def test_against_pyradiomics(radiographs, directions):
         theirs["original_firstorder_Kurtosis"] -= 3
         expected = {tag: theirs[name] for name, tag in pyradiomics_names().items()}
         assert part(ours, expected) == pytest.approx(expected, rel=1e-6)
+
+
+def test_the_methods_text_claims_no_8_bits(tmp_path):
+    write_phantoms(tmp_path / "images", 4, size=64)
+    store, specs = fk.open(tmp_path / "store"), ["radiomics:size=64,per_lung=true", OWN_LEVELS]
+    fk.extract(tmp_path / "images", specs, store=store)
+    for spec, fact in zip(specs, ("without rounding and measured inside masks", "own grey levels"), strict=True):
+        fk.bench(store, features=spec, classifiers="softmax", folds=2, control=False)
+        text = methods(load_study(store.archive, False, 1, progress=False))
+        assert fact in text
+        assert "8 bits" not in text
