@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from ..features.extraction.worker import read_unchanged
 from ..images.prepare import prepare
+from ..learning.targets import Classes
 from ..store import StoreError
 from ..support.display import printable
 from ..support.errors import FeaturekitError, ImageError
@@ -60,7 +61,8 @@ class Page:
         self.parts = {part_slug(study.plan, on): on for on in reversed(study.scores)}
         """The kinds of data that the winner was scored on, the headline's first."""
         self.scores = [*reversed(verdict.winner_scores(study).values()), *verdict.controls(study)]
-        self.mistakes = tables.mistakes(study.result, names=names)
+        self.of_classes = isinstance(study.plan.target, Classes)
+        self.mistakes = tables.mistakes(study.result, names=names) if self.of_classes else {}
         self.subgroups = list(tables.subgroup_columns(study))
         self.tables: dict[str, Table] = {}
         self.charts: dict[str, Chart] = {}
@@ -74,7 +76,9 @@ class Page:
     def _add_grid(self) -> None:
         study = self.study
         self.tables |= {
-            "scores": Table(["Score", "Of", "Balanced accuracy", "Chance"], [each[:4] for each in self.scores]),
+            "scores": Table(
+                ["Score", "Of", study.plan.target.metric.title, "Chance"], [each[:4] for each in self.scores]
+            ),
             "data": tables.data(study),
             "leaderboard": tables.leaderboard(study.result),
             "versions": tables.versions(study),
@@ -92,6 +96,8 @@ class Page:
         for slug, on in self.parts.items():
             metrics = result.metrics(on)
             self.tables[f"metrics-{slug}"] = tables.metrics(plan.classes, metrics)
+            if not self.of_classes:
+                continue
             self.charts |= {
                 f"confusion-{slug}": plots.confusion(result, on),
                 f"error-rates-{slug}": plots.error_rates(metrics, part_title(plan, on)),

@@ -8,6 +8,8 @@ from ..evaluation.cells import FAILED
 from ..evaluation.plan import TEST_SPLIT, VALIDATION
 from ..evaluation.ranking import Standing
 from ..learning.intervals import Estimate
+from ..learning.measures import BALANCED_ACCURACY, Metric
+from ..learning.targets import Classes
 from ..support.display import counted
 from .study import Study
 from .text import listed, part_title
@@ -34,6 +36,7 @@ class Score(NamedTuple):
     kind: Literal["winner", "control"]
     estimate: Estimate
     chance: float
+    metric: Metric
     severity: Severity = "ok"
     """How the audit graded a control."""
 
@@ -49,26 +52,31 @@ class Point(NamedTuple):
 def winner_scores(study: Study) -> dict[str, Score]:
     plan = study.plan
     return {
-        on: Score(part_title(plan, on), "winner", estimate, plan.chance(on)) for on, estimate in study.scores.items()
+        on: Score(part_title(plan, on), "winner", estimate, plan.chance(on), plan.target.metric)
+        for on, estimate in study.scores.items()
     }
 
 
 def controls(study: Study) -> list[Score]:
     """The scores of the audit's controls and of the bench's thumbnail, strongest first."""
-    scores = {}
-    for each in study.audit.findings if study.audit else ():
+    scores, target = {}, study.plan.target
+    for each in study.audit.findings if study.audit and isinstance(target, Classes) else ():
         if each.estimate and each.chance:
             name = _CONTROLS[each.kind].format(each.subject) if each.kind in _CONTROLS else each.title
-            scores[name] = Score(name, "control", each.estimate, each.chance, each.severity)
+            scores[name] = Score(name, "control", each.estimate, each.chance, BALANCED_ACCURACY, each.severity)
     if own := study.result.control:
-        chance = study.plan.chance()
-        graded = scores[_THUMBNAIL].severity if _THUMBNAIL in scores else "caution" if own.low > chance else "ok"
-        scores[_THUMBNAIL] = Score(_THUMBNAIL, "control", own, chance, graded)
-    return sorted(scores.values(), key=lambda score: -score.estimate.score)
+        score = Score(_THUMBNAIL, "control", own, study.plan.chance(), target.metric)
+        graded = scores[_THUMBNAIL].severity if _THUMBNAIL in scores else "caution" if _beats_chance(score) else "ok"
+        scores[_THUMBNAIL] = score._replace(severity=graded)
+    return sorted(scores.values(), key=lambda score: -_skill(score))
+
+
+def _skill(score: Score) -> float:
+    return score.metric.skill(score.estimate.score, score.chance)
 
 
 def _beats_chance(score: Score) -> bool:
-    return score.estimate.low > score.chance
+    return score.metric.skill(score.metric.worst(score.estimate), score.chance) > 0
 
 
 def _against_chance(score: Score, where: str) -> Iterator[Point]:
@@ -79,7 +87,7 @@ def _against_chance(score: Score, where: str) -> Iterator[Point]:
             f"The winner is not shown to beat chance {where}.",
             f"It scores {estimate}, and always giving one answer scores {score.chance:.3f}.",
         )
-    elif estimate.high - estimate.low > _WIDE_INTERVAL:
+    elif estimate.high - estimate.low > _WIDE_INTERVAL * (score.chance if score.metric.sign < 0 else 1):
         yield Point(
             "caution",
             f"The score {where} is imprecise.",
@@ -90,17 +98,18 @@ def _against_chance(score: Score, where: str) -> Iterator[Point]:
 def _on_test_data(study: Study, on: str, score: Score, validation: Score) -> Iterator[Point]:
     where = "on the test split" if on == TEST_SPLIT else "on the external cohort"
     present = study.plan.target.present(study.plan.y[study.part(on)])
-    if absent := [name for name in study.plan.classes if name not in present]:
+    of_classes, metric = isinstance(study.plan.target, Classes), score.metric
+    if of_classes and (absent := [name for name in study.plan.classes if name not in present]):
         meaning = (
             "Its score is that one class's sensitivity, and cannot show that the winner separates classes."
             if len(present) == 1
             else f"Its score averages the other {len(present)} classes, so it compares only roughly with the rest."
         )
         yield Point("caution", f"{score.name} has no image of {listed(f'“{name}”' for name in absent)}.", meaning)
-    if len(present) == 1:
+    if of_classes and len(present) == 1:
         return
     both = f"{validation.estimate.score:.3f} in validation to {score.estimate.score:.3f}"
-    if score.estimate.high < validation.estimate.low:
+    if metric.sign * (metric.best(score.estimate) - metric.worst(validation.estimate)) < 0:
         yield Point(
             "problem",
             f"The score does not hold {where}.",
@@ -115,7 +124,7 @@ def _against_controls(scores: list[Score], validation: Score) -> Point:
     if not scores:
         return Point("caution", "No control was scored.", "Nothing here shows that the score comes from disease.")
     worst = min(scores, key=lambda score: SEVERITIES.index(score.severity))
-    lead, own = (score.estimate.score - score.chance for score in (validation, worst))
+    lead, own = map(_skill, (validation, worst))
     figure = f"“{worst.name}”, scores {worst.estimate.score:.3f}"
     if worst.severity == "ok":
         coarse = worst.name == _THUMBNAIL and _beats_chance(worst)
