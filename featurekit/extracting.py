@@ -1,9 +1,11 @@
 """`extract`: add a folder, and compute the features that the store lacks."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from .datasets import records
+from .datasets.dataset import Dataset
 from .features.extraction import engine
 from .features.opening import PathLike, as_list, uses_store
 from .features.spec import parse_all
@@ -76,23 +78,48 @@ def extract(
     >>> features.computed, features.cached
     (0, 30)
     """
+    store = Store(store)
+
+    def adding() -> list[Dataset]:
+        if folder is not None:
+            return [store.add(folder, name=dataset, jobs=jobs, progress=progress)]
+        names = [dataset] if dataset else records.require_names(store.archive)
+        return [records.current(store.archive, name, jobs, save=True, progress=progress) for name in names]
+
+    how: dict[str, Any] = {"jobs": jobs, "device": device, "progress": progress}
+    return add_and_extract(store, adding, extractors, mask=mask, augment=augment, scheduler=scheduler, **how)[1]
+
+
+def add_and_extract(
+    store: Store,
+    adding: Callable[[], Sequence[Dataset]],
+    extractors: str | Sequence[str],
+    *,
+    mask: PathLike | None,
+    jobs: int | None,
+    device: Device,
+    progress: bool,
+    augment: int = 0,
+    scheduler: str | None = None,
+    check: engine.Check | None = None,
+) -> tuple[Sequence[Dataset], engine.Extraction]:
+    """Extract from the datasets that `adding` adds or brings up to date. A new file is read once for both.
+
+    `check` raises if the first dataset is of no use. Whatever names and tables show is found before the extraction.
+    """
     chosen = parse_all(as_list(extractors), **({"mask": str(mask)} if mask else {}))
     require(bool(chosen), "no extractor is named; give one, such as lbp, or a group: textures, keypoints or all")
     require_augmentations(augment)
     if scheduler is None:
         require_device(device)
-    store = Store(store)
-    if folder is not None:
-        datasets = [store.add(folder, name=dataset, jobs=jobs, progress=progress)]
-    else:
-        names = [dataset] if dataset else records.require_names(store.archive)
-        datasets = [records.current(store.archive, name, jobs, save=True, progress=progress) for name in names]
-    with cluster(scheduler):
-        result = engine.extract(
-            store.archive, datasets, chosen, augment=augment, jobs=jobs, device=device, progress=progress
-        )
+    with engine.Engine(store.archive, chosen, augment=augment, jobs=jobs, device=device, progress=progress) as work:
+        datasets = adding() if scheduler else work.add(adding, check)
+        if check:
+            check(datasets[0])
+        with cluster(scheduler):
+            result = work.finish(datasets)
     problems = {"Unreadable": result.unreadable, "With a doubtful mask": result.doubtful_masks}
     for what, reasons in (problems | {f"Failed in {each.spec}": each.failed for each in result.sets}).items():
         for line in by_reason(what, reasons):
-            warnings.warn(line, FeaturekitWarning, stacklevel=3)
-    return result
+            warnings.warn(line, FeaturekitWarning, stacklevel=4)
+    return datasets, result

@@ -142,11 +142,15 @@ def run(
     # Whatever would stop a later step is found before the long extraction.
     chosen, scheme = choose(as_list(classifiers)), Scheme(folds, seed=seed)
     output = report_path(output, overwrite=overwrite)
-    dataset = store.add(folder, **reading, **shared)
-    make_plan(store.archive, dataset, scheme, question=Question(), jobs=jobs)
-
-    specs = as_list(extractors) or EXTRACTORS
-    extraction = extracting.extract(None, specs, store=store, dataset=dataset.name, mask=mask, device=device, **shared)
+    [dataset], extraction = extracting.add_and_extract(
+        store,
+        lambda: [store.add(folder, **reading, **shared)],
+        as_list(extractors) or EXTRACTORS,
+        mask=mask,
+        device=device,
+        check=lambda dataset: make_plan(store.archive, dataset, scheme, question=Question(), jobs=jobs),
+        **shared,
+    )
     result = api.bench(store, dataset=dataset.name, classifiers=chosen, folds=folds, seed=seed, **shared)
     findings = audit(store, dataset=dataset.name, folds=folds, seed=seed, **shared)
     report(store, output, audit=findings, note=note, images=images, names=names, overwrite=overwrite, **shared)

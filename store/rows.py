@@ -25,6 +25,8 @@ class Index:
     keys: set[str] = field(default_factory=set)
     failures: dict[str, str] = field(default_factory=dict)
     """Why each key that was tried has no row."""
+    doubts: dict[str, str] = field(default_factory=dict)
+    """Why each row that was stored with a doubt may be wrong."""
     provenance: list[dict[str, Any]] = field(default_factory=list)
     """Each distinct combination of device and library versions that made rows."""
 
@@ -43,11 +45,14 @@ class RowWriter(AbstractContextManager["RowWriter"]):
     def _reset(self) -> None:
         self._rows: dict[str, NDArray[Any]] = {}
         self._failures: dict[str, str] = {}
+        self._doubts: dict[str, str] = {}
         self._bytes = 0
         self._since = time.monotonic()
 
-    def add(self, key: str, row: NDArray[Any]) -> None:
+    def add(self, key: str, row: NDArray[Any], doubt: str | None = None) -> None:
         self._rows[key] = row
+        if doubt:
+            self._doubts[key] = doubt
         self._bytes += row.nbytes
         if self._bytes >= SEGMENT_BYTES or time.monotonic() - self._since >= SEGMENT_SECONDS:
             self.flush()
@@ -59,6 +64,8 @@ class RowWriter(AbstractContextManager["RowWriter"]):
         if self._rows or self._failures:
             rows = list(self._rows.values())
             contents = {**self._header, "keys": np.array(list(self._rows), "S64"), "failures": self._failures}
+            if self._doubts:
+                contents["doubts"] = self._doubts
             if self._ragged:
                 contents["offsets"] = np.cumsum([0, *map(len, rows)], dtype=np.int64)
             contents["values"] = np.concatenate(rows) if self._ragged and rows else np.array(rows)
@@ -74,7 +81,11 @@ def _keys(segment: Segment) -> list[str]:
 
 
 def _is_ragged(segment: Segment) -> bool:
-    return "offsets" in list(segment)
+    return "offsets" in segment
+
+
+def _doubts(segment: Segment) -> dict[str, str]:
+    return segment["doubts"] if "doubts" in segment else {}  # noqa: SIM401  (a missing name counts as damage)
 
 
 def _values(segment: Segment) -> Any:
@@ -112,6 +123,7 @@ class RowSet(Shelf):
                 keys = set(_keys(segment)) - index.keys
                 index.keys |= keys
                 index.failures |= segment["failures"]
+                index.doubts |= {key: why for key, why in _doubts(segment).items() if key in keys}
                 provenance = segment["provenance"]
                 if provenance not in index.provenance and any(among is None or key in among for key in keys):
                     index.provenance.append(provenance)
@@ -172,13 +184,13 @@ class RowSet(Shelf):
         writers: dict[str, RowWriter] = {}
         seen: set[str] = set()
         for segment in _opened([path for path in paths if path.exists()]):  # another tidy-up may have been here
-            provenance, values = segment["provenance"], _values(segment)
+            provenance, values, doubts = segment["provenance"], _values(segment), _doubts(segment)
             fresh = RowWriter(self, segment["about"], provenance, ragged=isinstance(values, list))
             writer = writers.setdefault(repr(provenance), fresh)
             for key, row in zip(_keys(segment), values, strict=False):
                 if key in keep and key not in seen:
                     seen.add(key)
-                    writer.add(key, row.copy())
+                    writer.add(key, row.copy(), doubts.get(key))
             for key, reason in segment["failures"].items():
                 if key in keep:
                     writer.fail(key, reason)

@@ -82,6 +82,9 @@ class Segment(Mapping[str, Any]):
             dataset.read_direct(out)
             _checked(out, dataset)
 
+    def __contains__(self, name: object) -> bool:
+        return name in list(self)
+
     def __iter__(self) -> Iterator[str]:
         with _reporting_damage(self.path):
             return iter(list(self._file))

@@ -12,7 +12,7 @@ _TYPICAL = (
 """The median outline of each lung in 2,500 adults' radiographs, in hundredths of the width and the height."""
 _HALF_GAP = 0.15
 """From a lung's inner edge to the midline, as a share of the lung's width."""
-_UNEXPOSED, _LEAST_SIDE = 8, 0.3
+_UNEXPOSED, _LEAST_SIDE = 8, 0.15
 
 
 def typical_lungs(side: int) -> Mask:

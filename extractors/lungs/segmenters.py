@@ -49,12 +49,12 @@ class TrainedSegmenter(Segmenter):
         return doubt(clean(mask))  # a provided mask may have specks and holes
 
     def replacement(self, image: Image, mask: Mask) -> Mask | None:
-        return None if mask.mean() >= _TINY else self._second_look(image)
+        return None if _TINY <= mask.mean() <= _MOST else self._second_look(image)
 
     def _second_look(self, image: Image) -> Mask:
         """The lungs that it finds in the exposed area alone, or else typical lungs there."""
         area = exposed_area(image)
-        close_up = self(cv2.resize(image[area], image.shape[::-1], interpolation=cv2.INTER_LINEAR))
+        close_up = self(np.asarray(cv2.resize(image[area], image.shape[::-1]), np.uint8))
         lungs = typical_lungs(self.size) if doubt(close_up) else close_up
         region = np.zeros(image.shape, np.bool_)
         region[area] = cv2.resize(lungs.astype(np.float32), region[area].shape[::-1]) > 0.5

@@ -11,10 +11,10 @@ import numpy as np
 from ..datasets.copies import SIDE
 from ..evaluation.blocks import Block, cheapest_control, thumbnail_block
 from ..features import registry
-from ..features.extraction.inputs import segment
 from ..features.extraction.sink import MaskCache, pack, unpack
 from ..features.extraction.worker import read_unchanged
 from ..features.versions import mask_version
+from ..images.prepare import prepare
 from ..learning.estimators import ESTIMATORS
 from ..plugin import Array, Mask
 from ..support.display import counted
@@ -105,7 +105,7 @@ def _lung_coverage(scorer: Scorer) -> tuple[dict[str, Array], str]:
 
     def make(key: str) -> Mask | None:
         try:
-            return segment(segmenter, read_unchanged(dataset.path(rows[key]), key))
+            return segmenter(prepare(read_unchanged(dataset.path(rows[key]), key), segmenter.size))
         except ImageError:
             return None
 

@@ -1,8 +1,9 @@
 """Build a `Dataset` from a folder as it is now."""
 
 import warnings
+from collections.abc import Callable
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from .labels import Annotations, annotate
 from .masks import BOTH, MASK_VERSION, is_mask, mask_key, match_masks
 from .patients import identify
 from .roles import ROLES
-from .survey import NO_PICTURE, SURVEY_VERSION, read_each, read_headers, survey
+from .survey import COMPANION, NO_PICTURE, SURVEY_VERSION, accompanied, read_each, read_headers, survey
 from .tables import TABLE_SUFFIXES
 
 READING_VERSION = 3
@@ -63,8 +64,19 @@ def scan(archive: Archive, name: str, root: Path, options: Options, previous: Da
     return Scan(name, root, options, images, masks, listing.others, outputs)
 
 
-def build(archive: Archive, files: Scan, previous: Dataset | None, jobs: int | None, *, progress: bool) -> Dataset:
-    """Make the dataset of a scan. Nothing that `previous` or the store knows of a file is worked out again."""
+def build(
+    archive: Archive,
+    files: Scan,
+    previous: Dataset | None,
+    jobs: int | None,
+    *,
+    progress: bool,
+    keep: Callable[[Dataset], None],
+) -> Dataset:
+    """Make the dataset of a scan. Nothing that `previous` or the store knows of a file is worked out again.
+
+    If an extraction that shares the survey is stopped, `keep` is given a `draft`, from which the work can resume.
+    """
     if not files.images:
         raise FeaturekitError(f"{files.root} holds no PNG, JPEG, TIFF, BMP, WebP or DICOM image; check the folder")
     snapshot = files.snapshot  # before the table is read, so that a change meanwhile is not missed
@@ -74,7 +86,16 @@ def build(archive: Archive, files: Scan, previous: Dataset | None, jobs: int | N
     file_keys = {path: known[path][1] for path, mark in stamps.items() if path in known and known[path][0] == mark}
 
     archive.create()
-    readable, unreadable = survey(archive, files.root, notes.ids, file_keys, jobs, progress=progress)
+    companion = COMPANION.get()
+    # A condition on the headers may leave most files out, so no work is spent on them before it is applied.
+    shared = companion is not None and not notes.pending and companion.joins(lambda: draft(files))
+    try:
+        with accompanied(companion if shared else None):
+            readable, unreadable = survey(archive, files.root, notes.ids, file_keys, jobs, progress=progress)
+    except BaseException:
+        if shared and previous is None:
+            keep(draft(files))
+        raise
     file_keys |= readable
     notes.left_out |= {image: why for image, why in unreadable.items() if why in NO_PICTURE}
     unreadable = {image: why for image, why in unreadable.items() if why not in NO_PICTURE}
@@ -98,6 +119,25 @@ def build(archive: Archive, files: Scan, previous: Dataset | None, jobs: int | N
 
     same_search = previous and previous.search_version == SEARCH_VERSION and set(previous.keys) == set(keys)
     copies = previous.copies if previous and same_search else near_copies(archive, keys, jobs)
+    return replace(
+        _labelled(files, notes, keys, copies),
+        snapshot=snapshot,
+        masks=masks,
+        mask_keys=[BOTH.join(file_keys.get(MASK_PREFIX + part, "") for part in mask.split(BOTH)) for mask in masks],
+        stamps={path: (stamps[path], key) for path, key in file_keys.items()},
+        left_out=notes.left_out | _unused_files(files, mask_of),
+        unreadable=unreadable,
+    )
+
+
+def draft(files: Scan) -> Dataset:
+    """The dataset as far as names and tables tell. No row has its keys, and any use of its record builds it anew."""
+    notes = annotate(list(files.images), files.options)
+    return _labelled(files, notes, [digest("unread", image) for image in notes.ids], [])
+
+
+def _labelled(files: Scan, notes: Annotations, keys: list[str], copies: list[tuple[str, str, float]]) -> Dataset:
+    """A dataset with its labels, patients and groups, but no masks or stamps."""
     columns = notes.columns
     private = {fact: columns.pop(f"file:{fact}") for fact in _PRIVATE_FACTS if f"file:{fact}" in columns}
     origin = notes.origins.pop("patient", "")
@@ -106,7 +146,7 @@ def build(archive: Archive, files: Scan, previous: Dataset | None, jobs: int | N
         name=files.name,
         root=str(files.root),
         options=files.options,
-        snapshot=snapshot,
+        snapshot="",
         ids=notes.ids,
         keys=keys,
         labels=columns["label"],
@@ -114,14 +154,14 @@ def build(archive: Archive, files: Scan, previous: Dataset | None, jobs: int | N
         patients=people.patients,
         sources=columns["source"],
         groups=link_groups(keys, copies, people.links),
-        masks=masks,
-        mask_keys=[BOTH.join(file_keys.get(MASK_PREFIX + part, "") for part in mask.split(BOTH)) for mask in masks],
+        masks=[""] * len(keys),
+        mask_keys=[""] * len(keys),
         columns={column: values for column, values in columns.items() if column not in ROLES},
         copies=copies,
         search_version=SEARCH_VERSION,
-        stamps={path: (stamps[path], key) for path, key in file_keys.items()},
-        left_out=notes.left_out | _unused_files(files, mask_of),
-        unreadable=unreadable,
+        stamps={},
+        left_out=notes.left_out,
+        unreadable={},
         unmatched_rows=notes.unmatched_rows,
         origins=notes.origins | people.origins,
         dropped_columns=notes.dropped_columns,

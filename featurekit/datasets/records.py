@@ -5,6 +5,7 @@ import re
 import warnings
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,13 @@ def _update(archive: Archive, previous: Dataset, dataset: Dataset) -> None:
     with archive.changing_record():
         now = recorded(archive, previous.name)
         if now and (now.root, now.options) == (previous.root, previous.options):
+            _save(archive, dataset)
+
+
+def _save_first(archive: Archive, dataset: Dataset) -> None:
+    """Save it if its name is still free, and the disk has room."""
+    with suppress(StoreError), archive.changing_record():
+        if recorded(archive, dataset.name) is None:
             _save(archive, dataset)
 
 
@@ -166,7 +174,7 @@ def _rebuild(
             )
     if broken := [path for path in files.others if is_broken_link(files.root / path)]:
         _warn(archive, f"'{name}' lacks whatever is behind {some(broken, 3)} in {files.root}: the link leads nowhere")
-    return build(archive, files, previous, jobs, progress=progress)
+    return build(archive, files, previous, jobs, progress=progress, keep=partial(_save_first, archive))
 
 
 def add(

@@ -115,9 +115,10 @@ def _without_text(data: bytes) -> bytes:
     return b"".join([*kept, view[start:]]) if kept else data
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: str | Path) -> bytes:
     try:
-        return path.read_bytes()
+        with io.FileIO(path) as file:  # a buffer would cost three more calls to the system
+            return file.readall()
     except OSError as error:
         raise ImageError(f"it cannot be read ({error.strerror})") from error
 

@@ -47,6 +47,13 @@ def batched(items: S, size: int) -> Iterator[S]:
     return (cast(S, items[start : start + size]) for start in range(0, len(items), size))
 
 
+def in_chunks(items: S, sizes: Iterator[int]) -> Iterator[S]:
+    """As `batched`, but each size is asked for only when its chunk is."""
+    start = 0
+    while start < len(items):
+        yield cast(S, items[start : (start := start + next(sizes))])
+
+
 def row_slices(count: int) -> list[slice]:
     """Slices of 256 rows, so that work on them needs no temporary array of the full size."""
     return [slice(start, start + 256) for start in range(0, count, 256)]

@@ -1,5 +1,7 @@
 """The paths that only large datasets take give what the plain ones do."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from makers import tree, write
@@ -52,7 +54,7 @@ def test_stored_masks_are_read_a_block_at_a_time(tmp_path, monkeypatch):
     spec = "pixels:size=16,mask=lungs"
     expected = [fk.extractor(spec)(tmp_path / f"in/{patient}.png") for patient in range(5)]
     monkeypatch.setattr(engine, "_BLOCK", 2)
-    monkeypatch.delattr("featurekit.features.extraction.inputs.segment")
+    monkeypatch.setattr("featurekit.extractors.lungs.segmenters.Lungs.__call__", None)
     fk.extract(None, spec, store=store)
     np.testing.assert_array_equal(store.load(spec).X, expected)
 
@@ -62,7 +64,7 @@ def test_a_rebuild_reads_only_the_new_files(tmp_path, monkeypatch):
     store.add(tree(tmp_path / "in", "a/1.png", "a/no-suffix"))
     read = []
     monkeypatch.setattr(
-        "featurekit.datasets.survey.read_bytes", lambda path: read.append(path.name) or path.read_bytes()
+        "featurekit.datasets.survey.read_bytes", lambda path: read.append(Path(path).name) or Path(path).read_bytes()
     )
     tree(tmp_path / "in", "a/2.png")
     assert len(records.current(store.archive, None, save=True)) == 3

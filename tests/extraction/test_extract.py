@@ -11,6 +11,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import featurekit as fk
+from featurekit.datasets import survey
 from featurekit.extractors.texture.lbp import Lbp
 from featurekit.features import registry
 from featurekit.features.extraction import worker
@@ -39,7 +40,8 @@ def counted(monkeypatch, owner, name):
 
 def test_each_file_is_decoded_once_and_only_when_needed(root, empty, monkeypatch):
     shutil.copy(root / "a/1.png", root / "a/copy.png")
-    decodes = counted(monkeypatch, worker, "decode")
+    decodes = counted(monkeypatch, survey, "decode")
+    monkeypatch.setattr(worker, "decode", None)
     first = fk.extract(root, ["lbp", "centrist", "brisk", "brisk:encoding=vlad"], store=empty)
     assert (len(decodes), [each.computed for each in first.sets]) == (3, [4] * 4)
     (root / "a/2.png").rename(root / "b/renamed.png")

@@ -1,28 +1,34 @@
 """Compute the rows that a store lacks."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, field
-from itertools import product
+from itertools import product, repeat
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from ...datasets.dataset import Dataset
+from ...datasets.survey import Fresh, accompanied
+from ...images.augment import augmentation_key
+from ...images.keys import regraded_key
 from ...plugin import Device, Extractor
 from ...store import Archive
 from ...support.errors import FeaturekitError
-from ...support.parallel import CLUSTER, Shared, batched, job_count, progress_bar, run_tasks
-from ..catalogue import FeatureSet, feature_set, register
+from ...support.parallel import CLUSTER, Shared, batched, in_chunks, job_count, progress_bar, run_tasks
+from ..catalogue import feature_set, register
 from .inputs import segmenters_of
 from .sink import MaskCache, Sink
-from .worker import Job, StoredMask, Wanted, Worker
+from .worker import Job, Opened, Output, StoredMask, Wanted, Worker
 
 _CHUNK = 8
+_AHEAD, _GPU_BATCH = 128, 32
+"""The most images that a task reads while a network loads, and the batch that they are likely to be run in."""
 _REMOTE_CHUNK = 64
 """Enough to outweigh the cost of sending a task, and to fill a GPU's batches."""
 _BLOCK = 8192
 """The images whose stored masks are in memory at a time."""
+Check: TypeAlias = Callable[[Dataset], object]
 _Work: TypeAlias = list[tuple[Dataset, int, Wanted]]
 
 
@@ -70,98 +76,186 @@ def extract(
     augment: int = 0,
 ) -> Extraction:
     """Compute the missing rows, for each image and `augment` augmentations of it. Failures are tried again."""
-    started = time.perf_counter()
-    sets = [feature_set(archive, extractor) for extractor in extractors]
-    # Encodings of the same descriptors share their rows, which the first of them makes.
-    makers = [[other.rows for other in sets].index(target.rows) for target in sets]
-    stored = {maker: sets[maker].rows.index().keys for maker in makers}
-    work = _plan(datasets, sets, stored, augment)
-    busy = {position: extractors[position] for position in sorted({row[0] for _, _, rows in work for row in rows})}
-    worker = Worker(busy, {position: sets[position].version for position in busy}, device)
-    if CLUSTER.get():  # this machine need have neither the device nor the weights
-        chunk = max(1, min(_REMOTE_CHUNK, len(work) // _REMOTE_CHUNK))
-    else:
-        chunk = max(min(_CHUNK, len(work) // job_count(jobs)), worker.start())
-    sinks = {position: Sink(sets[position], extractor) for position, extractor in busy.items()}
-    caches = {name: MaskCache(archive, name) for name in segmenters_of(*busy.values())}
-    for target in sets:
-        register(archive, target)
+    with Engine(archive, extractors, jobs=jobs, device=device, progress=progress, augment=augment) as engine:
+        return engine.finish(datasets)
 
-    shared = Shared(worker)
-    doubts: dict[str, str] = {}
-    with ExitStack() as stack:
-        for sink in sinks.values():
-            stack.enter_context(sink)
-        for cache in caches.values():
-            stack.enter_context(cache.writer)
-        bar = stack.enter_context(progress_bar("extracting", len(work), "image", show=progress))
-        chunks = _chunks(datasets, work, caches, chunk)
-        outputs = run_tasks(lambda some: shared.value.process(some), chunks, jobs, remote=True)
-        for output in stack.enter_context(closing(outputs)):
-            for position, key, row in output.rows:
-                sinks[position].receive(key, row, output.provenance[position])
-            for name, key, packed in output.masks:
-                caches[name].writer.add(key, packed)
-            doubts |= output.doubts
-            bar.update(output.images)
 
-    reports = []
-    for target, maker in zip(sets, makers, strict=True):
-        ran_on = " and ".join(sorted(sinks[maker].devices)) if maker in sinks else None
-        report = Extracted(target.spec, target.version, device=ran_on)
-        for dataset, augmentation in product(datasets, range(augment + 1)):
-            for image, key in zip(dataset.ids, target.keys(dataset, augmentation), strict=True):
-                if key in stored[maker]:
-                    report.cached += 1
-                elif key in sinks[maker].failures:
-                    report.failed[_image_name(datasets, dataset, image)] = sinks[maker].failures[key]
-                else:
-                    report.computed += 1
-        reports.append(report)
-    unreadable = {
-        _image_name(datasets, dataset, image): why for dataset in datasets for image, why in dataset.unreadable.items()
-    }
-    summaries = [dataset.summary() for dataset in datasets]
-    return Extraction(summaries, reports, unreadable, doubts, time.perf_counter() - started)
+class Engine(ExitStack):
+    """One extraction. `add` takes each new file as the survey decodes it, and `finish` does the rest.
+
+    Whatever it has computed is stored on any exit from its `with` block.
+    """
+
+    def __init__(
+        self,
+        archive: Archive,
+        extractors: Sequence[Extractor],
+        *,
+        jobs: int | None,
+        device: Device,
+        progress: bool,
+        augment: int = 0,
+    ) -> None:
+        super().__init__()
+        self._started = time.perf_counter()
+        self._archive, self._jobs, self._progress, self._augment = archive, jobs, progress, augment
+        self._sets = sets = [feature_set(archive, extractor) for extractor in extractors]
+        # Encodings of the same descriptors share their rows, which the first of them makes.
+        self._makers = [[other.rows for other in sets].index(target.rows) for target in sets]
+        self._extractors = {maker: extractors[maker] for maker in self._makers}
+        self._stored = {maker: sets[maker].rows.index() for maker in self._extractors}
+        self._claimed: dict[int, set[str]] = {maker: set() for maker in self._extractors}
+        self._device: Device = device
+        self._worker = self._worker_for(self._extractors)
+        self._check: Check | None = None
+        self._sinks: dict[int, Sink] = {}
+        self._caches: dict[str, MaskCache] = {}
+
+    def add(self, adding: Callable[[], Sequence[Dataset]], check: Check | None = None) -> Sequence[Dataset]:
+        """Call `adding`, and extract from each new file as it is surveyed.
+
+        `check` raises for a dataset that is of no use. If it refuses what names and tables tell, no time is spent on
+        extracting until it has seen the whole dataset.
+        """
+        self._check = check
+        # A provided mask is part of a row's key, and is known only once the dataset is.
+        with accompanied(None if any(target.provided for target in self._sets) else self):
+            return adding()
+
+    def joins(self, draft: Callable[[], Dataset]) -> bool:
+        try:
+            if self._check:
+                self._check(draft())
+        except FeaturekitError:
+            return False
+        return True
+
+    def chunk_sizes(self, count: int) -> Iterator[int]:
+        """How many of `count` images each task takes: whole batches or, while a network loads, many images."""
+        jobs, runners = job_count(self._jobs), self._worker.runners
+        networks = {position for position, each in self._extractors.items() if each.family == "network"}
+        while True:
+            ahead = min(_AHEAD, count // (4 * jobs)) // _GPU_BATCH * _GPU_BATCH if networks - set(runners) else 0
+            yield max(1, ahead, min(_CHUNK, count // jobs), *(runner.batch for runner in list(runners.values())))
+
+    def describe(self, images: Iterable[Fresh]) -> Output:
+        return self._worker.describe(
+            Opened(image.key, image.pixels, wanted) for image in images if (wanted := self._wanted_of(image))
+        )
+
+    def receive(self, output: Output) -> None:
+        for position in output.provenance.keys() - self._sinks.keys():
+            self._sinks[position] = self.enter_context(Sink(self._sets[position], self._extractors[position]))
+            for target, maker in zip(self._sets, self._makers, strict=True):
+                if maker == position:
+                    register(self._archive, target)
+        for position, key, row, doubt in output.rows:
+            self._sinks[position].receive(key, row, output.provenance[position], doubt)
+        for name, key, packed in output.masks:
+            self._cache(name).writer.add(key, packed)
+
+    def finish(self, datasets: Sequence[Dataset]) -> Extraction:
+        if work := self._plan(datasets):
+            self._compute(work)
+        for target in self._sets:
+            register(self._archive, target)
+        self.close()
+        reports, doubts = [], {}
+        for target, maker in zip(self._sets, self._makers, strict=True):
+            sink, stored = self._sinks.get(maker), self._stored[maker]
+            failures, doubted = (sink.failures, stored.doubts | sink.doubts) if sink else ({}, stored.doubts)
+            report = Extracted(target.spec, target.version, device=" and ".join(sorted(sink.devices)) if sink else None)
+            for dataset, augmentation in product(datasets, range(self._augment + 1)):
+                for image, key in zip(dataset.ids, target.keys(dataset, augmentation), strict=True):
+                    if key in stored.keys:
+                        report.cached += 1
+                    elif key in failures:
+                        report.failed[_image_name(datasets, dataset, image)] = failures[key]
+                    else:
+                        report.computed += 1
+                    if key in doubted:
+                        doubts[_image_name(datasets, dataset, image)] = doubted[key]
+            reports.append(report)
+        unreadable = {
+            _image_name(datasets, each, image): why for each in datasets for image, why in each.unreadable.items()
+        }
+        summaries = [dataset.summary() for dataset in datasets]
+        return Extraction(summaries, reports, unreadable, doubts, time.perf_counter() - self._started)
+
+    def _worker_for(self, positions: Iterable[int]) -> Worker:
+        extractors = {position: self._extractors[position] for position in positions}
+        return Worker(extractors, {position: self._sets[position].version for position in extractors}, self._device)
+
+    def _cache(self, name: str) -> MaskCache:
+        if name not in self._caches:
+            self._caches[name] = MaskCache(self._archive, name)
+            self.enter_context(self._caches[name].writer)
+        return self._caches[name]
+
+    def _claim(self, position: int, key: str) -> bool:
+        """True the first time that a missing row comes up. So duplicates of a file need no work of their own."""
+        if key in self._stored[position].keys or key in self._claimed[position]:
+            return False
+        self._claimed[position].add(key)
+        return True
+
+    def _wanted_of(self, image: Fresh) -> Wanted:
+        wanted = []
+        for position in self._extractors:
+            plain = regraded_key(image.key) if image.regraded and self._sets[position].regraded else image.key
+            for augmentation in range(self._augment + 1):
+                if self._claim(position, key := augmentation_key(plain, augmentation)):
+                    wanted.append((position, augmentation, key))
+        return wanted
+
+    def _plan(self, datasets: Sequence[Dataset]) -> _Work:
+        """List each file that some set lacks."""
+        if any(target.provided for target in self._sets) and not any(any(dataset.masks) for dataset in datasets):
+            raise FeaturekitError(
+                "mask=provided needs the dataset's own masks; run `featurekit add FOLDER --masks DIR`"
+            )
+        work = []
+        for dataset in datasets:
+            wanted: dict[int, Wanted] = {}
+            for augmentation, position in product(range(self._augment + 1), self._extractors):
+                for row, key in enumerate(self._sets[position].keys(dataset, augmentation)):
+                    if self._claim(position, key):
+                        wanted.setdefault(row, []).append((position, augmentation, key))
+            if wanted and not Path(dataset.root).is_dir():
+                raise FeaturekitError(
+                    f"the folder of '{dataset.name}', {dataset.root}, is gone; run `featurekit add` on its new place, "
+                    "or choose another --dataset"
+                )
+            work += [(dataset, row, wanted[row]) for row in sorted(wanted)]
+        return work
+
+    def _compute(self, work: _Work) -> None:
+        busy = sorted({position for _, _, rows in work for position, _, _ in rows})
+        if CLUSTER.get():  # this machine need have neither the device nor the weights
+            shared = Shared(self._worker_for(busy))
+            sizes: Iterator[int] = repeat(max(1, min(_REMOTE_CHUNK, len(work) // _REMOTE_CHUNK)))
+        else:
+            shared, sizes = Shared(self._worker), self.chunk_sizes(len(work))
+        caches = {name: self._cache(name) for name in segmenters_of(*map(self._extractors.__getitem__, busy))}
+        outputs = run_tasks(
+            lambda some: shared.value.process(some), _chunks(work, caches, sizes), self._jobs, remote=True
+        )
+        with progress_bar("extracting", len(work), "image", show=self._progress) as bar, closing(outputs):
+            for output in outputs:
+                self.receive(output)
+                bar.update(output.images)
 
 
 def _image_name(datasets: Sequence[Dataset], dataset: Dataset, image: str) -> str:
     return image if len(datasets) == 1 else f"{dataset.name}: {image}"
 
 
-def _plan(
-    datasets: Sequence[Dataset], sets: Sequence[FeatureSet], stored: dict[int, set[str]], augmentations: int
-) -> _Work:
-    """List each file that some set lacks. Duplicates of a file need no work of their own."""
-    if any(target.provided for target in sets) and not any(any(dataset.masks) for dataset in datasets):
-        raise FeaturekitError("mask=provided needs the dataset's own masks; run `featurekit add FOLDER --masks DIR`")
-    claimed = {position: set(keys) for position, keys in stored.items()}
-    work = []
-    for dataset in datasets:
-        wanted: dict[int, Wanted] = {}
-        for augmentation, (position, keys) in product(range(augmentations + 1), claimed.items()):
-            for row, key in enumerate(sets[position].keys(dataset, augmentation)):
-                if key not in keys:
-                    keys.add(key)
-                    wanted.setdefault(row, []).append((position, augmentation, key))
-        if wanted and not Path(dataset.root).is_dir():
-            raise FeaturekitError(
-                f"the folder of '{dataset.name}', {dataset.root}, is gone; run `featurekit add` on its new place, "
-                "or choose another --dataset"
-            )
-        work += [(dataset, row, wanted[row]) for row in sorted(wanted)]
-    return work
-
-
-def _chunks(
-    datasets: Sequence[Dataset], work: _Work, caches: Mapping[str, MaskCache], size: int
-) -> Iterator[list[Job]]:
+def _chunks(work: _Work, caches: Mapping[str, MaskCache], sizes: Iterator[int]) -> Iterator[list[Job]]:
     for block in batched(work, _BLOCK):
         masks = {name: cache.read(dataset.keys[row] for dataset, row, _ in block) for name, cache in caches.items()}
-        for chunk in batched(block, size):
+        for chunk in in_chunks(block, sizes):
             yield [
                 Job(
-                    _image_name(datasets, dataset, dataset.ids[row]),
                     dataset.path(row),
                     key := dataset.keys[row],
                     StoredMask.of(dataset, row),

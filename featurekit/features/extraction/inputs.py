@@ -1,6 +1,7 @@
 """From a decoded image to what an extractor is given: the prepared image, and the pixels that count."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ...images.cropping import WHOLE, Box, box_around, cropped, cropped_mask
 from ...images.prepare import MIN_MASK_SHARE, fitted, prepare, prepare_levels, resize_mask, select_region
 from ...images.radiograph import Spacing, own_levels, spacing_of
 from ...plugin import Array, Extractor, Image, Levels, Mask, Segmenter
+from ...support.errors import ImageError
 from .. import registry
 from ..spec import LUNGS, PROVIDED
 
@@ -31,6 +33,15 @@ class View(NamedTuple):
         return Levels(np.asarray(self.image, np.float32), self.spacing) if extractor.native else self.image
 
 
+class Region(NamedTuple):
+    """A mask that spans the whole image, at a size of its own."""
+
+    mask: Mask
+    doubt: str | None
+    estimated: bool = False
+    """It takes the place of a segmenter's mask that failed."""
+
+
 def segmenters_of(*extractors: Extractor) -> dict[str, Segmenter]:
     names = {each.mask_name() for each in extractors} | {LUNGS for each in extractors if each.crop == LUNGS}
     return {name: registry.segmenter(name) for name in names if name and name != PROVIDED}
@@ -38,7 +49,7 @@ def segmenters_of(*extractors: Extractor) -> dict[str, Segmenter]:
 
 def segment(segmenter: Segmenter, pixels: Array) -> Mask:
     """The segmenter's mask or, where that fails, the region that takes its place."""
-    return Views(pixels, {"": segmenter}).region("")
+    return Views(pixels, {"": segmenter}).region("").mask
 
 
 def doubt_of(provided: Mask) -> str | None:
@@ -59,11 +70,10 @@ class Views:
     ) -> None:
         self._pixels, self._segmenters, self._read_provided, self._key = pixels, segmenters, read_provided, key
         self._views: dict[tuple[object, ...], View] = {}
-        self._regions: dict[str, Mask] = {}
+        self._found: dict[str, Region] = {}
+        self._regions: dict[str, Region] = {}
         self.masks: dict[str, Mask] = {}
         """What each segmenter gave, by name. A caller may add masks that it already has."""
-        self.doubts: dict[str, str | None] = {}
-        """Why each mask that was used looks wrong, if it does."""
 
     def view(self, extractor: Extractor, augmentation: int = 0, *, provided: bool = False) -> View:
         """With `provided`, the image's own mask takes the place of whichever the extractor names."""
@@ -73,15 +83,34 @@ class Views:
         view, name = self._views[form], PROVIDED if provided else extractor.mask_name()
         if name is None:
             return view
-        inside = cropped_mask(self.region(name, augmentation), view.box, view.image.shape)
-        mask = select_region(inside, extractor.region, 0 if extractor.native else MIN_MASK_SHARE)
-        return view._replace(mask=mask, doubt=self.doubts[name] or view.doubt)
+        if name == extractor.mask != PROVIDED and extractor.crop != LUNGS and not extractor.native:
+            with suppress(ImageError):  # stored rows and saved models have a doubtful mask as it is, unless it is empty
+                return self._masked(view, extractor, self._mask(name), augmentation)
+        return self._masked(view, extractor, self.region(name), augmentation)
 
-    def region(self, name: str, augmentation: int = 0) -> Mask:
-        """A segmenter's mask, or the provided one. It spans the whole image, at a size of its own."""
+    def region(self, name: str) -> Region:
+        """The provided mask, a segmenter's, or the estimate that takes the place of one that failed."""
         if name not in self._regions:
-            self._regions[name], self.doubts[name] = self._provided() if name == PROVIDED else self._segmented(name)
-        return augmented_mask(self._regions[name], self._key, augmentation) if augmentation else self._regions[name]
+            region = self._mask(name)
+            if region.doubt and name != PROVIDED:
+                segmenter = self._segmenters[name]
+                if (mask := segmenter.replacement(prepare(self._pixels, segmenter.size), region.mask)) is not None:
+                    region = Region(mask, f"{region.doubt}, so an estimated region was used", estimated=True)
+            self._regions[name] = region
+        return self._regions[name]
+
+    def _masked(self, view: View, extractor: Extractor, region: Region, augmentation: int) -> View:
+        inside = cropped_mask(self._turned(region.mask, augmentation), view.box, view.image.shape)
+        if region.estimated and inside.all() == inside.any():  # too few pixels to tell inside from outside
+            mask = np.ones_like(inside)
+        else:
+            mask = select_region(
+                inside, extractor.region, 0 if extractor.native or region.estimated else MIN_MASK_SHARE
+            )
+        return view._replace(mask=mask, doubt=region.doubt or view.doubt)
+
+    def _turned(self, mask: Mask, augmentation: int) -> Mask:
+        return augmented_mask(mask, self._key, augmentation) if augmentation else mask
 
     def _unmasked(self, extractor: Extractor, augmentation: int) -> View:
         size, contrast, box, doubt = extractor.size, extractor.contrast, WHOLE, None
@@ -89,7 +118,8 @@ class Views:
         if augmentation:
             pixels = augmented(pixels, self._key, augmentation)
         if extractor.crop == LUNGS:
-            box, doubt = box_around(self.region(LUNGS, augmentation), pixels.shape), self.doubts[LUNGS]
+            lungs = self.region(LUNGS)
+            box, doubt = box_around(self._turned(lungs.mask, augmentation), pixels.shape), lungs.doubt
         part = cropped(pixels, box)
         if not extractor.native:
             return View(prepare(part, size, contrast, colour=extractor.colour), None, doubt, box)
@@ -98,17 +128,18 @@ class Views:
             spacing = spacing[0] * (part.shape[0] / levels.shape[0]), spacing[1] * (part.shape[1] / levels.shape[1])
         return View(levels, None, doubt, box, spacing)
 
-    def _provided(self) -> tuple[Mask, str | None]:
+    def _mask(self, name: str) -> Region:
+        if name not in self._found:
+            self._found[name] = self._provided() if name == PROVIDED else self._segmented(name)
+        return self._found[name]
+
+    def _provided(self) -> Region:
         assert self._read_provided
         mask = fitted(self._read_provided(), self._pixels.shape)
-        return mask, doubt_of(mask)
+        return Region(mask, doubt_of(mask))
 
-    def _segmented(self, name: str) -> tuple[Mask, str | None]:
+    def _segmented(self, name: str) -> Region:
         segmenter = self._segmenters[name]
         if name not in self.masks:
             self.masks[name] = segmenter(prepare(self._pixels, segmenter.size))
-        mask = self.masks[name]
-        doubt = segmenter.doubt(mask)
-        if doubt and (region := segmenter.replacement(prepare(self._pixels, segmenter.size), mask)) is not None:
-            return region, f"{doubt}, so an estimated region was used"
-        return mask, doubt
+        return Region(self.masks[name], segmenter.doubt(self.masks[name]))

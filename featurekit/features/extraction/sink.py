@@ -29,24 +29,27 @@ class Sink(ExitStack):
             "ragged": self._ragged,
             "columns": columns,
         }
-        self._writers: dict[str, RowWriter] = {}
+        self._writers: dict[object, RowWriter] = {}
         self.devices: set[str] = set()
         self.failures: dict[str, str] = {}
+        self.doubts: dict[str, str] = {}
         index = target.rows.index()
         self._recorded = index.failures
         self._width = len(columns) if columns else None
         if self._width is None and index.keys:
             self._width = target.rows.take([min(index.keys)])[0].shape[-1]
 
-    def receive(self, key: str, row: Array | str, provenance: Mapping[str, str]) -> None:
-        if (writer := self._writers.get(repr(provenance))) is None:
+    def receive(self, key: str, row: Array | str, provenance: Mapping[str, str], doubt: str | None = None) -> None:
+        if (writer := self._writers.get(origin := tuple(provenance.items()))) is None:
             writer = RowWriter(self._rows, self._about, provenance, ragged=self._ragged)
-            self._writers[repr(provenance)] = self.enter_context(writer)
+            self._writers[origin] = self.enter_context(writer)
             self.devices.add(provenance["device"])
         if not isinstance(row, str):
             self._width = self._width or row.shape[-1]
             if row.shape[-1] == self._width:
-                writer.add(key, row)
+                writer.add(key, row, doubt)
+                if doubt:
+                    self.doubts[key] = doubt
                 return
             row = f"it gave {row.shape[-1]} values where other images give {self._width}; set a size"
         self.failures[key] = row

@@ -2,11 +2,11 @@
 
 import socket
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import cv2
 import numpy as np
@@ -19,22 +19,23 @@ from ...images.regions import binarise, join
 from ...plugin import Array, Device, Extractor, Mask, Runner, Segmenter
 from ...support.errors import FeaturekitError, ImageError
 from ...support.hashing import bytes_key
+from ...support.parallel import batched
 from ...support.runtime import installed_versions
-from ..spec import PROVIDED, format_spec
+from ..spec import format_spec
 from ..versions import gives_version
 from .inputs import View, Views, segmenters_of
 from .sink import pack, unpack
 
 Wanted: TypeAlias = list[tuple[int, int, str]]
 """Rows to make: an extractor's position, the augmentation (0 for the image itself) and the row key."""
-_Rows: TypeAlias = list[tuple[int, str, Array | str]]
+_Rows: TypeAlias = list[tuple[int, str, Array | str, str | None]]
+_Queue: TypeAlias = list[tuple[str, View]]
 
 
 @dataclass(frozen=True)
 class Job:
     """One file, and the rows that are wanted of it."""
 
-    id: str
     path: Path
     key: str
     provided: "StoredMask"
@@ -43,19 +44,27 @@ class Job:
     """What the store has from each segmenter, packed."""
 
 
+class Opened(NamedTuple):
+    """One image that has been read, and the rows that are wanted of it."""
+
+    key: str
+    pixels: Array | ImageError
+    wanted: Wanted
+    read_provided: Callable[[], Mask] | None = None
+    masks: Mapping[str, bytes] = {}
+
+
 @dataclass
 class Output:
-    """What a worker made of a few jobs."""
+    """What a worker made of a few images."""
 
-    images: int
-    provenance: Mapping[int, Mapping[str, str]]
+    images: int = 0
+    provenance: dict[int, Mapping[str, str]] = field(default_factory=dict)
     """The device and the libraries that each extractor ran on."""
     rows: _Rows = field(default_factory=list)
-    """Extractor, row key, and the row or the reason why there is none."""
+    """Extractor, row key, the row or the reason why there is none, and any doubt about its mask."""
     masks: list[tuple[str, str, Array]] = field(default_factory=list)
     """Segmenter, image key and packed mask."""
-    doubts: dict[str, str] = field(default_factory=dict)
-    """Why a mask looks wrong, for each such image."""
 
 
 class _OutOfReachError(ImageError):
@@ -98,60 +107,93 @@ class StoredMask:
 
 
 class Worker:
-    """Runs extractors on jobs. It starts them on first use, and again after it is sent to a cluster."""
+    """Runs extractors on images. It starts each on first use, and again after it is sent to a cluster."""
 
     def __init__(
         self, extractors: Mapping[int, Extractor], versions: Mapping[int, str], device: Device, remote: bool = False
     ) -> None:
         self._extractors, self._versions, self._device, self._remote = extractors, versions, device, remote
-        self._starting = threading.Lock()
-        self._runners: dict[int, Runner] = {}
-        self._segmenters: dict[str, Segmenter] = {}
+        self._starting = {position: threading.Lock() for position in extractors}
+        self._refusals: dict[int, FeaturekitError] = {}
         self._provenance: dict[int, dict[str, str]] = {}
+        self._checking = threading.Lock()
+        self._segmenters: dict[str, Segmenter] | None = None
+        self.runners: dict[int, Runner] = {}
+        """Those of the extractors that have started."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Worker, (self._extractors, self._versions, self._device, True)
 
-    def start(self) -> int:
-        """Start the extractors, and return the largest batch size among them."""
-        with self._starting:
-            for position, extractor in self._extractors.items():
-                if position not in self._runners:
-                    if self._remote:
-                        _require_version(extractor, self._versions[position])
-                    runner = extractor.start(self._device)
-                    self._segmenters |= segmenters_of(extractor)
-                    self._provenance[position] = _provenance(extractor, runner.device)
-                    self._runners[position] = runner
-        return max((runner.batch for runner in self._runners.values()), default=1)
-
     def process(self, jobs: Sequence[Job]) -> Output:
-        self.start()
-        output = Output(len(jobs), self._provenance)
-        queues: dict[int, list[tuple[str, View]]] = {position: [] for position in self._runners}
-        for job in jobs:
-            try:
-                provided = partial(job.provided.read, self._read)
-                views = Views(self._read(job.path, job.key), self._segmenters, provided, job.key)
-            except ImageError as error:
-                output.rows += [(position, key, str(error)) for position, _, key in job.wanted]
-                continue
-            views.masks |= {name: unpack(packed, self._segmenters[name].size) for name, packed in job.masks.items()}
-            for position, augmentation, key in job.wanted:
-                try:
-                    queues[position].append((key, views.view(self._extractors[position], augmentation)))
-                except ImageError as error:
-                    output.rows.append((position, key, str(error)))
-                if len(queues[position]) >= self._runners[position].batch:
-                    output.rows += self._run(position, queues[position])
-                    queues[position] = []
-            made = views.doubts.keys() - {PROVIDED, *job.masks}
-            output.masks += [(name, job.key, pack(views.masks[name])) for name in made]
-            for doubt in filter(None, views.doubts.values()):
-                output.doubts[job.id] = doubt
-        for position, queue in queues.items():
-            output.rows += self._run(position, queue) if queue else []
+        return self.describe(map(self._open, jobs))
+
+    def describe(self, images: Iterable[Opened]) -> Output:
+        """Make the rows that are wanted. While another thread loads a network, this one goes on reading."""
+        output = Output()
+        queues: dict[int, _Queue] = {position: [] for position in self._extractors}
+        for image in images:
+            output.images += 1
+            for position, key, view in self._views(image, output):
+                if isinstance(view, str):
+                    output.rows.append((position, key, view, None))
+                    continue
+                queues[position].append((key, view))
+                if (runner := self._start(position, wait=False)) and len(queues[position]) >= runner.batch:
+                    output.rows += self._run(position, queues[position][: runner.batch])
+                    del queues[position][: runner.batch]
+        for position in {row[0] for row in output.rows}.union(filter(queues.get, queues)):
+            runner = self._start(position, wait=True)
+            assert runner
+            output.provenance[position] = self._provenance[position]
+            for queue in batched(queues[position], runner.batch):
+                output.rows += self._run(position, queue)
         return output
+
+    def _views(self, image: Opened, output: Output) -> Iterator[tuple[int, str, View | str]]:
+        """Each wanted row's view, or the reason why there is none. New masks are added to `output`."""
+        if isinstance(image.pixels, ImageError):
+            yield from ((position, key, str(image.pixels)) for position, _, key in image.wanted)
+            return
+        views = Views(image.pixels, segmenters := self._loaded_segmenters(), image.read_provided, image.key)
+        views.masks |= {name: unpack(packed, segmenters[name].size) for name, packed in image.masks.items()}
+        for position, augmentation, key in image.wanted:
+            try:
+                yield position, key, views.view(self._extractors[position], augmentation)
+            except ImageError as error:
+                yield position, key, str(error)
+        output.masks += [(name, image.key, pack(mask)) for name, mask in views.masks.items() if name not in image.masks]
+
+    def _loaded_segmenters(self) -> dict[str, Segmenter]:
+        with self._checking:
+            if self._segmenters is None:
+                for position, extractor in self._extractors.items() if self._remote else ():
+                    _require_version(extractor, self._versions[position])
+                self._segmenters = segmenters_of(*self._extractors.values())
+            return self._segmenters
+
+    def _start(self, position: int, *, wait: bool) -> Runner | None:
+        """`None` if another thread is starting it, and this one is not to wait."""
+        if position not in self.runners and self._starting[position].acquire(blocking=wait):
+            try:
+                if position in self._refusals:  # so that a download that fails is not tried by every thread
+                    raise self._refusals[position]
+                if position not in self.runners:
+                    runner = self._extractors[position].start(self._device)
+                    self._provenance[position] = _provenance(self._extractors[position], runner.device)
+                    self.runners[position] = runner
+            except FeaturekitError as error:
+                self._refusals[position] = error
+                raise
+            finally:
+                self._starting[position].release()
+        return self.runners.get(position)
+
+    def _open(self, job: Job) -> Opened:
+        try:
+            pixels: Array | ImageError = self._read(job.path, job.key)
+        except ImageError as error:
+            pixels = error
+        return Opened(job.key, pixels, job.wanted, partial(job.provided.read, self._read), job.masks)
 
     def _read(self, path: Path, key: str) -> Array:
         try:
@@ -164,18 +206,18 @@ class Worker:
                 "every worker must be able to read the same files at the same paths"
             ) from error
 
-    def _run(self, position: int, queue: list[tuple[str, View]]) -> _Rows:
+    def _run(self, position: int, queue: _Queue) -> _Rows:
         keys, views = zip(*queue, strict=True)
         try:
-            rows = run_on(self._extractors[position], self._runners[position], views)
-            return [(position, key, row) for key, row in zip(keys, rows, strict=True)]
+            rows = run_on(self._extractors[position], self.runners[position], views)
+            return [(position, key, row, view.doubt) for (key, view), row in zip(queue, rows, strict=True)]
         except Exception as error:
             if isinstance(error, FeaturekitError | MemoryError) and not isinstance(error, ImageError):
                 raise  # not this image's fault
             if len(queue) > 1:
                 return [row for single in queue for row in self._run(position, [single])]
             reason = str(error) if isinstance(error, ImageError) else f"{type(error).__name__}: {error}"
-            return [(position, keys[0], reason)]
+            return [(position, keys[0], reason, None)]
 
 
 def _require_version(extractor: Extractor, expected: str) -> None:
