@@ -8,10 +8,12 @@ import warnings
 
 import numpy as np
 from joblib import Parallel, delayed
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.cluster import MiniBatchKMeans
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.metrics.pairwise import additive_chi2_kernel
 from sklearn.model_selection import GridSearchCV
@@ -34,8 +36,22 @@ _KERNELS = {
     "svm-sigmoid": {"kernel": "sigmoid"},
     "svm-chi2": {"kernel": "precomputed"},
 }
-_LONGEST_FIRST = ["xgboost", "mlp-deep", "mlp", "rf", "svm-chi2", *_KERNELS, "softmax"]
+_LONGEST_FIRST = ["xgboost", "mlp-deep", "mlp", "rf", "svm-chi2", *_KERNELS, "softmax", "ridge-rbf", "ridge"]
 _WORDS, _POOL = 128, 20_000
+
+
+class _KernelRidgeClassifier(ClassifierMixin, BaseEstimator):
+    def __init__(self, alpha=1, gamma=1):
+        self.alpha, self.gamma = alpha, gamma
+
+    def fit(self, X, y, sample_weight):
+        self.classes_ = np.unique(y)
+        targets = (y[:, None] == self.classes_) - 1 / len(self.classes_)
+        self.ridge_ = KernelRidge(self.alpha, kernel="rbf", gamma=self.gamma).fit(X, targets, sample_weight)
+        return self
+
+    def predict(self, X):
+        return self.classes_[self.ridge_.predict(X).argmax(axis=1)]
 
 
 def _estimator(name, rows):
@@ -50,6 +66,10 @@ def _estimator(name, rows):
         return boosting, {"rounds": "n_estimators", "depth": "max_depth", "rate": "learning_rate"}
     if name == "softmax":
         return LogisticRegression(class_weight="balanced", max_iter=1000), {"C": "C"}
+    if name == "ridge":
+        return RidgeClassifier(class_weight="balanced"), {"alpha": "alpha"}
+    if name == "ridge-rbf":
+        return _KernelRidgeClassifier(), {"alpha": "alpha", "gamma": "gamma"}
     batch = min(rows, int(np.clip(rows / 12, 32, 256)))
     network = MLPClassifier(ESTIMATORS[name].layers, batch_size=batch, random_state=0)
     return network, {"epochs": "max_iter", "rate": "learning_rate_init", "alpha": "alpha"}

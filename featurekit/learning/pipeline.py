@@ -178,6 +178,7 @@ class TrainingRows(Rows):
         """
         super().__init__(Pipeline.fit(blocks, components), blocks)
         self.y, self.seed, self.balance = y, seed, weights
+        self.weights: Array
         if y.ndim == 2:
             self.task, self.classes, self.weights = MULTILABEL, y.shape[1], np.zeros(y.shape)
             for finding, known in enumerate(~np.isnan(y.T)):

@@ -1,4 +1,4 @@
-"""A user's scikit-learn classifier weights the classes equally, whatever it is wrapped in."""
+"""A user's scikit-learn estimator: its weights whatever it is wrapped in, its tasks, its inputs and its cache."""
 
 import numpy as np
 import pytest
@@ -6,19 +6,21 @@ from folds import Fold, sweep
 from seeds import generator
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, StackingClassifier, VotingClassifier
-from sklearn.feature_selection import RFE
-from sklearn.linear_model import LogisticRegression
+from sklearn.feature_selection import RFE, SelectKBest, chi2, f_classif
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.naive_bayes import GaussianNB
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import featurekit as fk
 from featurekit.learning.estimators import choose
+from featurekit.learning.estimators.base import NotApplicableError
 
 
 def piped(last):
@@ -77,6 +79,72 @@ def test_a_meta_estimator_weights_the_classes_once(estimator):
 def test_weights_that_a_user_sets_stand():
     own = LogisticRegression(class_weight={0: 1, 1: 1})
     assert predictions(piped(own)).mean() == predictions(own).mean() < 0.05
+
+
+def test_each_finding_has_a_clone_that_sees_only_the_rows_where_it_is_known():
+    random = generator(0)
+    X = random.normal(size=(90, 3)).astype(np.float32)
+    y = np.where(random.random((90, 3)) < 0.3, np.nan, random.normal(X) > [0, 0.8, 99])
+    fold = Fold([X], [X], y, 0, weights=random.uniform(0.5, 2, y.shape))
+    [scored] = sweep(fk.estimator(piped(SVC()), standardise=False).for_task("multilabel"), fold)
+    for at, known in enumerate(~np.isnan(y.T[:2])):
+        peer = piped(SVC()).fit(X[known], y[known, at], last__sample_weight=fold.weights[known, at])
+        np.testing.assert_allclose(scored.scores[:, at], 2 * peer.decision_function(X), atol=1e-5)
+    assert not scored.scores[:, 2].any()
+
+
+@pytest.mark.parametrize("balanced", [False, True])
+def test_a_regressor_learns_the_users_own_units(balanced):
+    random = generator(0)
+    X = random.normal(size=(40, 3)).astype(np.float32)
+    y, weights = random.normal(100 + 9 * X[:, 0]), random.uniform(0.1, 2, 40) if balanced else None
+    [scored] = sweep(fk.estimator(piped(Ridge(20))).for_task("regression"), Fold([X], [X], y, 0, weights=weights))
+    expected = piped(Ridge(20)).fit(X, y, last__sample_weight=weights).predict(X)
+    np.testing.assert_allclose(scored.scores[:, 0], expected, rtol=1e-5)
+
+
+def test_an_estimator_that_cannot_do_what_is_asked_says_so():
+    with pytest.raises(fk.SpecError, match="cannot learn a regression task; give a regressor"):
+        fk.estimator(piped(SVC())).for_task("regression")
+    with pytest.raises(fk.SpecError, match="cannot learn a binary task; give a classifier"):
+        fk.estimator(Ridge()).for_task("binary")
+    with pytest.raises(fk.SpecError, match="built-in classifier's name"):
+        choose([fk.estimator(SVC(), name="SVM-rbf")])
+    X = np.eye(8, dtype=np.float32)
+    with pytest.raises(NotApplicableError, match="takes sample_weight"):
+        next(sweep(fk.estimator(KNeighborsClassifier()), Fold([X], [X], np.arange(8) % 2, 0, weights=np.ones(8))))
+
+
+class Mine(GaussianNB):
+    pass
+
+
+def test_only_a_librarys_code_with_plain_settings_has_an_identity():
+    def frozen(sign):
+        return FrozenEstimator(LogisticRegression().fit([[0], [sign]], [0, 1]))
+
+    def distinct():
+        selections = (make_pipeline(SelectKBest(score), SVC()) for score in (chi2, f_classif))
+        models = [SVC(), SVC(C=2), piped(SVC()), piped(SVC(C=2)), frozen(1), frozen(-1), *selections]
+        models += [DecisionTreeClassifier(max_features=share) for share in (1, 1.0)]
+        chosen = [*map(fk.estimator, models), fk.estimator(SVC(), {"C": [1]}), fk.estimator(SVC(), standardise=False)]
+        return [str(each.identity) for each in chosen]
+
+    assert distinct() == distinct()
+    assert len({*distinct(), "None"}) == 13
+    own = [Mine(), piped(Mine()), SVC(kernel=lambda a, b: a @ b.T), make_pipeline(FunctionTransformer(piped), SVC())]
+    own += [SVC(random_state=np.random.RandomState(0)), (piped(SVC()), {"last": [Mine()]})]
+    assert [each.identity for each in choose(own)] == [None] * 6
+
+
+def test_a_librarys_classifier_is_cached_and_may_see_unscaled_features(store):
+    rows = [fk.estimator(MultinomialNB(), standardise=False, name="counts"), Mine()]  # it refuses negative values
+    first, again = (
+        fk.bench(store, features="lbp:size=64,grid=2", classifiers=rows, folds=2, control=False) for _ in range(2)
+    )
+    assert [(cell.status, cell.cached) for cell in again.cells] == [("ok", True), ("ok", False)]
+    assert (again.cells[0].classifier, again.cells[0].description(0).variance) == ("counts", None)
+    np.testing.assert_array_equal(first.cells[0].scores, again.cells[0].scores)
 
 
 def test_the_leaderboard_says_which_classifier_takes_no_weights(store):

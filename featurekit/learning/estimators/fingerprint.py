@@ -42,9 +42,9 @@ def _plain(value: Any) -> object:
 
 def _released(code: Any) -> list[str]:
     """The name and version of a class or function of an installed library. An editable install is not one."""
-    name = getattr(code, "__module__", None) or ""
+    name, own = getattr(code, "__module__", None) or "", code.__name__
     module, package = sys.modules.get(name), sys.modules.get(name.partition(".")[0])
     installed = {"site-packages", "dist-packages"} & set(Path(getattr(module, "__file__", None) or "").parts)
-    if not installed or getattr(module, code.__name__, None) is not code or not hasattr(package, "__version__"):
+    if not installed or getattr(module, own, None) is not code or not hasattr(package, "__version__"):
         raise _NotPlainError
-    return [name, code.__name__, str(vars(package)["__version__"])]
+    return [name, own, str(vars(package)["__version__"])]

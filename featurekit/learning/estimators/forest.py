@@ -83,7 +83,7 @@ def _grower(train: TrainingRows) -> Callable[[Array, int, int, np.random.Generat
             np.hstack([targets, 1 - targets]) * np.tile(train.weights, 2),
         )
         targets /= np.maximum(targets.std(axis=0), 1e-30)
-    return partial(grow_by_squares, tuple(bins), padded(targets), values.astype(np.float32))
+    return partial(grow_by_squares, bins, padded(targets), values.astype(np.float32))
 
 
 def _scorer(trees: list[Tree], train: TrainingRows) -> Trees:

@@ -104,7 +104,7 @@ def _line_search(
             for row in range(len(line)):
                 slope += errors[at, row] * line[row]
                 bend += curvatures[at, row] * line[row] * line[row]
-            first = first if trial else -slope
+            first = first if trial else -float(slope)
             if first <= 0 or abs(slope) < _FLATTER * first:
                 break
             low, high = (step, high) if slope < 0 else (low, step)

@@ -73,7 +73,7 @@ class _FittedModels(Scorer):
         if self.task != MULTILABEL:
             return _class_scores(self.models[0], inputs, self.classes)
         pairs = [np.zeros((len(rows), 2)) if each is None else _class_scores(each, inputs, 2) for each in self.models]
-        return np.hstack(np.diff(pairs))
+        return np.column_stack([pair[:, 1] - pair[:, 0] for pair in pairs])
 
 
 def _class_scores(model: Any, inputs: Array, classes: int) -> Array:
