@@ -14,6 +14,7 @@ from .model import load_model as load_model
 from .recipes.running import recipe as recipe
 from .reporting import report as report
 from .reporting.result import BenchResult as BenchResult
+from .running import calibrate as calibrate
 from .running import fit as fit
 from .running import run as run
 from .store import StoreError as StoreError

@@ -1,5 +1,6 @@
-"""Calls that take several steps: from a folder to a report, and from a bench to an audited model."""
+"""Calls that take several steps: from a folder to a report, from a bench to an audited model, and on to a new site."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,13 +17,15 @@ from .evaluation.rows import best_row
 from .features.extraction.engine import Extraction
 from .features.opening import PathLike, as_list, uses_store
 from .learning.estimators import choose
-from .model import Model
+from .model import Model, load_model
+from .model.calibrating import calibrated
 from .model.fitting import fit_row
 from .plugin import Device
 from .reporting import report, report_path
 from .reporting.result import BenchResult
 from .reporting.study import load_study
 from .reporting.verdict import in_brief
+from .support.arguments import checked
 from .workspace import Store
 
 EXTRACTORS = ("lbp", "pool252", "brisk", "resnet50")
@@ -213,3 +216,60 @@ def fit(
         load_study(store.archive, audit, jobs, progress=progress, result=result), standing
     )
     return model
+
+
+@checked
+def calibrate(
+    model: Model | PathLike,
+    folder: PathLike,
+    *,
+    table: Any = None,
+    seed: int = 0,
+    device: Device = "auto",
+    jobs: int | None = None,
+    progress: bool = True,
+    **reading: Any,
+) -> Model:
+    """Refit a model's probabilities and thresholds on labelled images from a new site.
+
+    The features and the classifier stay as they are. The probabilities take on these images' prevalence, so use
+    consecutive or random patients.
+
+    Parameters
+    ----------
+    model : Model, str or path
+        A model, or its file. It is not changed.
+    folder : str or path
+        The images of 20 patients or more, and best 50, with at least 5 of each class. Training images are left out.
+    table : path, DataFrame, dict or a list of them, default=None
+        For a model with `table:` or `imported:` features, their values. By default, the tables of `labels`.
+    seed : int, default=0
+        Seed of the folds that measure the gain.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where networks run.
+    jobs : int, default=None
+        Cores to use; by default, all.
+    progress : bool, default=True
+        Show progress bars.
+    **reading : dict
+        Options of `Store.add`, such as `labels` and `map`.
+
+    Returns
+    -------
+    Model
+        Printing it shows what calibrating gained, by cross-validation. `about["local"]` has the figures.
+
+    Raises
+    ------
+    FeaturekitError
+        If there are too few labelled images.
+
+    Examples
+    --------
+    >>> fk.calibrate(fk.fit(store, audit=False), "local-xrays").about["local"]["images"]
+    21
+    """
+    model = model if isinstance(model, Model) else load_model(model)
+    with tempfile.TemporaryDirectory(prefix="featurekit-") as scratch:
+        dataset = Store(scratch).add(folder, **reading, jobs=jobs, progress=progress)
+    return calibrated(model, dataset, table, seed, device, jobs=jobs, progress=progress)

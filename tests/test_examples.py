@@ -38,7 +38,7 @@ from featurekit.model import Model
 from featurekit.plugin import Extractor
 
 SIDE = 64
-INTERNAL = {fk.BenchResult: ("calibration", "predicted", "save"), Model: ("records", "scores", "write")}
+INTERNAL = {fk.BenchResult: ("is_tested", "part_name", "predicted"), Model: ("outcomes", "records", "scores", "write")}
 LANGUAGES = ("sh", "python", "toml", "text")
 FILE_COMMANDS = ("cat", "cp", "ls", "mkdir")
 OWN_MODEL = """<ir_version: 9, opset_import: ["": 17]>
@@ -89,6 +89,9 @@ def write_inputs():
             write(Path("masks", name), chest.lungs * np.uint8(255))
             lines.append(f"{name},{label},p{number},{('north', 'south')[number % 2]},{('PA', 'AP')[number // 2 % 2]}")
     Path("table.csv").write_text("\n".join(lines))
+    for number in range(100, 121):
+        label = ("normal", "pneumonia", "SARS")[number % 3]
+        write(Path(f"local-xrays/{label}/{number}.png"), draw_phantom(CLASSES[number % 3], number, size=SIDE).image)
     Path("weights").mkdir()
     Path("model.onnx").write_bytes(onnx.parser.parse_model(OWN_MODEL).SerializeToString())
     write(Path("new/a.png"), draw_phantom("clear", 99, size=SIDE).image)

@@ -26,6 +26,7 @@ COMMANDS = (
     report.report,
     model.fit,
     model.predict,
+    model.calibrate,
     extract.segment,
     train.train,
     run.recipe,

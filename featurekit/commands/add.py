@@ -20,7 +20,7 @@ _MOST_FINDINGS = 30
 mask_values_option = partial(
     click.option, "--mask-values", metavar="A,B", help="The levels, or R/G/B colours, that count in a mask."
 )
-reading_options = common.together(
+label_options = common.together(
     click.option("--labels", type=FILE, multiple=True, help="A CSV, TSV or xlsx table. Repeat it to join tables."),
     click.option("--masks", type=FOLDER, help="A folder of masks, for mask=provided."),
     mask_values_option(),
@@ -46,6 +46,9 @@ reading_options = common.together(
     click.option("--group-pattern", metavar="REGEX", help="Take the patient from each file name."),
     click.option("--where", multiple=True, metavar="COLUMN=A,B", help="Keep only these rows."),
     click.option("--map", multiple=True, metavar="OLD=NEW", help="Rename or merge a class. Either side may be blank."),
+)
+reading_options = common.together(
+    label_options,
     click.option("--name", metavar="NAME", help="Name of the dataset.  [default: main]"),
     click.option("--replace", is_flag=True, help="Start the dataset afresh, from this folder and these options."),
 )

@@ -1,9 +1,9 @@
-"""`featurekit fit` and `predict`: save a model, and use it."""
+"""`featurekit fit`, `predict` and `calibrate`: save a model, and use it."""
 
 import csv
 import io
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,8 +13,15 @@ from ..support.display import by_reason, inert, printable, size_text
 from ..support.text import some
 from ..support.writing import Writer
 from . import common
-from .add import mask_values_option
+from .add import label_options, mask_values_option
 from .common import FILE, FOLDER, NEW_FILE, NEW_FOLDER, emit, exit_partial
+
+if TYPE_CHECKING:
+    from ..model import Model
+
+_table_option = click.option(
+    "--table", type=FILE, multiple=True, help="The values for table: and imported: features. It repeats."
+)
 
 
 @click.command()
@@ -28,7 +35,10 @@ from .common import FILE, FOLDER, NEW_FILE, NEW_FOLDER, emit, exit_partial
 def fit(output: Path, overwrite: bool, as_json: bool, **options: Any) -> None:
     """Fit a bench's winner on all the data, and save it as one file."""
     Writer("model", overwrite=overwrite).check(output)
-    model = fk.fit(**options)
+    _save(fk.fit(**options), output, overwrite=overwrite, as_json=as_json)
+
+
+def _save(model: "Model", output: Path, *, overwrite: bool, as_json: bool) -> None:
     path = model.save(output, overwrite=overwrite)
     size = path.stat().st_size
     text = f"{model}\nWrote {printable(path)} ({size_text(size)})."
@@ -41,19 +51,21 @@ def fit(output: Path, overwrite: bool, as_json: bool, **options: Any) -> None:
 @common.output_option(type=NEW_FILE, help="Write the CSV here, not to stdout.")
 @click.option("--explain", type=NEW_FOLDER, help="Write a heat map of each image to this folder.")
 @click.option("--masks", type=FOLDER, help="The images' own masks, for a model with mask=provided.")
-@click.option("--table", type=FILE, multiple=True, help="The values for table: and imported: features. It repeats.")
+@_table_option
 @mask_values_option(help="The levels or R/G/B colours that count in a mask.  [default: the model's]")
 @common.overwrite_option
 @common.device_option
 @common.jobs_option
 @common.json_option
 def predict(model: Path, images: tuple[Path, ...], output: Path | None, as_json: bool, **options: Any) -> None:
-    """Give a class and calibrated probabilities for IMAGES, which are files or folders. It needs no store."""
+    """Give predictions and calibrated probabilities for IMAGES, which are files or folders. It needs no store."""
+    from ..model.drift import drift_warning
+
     writer = Writer("table", overwrite=options["overwrite"])
     if output:
         writer.check(output)
     loaded = fk.load_model(model)
-    rows = loaded.records(images, progress=True, **options)
+    rows, drift = loaded.records(images, progress=True, **options)
     click.echo(loaded.verdict, err=True)
     failed = {row["id"]: row["note"] for row in rows if row["predicted"] is None}
     unusual = [row["id"] for row in rows if row["unusual"]]
@@ -61,14 +73,35 @@ def predict(model: Path, images: tuple[Path, ...], output: Path | None, as_json:
         click.echo(line, err=True)
     if unusual:
         click.echo(printable(f"Unlike the training images ({len(unusual)} of {len(rows)}): {some(unusual)}"), err=True)
+    if drift and drift > 1:
+        click.echo(drift_warning(drift), err=True)
     if output:
         writer.write(output, _csv(rows).encode("utf-8-sig"))  # by this mark Excel knows the encoding
     if output or as_json:
         text = f"Wrote {len(rows) - len(failed)} predictions to {printable(output)}."
-        emit({"model": loaded.to_dict(), "predictions": rows}, text, as_json=as_json)
+        emit({"model": loaded.to_dict(), "predictions": rows, "drift": drift}, text, as_json=as_json)
     else:
         click.echo(_csv(rows).encode(), nl=False)
     exit_partial(complete=not failed, nothing_done=len(failed) == len(rows))
+
+
+@click.command()
+@click.argument("model", type=FILE)
+@click.argument("folder", type=FOLDER)
+@common.output_option(type=NEW_FILE, default="local.fkm", help="The new model file.")
+@label_options
+@_table_option
+@common.overwrite_option
+@common.device_option
+@common.seed_option
+@common.jobs_option
+@common.json_option
+def calibrate(model: Path, folder: Path, output: Path, overwrite: bool, as_json: bool, **options: Any) -> None:
+    """Refit a model's probabilities and threshold on a few dozen labelled images from a new site."""
+    if output.resolve() == model.resolve() and not overwrite:
+        raise click.UsageError(f"{output} is the model itself; give another -o, or --overwrite")
+    Writer("model", overwrite=overwrite).check(output)
+    _save(fk.calibrate(model, folder, **options), output, overwrite=overwrite, as_json=as_json)
 
 
 def _csv(rows: list[dict[str, Any]]) -> str:

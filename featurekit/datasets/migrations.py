@@ -123,8 +123,14 @@ def upgraded_model(record: dict[str, Any]) -> dict[str, Any]:
         return record
     record = _from_first_model(record) if record["format"] == 1 else record
     classes, about = record["classes"], record["about"]
-    about |= {"count": sum(about["images"]), "metric": "balanced accuracy"}
-    return record | {"target": {"task": "multiclass", "classes": classes}, "thresholds": np.zeros(len(classes))}
+    about |= {"count": sum(about["images"]), "metric": "balanced accuracy", "question": {}}
+    target = {"task": "multiclass", "classes": classes}
+    return record | {
+        "target": target,
+        "thresholds": np.zeros(len(classes)),
+        "drifts": [],
+        "seen": np.zeros(0, np.uint32),
+    }
 
 
 def _from_first_model(record: dict[str, Any]) -> dict[str, Any]:

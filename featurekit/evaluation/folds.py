@@ -7,14 +7,13 @@ import numpy as np
 
 from ..datasets.dataset import Dataset
 from ..learning.targets import Findings, Quantity
+from ..learning.targets.base import FEWEST_GROUPS
 from ..plugin import Array
 from ..support.errors import FeaturekitError
 from .plan import Plan, Split
 from .question import Question
 
 _REMEDY = "leave it out with --where, or merge it with --map, in `featurekit add`"
-FEWEST_GROUPS = 5
-"""A finding is scored if this many groups have it, and as many do not."""
 
 
 def training_rows(dataset: Dataset) -> list[int]:

@@ -30,7 +30,8 @@ class Explanation:
     """What `Model.explain` gives. `heat` and `lungs` are squares that span the image; a notebook shows the picture."""
 
     label: str
-    probability: float
+    probability: float | None
+    """A regression has none."""
     unusual: bool
     method: str
     """`Grad-CAM` or `occlusion`."""
@@ -38,6 +39,8 @@ class Explanation:
     """The evidence for `label`; evidence against it is zero."""
     lungs: Mask
     pixels: Array
+    value: float | None = None
+    """What a regression predicts."""
 
     @property
     def lung_share(self) -> float | None:
@@ -72,11 +75,12 @@ class Explanation:
 
     def _caption(self) -> list[str]:
         where = (
-            "No region speaks for this class."
+            "No region speaks for it."
             if self.lung_share is None
             else f"{self.lung_share:.0%} of the heat is in the lungs, which cover {self.lung_area:.0%} of the image."
         )
-        lines = [f"{printable(self.label)}: probability {self.probability:.3f}. Heat map by {self.method}.", where]
+        answer = f"{self.value:.3g}" if self.probability is None else f"probability {self.probability:.3f}"
+        lines = [f"{printable(self.label)}: {answer}. Heat map by {self.method}.", where]
         return lines + ["This image is unlike the training images."] * self.unusual
 
     def _panels(self) -> tuple[Array, Array]:
@@ -104,11 +108,6 @@ def blank(view: View, average: Array) -> View:
     grain = levels - cv2.GaussianBlur(levels, (0, 0), _GRAIN * len(levels))
     limit = 3 * np.median(np.abs(grain))
     return _with_levels(view, smooth + np.clip(grain, -limit, limit)[:, ::-1])
-
-
-def log_odds(scores: Array, label: int) -> Array:
-    """Of one class against the rest, for each row of logits."""
-    return np.asarray(scores[:, label] - np.logaddexp.reduce(np.delete(scores, label, axis=1), axis=1))
 
 
 def grad_cam(

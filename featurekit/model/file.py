@@ -1,6 +1,7 @@
 """The model file: one checksummed HDF5 segment that holds a JSON document and the arrays that it refers to."""
 
-from collections.abc import Mapping, Sequence
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +16,7 @@ from ..learning.targets import Target, target_from
 from ..plugin import Array
 from ..store import DamagedError, StoreError, open_segment, write_segment
 from ..support.errors import FeaturekitError
+from .drift import Drift
 from .given import AnyPart, read_part
 from .novelty import Novelty
 
@@ -37,6 +39,10 @@ class Contents:
     average: Array
     """The mean training thumbnail."""
     about: dict[str, Any]
+    drifts: list[Drift]
+    """One for each part. Files of format 1 and 2 have none, and have `seen` nothing."""
+    seen: Array
+    """The `marks` of the training images, which must not be calibrated on."""
 
     def scores(self, blocks: Sequence[Array]) -> Array:
         """Uncalibrated `(rows, outputs)` scores, from a float32 matrix of features for each part."""
@@ -50,6 +56,8 @@ class Contents:
             "scorer": self.scorer.to_record(),
             "calibration": asdict(self.calibration),
             "novelty": asdict(self.novelty),
+            "seen": self.seen,
+            "drifts": [asdict(drift) for drift in self.drifts],
         }
         write_record(path, record | {"average": self.average, "about": self.about})
 
@@ -65,7 +73,14 @@ class Contents:
             Novelty(**record["novelty"]),
             record["average"],
             record["about"],
+            [Drift(**drift) for drift in record["drifts"]],
+            record["seen"],
         )
+
+
+def marks(keys: Iterable[str]) -> Array:
+    """Four bytes of a hash of each image's key."""
+    return np.array([zlib.crc32(key.encode()) for key in keys], np.uint32)
 
 
 def write_record(path: Path, record: Mapping[str, Any]) -> None:

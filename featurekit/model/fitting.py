@@ -26,6 +26,8 @@ from ..plugin import Array
 from ..support.errors import FeaturekitError, FeaturekitWarning
 from ..support.parallel import single_threaded
 from ..support.text import normalise, some
+from .drift import Drift
+from .file import marks
 from .given import pack_part
 from .model import Model
 from .novelty import Novelty
@@ -80,6 +82,8 @@ def fit_row(run: Run, standing: Standing, jobs: int | None) -> Model:
         Novelty.fit([block[: len(y)] for block in blocks], thumbnails, plan.groups[own], jobs),
         thumbnails.mean(axis=0).round().astype(np.uint8),
         _about(run, standing, y) | ({"mask_values": values} if (values := dataset.options.mask_values) else {}),
+        [Drift.fit(block[: len(y)], plan.target.strata(y), plan.groups[own]) for block in blocks],
+        np.unique(marks(plan.table["key"][own])),
     )
 
 
@@ -128,6 +132,7 @@ def _about(run: Run, standing: Standing, y: Array) -> dict[str, Any]:
         "images": list(run.plan.target.counts(y).values()),
         "count": len(y),
         "metric": run.headline.metric,
+        "question": {"target": run.plan.question.target, "positive": run.plan.question.positive},
         "scores": [{"on": name, **vars(estimate)} for name, estimate in scores.items()],
         "featurekit": version("featurekit"),
     }

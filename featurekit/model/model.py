@@ -1,6 +1,7 @@
 """`Model`: what `fk.fit` and `fk.load_model` give."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,10 +16,11 @@ from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError
 from ..support.parallel import single_threaded
 from ..support.text import some
 from ..support.writing import Writer
+from .drift import Batch, drift_warning
 from .explaining import Explanation
 from .file import Contents, unreadable
 from .given import image_parts, with_values
-from .predicting import Predictor, Row
+from .predicting import Outcome, Predictor, Row
 from .sources import Source, gather
 
 if TYPE_CHECKING:
@@ -45,6 +47,11 @@ class Model(Contents):
         return "+".join(part.spec for part in self.parts)
 
     @property
+    def cutoffs(self) -> dict[str, float]:
+        """The probability above which the positive class, or each finding, is predicted."""
+        return self.target.cutoffs(self)
+
+    @property
     def verdict(self) -> str:
         """In a line, what the bench and the audit found against the model."""
         return printable(f"Verdict ({self.about['verdict']['severity']}): {self.about['verdict']['text']}")
@@ -63,7 +70,7 @@ class Model(Contents):
         device: Device = "auto",
         progress: bool = True,
     ) -> "pd.DataFrame":
-        """Classify images, and flag those that are unlike the training images.
+        """Predict from images, and flag those that are unlike the training images.
 
         Parameters
         ----------
@@ -89,8 +96,9 @@ class Model(Contents):
         Returns
         -------
         pandas.DataFrame
-            A row for each image: `id`, `predicted`, `p_CLASS` for each class, `novelty`, `unusual` and `note`.
-            An image that fails has no `predicted` class, and its `note` says why.
+            A row for each image: `id`, `predicted`, a `p_NAME` for each class or finding, `novelty`, `unusual` and
+            `note`. An image that fails has nothing `predicted`, and its `note` says why. With ten images or more,
+            `attrs["drift"]` says how unlike the training images they are as a whole; above 1, it warns.
 
         Raises
         ------
@@ -105,13 +113,18 @@ class Model(Contents):
         """
         import pandas as pd
 
-        rows = self.records(
+        rows, drift = self.records(
             images, masks, mask_values, explain, device, table, jobs=jobs, overwrite=overwrite, progress=progress
         )
         if failed := [f"{row['id']}: {row['note']}" for row in rows if row["predicted"] is None]:
             warnings.warn(f"{len(failed)} images failed ({some(failed, 3)})", FeaturekitWarning, stacklevel=2)
-        numbers = [name for name in rows[0] if name.startswith(("p_", "novelty", "lung_"))]
-        return pd.DataFrame(rows).astype(dict.fromkeys(numbers, "float64") | {"unusual": "boolean"})
+        if drift and drift > 1:
+            warnings.warn(drift_warning(drift), FeaturekitWarning, stacklevel=2)
+        prefixes = ("p_", "novelty", "lung_", *["predicted"] * (not self.classes))
+        numbers = [name for name in rows[0] if name.startswith(prefixes)]
+        frame = pd.DataFrame(rows).astype(dict.fromkeys(numbers, "float64") | {"unusual": "boolean"})
+        frame.attrs["drift"] = drift
+        return frame
 
     def records(
         self,
@@ -122,11 +135,19 @@ class Model(Contents):
         device: Device,
         table: Any = None,
         **running: Any,
-    ) -> list[Row]:
-        """The rows of `predict` as dictionaries, with no pandas and no warning."""
+    ) -> tuple[list[Row], float | None]:
+        """The rows of `predict` as dictionaries, and the batch's drift, with no pandas and no warning."""
         folder = None if explain is None else Path(explain).expanduser()
         sources = self._sources(images, masks, mask_values, table, [folder] if folder else [], explaining=bool(folder))
-        return self._predictor(device).rows(sources, folder, **running)
+        rows, batch = [], Batch(self.drifts)
+        for row, blocks in self.outcomes(sources, folder, device, **running):
+            rows.append(row)
+            batch.add(blocks)
+        return rows, batch.drift
+
+    def outcomes(self, sources: list[Source], folder: Path | None, device: Device, **running: Any) -> Iterator[Outcome]:
+        """Each image's row and features."""
+        return self._predictor(device).outcomes(sources, folder, **running)
 
     @checked
     def explain(
@@ -150,7 +171,7 @@ class Model(Contents):
         mask_values, table, device : optional
             As for `predict`.
         label : str, optional
-            The class to explain. By default, the predicted one.
+            The class or finding to explain. By default, the positive class, or else the most clearly predicted.
 
         Returns
         -------
@@ -210,7 +231,13 @@ class Model(Contents):
 
     def to_dict(self) -> dict[str, Any]:
         """The features, classes, classifier, scores and verdict."""
-        return {"features": self.features, "classes": self.classes, **self.about}
+        return {
+            "features": self.features,
+            "classes": self.classes,
+            "task": self.target.task,
+            "thresholds": self.cutoffs,
+            **self.about,
+        }
 
     def __str__(self) -> str:
         about = self.about
@@ -222,9 +249,16 @@ class Model(Contents):
                 f"The bench's {about['metric']} on '{row['on']}': {Estimate(row['score'], row['low'], row['high'])}."
                 for row in about["scores"]
             ),
+            *self._thresholds(),
+            *about.get("local", {}).get("summary", ()),
             self.verdict,
         ]
         return "\n".join(map(printable, lines))
+
+    def _thresholds(self) -> Iterator[str]:
+        if cutoffs := [f"p_{name} above {cutoff:.3g}" for name, cutoff in self.cutoffs.items()]:
+            fixed = self.target.operating_point
+            yield f"It predicts at {', '.join(cutoffs)}{f', for {fixed}' * bool(fixed)}."
 
     def __repr__(self) -> str:
         return f"Model({self.about['classifier']} on {self.features}: {some(self.classes)})"

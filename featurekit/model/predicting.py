@@ -2,7 +2,7 @@
 
 import weakref
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import cached_property, partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from ..support.errors import ImageError
 from ..support.parallel import batched, progress_bar, run_tasks
 from ..support.runtime import require_device
 from ..support.writing import Writer
-from .explaining import Explanation, blank, grad_cam, log_odds, occlusion
+from .explaining import Explanation, blank, grad_cam, occlusion
 from .file import Contents
 from .given import all_blocks, image_parts
 from .sources import Source
@@ -27,6 +27,13 @@ from .sources import Source
 Row: TypeAlias = dict[str, Any]
 _Task: TypeAlias = tuple[Source, Path | None]
 """An image, and where its heat map goes."""
+
+
+class Outcome(NamedTuple):
+    """One image's line of results and, unless it failed, its features: one row for each part of the model."""
+
+    row: Row
+    blocks: Sequence[Array] = ()
 
 
 class _Image(NamedTuple):
@@ -47,10 +54,10 @@ class Predictor:
         self._parts = image_parts(model.parts)
         self._extractors = [DirectExtractor(part.extractor, device) for part in self._parts]
 
-    def rows(
+    def outcomes(
         self, sources: Sequence[Source], folder: Path | None, jobs: int | None, *, overwrite: bool, progress: bool
-    ) -> list[Row]:
-        """Heat maps go to `folder`, if there is one."""
+    ) -> Iterator[Outcome]:
+        """One for each image, in order. Heat maps go to `folder`, if there is one."""
         counts = Counter(source.name.casefold() for source in sources)
         names = [
             source.name if counts[source.name.casefold()] == 1 else f"{source.name}.{number}"
@@ -61,13 +68,11 @@ class Predictor:
         for target in filter(None, (target for _, target in tasks)):
             writer.check(target)
         chunks = batched(tasks, max((direct.runner.batch for direct in self._extractors), default=1))
-        rows: list[Row] = []
         results = run_tasks(partial(self._chunk, writer), chunks, 1 if len(tasks) == 1 else jobs)
         with closing(results), progress_bar("predicting", len(tasks), "image", show=progress) as bar:
             for done in results:
-                rows += done
+                yield from done
                 bar.update(len(done))
-        return rows
 
     def explain(self, source: Source, label: int | None) -> Explanation:
         try:
@@ -75,13 +80,14 @@ class Predictor:
         except ImageError as error:
             raise ImageError(f"{source.id}: {error}") from error
 
-    def _chunk(self, writer: Writer, tasks: Sequence[_Task]) -> list[Row]:
+    def _chunk(self, writer: Writer, tasks: Sequence[_Task]) -> list[Outcome]:
         try:
-            return list(map(partial(self._row, writer), tasks, self._prepared([source for source, _ in tasks])))
+            images = zip(tasks, self._prepared([source for source, _ in tasks]), strict=True)
+            return [Outcome(self._row(writer, task, image), image.blocks) for task, image in images]
         except ImageError as error:
             if len(tasks) > 1:
                 return [row for task in tasks for row in self._chunk(writer, [task])]
-            return [self._empty(*tasks[0]) | {"note": str(error)}]
+            return [Outcome(self._empty(*tasks[0]) | {"note": str(error)})]
 
     def _prepared(self, sources: Sequence[Source]) -> list[_Image]:
         images = [source.pixels() for source in sources]
@@ -117,11 +123,6 @@ class Predictor:
             row |= {"lung_share": explanation.lung_share, "lung_area": explanation.lung_area, "heat_map": str(target)}
         return row
 
-    def _classify(self, image: _Image) -> tuple[Array, Array]:
-        """One image's score and probability for each class."""
-        scores = self._model.scores(image.blocks)
-        return scores[0], self._model.target.probabilities(scores, self._model.calibration)[0]
-
     def _novelty(self, image: _Image) -> float:
         scalings = [part.scaling for part in self._model.parts]
         return self._model.novelty(prepare(image.pixels, SIDE), scalings, image.blocks)
@@ -142,12 +143,12 @@ class Predictor:
         return maps
 
     def _explanation(self, image: _Image, label: int | None) -> Explanation:
-        model, (scores, probabilities) = self._model, self._classify(image)
-        label = int(model.target.decide(scores[None], model)[0]) if label is None else label
+        model, scores = self._model, self._model.scores(image.blocks)
+        label = model.target.explained(scores[0], model) if label is None else label
 
         def odds(blocks: Sequence[Array]) -> Array:
             blocks = all_blocks(model.parts, blocks, [image.source])
-            return log_odds(model.calibration.logits(model.scores(blocks)), label)
+            return model.target.evidence(model.scores(blocks), model.calibration, label)
 
         side, blanks = self._lungs.size, [blank(view, model.average) for view in image.views]
         if maps := self._maps(image.views):
@@ -156,14 +157,16 @@ class Predictor:
         else:
             method, heat = "occlusion", occlusion(lambda views: odds(self._blocks(views)), image.views, blanks, side)
         lungs = segment(self._lungs, image.pixels)
+        classes = model.target.classes
         return Explanation(
-            model.target.classes[label],
-            float(probabilities[label]),
+            (classes or model.target.scored_names)[label],
+            float(model.target.probabilities(scores, model.calibration)[0, label]) if classes else None,
             self._novelty(image) > 1,
             method,
             heat,
             lungs,
             image.pixels,
+            None if classes else float(model.target.decide(scores, model)[0]),
         )
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from ..intervals import Estimate
 from ..measures import Cases, Metric, estimate
 
 _CALIBRATION_PARTS = 5
+FEWEST_GROUPS = 5
+"""A finding is scored, and a class is calibrated anew, if this many groups have it and as many do not."""
 
 
 class Rule(Protocol):
@@ -27,6 +29,11 @@ class Rule(Protocol):
     @property
     def thresholds(self) -> Array:
         """One for each output, in the units of the scores."""
+
+
+class FixedRule(NamedTuple):
+    calibration: Calibration
+    thresholds: Array
 
 
 @dataclass(frozen=True)
@@ -170,6 +177,15 @@ class Target(ABC):
         return _FittedRule(self, cases, scores)
 
     @abstractmethod
+    def refit(self, cases: Cases, scores: Array, rule: Rule) -> Rule:
+        """What takes the place of a rule at another site, from a few labelled images of that site."""
+
+    def scarce(self, cases: Cases) -> dict[str, int]:
+        """Each class or finding that too few groups have, or too few lack, with the smaller number."""
+        fewest = [min(len(np.unique(cases.groups[column == side])) for side in (0, 1)) for column in cases.truth.T]
+        return {name: count for name, count in zip(self.scored_names, fewest, strict=True) if count < FEWEST_GROUPS}
+
+    @abstractmethod
     def decide(self, scores: Array, rule: Rule) -> Array:
         """The predictions, in the form of `y`."""
 
@@ -180,6 +196,14 @@ class Target(ABC):
     def ranks(self, scores: Array, rule: Rule) -> Array:
         """For each column of `truth`, values in the order of its probabilities."""
         return scores
+
+    def evidence(self, scores: Array, calibration: Calibration, output: int) -> Array:
+        """What a heat map shares out among the parts of an image: log odds, or a predicted number."""
+        return calibration.logits(scores)[:, output]
+
+    def explained(self, scores: Array, rule: Rule) -> int:
+        """The output that a heat map shows, for one image's scores: the furthest beyond its threshold."""
+        return int(((scores - rule.thresholds) * rule.calibration.inverse_temperature).argmax())
 
     def cross_calibrated(self, cases: Cases, scores: Array) -> Array:
         """Probabilities for each row, from a calibration that was fitted on other groups."""

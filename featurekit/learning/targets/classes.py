@@ -11,7 +11,7 @@ from ...support.text import normalise
 from ..calibration import Calibration, softmax
 from ..measures import ACCURACY, AUC, AVERAGE_PRECISION, BALANCED_ACCURACY, Cases
 from ..metrics import AVERAGE, against_the_rest, as_rows, brier, matthews
-from .base import Rule, Target
+from .base import FixedRule, Rule, Target
 
 _FOR_POSITIVE = (
     "AUC",
@@ -62,6 +62,21 @@ class Classes(Target):
 
     def calibrate(self, y: Array, scores: Array) -> Calibration:
         return Calibration.fit(scores, y)
+
+    def refit(self, cases: Cases, scores: Array, rule: Rule) -> Rule:
+        """The class that is most above its prevalence is predicted, which suits balanced accuracy.
+
+        On a few dozen images this is steadier than the threshold that happens to score best on them.
+        """
+        calibration = self.calibrate(cases.y, scores)
+        if self.operating_point:
+            return FixedRule(calibration, self.thresholds(cases, scores, rule))
+        usual = np.log(self.probabilities(scores, calibration).mean(axis=0))
+        return FixedRule(calibration, (usual - calibration.offsets) / calibration.inverse_temperature)
+
+    def evidence(self, scores: Array, calibration: Calibration, output: int) -> Array:
+        logits = calibration.logits(scores)
+        return np.asarray(logits[:, output] - np.logaddexp.reduce(np.delete(logits, output, axis=1), axis=1))
 
     def decide(self, scores: Array, rule: Rule | None = None) -> Array:
         return np.asarray((scores - rule.thresholds if rule else scores).argmax(axis=-1))
@@ -126,6 +141,10 @@ class Binary(Classes):
         if self.sensitivity or self.specificity:
             thresholds[self.index] = self._fixed_threshold(self._margins(scores), cases.y == self.index, cases.weights)
         return thresholds
+
+    def explained(self, scores: Array, rule: Rule) -> int:
+        """Evidence for the negative class is only the lack of a sign, and lies nowhere."""
+        return self.index
 
     def cutoffs(self, rule: Rule) -> dict[str, float]:
         return {self.positive: float(self.probabilities(rule.thresholds[None], rule.calibration)[0, self.index])}

@@ -11,7 +11,7 @@ from ...plugin import Array
 from ..calibration import Calibration
 from ..measures import AUC, AVERAGE_PRECISION, BALANCED_ACCURACY, Cases
 from ..metrics import AVERAGE, against_the_rest, as_rows
-from .base import Rule, Target, reweighed
+from .base import FixedRule, Rule, Target, reweighed
 
 _SHOWN = ("AUC", "average precision", "sensitivity", "specificity", "PPV", "NPV", "F1", "Brier")
 
@@ -70,6 +70,13 @@ class Findings(Target):
         calibration, known = rule.calibration, ~np.isnan(cases.y)
         usual = np.average(self.probabilities(scores, calibration), 0, known + 1e-12)
         return np.asarray((np.log(usual / (1 - usual)) - calibration.offsets) / calibration.inverse_temperature)
+
+    def refit(self, cases: Cases, scores: Array, rule: Rule) -> Rule:
+        """A finding that is `scarce` keeps its part of the rule."""
+        kept, new = np.isin(self.classes, list(self.scarce(cases))), self.rule(cases, scores)
+        terms = zip(vars(rule.calibration).values(), vars(new.calibration).values(), strict=True)
+        calibration = Calibration(*(np.where(kept, *pair) for pair in terms))
+        return FixedRule(calibration, np.where(kept, rule.thresholds, new.thresholds))
 
     def cutoffs(self, rule: Rule) -> dict[str, float]:
         return dict(zip(self.classes, self.probabilities(rule.thresholds, rule.calibration).tolist(), strict=True))

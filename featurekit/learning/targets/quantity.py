@@ -11,9 +11,10 @@ from ...plugin import Array
 from ..calibration import Calibration
 from ..measures import CORRELATION, MAE, R2, RMSE, Cases, Metric
 from ..metrics import AVERAGE, as_rows, of_numbers
-from .base import Rule, Target, reweighed
+from .base import FixedRule, Rule, Target, reweighed
 
 _STRATA, _BALANCED_STRATA = 5, 4
+_LEAST_SLOPE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,15 @@ class Quantity(Target):
     def calibrate(self, y: Array, scores: Array) -> Calibration:
         """The estimators' predictions are left as they are."""
         return Calibration(1.0, np.zeros(1))
+
+    def refit(self, cases: Cases, scores: Array, rule: Rule) -> Rule:
+        """The least-squares line from the predictions to the labels. It never turns their order round."""
+        centred = scores[:, 0].astype(np.float64) - scores.mean()
+        slope = max(centred @ (cases.y - cases.y.mean()) / max(centred @ centred, 1e-300), _LEAST_SLOPE)
+        return FixedRule(Calibration(slope, np.array([np.mean(cases.y - slope * scores[:, 0])])), rule.thresholds)
+
+    def scarce(self, cases: Cases) -> dict[str, int]:
+        return {}
 
     def decide(self, scores: Array, rule: Rule) -> Array:
         return rule.calibration.logits(scores)[:, 0]

@@ -1,0 +1,79 @@
+"""Refit a rule on a few labelled images from another site, and measure what that gains. The scores stay as they are."""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from ..plugin import Array
+from ..support.display import counted, counts_text
+from .measures import AUC, BALANCED_ACCURACY, CORRELATION, MAE, Cases, Metric
+from .targets import Binary, Findings, Quantity, Rule, Target
+from .targets.base import FEWEST_GROUPS
+
+FEWEST_PATIENTS = 20
+_FOLDS, _REPEATS = 5, 10
+
+Figures: TypeAlias = dict[str, float]
+"""Plain scores by name, with no intervals. The first is the one that a threshold decides."""
+
+
+def shortage(target: Target, cases: Cases) -> str:
+    """Why these cases are too few to refit a rule; empty if they will do."""
+    if (count := len(np.unique(cases.groups))) < FEWEST_PATIENTS:
+        return f"they come from {counted(count, 'patient')}, and it takes {FEWEST_PATIENTS}"
+    scarce = target.scarce(cases)
+    if not scarce or (isinstance(target, Findings) and len(scarce) < target.outputs):
+        return ""
+    kind = "some finding" if isinstance(target, Findings) else "each class"
+    counts = counts_text(target.counts(cases.y))
+    return f"it takes {FEWEST_GROUPS} patients with {kind} and as many without (images: {counts})"
+
+
+def plain(metric: Metric, cases: Cases, answers: Array) -> float:
+    totals = metric.totals(cases)
+    return totals.mean(metric.outcomes(cases, answers)).score if totals else np.nan
+
+
+def ranking(target: Target, cases: Cases, scores: Array, rule: Rule) -> Figures:
+    """How well the scores order the images, which no threshold changes."""
+    metric = CORRELATION if isinstance(target, Quantity) else AUC
+    return {target.name_of(metric): plain(metric, cases, target.answers(metric, scores, rule))}
+
+
+def _figures(target: Target, cases: Cases, predicted: Array, probabilities: Array) -> Figures:
+    if isinstance(target, Quantity):
+        bias = float(np.average(predicted - cases.y, weights=cases.weights))
+        return {MAE.name: plain(MAE, cases, predicted), "bias": bias}
+    figures, weights = {BALANCED_ACCURACY.name: plain(BALANCED_ACCURACY, cases, predicted)}, cases.column_weights
+    if target.has_threshold:
+        right = target.truth(predicted) == cases.truth
+        for name, side in (("sensitivity", 1), ("specificity", 0)):
+            among = weights * (cases.truth == side)
+            shares = [np.average(right[:, at], weights=among[:, at]) for at, _ in cases.contested]
+            figures[name] = float(np.mean(shares)) if shares else np.nan
+    probabilities = probabilities[:, [target.index]] if isinstance(target, Binary) else probabilities
+    errors = float(np.average(np.nan_to_num(probabilities - cases.truth) ** 2, weights=weights))
+    return figures | {"Brier score": errors * (target.outputs if target.outputs > 2 and cases.y.ndim == 1 else 1)}
+
+
+def figures(target: Target, cases: Cases, scores: Array, rule: Rule) -> Figures:
+    """What a rule's thresholds and calibration decide."""
+    return _figures(target, cases, target.decide(scores, rule), target.probabilities(scores, rule.calibration))
+
+
+def averaged(several: list[Figures]) -> Figures:
+    return {name: float(np.mean([each[name] for each in several])) for name in several[0]}
+
+
+def cross_validated(target: Target, cases: Cases, scores: Array, rule: Rule, seed: int) -> Figures:
+    """The `figures` of a refitted rule on groups that it was not fitted on, in five folds, repeated ten times."""
+    repeats = []
+    for repeat in range(_REPEATS):
+        parts = target.assign_folds(cases.y, cases.groups, [1 / _FOLDS] * _FOLDS, (seed, repeat))
+        predicted, probabilities = np.empty_like(cases.y), np.empty((len(cases), len(target.classes)))
+        for rows in (parts == part for part in np.unique(parts)):
+            local = target.refit(cases.take(~rows), scores[~rows], rule)
+            predicted[rows] = target.decide(scores[rows], local)
+            probabilities[rows] = target.probabilities(scores[rows], local.calibration)
+        repeats.append(_figures(target, cases, predicted, probabilities))
+    return averaged(repeats)

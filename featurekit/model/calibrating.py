@@ -1,0 +1,99 @@
+"""Adapt a model's probabilities and thresholds to a new site."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..datasets.dataset import Dataset
+from ..evaluation.question import Question
+from ..features.extraction.direct import GivenMask
+from ..images.regions import values_text
+from ..learning import recalibration
+from ..learning.measures import Cases
+from ..plugin import Array, Device
+from ..support.display import counted, counts_text
+from ..support.errors import FeaturekitError, FeaturekitWarning
+from ..support.text import some
+from .file import marks
+from .given import image_parts, with_values
+from .model import Model
+from .sources import Source
+
+
+def calibrated(model: Model, dataset: Dataset, table: Any, seed: int, device: Device, **running: Any) -> Model:
+    """A new model, whose rule suits a dataset from another site."""
+    dataset = Question(**model.about["question"]).posed(dataset)
+    target, groups = model.target, np.array(dataset.groups)
+    y, labels = target.encode(dataset.labels), np.array(dataset.labels, object)
+    trained = np.isin(groups, groups[np.isin(marks(dataset.keys), model.seen)])
+    foreign = ~target.known(y) & (labels != "")
+    rows = np.flatnonzero(target.known(y) & (labels != "") & ~trained)
+    left_out = [f"{counted(int(trained.sum()), 'image')} of patients that the model was trained on"] * int(
+        trained.any()
+    )
+    if foreign.any():
+        left_out.append(f"the labels {some(sorted(set(labels[foreign])))}, which the model lacks (see --map)")
+
+    def usable(rows: Array) -> Cases:
+        cases = target.cases(y[rows], groups[rows])
+        if reason := recalibration.shortage(target, cases):
+            reason += "".join(f"; left out {each}" for each in left_out)
+            raise FeaturekitError(f"{dataset.root} has too few labelled images to calibrate on: {reason}")
+        return cases
+
+    usable(rows)  # before the images are run
+    sources = _sources(model, dataset, rows, table)
+    outcomes = list(model.outcomes(sources, None, device, overwrite=False, **running))
+    if failed := dataset.unreadable | {row["id"]: row["note"] for row, blocks in outcomes if not blocks}:
+        left_out.append(f"{len(failed)} that failed ({some(map(': '.join, failed.items()), 3)})")
+    cases = usable(rows[[bool(blocks) for _, blocks in outcomes]])
+    if left_out:
+        warnings.warn(f"left out {'; '.join(left_out)}", FeaturekitWarning, stacklevel=4)
+    blocks = list(map(np.concatenate, zip(*(blocks for _, blocks in outcomes if blocks), strict=True)))
+    scores = model.scores(blocks)
+    rule = target.refit(cases, scores, model)
+    return replace(
+        model,
+        calibration=rule.calibration,
+        thresholds=rule.thresholds,
+        drifts=[drift.knowing(each, target.strata(cases.y)) for drift, each in zip(model.drifts, blocks, strict=False)],
+        about=model.about | {"local": _gain(model, cases, scores, seed)},
+    )
+
+
+def _sources(model: Model, dataset: Dataset, rows: Array, table: Any) -> list[Source]:
+    values = dataset.options.mask_values or values_text(model.about.get("mask_values"))
+    sources = [
+        Source(dataset.ids[row], dataset.ids[row], dataset.path(row), GivenMask(files, values) if files else None)
+        for row in rows.tolist()
+        for files in [dataset.mask_files(row)]
+    ]
+    if table is None and len(image_parts(model.parts)) < len(model.parts):
+        table = dataset.options.labels or None
+    return with_values(model.parts, sources, table)
+
+
+def _gain(model: Model, cases: Cases, scores: Array, seed: int) -> dict[str, Any]:
+    target, patients = model.target, len(np.unique(cases.groups))
+    before = recalibration.figures(target, cases, scores, model)
+    after = recalibration.cross_validated(target, cases, scores, model, seed)
+    [(metric, ranking)] = recalibration.ranking(target, cases, scores, model).items()
+    counts = f" ({counts_text(target.counts(cases.y))})" if target.classes else ""
+    changes = ", ".join(f"{name} {before[name]:.3f} to {after[name]:.3f}" for name in before)
+    summary = [
+        f"Calibrated on {len(cases)} local images of {patients} patients{counts}.",
+        f"By cross-validation on them, that takes {changes}.",
+        f"Their {metric} is {ranking:.3f}: that is the ranking, which calibration cannot mend.",
+    ]
+    if scarce := target.scarce(cases):
+        summary.append(f"Left as they were, for lack of patients with or without them: {some(scarce, 20)}.")
+    return {
+        "images": len(cases),
+        "patients": patients,
+        "before": before,
+        "after": after,
+        metric: ranking,
+        "summary": summary,
+    }
