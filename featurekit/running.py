@@ -168,6 +168,7 @@ def fit(
     features: str | None = None,
     classifier: str | None = None,
     audit: Audit | bool = True,
+    skip: str | Sequence[str] = (),
     jobs: int | None = None,
     progress: bool = True,
 ) -> Model:
@@ -187,6 +188,8 @@ def fit(
         Take the leaderboard's best row with this classifier.
     audit : bool or Audit, default=True
         `True` to run an audit for the verdict, `False` to go without, or the result of `fk.audit`.
+    skip : str or list of str, default=()
+        Columns for the audit not to score.
     jobs : int, default=None
         Cores to use; by default, all.
     progress : bool, default=True
@@ -213,7 +216,7 @@ def fit(
     standing = best_row(result, features, classifier)
     model = fit_row(result, standing, jobs)
     model.about["verdict"] = in_brief(
-        load_study(store.archive, audit, jobs, progress=progress, result=result), standing
+        load_study(store.archive, audit, jobs, progress=progress, result=result, skip=skip), standing
     )
     return model
 

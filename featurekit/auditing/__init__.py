@@ -1,20 +1,24 @@
 """The audit: copies, leaks, and how well the label is predicted from what cannot be disease."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from ..datasets import records
 from ..datasets.dataset import Dataset
-from ..evaluation.plan import Scheme
+from ..evaluation.plan import Plan, Scheme
 from ..evaluation.planning import make_plan
-from ..features.opening import PathLike, open_archive, uses_store
+from ..evaluation.question import Question
+from ..features.opening import PathLike, as_list, open_archive, uses_store
 from ..plugin import require
 from ..store import Archive
-from ..support.errors import FeaturekitError
+from ..support.errors import FeaturekitError, SpecError
 from ..support.parallel import job_count
 from . import copies, metadata
 from .findings import SEVERITIES, Audit, Finding, Pair
 from .pictures import pictures
 from .scoring import Scorer, training_sample
+from .sources import own_sources
 
 __all__ = ["Audit", "Finding", "Pair", "audit"]
 
@@ -25,6 +29,11 @@ def audit(
     *,
     dataset: str | None = None,
     external: str | None = None,
+    target: str | None = None,
+    positive: str | None = None,
+    metric: str | None = None,
+    balance: str | None = None,
+    skip: str | Sequence[str] = (),
     folds: int = 5,
     repeats: int = 1,
     holdout: float | None = None,
@@ -43,6 +52,10 @@ def audit(
         The dataset to audit. By default, the store's main one.
     external : str, default=None
         The dataset to compare it with. By default, every other dataset of the store.
+    target, positive, metric, balance : str, default=None
+        What the controls predict, and how they are scored, as in `bench`. To compare scores, give those of the bench.
+    skip : str or list of str, default=()
+        Columns not to score, such as one that follows from the disease.
     folds : int, default=5
         Folds of cross-validation for the controls. To compare scores, use the splits of the bench.
     repeats : int, default=1
@@ -66,7 +79,7 @@ def audit(
     Raises
     ------
     SpecError
-        If an argument is not allowed, or `external` is the audited dataset.
+        If an argument is not allowed, a column is unknown, or `external` is the audited dataset.
     FeaturekitError
         If the store or a dataset does not exist.
 
@@ -76,31 +89,57 @@ def audit(
     >>> [finding.title for finding in audit.findings if finding.kind == "exact-copies"]
     ['No exact copies']
     """
-    scheme = Scheme(folds, repeats, holdout, by_source, seed)
+    scheme, question = (
+        Scheme(folds, repeats, holdout, by_source, seed),
+        Question(target, positive, metric, balance=balance),
+    )
     jobs = job_count(jobs)
     archive = open_archive(store)
-    audited = records.current(archive, dataset, jobs, progress=progress)
+    unposed = records.current(archive, dataset, jobs, progress=progress)
+    audited, skipped = question.posed(unposed), metadata.to_skip(unposed, as_list(skip))
     require(external != audited.name, f"'{external}' cannot be compared with itself; name another dataset")
     names = [external] if external else [name for name in records.dataset_names(archive) if name != audited.name]
-    others = [records.current(archive, name, jobs, progress=progress) for name in names]
-    findings = [
-        metadata.sources(audited),
-        *_controls(archive, audited, scheme, jobs, progress=progress),
-        *copies.within(audited),
-        *(finding for other in others for finding in copies.between(archive, audited, other, jobs)),
-    ]
-    findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
-    return Audit(audited.name, len(audited), findings, scheme)
-
-
-def _controls(archive: Archive, dataset: Dataset, scheme: Scheme, jobs: int, *, progress: bool) -> Iterator[Finding]:
+    others = [_posed_if_possible(question, records.current(archive, name, jobs, progress=progress)) for name in names]
+    findings: list[Finding] = []
+    metric_name = ""
+    if metadata.SOURCE not in skipped and not metadata.source_is_label(audited):
+        findings += own_sources(audited)
     try:
-        plan = training_sample(make_plan(archive, dataset, scheme, jobs=jobs))
+        plan = training_sample(make_plan(archive, unposed, scheme, question=question, jobs=jobs))
+    except SpecError:
+        raise
     except FeaturekitError as error:
-        yield Finding(
-            "not-checked", "caution", "No control was scored", f"Folds cannot be made: {error}.", subject="folds"
-        )
-        return
-    scorer = Scorer(archive, dataset, plan, jobs, progress)
-    yield from pictures(scorer)
-    yield from metadata.metadata(scorer)
+        text = f"Folds cannot be made: {error}."
+        findings.append(Finding("not-checked", "caution", "No control was scored", text, subject="folds"))
+    else:
+        scorer = Scorer(archive, audited, plan, jobs, progress)
+        findings += [*pictures(scorer), *metadata.metadata(scorer, unposed, skipped)]
+        metric_name = scorer.metric_name
+    findings += copies.within(audited)
+    findings += (finding for other in others for finding in copies.between(archive, audited, other, jobs))
+    findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    return Audit(audited.name, len(audited), findings, scheme, question, metric_name, skipped)
+
+
+def audit_of(
+    archive: Archive, plan: Plan, given: Audit | bool, skip: list[str], jobs: int | None, *, progress: bool
+) -> Audit | None:
+    """The audit for a bench. Controls compare with its rows only on the same splits and for the same question."""
+    main, *external = plan.datasets
+    # A column with a few values cannot reach a fixed sensitivity, so that threshold would hide its shortcut.
+    asked = {name: getattr(plan.question, name) for name in ("target", "positive", "metric", "balance")}
+    if isinstance(given, Audit):
+        require(given.dataset == main, f"the audit is of '{given.dataset}' but the bench of '{main}'; audit '{main}'")
+        if given.scheme in (None, plan.scheme) and given.question in (None, Question(**asked)) and not skip:
+            return given
+        skip = [*given.skipped, *skip]
+    options: dict[str, Any] = vars(plan.scheme) | asked | {"skip": skip, "jobs": jobs, "progress": progress}
+    return audit(archive.root, dataset=main, external=next(iter(external), None), **options) if given else None
+
+
+def _posed_if_possible(question: Question, dataset: Dataset) -> Dataset:
+    """A dataset that lacks the target can still hold copies. It then has no labels to compare."""
+    try:
+        return question.posed(dataset)
+    except FeaturekitError:
+        return replace(dataset, labels=[""] * len(dataset))

@@ -1,11 +1,12 @@
 """Copies and shared patients: within a dataset, across its splits, and with other datasets."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import Literal, NamedTuple
 
 from ..datasets.copies import SAME_EXPOSURE, SEARCH_VERSION, linked_sets
 from ..datasets.dataset import Dataset, swollen_group, swollen_rows
+from ..datasets.findings import finding_matrix, is_nothing
 from ..datasets.groups import near_copies
 from ..datasets.patients import people, shared_patients
 from ..features.catalogue import CELLS
@@ -13,8 +14,8 @@ from ..images.decoding import DECODER_VERSION
 from ..store import Archive
 from ..support.display import counted, keys_by_value
 from ..support.hashing import digest
-from ..support.text import normalise
-from .findings import Finding, Pair, Severity
+from ..support.text import find_name, normalise
+from .findings import NOT_CHECKED, Finding, Pair, Severity
 
 _ANCHORS = 10
 """A larger cluster is listed through this many of its images, and not as every pair."""
@@ -133,6 +134,9 @@ def between(archive: Archive, dataset: Dataset, other: Dataset, jobs: int | None
             subject=name,
             pairs=_pairs(shared, dataset, other),
         )
+    elif nameless := [each.name for each in (dataset, other) if not any(each.patients)]:
+        title, text = f"Patients were not compared with '{name}'", f"'{nameless[0]}' has no patient ids."
+        yield Finding("shared-patients", NOT_CHECKED, title, text, subject=name)
 
 
 def _cached_near_copies(
@@ -172,11 +176,30 @@ def _pairs(links: Sequence[_Link], dataset: Dataset, other: Dataset | None = Non
     ]
 
 
+def _contradiction(dataset: Dataset, other: Dataset) -> Callable[[str, str], bool]:
+    """Tells whether a label of each dataset cannot both be true of one picture."""
+    if (dataset.task == "regression") != (other.task == "regression"):
+        return lambda one, two: False
+    if dataset.findings or other.findings:
+        shared = [
+            name for name in dataset.class_counts() if find_name(name, other.class_counts()) and not is_nothing(name)
+        ]
+        return lambda one, two: bool((finding_matrix([one, two], shared).sum(axis=0) == 1).any())
+
+    def differ(*labels: str) -> bool:
+        one, two = map(normalise, labels)
+        rests = [(rest, own) for rest, own in ((one, two), (two, one)) if rest.startswith("not ")]
+        return any(rest == f"not {own}" for rest, own in rests) if rests else one != two
+
+    return differ
+
+
 def _conflicts(links: Sequence[_Link], dataset: Dataset, other: Dataset) -> Iterator[Finding]:
     outside = other is not dataset
     sure = [link for link in links if link.is_sure]
-    sides = ((link, {normalise(dataset.labels[link.first]), normalise(other.labels[link.second])}) for link in sure)
-    if conflicts := [link for link, labels in sides if len(labels - {""}) == 2]:
+    differ = _contradiction(dataset, other)
+    labelled = ((link, dataset.labels[link.first], other.labels[link.second]) for link in sure)
+    if conflicts := [link for link, one, two in labelled if one and two and differ(one, two)]:
         offset = len(dataset) * outside
         sets = linked_sets(offset + len(other), ((link.first, offset + link.second) for link in sure))
         count, pairs = len({sets[link.first] for link in conflicts}), _pairs(conflicts, dataset, other)
@@ -233,10 +256,11 @@ def _split_patients(dataset: Dataset) -> Finding:
             "split-patients", severity, "Patients are in two splits", text, _SPLIT_ADVICE, pairs=_pairs(links, dataset)
         )
     unknown = dataset.patients.count("")
+    known = len({split for split, patient in zip(dataset.splits, dataset.patients, strict=True) if patient}) > 1
     return Finding(
         "split-patients",
-        "ok",
-        "No known patient is in two splits",
+        "ok" if known else NOT_CHECKED,
+        "No known patient is in two splits" if known else "Patients were not compared between the splits",
         f"The patient is known for {len(dataset) - unknown} of {counted(len(dataset), 'image')}.",
         "To check the rest, add patients with `--group-column` or `--group-pattern`." * bool(unknown),
     )

@@ -6,11 +6,13 @@ from html import escape
 from typing import Any, Literal, TypeAlias
 
 from ..evaluation.plan import Scheme
+from ..evaluation.question import Question
 from ..learning.intervals import Estimate
 from ..support.display import counted, printable
 
-Severity: TypeAlias = Literal["problem", "caution", "ok"]
-SEVERITIES: tuple[Severity, ...] = ("problem", "caution", "ok")
+Severity: TypeAlias = Literal["problem", "caution", "not checked", "ok"]
+NOT_CHECKED: Severity = "not checked"
+SEVERITIES: tuple[Severity, ...] = ("problem", "caution", NOT_CHECKED, "ok")
 _EXAMPLES = 3
 _WIDTH = 100
 
@@ -38,14 +40,14 @@ class Finding:
     ----------
     kind : str
         Which check it is, such as `border` or `near-copies`. Programs can rely on it; the manual lists the kinds.
-    severity : {"problem", "caution", "ok"}
-        How grave it is.
+    severity : {"problem", "caution", "not checked", "ok"}
+        How grave it is. Only a check that was made is `ok`.
     title, text, advice : str
         What was seen, in a line and in full, and what to do about it. They name no file.
     estimate : Estimate or None
-        A control's balanced accuracy: `score`, and its 95% interval from `low` to `high`.
+        A control's score in the audit's `metric`: `score`, and its 95% interval from `low` to `high`.
     chance : float or None
-        What a control would score by chance.
+        What a control would score by chance or, for an error, by guessing the median.
     subject : str
         The column, file property or other dataset, for a kind that can come more than once.
     pairs : list of Pair
@@ -77,22 +79,33 @@ class Audit:
     images : int
         How many images it has.
     findings : list of Finding
-        Problems first, then cautions, then what is in order.
+        Problems first, then cautions, then what was not checked, then what is in order.
     scheme : Scheme or None
         The splits on which the controls were scored.
+    question : Question or None
+        The `target`, `positive`, `metric` and `balance` that were asked for.
+    metric : str
+        What the controls' scores are, such as `mean AUC`; blank if none was scored.
+    skipped : list of str
+        The columns that it was told to skip.
     """
 
     dataset: str
     images: int
     findings: list[Finding]
     scheme: Scheme | None = None
+    question: Question | None = None
+    metric: str = ""
+    skipped: list[str] = field(default_factory=list)
 
     def summary(self) -> str:
         """Count the findings of each severity, in one sentence."""
-        problems, cautions, passed = (sum(each.severity == level for each in self.findings) for level in SEVERITIES)
+        problems, cautions, unchecked, passed = (
+            sum(each.severity == level for each in self.findings) for level in SEVERITIES
+        )
         return (
             f"Audit of '{self.dataset}' ({counted(self.images, 'image')}): {counted(problems, 'problem')}, "
-            f"{counted(cautions, 'caution')}, {passed} without concern."
+            f"{counted(cautions, 'caution')}, {f'{unchecked} not checked, ' * bool(unchecked)}{passed} without concern."
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -111,10 +124,10 @@ class Audit:
         return [printable(line) for line in lines]
 
     def __str__(self) -> str:
-        indent = " " * 9
+        indent = " " * 13
         wrapper = textwrap.TextWrapper(_WIDTH, indent, indent, break_long_words=False, break_on_hyphens=False)
         blocks = [
-            "\n".join([f"{each.severity.upper():9}{printable(each.title)}", *map(wrapper.fill, self._details(each))])
+            "\n".join([f"{each.severity.upper():13}{printable(each.title)}", *map(wrapper.fill, self._details(each))])
             for each in self.findings
         ]
         return "\n\n".join([*blocks, printable(self.summary())])

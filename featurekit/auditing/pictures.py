@@ -20,13 +20,14 @@ from ..plugin import Array, Mask
 from ..support.display import counted
 from ..support.errors import ImageError
 from ..support.parallel import progress_bar, run_tasks
-from .findings import Finding
-from .scoring import TREE, Control, Scorer
+from .findings import NOT_CHECKED, Finding
+from .scoring import Control, Scorer
+from .tree import TREE
 
 _SEGMENTER = "lungs"
 _SVM = ESTIMATORS["svm-rbf"]
 _SVM_AND_TREE = [_SVM, TREE]  # the tree picks out one small mark, which a kernel averages away
-_SHORTCUT = "The classes differ in marks, framing, exposure or build, and a model can score by that alone."
+_SHORTCUT = "Marks, framing, exposure or build go with the label, and a model can score by that alone."
 _REMEDY = (
     "Report this score beside the headline: only what a model gains over it can be put down to disease. "
     "Extract with `--mask lungs`, and test on an outside cohort."
@@ -88,7 +89,7 @@ def pictures(scorer: Scorer) -> Iterator[Finding]:
 def _thumbnail(scorer: Scorer, surroundings: list[Finding]) -> Finding:
     """A thumbnail can see a large opacity, so it is evidence only where the surroundings predict the label too."""
     finding = scorer.judge(_THUMBNAIL, scorer.score(cheapest_control(scorer.archive, scorer.plan), [_SVM]))
-    if finding.severity == "ok":
+    if finding.severity != "caution" or any(each.severity == NOT_CHECKED for each in surroundings):
         return finding
     if any(each.severity != "ok" for each in surroundings):
         return replace(finding, text=f"{finding.text} It may be reading what surrounds the lungs.")

@@ -1,7 +1,8 @@
 """Score a control on the bench's own folds, and judge it against chance."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -11,42 +12,26 @@ from ..datasets.dataset import Dataset
 from ..evaluation.blocks import Block
 from ..evaluation.folds import checked
 from ..evaluation.grid import run_grid
-from ..evaluation.plan import Plan
+from ..evaluation.plan import VALIDATION, Plan
 from ..evaluation.ranking import rank
-from ..learning.estimators.base import Estimator, Fitted
-from ..learning.estimators.trees import Tree, Trees
-from ..learning.intervals import Estimate
-from ..learning.pipeline import TrainingRows
+from ..learning.estimators.base import Estimator
+from ..learning.intervals import Estimate, Z
+from ..learning.measures import AUC, BALANCED_ACCURACY, Cases, Metric, estimate
+from ..learning.targets import Classes, Findings
+from ..plugin import Array
 from ..store import Archive
-from .findings import Finding, Severity
+from ..support.errors import FeaturekitError
+from .findings import NOT_CHECKED, Finding, Severity
 
 MAX_IMAGES = 4000
 """A kernel's cost grows with the square of the images, and a shortcut that matters shows in this many."""
 _FEWEST = 20
-"""The fewest images of a class in a sample, however many classes there are."""
+"""The fewest images of a class or finding in a sample, however many there are."""
 _UNSAMPLED = "no place in the sample"
 _FALSE_ALARMS = 0.005
 """The false alarm rate of each kind of control. It is low because a clean dataset should pass every kind."""
 _CAUTION, _PROBLEM = 0.1, 0.3
 """Where each severity begins, as a share of the way from chance to a perfect score."""
-
-
-@dataclass(frozen=True)
-class SmallTree(Estimator):
-    """A decision tree of a few leaves, for controls that see only a handful of facts."""
-
-    def path(self, train: TrainingRows) -> Iterator[Fitted]:
-        from sklearn.tree import DecisionTreeClassifier
-
-        for params in self.candidates:
-            leaves = params["leaves per class"] * train.classes
-            model = DecisionTreeClassifier(max_leaf_nodes=leaves, class_weight="balanced", random_state=train.seed)
-            nodes = model.fit(train.scaled, train.y).tree_
-            tree = Tree(nodes.children_left, nodes.children_right, nodes.feature, nodes.threshold, nodes.value[:, 0])
-            yield Fitted(params, Trees.of([tree]))
-
-
-TREE = SmallTree("tree", {"leaves per class": [1, 8]})
 
 
 class Control(NamedTuple):
@@ -61,9 +46,20 @@ class Control(NamedTuple):
     subject: str = ""
 
 
+class Scored(NamedTuple):
+    """What a control scored, or else why it could not be scored."""
+
+    estimate: Estimate | None
+    margin: float = 0
+    """How far, with 95% confidence, luck may have flattered the score."""
+    by_finding: Sequence[tuple[str, Estimate, float]] = ()
+    """Each finding's AUC and margin, since their mean would hide a shortcut to one of them."""
+    failure: str = ""
+
+
 @dataclass(frozen=True)
 class Scorer:
-    """Scores the controls of one dataset."""
+    """Scores the controls of one dataset, which has the labels that the plan asks about."""
 
     archive: Archive
     dataset: Dataset
@@ -71,44 +67,94 @@ class Scorer:
     jobs: int | None
     progress: bool
 
-    @property
+    @cached_property
     def chance(self) -> float:
         return self.plan.chance()
 
-    def score(self, block: Block, classifiers: Sequence[Estimator]) -> Estimate:
-        """Corrected for the choice among the classifiers and their settings."""
-        pairs = [((block,), classifier) for classifier in classifiers]
+    @property
+    def metric_name(self) -> str:
+        return self.plan.target.name_of(self.plan.target.metric)
+
+    @property
+    def baseline(self) -> str:
+        """The score to beat, as a clause."""
+        guess = "guessing the median gives" if self.plan.target.metric.sign < 0 else "chance is"
+        return f"where {guess} {self.chance:.3f}"
+
+    def score(self, block: Block, estimators: Sequence[Estimator]) -> Scored:
+        """Corrected for the choice among the estimators and their settings."""
+        pairs = [((block,), estimator.for_task(self.plan.target.task)) for estimator in estimators]
         cells = run_grid(self.archive, self.plan, self.plan.splits, pairs, jobs=self.jobs, progress=self.progress)
-        return rank(self.plan, cells)[1]
+        try:
+            standings, corrected = rank(self.plan, cells)
+        except FeaturekitError as error:
+            return Scored(None, failure=str(error))
+        target, cases, best = self.plan.target, self.plan.cases(VALIDATION), standings[0]
+        margin = abs(corrected.score - target.metric.worst(corrected))
+        if target.metric.uses_ranks:
+            margin = _plain_margin(target.metric, cases, target.ranks(best.scores, best.rule))
+        by_finding = []
+        for at, name in enumerate(target.classes if isinstance(target, Findings) else ()):
+            own = replace(cases, y=cases.y[:, [at]], truth=cases.truth[:, [at]], weights=cases.weights[:, [at]])
+            ranks = best.scores[:, [at]]
+            by_finding.append((name, estimate(AUC, own, ranks), _plain_margin(AUC, own, ranks)))
+        return Scored(corrected, margin, by_finding)
 
-    def grade(self, estimate: Estimate, among: int = 1) -> Severity:
-        """A score counts if it is well above chance, and significant after Bonferroni correction for `among` tests."""
-        normal = NormalDist()
-        noise = (estimate.score - estimate.low) * normal.inv_cdf(1 - _FALSE_ALARMS / among) / normal.inv_cdf(0.975)
-        excess = estimate.score - self.chance
-        if not excess > max(noise, _CAUTION * (1 - self.chance)):
-            return "ok"
-        return "problem" if excess >= _PROBLEM * (1 - self.chance) else "caution"
+    def judge(self, control: Control, scored: Scored, among: int = 1) -> Finding:
+        """Grade a control's score, and put it into words. It is one of `among` controls of its kind."""
+        if scored.estimate is None:
+            text = f"It could not be scored: {scored.failure}."
+            return Finding(control.kind, NOT_CHECKED, f"{control.name} was not checked", text, subject=control.subject)
+        severity = grade(self.plan.target.metric, scored.estimate.score, scored.margin, self.chance, among)
+        text = f"{control.sees} gives {self._figure(scored.estimate)}, {self.baseline}."
+        what, tests = "the label", among * len(scored.by_finding)
+        plain = {
+            name: auc
+            for name, auc, margin in scored.by_finding
+            if grade(AUC, auc.score, margin, 0.5, tests) == "problem"
+        }
+        if plain:
+            name = max(plain, key=lambda name: plain[name].score)
+            text += f" For '{name}' alone, its AUC is {plain[name]}."
+            if severity == "ok":
+                severity, what = "caution", f"'{name}'"
+        title, advice = f"{control.name} is not shown to predict the label", ""
+        if severity != "ok":
+            severity = control.at_worst if severity == "problem" else severity
+            title, text, advice = f"{control.name} predicts {what}", f"{text} {control.meaning}", control.advice
+        return Finding(control.kind, severity, title, text, advice, scored.estimate, self.chance, control.subject)
 
-    def judge(self, control: Control, estimate: Estimate, among: int = 1) -> Finding:
-        """Grade a control's score, and put it into words."""
+    def _figure(self, score: Estimate) -> str:
+        article = "an" if self.metric_name.lower().startswith(("a", "r²")) else "a"
         sample = f" on a sample of {len(self.plan.y)} images" * (_UNSAMPLED in self.plan.left_out)
-        text = f"{control.sees} gives a balanced accuracy of {estimate}{sample}, where chance is {self.chance:.3f}."
-        if (severity := self.grade(estimate, among)) == "ok":
-            title = f"{control.name} is not shown to predict the label"
-            return Finding(control.kind, "ok", title, text, "", estimate, self.chance, control.subject)
-        severity = control.at_worst if severity == "problem" else severity
-        title, text = f"{control.name} predicts the label", f"{text} {control.meaning}"
-        return Finding(control.kind, severity, title, text, control.advice, estimate, self.chance, control.subject)
+        balance = f" with '{column}' balanced" if (column := self.plan.question.balance) else ""
+        return f"{article} {self.metric_name} of {score}{sample}{balance}"
+
+
+def _plain_margin(metric: Metric, cases: Cases, ranks: Array) -> float:
+    """Not on the logit scale of a ranking's interval, which has no lower end to speak of at a perfect score."""
+    totals = metric.totals(cases)
+    return metric.mean(totals, metric.outcomes(cases, ranks)).margin(cases.inflation) if totals else np.inf
+
+
+def grade(metric: Metric, score: float, margin: float, chance: float, among: int = 1) -> Severity:
+    """A score counts if it is well beyond chance, and significant after Bonferroni correction for `among` tests."""
+    skill, noise = metric.skill(score, chance), margin * NormalDist().inv_cdf(1 - _FALSE_ALARMS / among) / Z
+    if not (skill > _CAUTION and abs(score - chance) > noise):
+        return "ok"
+    return "problem" if skill >= _PROBLEM else "caution"
 
 
 def training_sample(plan: Plan) -> Plan:
-    """The training images or, of too many, a seeded sample in which small classes stay whole."""
+    """The training images or, of too many, a seeded sample in which small classes and rare findings keep a place."""
     plan = plan.without(plan.table["part"] != "", "a place in the test split")
     if len(plan.y) <= MAX_IMAGES:
         return plan
     order = np.random.default_rng(plan.scheme.seed).permutation(len(plan.y))
-    dropped = np.zeros(len(order), bool)
-    for number in range(len(plan.classes)):
-        dropped[order[plan.y[order] == number][max(MAX_IMAGES // len(plan.classes), _FEWEST) :]] = True
+    strata = plan.target.strata(plan.y)[order]
+    # Other scores depend on how common each label is, so their sample must keep that.
+    evenly = isinstance(plan.target, Classes) and plan.target.metric in (BALANCED_ACCURACY, AUC)
+    quotas = np.maximum(MAX_IMAGES * (1 / strata.shape[1] if evenly else strata.mean(axis=0)), _FEWEST)
+    dropped = np.ones(len(order), bool)
+    dropped[order[(strata & (strata.cumsum(axis=0) <= quotas + 1e-9)).any(axis=1)]] = False
     return checked(plan.without(dropped, _UNSAMPLED))

@@ -51,12 +51,16 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 run_option = click.option("--run", metavar="NAME", help="A saved run; see `featurekit runs`.  [default: the latest]")
-question_options = together(
+target_options = together(
     click.option("--target", metavar="NAME", help="Predict one class or finding against the rest, or another column."),
-    click.option("--metric", metavar="NAME", help="What ranks the rows, such as auc.  [default: by the task]"),
+    click.option("--metric", metavar="NAME", help="The leading score, such as auc.  [default: by the task]"),
+    click.option("--balance", metavar="COLUMN", help="Weight the images so that this column alone scores chance."),
+)
+skip_option = click.option("--skip", metavar="COLUMN", multiple=True, help="A column not to audit. Repeat it for more.")
+question_options = together(
+    target_options,
     click.option("--sensitivity", type=float, metavar="SHARE", help="Fix the threshold at this sensitivity."),
     click.option("--specificity", type=float, metavar="SHARE", help="Fix the threshold at this specificity."),
-    click.option("--balance", metavar="COLUMN", help="Weight the images so that this column alone scores chance."),
 )
 positive_option = click.option("--positive", metavar="CLASS", help="The positive class.  [default: the dataset's]")
 store_jobs_json = together(store_option, jobs_option, json_option)

@@ -30,6 +30,7 @@ _table_option = click.option(
 @click.option("-f", "--features", metavar="SPEC", help="Take the leaderboard's best row with these features.")
 @click.option("-c", "--classifier", metavar="NAME", help="Take the leaderboard's best row with this classifier.")
 @common.audit_option
+@common.skip_option
 @common.overwrite_option
 @common.store_jobs_json
 def fit(output: Path, overwrite: bool, as_json: bool, **options: Any) -> None:

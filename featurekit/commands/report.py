@@ -21,6 +21,9 @@ privacy_options = common.together(
 
 @click.command()
 @click.option("--external", metavar="NAME", help="Compare with this dataset alone.  [default: with every other]")
+@common.target_options
+@common.positive_option
+@common.skip_option
 @common.split_options
 @common.dataset_option
 @common.seed_option
@@ -43,6 +46,7 @@ def audit(as_json: bool, **options: Any) -> None:
 )
 @common.run_option
 @common.audit_option
+@common.skip_option
 @privacy_options
 @click.option("--note", default="", metavar="TEXT", help="Show this at the top.")
 @common.overwrite_option

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..plugin import Array
 from ..support.text import words
-from .columns import numbers
+from .columns import meaning_of, numbers
 from .dataset import Dataset
 from .findings import finding_matrix
 from .task_rules import are_quantities
@@ -27,20 +27,27 @@ def is_circumstance(name: str) -> bool:
     return any(map(_CIRCUMSTANCE.fullmatch, words(name)))
 
 
+def label_meanings(dataset: Dataset) -> set[str]:
+    """The `meaning_of` each name that the label goes by."""
+    names = [*dataset.options.label_columns, *dataset.origins.get("label", "").split("'")[1:2], *dataset.findings]
+    return set(map(meaning_of, ["label", *names, *(f"label_{finding}" for finding in dataset.findings)]))
+
+
 def restates_label(dataset: Dataset, name: str, values: Sequence[str]) -> bool:
     """True if a column follows from the label without one exception, or the label or a finding from the column.
 
     Of a measurement, only whether it is blank can give a class away, as a box's corner does. A circumstance that gives
-    the class away is a confounder, which is worth scoring.
+    the label away is a confounder, which is worth scoring, unless it is named after the label, as `age_band` is.
     """
     rows = [row for row, label in enumerate(dataset.labels) if label]
-    labels, cells, groups = ([each[row] for row in rows] for each in (dataset.labels, values, dataset.groups))
+    labels, cells = ([each[row] for row in rows] for each in (dataset.labels, values))
+    groups = [dataset.groups[row] for row in rows]
     amounts = numbers(cells)
     measured = amounts is not None and are_quantities(amounts[~np.isnan(amounts)].tolist())
+    if is_circumstance(name) and not label_meanings(dataset).intersection(map(meaning_of, words(name))):
+        return False
     if dataset.task == "regression":
         return _rises_with(np.array(labels, float), cells, amounts, groups)
-    if is_circumstance(name):
-        return False
     causes = [bool(cell) for cell in cells] if measured else cells
     return _fixes(labels, cells, groups) or any(
         _fixes(*([each[row] for row in known] for each in (causes, outcomes, groups)))

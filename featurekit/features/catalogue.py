@@ -11,6 +11,7 @@ import numpy as np
 
 from ..datasets.columns import meaning_of
 from ..datasets.dataset import Dataset
+from ..datasets.restating import label_meanings
 from ..datasets.survey import regraded_rows
 from ..images.augment import augmentation_key
 from ..images.keys import regraded_key
@@ -20,7 +21,7 @@ from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, unkn
 from ..support.hashing import digest
 from ..support.text import some
 from .spec import PROVIDED, format_spec, parse, split_pin
-from .table_columns import CellRows, MedianFiller, TableEncoder, cell_keys, label_meanings, require_alike
+from .table_columns import CellRows, MedianFiller, TableEncoder, cell_keys, require_alike
 from .versions import encoding_version, gives_version, short_hash, version_of
 
 T = TypeVar("T")

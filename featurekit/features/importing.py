@@ -10,7 +10,7 @@ from ..datasets import records
 from ..datasets.columns import meaning_of
 from ..datasets.dataset import Dataset
 from ..datasets.matching import USUAL_NAMES
-from ..datasets.restating import restates_label
+from ..datasets.restating import label_meanings, restates_label
 from ..datasets.roles import USUAL
 from ..plugin import Array
 from ..store import Archive, RowWriter
@@ -19,7 +19,6 @@ from ..support.hashing import bytes_key
 from ..support.text import some, squash
 from .catalogue import IMPORTED, IMPORTS, SPECS, resolve
 from .sheets import Sheet
-from .table_columns import label_meanings
 from .versions import short_hash
 
 _GLANCE, _FEW_VALUES = 2000, 10

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..datasets.columns import column, find_column, meaning_of, numbers
 from ..datasets.dataset import Dataset
-from ..datasets.restating import restates_label
+from ..datasets.restating import label_meanings, restates_label
 from ..datasets.roles import USUAL
 from ..datasets.task_rules import are_quantities
 from ..plugin import Array, Encoder, EncoderState, Vector
@@ -37,12 +37,6 @@ def cell_keys(dataset: Dataset, names: Sequence[str]) -> list[str]:
     """Each image's key followed by its cells. The key is the row, so nothing stale can be served under it."""
     rows = zip(dataset.keys, *(as_cells(_feature_column(dataset, name)) for name in names), strict=True)
     return [key + json.dumps(cells) for key, *cells in rows]
-
-
-def label_meanings(dataset: Dataset) -> set[str]:
-    """The `meaning_of` each name that the label goes by."""
-    names = [*dataset.options.label_columns, *dataset.origins.get("label", "").split("'")[1:2], *dataset.findings]
-    return set(map(meaning_of, ["label", *names, *(f"label_{finding}" for finding in dataset.findings)]))
 
 
 def _feature_column(dataset: Dataset, name: str) -> list[str]:

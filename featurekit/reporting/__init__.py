@@ -1,5 +1,6 @@
 """The report: one self-contained HTML file about a bench, and its tables and figures as files."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -29,6 +30,7 @@ def report(
     export: PathLike | None = None,
     figures: Literal["svg", "png"] = "svg",
     audit: "Audit | bool" = True,
+    skip: str | Sequence[str] = (),
     images: bool = False,
     names: bool = False,
     note: str = "",
@@ -51,8 +53,10 @@ def report(
     figures : {"svg", "png"}, default="svg"
         The format of exported figures.
     audit : Audit or bool, default=True
-        True to run an audit, False to go without, or the result of `fk.audit`. An audit that used other splits than
-        the bench is run again.
+        True to run an audit, False to go without, or the result of `fk.audit`. An audit of other splits or
+        another target than the bench's is run again.
+    skip : str or list of str, default=()
+        Columns for the audit not to score.
     images : bool, default=False
         Show the radiographs of the most confident mistakes. Text that is burnt into one can identify a patient.
     names : bool, default=False
@@ -90,7 +94,7 @@ def report(
     folder = None if export is None else Path(export).expanduser()
     require(figures in ("svg", "png"), f"figures={figures} is not allowed; use svg or png")
     require(not (folder and folder.is_file()), f"{folder} is a file; give a folder to export to")
-    page = Page(load_study(open_archive(store), audit, jobs, progress=progress, run=run), names=names)
+    page = Page(load_study(open_archive(store), audit, jobs, progress=progress, run=run, skip=skip), names=names)
     files = {path: page.html(note=note, images=images).encode()}
     if folder:
         files |= {folder / name: data for name, data in page.exports(figures).items()}

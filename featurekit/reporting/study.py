@@ -1,5 +1,6 @@
 """Everything that a report describes: a bench run, its datasets and their audit."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,8 +14,9 @@ from ..evaluation import saving
 from ..evaluation.plan import Plan
 from ..evaluation.run import unchanged_set
 from ..features.catalogue import FeatureSet
+from ..features.opening import as_list
 from ..learning.intervals import Estimate
-from ..plugin import Array, require
+from ..plugin import Array
 from ..store import Archive
 from ..support.arguments import require_type
 from ..support.errors import FeaturekitError
@@ -84,6 +86,7 @@ def load_study(
     progress: bool,
     result: BenchResult | None = None,
     run: str | None = None,
+    skip: str | Sequence[str] = (),
 ) -> Study:
     """The study of `result`, or else of a saved run; by default, the latest."""
     require_type("audit", audit, auditing.Audit | bool)
@@ -94,10 +97,5 @@ def load_study(
         name: result.plan.question.posed(records.current(archive, name, jobs, progress=progress))
         for name in (main, *external)
     }
-    if isinstance(audit, auditing.Audit):
-        require(audit.dataset == main, f"the audit is of '{audit.dataset}' but the bench of '{main}'; audit '{main}'")
-    # Controls can be compared with the winner only on the same splits.
-    if audit is True or (audit and audit.scheme not in (None, result.plan.scheme)):
-        cohort, scheme = next(iter(external), None), vars(result.plan.scheme)
-        audit = auditing.audit(archive.root, dataset=main, external=cohort, **scheme, jobs=jobs, progress=progress)
-    return Study(archive, result, datasets, audit or None, jobs)
+    audited = auditing.audit_of(archive, result.plan, audit, as_list(skip), jobs, progress=progress)
+    return Study(archive, result, datasets, audited, jobs)

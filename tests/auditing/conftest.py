@@ -1,5 +1,6 @@
 import shutil
 
+import pandas as pd
 import pytest
 
 import featurekit as fk
@@ -29,9 +30,20 @@ def warm(audited, tmp_path):
 def audit_of(warm):
     """Audit a folder as `main`, and give its findings by kind, or by `kind/subject`."""
 
-    def run(folder, **options):
+    def run(folder, asked=None, **options):
         warm.add(folder, replace=True, jobs=1, **options)
-        findings = fk.audit(warm, jobs=1).findings
+        findings = fk.audit(warm, jobs=1, **asked or {}).findings
         return {"/".join(filter(None, [finding.kind, finding.subject])): finding for finding in findings}
+
+    return run
+
+
+@pytest.fixture
+def with_columns(phantoms, tmp_path, audit_of):
+    """Audit the phantoms with more or other columns in their table."""
+
+    def run(asked=None, **columns):
+        pd.read_csv(phantoms / "labels.csv").assign(**columns).to_csv(tmp_path / "table.csv", index=False)
+        return audit_of(phantoms, asked, labels=tmp_path / "table.csv")
 
     return run

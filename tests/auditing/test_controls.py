@@ -13,6 +13,7 @@ from featurekit.evaluation.plan import Scheme
 from featurekit.evaluation.planning import make_plan
 from featurekit.extractors.lungs.segmenters import TrainedSegmenter
 from featurekit.learning.intervals import Estimate
+from featurekit.learning.measures import BALANCED_ACCURACY, MAE
 
 
 def edit(paths, change):
@@ -22,7 +23,8 @@ def edit(paths, change):
 
 def test_clean_phantoms_raise_no_concern(audited):
     findings = audited[1].findings
-    assert [finding.kind for finding in findings if finding.severity != "ok"] == []
+    assert [finding.kind for finding in findings if finding.severity != "ok"] == ["own-sources"]
+    assert findings[0].severity == "not checked"
     scored = {finding.kind for finding in findings if finding.estimate and finding.chance == pytest.approx(1 / 3)}
     assert scored == {"border", "outside-lungs", "mask-shape", "thumbnail"}
 
@@ -131,8 +133,9 @@ def scorer(audited):
         (np.nan, np.nan, 1, "ok"),
     ],
 )
-def test_a_grade_needs_both_size_and_certainty(scorer, score, low, among, severity):
-    assert scorer.grade(Estimate(score, low, 1), among) == severity
+def test_a_grade_needs_both_size_and_certainty(score, low, among, severity):
+    assert scoring.grade(BALANCED_ACCURACY, score, score - low, 1 / 3, among) == severity
+    assert scoring.grade(MAE, 9 * (1 - score), 9 * (score - low), 6, among) == severity
 
 
 def test_a_large_dataset_is_sampled_on_the_same_folds(scorer, monkeypatch):
@@ -144,4 +147,6 @@ def test_a_large_dataset_is_sampled_on_the_same_folds(scorer, monkeypatch):
     for whole, part in zip(plan.splits, sample.splits, strict=True):
         assert set(sample.table["id"][part.test]) <= set(plan.table["id"][whole.test])
     control = scoring.Control("border", "The border", "The rim", "", "")
-    assert "a sample of 45 images" in replace(scorer, plan=sample).judge(control, Estimate(1, 1, 1)).text
+    assert (
+        "a sample of 45 images" in replace(scorer, plan=sample).judge(control, scoring.Scored(Estimate(1, 1, 1))).text
+    )

@@ -2,24 +2,14 @@ import re
 
 import cv2
 import numpy as np
-import pandas as pd
 import pytest
 from seeds import generator
 
 from featurekit.auditing.metadata import as_features, is_id, is_label
 
 
-@pytest.fixture
-def with_columns(phantoms, tmp_path, audit_of):
-    def run(**columns):
-        pd.read_csv(phantoms / "labels.csv").assign(**columns).to_csv(tmp_path / "table.csv", index=False)
-        return audit_of(phantoms, labels=tmp_path / "table.csv")
-
-    return run
-
-
 def concerns(findings):
-    return {name: finding.severity for name, finding in findings.items() if finding.severity != "ok"}
+    return {name: finding.severity for name, finding in findings.items() if finding.severity in ("problem", "caution")}
 
 
 def test_noise_ids_and_the_label_again_raise_no_concern(with_columns):
@@ -36,7 +26,7 @@ def test_noise_ids_and_the_label_again_raise_no_concern(with_columns):
     assert concerns(findings) == {}
     assert (
         "Skipped as restating the label: code, clear, note. Skipped as identifiers: serial, accession."
-        in findings["column"].text
+        in findings["skipped-columns"].text
     )
     assert findings["source"].estimate.score < 0.5
 
@@ -65,7 +55,7 @@ def test_a_class_with_its_own_sources_is_named(with_columns):
 
 
 def test_a_blank_source_is_not_another_source(with_columns):
-    assert with_columns(source=["a"] * 20 + [""] * 40)["own-sources"].severity == "ok"
+    assert with_columns(source=["a"] * 20 + [""] * 40)["own-sources"].severity == "not checked"
 
 
 def test_a_class_saved_in_colour_is_found(folder, audit_of):

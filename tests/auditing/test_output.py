@@ -18,7 +18,7 @@ def test_problems_come_first_and_do_not_fail_the_command(folder, warm, cli):
     (folder / "consolidation/wrong.png").write_bytes((folder / "clear/patient0000_0.png").read_bytes())
     warm.add(folder, replace=True)
     heads = [block.split()[0] for block in cli("audit", "--store", warm.path, "-j", 1).stdout.split("\n\n")]
-    assert list(dict.fromkeys(heads)) == ["PROBLEM", "CAUTION", "OK", "Audit"]
+    assert list(dict.fromkeys(heads)) == ["PROBLEM", "CAUTION", "NOT", "OK", "Audit"]
 
 
 @pytest.mark.parametrize(
@@ -27,6 +27,11 @@ def test_problems_come_first_and_do_not_fail_the_command(folder, warm, cli):
         ({"external": "main"}, "compared with itself"),
         ({"external": "nope"}, "unknown dataset 'nope'"),
         ({"dataset": "nope"}, "unknown dataset 'nope'"),
+        ({"skip": "nope"}, "has no column 'nope'"),
+        ({"target": "nope"}, "has no target 'nope'"),
+        ({"positive": "nope"}, "no image has the label 'nope'"),
+        ({"balance": "nope"}, "has no column 'nope'"),
+        ({"metric": "mae"}, "metric=mae is not allowed"),
         ({"folds": 1}, "folds=1"),
         ({"jobs": 0}, "jobs=0"),
     ],

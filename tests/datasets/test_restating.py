@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from seeds import generator
 
+from featurekit.datasets.dataset import Options
 from featurekit.datasets.findings import finding_names
 from featurekit.datasets.restating import restates_label
 from featurekit.datasets.task_rules import task_of
@@ -18,7 +19,8 @@ FINDINGS, SCORES = np.array(["No Finding", "a", "a|b"])[ROWS % 3], ROWS % 19
 def restates(labels, values, name="x", groups=ROWS):
     labels, task = list(map(str, labels)), task_of(list(map(str, labels)))
     findings = finding_names(labels) if task == "multilabel" else []
-    dataset = SimpleNamespace(labels=labels, groups=list(groups), task=task, findings=findings)
+    named = {"options": Options(label_column="Patient Age"), "origins": {}}
+    dataset = SimpleNamespace(labels=labels, groups=list(groups), task=task, findings=findings, **named)
     return restates_label(dataset, name, list(map(str, values)))
 
 
@@ -41,6 +43,7 @@ def test_a_rule_counts_only_without_an_exception(labels, values):
 
 def test_confounders_measurements_and_one_patient_s_own_values_do_not_count():
     assert not restates(THREE, ROWS % 3, "Hospital")
+    assert [restates(SCORES, SCORES // 7, name) for name in ("ward", "age_band")] == [False, True]
     assert not restates(TWO, 100 * (ROWS % 3) + ROWS % 30)
     assert not restates(TWO, [f"ward {row % 30}" for row in ROWS], groups=ROWS % 30)
     assert not restates(ROWS / 7, [f"note {row}" for row in ROWS])
