@@ -30,7 +30,7 @@ from featurekit.learning.pipeline import Rows, TrainingRows
 from featurekit.learning.targets import Binary, Classes, Findings, Quantity
 from featurekit.support.parallel import single_threaded
 
-CLASSIFIERS = ("svm-linear", "svm-rbf", "ridge-rbf")
+CLASSIFIERS = ("ridge", "ridge-rbf")
 SETS, WIDTH = 3, 20
 FIRST_SEED = 100_000  # the constants of the intervals were chosen on lower seeds
 

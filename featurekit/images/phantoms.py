@@ -1,9 +1,10 @@
 """Synthetic chest radiographs, for the demo and for tests. They show nothing about any real disease."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -13,6 +14,8 @@ from ..support.arguments import checked
 from ..support.writing import Writer
 
 CLASSES = ("clear", "consolidation", "ground-glass")
+_TASKS = ("multiclass", "binary", "multilabel", "regression")
+_Drawn = Iterator[tuple[dict[str, object], "Phantom"]]
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,17 @@ def _noise(random: np.random.Generator, size: int, grain: float) -> Array:
 
 
 def draw_phantom(
-    label: str, patient: int | Sequence[int], visit: int = 0, size: int = 256, severity: float = 1
+    label: str,
+    patient: int | Sequence[int],
+    visit: int = 0,
+    size: int = 256,
+    severity: float = 1,
+    heart_size: float = 1,
 ) -> Phantom:
-    """One chest. The patient's seed fixes the anatomy; each visit has its own pose, exposure and noise."""
+    """One chest, whose `label` may join signs by `|`. The patient's seed fixes the anatomy.
+
+    Each visit has its own pose, exposure and noise.
+    """
     body = np.random.default_rng(patient)
     random = np.random.default_rng([*np.atleast_1d(patient), visit + 1])
     down, across = np.mgrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j].astype(np.float32) * random.uniform(0.92, 1.08)
@@ -51,7 +62,7 @@ def draw_phantom(
         * (1 - blob(side * 0.3 * build, depth + 0.42 + 0.03 * side, 0.55, 0.52))
         for side in (-1, 1)
     )
-    heart = blob(body.uniform(0.08, 0.16), 0.3, body.uniform(0.26, 0.36), 0.3, 0.15)
+    heart = blob(body.uniform(0.08, 0.16), 0.3, body.uniform(0.26, 0.36) * heart_size, 0.3, 0.15)
     air = lungs * (1 - 0.85 * heart)
     arcs = (y - 0.55 * (np.abs(x) - 0.22) ** 2 * body.uniform(0.8, 1.4)) * body.uniform(32, 42) + body.uniform(0, 7)
     off_midline = np.clip(np.abs(x) * 8, 0, 1)
@@ -62,14 +73,14 @@ def draw_phantom(
 
     sign = np.zeros((size, size))
     strength = severity * random.uniform(0.25, 1)
-    if label == "consolidation":
+    if "consolidation" in label:
         centre = random.choice([-0.42, 0.45]) * build, random.uniform(-0.35, 0.25)
         width, height = random.uniform(0.14, 0.24), random.uniform(0.14, 0.24)
         patch = blob(*centre, width, height, 0.9)
         sign = 0.36 * patch * (1 + 0.12 * _noise(random, size, 0.012))
-    elif label == "ground-glass":
+    if "ground-glass" in label:
         rim = np.clip((np.abs(x) / build - 0.28) * 4, 0, 1) * np.clip(y + 0.65, 0, 1)
-        sign = rim * np.clip(0.17 + 0.05 * _noise(random, size, 0.04) + 0.05 * _noise(random, size, 0.005), 0, 1)
+        sign = sign + rim * np.clip(0.17 + 0.05 * _noise(random, size, 0.04) + 0.05 * _noise(random, size, 0.005), 0, 1)
     sign = sign * air
 
     density = 0.58 * trunk - 0.4 * air + 0.1 * heart + 0.16 * spine + 0.09 * ribs + 0.13 * clavicles
@@ -82,18 +93,28 @@ def draw_phantom(
 
 
 @checked
-def write_phantoms(folder: str | os.PathLike[str], per_class: int = 60, *, size: int = 256, seed: int = 0) -> Path:
+def write_phantoms(
+    folder: str | os.PathLike[str],
+    per_class: int = 60,
+    *,
+    task: Literal["multiclass", "binary", "multilabel", "regression"] = "multiclass",
+    size: int = 256,
+    seed: int = 0,
+) -> Path:
     """Write a small dataset of synthetic chest radiographs, to try featurekit without real data.
 
-    The files are named `CLASS/patientN_VISIT.png`, two for each patient. The classes are `clear`, `consolidation`
-    and `ground-glass`. The images show nothing about any real disease.
+    There are two images of each patient. By default they are named `CLASS/patientN_VISIT.png`, and the classes are
+    `clear`, `consolidation` and `ground-glass`. The images show nothing about any real disease.
 
     Parameters
     ----------
     folder : str or path
         Where to write. It is made if it does not exist.
     per_class : int, default=60
-        The number of images of each class.
+        The number of images of each class. The other tasks have twice this many in all.
+    task : {"multiclass", "binary", "multilabel", "regression"}, default="multiclass"
+        The others are labelled `normal` or `opacity`, with a list of findings, or with a score from 0 to 18. Their
+        table also has `age`, `sex` and `view`. As in a hospital, the sick are older, and more often have an AP view.
     size : int, default=256
         The side of each image, in pixels.
     seed : int, default=0
@@ -119,16 +140,50 @@ def write_phantoms(folder: str | os.PathLike[str], per_class: int = 60, *, size:
     """
     for name, value, least in (("per_class", per_class, 1), ("size", size, 2), ("seed", seed, 0)):
         require(value >= least, f"{name}={value} is not allowed; use {least} or more")
+    require(task in _TASKS, f"task={task} is not allowed; use one of {', '.join(_TASKS)}")
     root = Path(folder)
     writer = Writer("phantom", home=root)
     writer.check(root / "labels.csv")
-    lines = ["file,label,patient_id"]
+    lines: list[str] = []
+    for row, phantom in (
+        _classes(per_class, size, seed) if task == "multiclass" else _clinic(task, per_class, size, seed)
+    ):
+        writer.write(root / str(row["file"]), cv2.imencode(".png", phantom.image)[1].tobytes())
+        lines += [",".join(row)] * (not lines) + [",".join(map(str, row.values()))]
+    writer.write(root / "labels.csv", "".join(f"{line}\n" for line in lines).encode())
+    return root / "labels.csv"
+
+
+def _classes(per_class: int, size: int, seed: int) -> _Drawn:
     for number, label in enumerate(CLASSES):
         for index in range(per_class):
             patient, visit = index // 2 * len(CLASSES) + number, index % 2
-            name = f"{label}/patient{patient:04d}_{visit}.png"
-            image = draw_phantom(label, (seed, patient), visit, size).image
-            writer.write(root / name, cv2.imencode(".png", image)[1].tobytes())
-            lines.append(f"{name},{label},phantom-{seed}-{patient}")
-    writer.write(root / "labels.csv", "".join(f"{line}\n" for line in lines).encode())
-    return root / "labels.csv"
+            row: dict[str, object] = {"file": f"{label}/patient{patient:04d}_{visit}.png", "label": label}
+            yield row | {"patient_id": f"phantom-{seed}-{patient}"}, draw_phantom(label, (seed, patient), visit, size)
+
+
+def _clinic(task: str, patients: int, size: int, seed: int) -> _Drawn:
+    """The heart looks larger in an AP view."""
+    random, findings = np.random.default_rng(seed), (*CLASSES[1:], "cardiomegaly")
+    for patient in range(patients):
+        label: object
+        if task == "binary":
+            burden = patient % 2
+            label, signs, severity = ("normal", "opacity")[burden], CLASSES[burden], 1.5
+        elif task == "multilabel":
+            signs = "|".join(name for bit, name in enumerate(findings) if patient >> bit & 1)
+            label, burden, severity = signs or "No Finding", bool(signs), 1.5
+        else:
+            label = score = 7 * patient % 19
+            signs, burden, severity = "|".join(CLASSES[1:]), score > 9, score / 8
+        person = {"age": int(random.integers(20, 70)) + 15 * burden, "sex": random.choice(["F", "M"])}
+        for visit in range(2):
+            is_ap = random.random() < 0.25 + 0.5 * burden
+            heart = (1 + 0.2 * is_ap) * (1 + 0.5 * ("cardiomegaly" in signs))
+            row = {
+                "file": f"patient{patient:04d}_{visit}.png",
+                "label": label,
+                "patient_id": f"phantom-{seed}-{patient}",
+            }
+            phantom = draw_phantom(signs, (seed, patient), visit, size, severity, heart)
+            yield row | person | {"view": "AP" if is_ap else "PA"}, phantom
