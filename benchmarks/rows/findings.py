@@ -8,7 +8,9 @@ from ..table import alone, faster, within
 
 _FEATURES, _ONE = "chest", "Effusion"
 _PEERS = {"softmax": "LogisticRegression", "ridge": "RidgeClassifier", "svm-rbf": "SVC"}
-_LARGE = ("ridge", "ridge-rbf", "softmax", "svm-linear", "svm-rbf", "rf", "xgboost", "mlp")
+_LARGE = ("ridge", "ridge-rbf", "softmax", "svm-linear", "svm-rbf", "mlp", "rf", "xgboost")
+_SLOW = ("mlp", "rf", "xgboost")
+"""They get one split, to keep the row short."""
 
 
 def _unbenched(session, store):
@@ -39,6 +41,9 @@ def large_findings(session):
     task("findings.generate", folder=session.synthetic(LARGE), store=store)
     task("findings.compile_kernels")
     for name in _LARGE:
-        ours = command("bench", "-f", "imported:wide", "-c", name, "--no-control", "--store", store)
-        work = f"`bench -c {name}`, {session.count(LARGE):,} images × 2,048 columns, 14 findings"
+        splits = ("--holdout", 0.2) if name in _SLOW else ("--folds", 5)
+        ours = command("bench", "-f", "imported:wide", "-c", name, *splits, "--no-control", "--store", store)
+        work = "`bench -c {} {} {}`, {:,} images × 2,048 columns, 14 findings".format(
+            name, *splits, session.count(LARGE)
+        )
         yield alone(work, ours, task("grid.summary", store=store).facts["note"])
