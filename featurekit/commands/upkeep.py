@@ -29,7 +29,7 @@ def info(spec: str | None, store: Path | None, as_json: bool) -> None:
 def _describe_set(about: dict[str, Any]) -> str:
     lines = [printable(f"{about['spec']}: version {about['version']}, {about['columns']} columns")]
     lines += [f"  {count} rows in '{name}'" for name, count in about["rows"].items()]
-    lines += ["  made with " + ", ".join(map(" ".join, made.items())) for made in about["provenance"]]
+    lines += ["  made with " + ", ".join(map(" ".join, made.items())) for made in about["provenance"] if made]
     for name, reasons in about["failed"].items():
         lines += by_reason(f"  failed in '{name}'", reasons)
     return "\n".join(lines)

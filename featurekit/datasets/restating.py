@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 
 from ..plugin import Array
-from ..support.text import words
+from ..support.text import squash, words
 from .columns import meaning_of, numbers
 from .dataset import Dataset
 from .findings import finding_matrix
@@ -44,7 +44,8 @@ def restates_label(dataset: Dataset, name: str, values: Sequence[str]) -> bool:
     groups = [dataset.groups[row] for row in rows]
     amounts = numbers(cells)
     measured = amounts is not None and are_quantities(amounts[~np.isnan(amounts)].tolist())
-    if is_circumstance(name) and not label_meanings(dataset).intersection(map(meaning_of, words(name))):
+    is_box = measured and squash(name) in ("width", "height")
+    if is_circumstance(name) and not is_box and not label_meanings(dataset).intersection(map(meaning_of, words(name))):
         return False
     if dataset.task == "regression":
         return _rises_with(np.array(labels, float), cells, amounts, groups)

@@ -5,7 +5,8 @@ from typing import Any
 from ..datasets import records
 from ..datasets.dataset import Dataset
 from ..store import FORMAT, Archive
-from ..support.display import counts_text, printable, size_text, table
+from ..support.display import counted, counts_text, printable, size_text, table
+from ..support.text import some
 from .catalogue import TABLE, FeatureSet, resolve, run_names, stored_sets
 from .spec import split_joined
 
@@ -47,6 +48,12 @@ def _describe_set(stored: FeatureSet, datasets: list[Dataset]) -> dict[str, Any]
     }
 
 
+def _labels(dataset: dict[str, Any]) -> str:
+    if dataset["findings"]:
+        return f"{counted(len(dataset['findings']), 'finding')}: {some(dataset['findings'], 3)}"
+    return "{min:g} to {max:g}".format(**dataset["range"]) if dataset["range"] else counts_text(dataset["classes"])
+
+
 def overview(info: dict[str, Any], style: str) -> list[str]:
     """A title and two tables, from `contents`."""
     sizes = {dataset["name"]: dataset["images"] for dataset in info["datasets"]}
@@ -56,8 +63,7 @@ def overview(info: dict[str, Any], style: str) -> list[str]:
             dataset["images"],
             dataset["groups"],
             dataset["task"] if dataset["unlabelled"] < dataset["images"] else "",
-            counts_text(dataset["classes"])
-            or ("{min:g} to {max:g}".format(**span) if (span := dataset["range"]) else ""),
+            _labels(dataset),
             dataset["folder"],
         ]
         for dataset in info["datasets"]

@@ -43,6 +43,7 @@ def test_a_rule_counts_only_without_an_exception(labels, values):
 
 def test_confounders_measurements_and_one_patient_s_own_values_do_not_count():
     assert not restates(THREE, ROWS % 3, "Hospital")
+    assert restates(TWO, np.where(ROWS % 3, ROWS.astype(str), ""), "width")
     assert [restates(SCORES, SCORES // 7, name) for name in ("ward", "age_band")] == [False, True]
     assert not restates(TWO, 100 * (ROWS % 3) + ROWS % 30)
     assert not restates(TWO, [f"ward {row % 30}" for row in ROWS], groups=ROWS % 30)
