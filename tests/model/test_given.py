@@ -30,7 +30,7 @@ def test_a_model_makes_the_vectors_that_it_was_fitted_on(clinic, tmp_path, featu
     rows = [0, 30, 59]  # the second has no age
     table = model.predict([dataset.path(row) for row in rows], table=frame.assign(row=frame.index)[::-1], jobs=1)
     scores = model.scores([store.load(part.spec).X[rows] for part in model.parts])
-    expected = model.calibration.probabilities(scores)
+    expected = model.target.probabilities(scores, model.calibration)
     np.testing.assert_allclose(table[[f"p_{name}" for name in model.classes]], expected, atol=1e-4)
 
 
