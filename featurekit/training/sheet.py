@@ -13,8 +13,8 @@ from ..features import registry
 from ..features.catalogue import resolve
 from ..features.extraction.direct import DirectExtractor
 from ..features.extraction.inputs import segment
-from ..learning.calibration import softmax
-from ..model.explaining import Explanation, blank, grad_cam, log_odds
+from ..learning.calibration import Calibration, softmax
+from ..model.explaining import Explanation, blank, grad_cam
 from ..plugin import Array
 from ..support.writing import Writer
 from .cnn import CnnRun
@@ -37,6 +37,8 @@ def write_sheet(run: CnnRun) -> Path | None:
     average = thumbnail_rows(archive).take(plan.table["key"][train].tolist()).mean(axis=0)
     direct, lungs = DirectExtractor(network, "cpu"), registry.segmenter("lungs")
 
+    as_is = Calibration(1.0, np.zeros(len(plan.classes)))
+
     def logits(blocks: Sequence[Array]) -> Array:
         return np.asarray(blocks[0] @ training.weights + training.biases)
 
@@ -47,7 +49,9 @@ def write_sheet(run: CnnRun) -> Path | None:
             return None
         probabilities = softmax(logits([maps.mean(axis=(1, 2))[None]]))[0]
         label = int(probabilities.argmax())
-        heat = grad_cam(lambda blocks: log_odds(logits(blocks), label), [maps], [blanks], [centre], lungs.size)
+        heat = grad_cam(
+            lambda blocks: plan.target.evidence(logits(blocks), as_is, label), [maps], [blanks], [centre], lungs.size
+        )
         title = f"Labelled {plan.target.decode(plan.y[position])}, predicted {plan.target.decode(label)}"
         outline = segment(lungs, pixels)
         explanation = Explanation(title, float(probabilities[label]), False, "Grad-CAM", heat, outline, pixels)
