@@ -126,6 +126,33 @@ class Levels:
     spacing: tuple[float, float] | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """Some consecutive columns of a vector, as a sum over a grid of patches that spans the image.
+
+    Parameters
+    ----------
+    terms : ndarray of shape (rows, columns, width)
+        What each patch adds to each of those columns.
+    weights : ndarray of shape (rows, columns)
+        Each patch's part in the columns of an image that is the same all over. They sum to 1.
+
+    Examples
+    --------
+    >>> values, weights = np.array([[[2.0], [6.0]]]), np.array([[0.75, 0.25]])
+    >>> Patches(values * weights[..., None], weights).vector
+    array([3.])
+    """
+
+    terms: Array
+    weights: Array
+
+    @property
+    def vector(self) -> Vector:
+        """Its columns of the extractor's vector."""
+        return np.asarray(self.terms.sum(axis=(0, 1)))
+
+
 @dataclass(frozen=True)
 class Runner:
     """An extractor that is ready to work on one device, as `Extractor.start` gives it.
@@ -363,6 +390,10 @@ class Extractor(ABC):
 
     def feature_map(self, image: Image, mask: Mask | None) -> Array | None:
         """The `(width, rows, columns)` maps whose means are the vector, if it is made so. Grad-CAM uses them."""
+        return None
+
+    def patches(self, image: Image, mask: Mask | None) -> Sequence[Patches] | None:
+        """The vector's columns, in order, if they are pooled from patches. Heat maps then give each patch its share."""
         return None
 
     def training(self) -> Training | None:

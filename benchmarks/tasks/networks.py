@@ -29,11 +29,11 @@ def make_ready(name, device, weights):
     network.start(device)
 
 
-def ours(name, device, weights, folder, store, jobs, keys=""):
+def ours(name, device, weights, folder, store, jobs):
     _network(name, weights)
     extract = fk.extract
-    how = {"store": store, "jobs": jobs, "device": device, "progress": False}
-    return {"seconds": timed(lambda: extract(folder, f"{name}:{keys}", **how))[0]}
+    seconds, result = timed(lambda: extract(folder, [name], store=store, jobs=jobs, device=device, progress=False))
+    return {"seconds": seconds, "note": f"{result.seconds:.1f} s without adding the folder"}
 
 
 def peer(name, device, weights, folder, jobs):

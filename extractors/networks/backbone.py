@@ -1,15 +1,17 @@
 """The base of the built-in networks."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice, product
 from typing import ClassVar
 
-from featurekit.plugin import Array, FeaturekitError, Pretrained, Unpinned
+from featurekit.plugin import Array, FeaturekitError, Pretrained, Unpinned, require
 
 from .dated import dated_fingerprint, has_dated_weights
 from .graph import IMAGENET, Graph, Layers, Normalisation
 from .network import BuiltNetwork
+from .pooling import POOLINGS
 from .weights import Weights
 
 
@@ -25,22 +27,54 @@ class Backbone(BuiltNetwork):
     weights: ClassVar[Weights]
     timm: ClassVar[str | None] = None
     """timm's name for it, if the weights are not timm's own."""
-    width: ClassVar[int]
-    """The number of features."""
+    widths: ClassVar[tuple[int, ...]]
+    """The channels of each stage. The last is the number of features."""
+    stage_names: ClassVar[tuple[str, str]] = ("maps", "stage")
+    """What papers call a stage's output, and a stage."""
     normalisation: ClassVar[Normalisation] = IMAGENET
     epsilon: ClassVar[float] = 1e-5
     """What its normalisation layers add to a variance."""
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        depth = len(self.widths)
+        require(self.chosen_layers[-1] <= depth, f"layers={self.layers} is not allowed; choose from 1 to {depth}")
+
+    @property
+    def width(self) -> int:
+        return self.widths[-1]
+
+    @property
+    def chosen_layers(self) -> tuple[int, ...]:
+        return super().chosen_layers or (len(self.widths),)
+
     @abstractmethod
+    def stages(self, net: Layers) -> Iterator[str]:
+        """Write the architecture a stage at a time, and yield the name of each one's result."""
+
     def features(self, net: Layers) -> str:
-        """Write the architecture, and give the name of its `(batch, width)` result."""
+        """Write the whole network, and give the name of its `(batch, width)` result."""
+        *_, last = self.stages(net)
+        return net.average(last)
+
+    def maps(self, net: Layers, stage: str) -> str:
+        """A stage's result as `(batch, rows, columns, width)`."""
+        return net.graph.add("Transpose", stage, perm=[0, 2, 3, 1])
 
     def columns(self) -> list[str]:
-        return [str(index) for index in range(self.width)]
+        if not self.pools:
+            return [str(index) for index in range(self.width)]
+        parts = product(self.chosen_layers, (each.name for each in POOLINGS[self.pool].statistics))
+        return [f"layer{layer}_{kind}_{index}" for layer, kind in parts for index in range(self.widths[layer - 1])]
 
     def description(self) -> str:
+        what = self.layer
+        if self.pools:
+            (output, stage), (*others, last) = self.stage_names, self.chosen_layers
+            numbers = f"s {', '.join(map(str, others))} and {last}" if others else f" {last}"
+            what = f"{self._pooling_description()} the {output} after {stage}{numbers}"
         return (
-            f"{self.layer} of {self.title} ({self.width} values; weights {self.weights.source()}, "
+            f"{what} of {self.title} ({len(self.columns())} values; weights {self.weights.source()}, "
             f"pretrained on {self.pretraining}), from {self.normalisation.description()}"
         )
 
@@ -54,6 +88,7 @@ class Backbone(BuiltNetwork):
         return Unpinned(self.weights.present(), former, lambda: has_dated_weights(self, self.weights.repository))
 
     def pretrained(self) -> Pretrained:
+        self._require_trainable()
         return Pretrained(
             self.timm or self.weights.repository.removeprefix("timm/"),
             self.weights.path(),
@@ -68,7 +103,10 @@ class Backbone(BuiltNetwork):
         graph = Graph(self.size)
         net = Layers(graph, tensors, normalisation, self.epsilon)
         try:
-            return graph.finish(self.features(net))
+            if not self.pools:
+                return graph.finish(self.features(net))
+            stages = list(islice(self.stages(net), self.chosen_layers[-1]))  # later ones are never written
+            return graph.finish(*(self.maps(net, stages[layer - 1]) for layer in self.chosen_layers), axes=4)
         except KeyError as error:
             raise FeaturekitError(
                 f"{self.weights.path()} has no tensor {error}; replace it with {self.weights.repository}"

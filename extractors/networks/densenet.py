@@ -1,5 +1,6 @@
 """DenseNets (Huang et al., CVPR 2017) with torchvision's weights."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -11,17 +12,18 @@ from .weights import Weights
 @dataclass(frozen=True)
 class _DenseNet(Backbone):
     version = 1
-    layers: ClassVar[tuple[int, int, int, int]]
+    blocks: ClassVar[tuple[int, int, int, int]]
 
-    def features(self, net: Layers) -> str:
+    def stages(self, net: Layers) -> Iterator[str]:
         maps = net.relu(net.stem(net.filters("features.conv0", "features.norm0"), 2))
         maps = net.pool("MaxPool", maps, 3, 2, pad=1)
-        for block, count in enumerate(self.layers, 1):
+        for block, count in enumerate(self.blocks, 1):
             for layer in range(1, count + 1):
                 maps = _grow(net, maps, f"features.denseblock{block}.denselayer{layer}")
-            if block < len(self.layers):
+            if block < len(self.blocks):
+                yield maps
                 maps = _shrink(net, maps, f"features.transition{block}")
-        return net.average(_activate(net, maps, "features.norm5"))
+        yield _activate(net, maps, "features.norm5")
 
 
 def _activate(net: Layers, maps: str, norm: str) -> str:
@@ -47,8 +49,8 @@ class DenseNet169(_DenseNet):
 
     name = "densenet169"
     title = "DenseNet-169"
-    width = 1664
-    layers = (6, 12, 32, 32)
+    widths = (256, 512, 1280, 1664)
+    blocks = (6, 12, 32, 32)
     weights = Weights("timm/densenet169.tv_in1k", "Apache-2.0")
 
 
@@ -58,8 +60,8 @@ class DenseNet201(_DenseNet):
 
     name = "densenet201"
     title = "DenseNet-201"
-    width = 1920
-    layers = (6, 12, 48, 32)
+    widths = (256, 512, 1792, 1920)
+    blocks = (6, 12, 48, 32)
     weights = Weights(
         "timm/densenet201.tv_in1k",
         "Apache-2.0",

@@ -1,95 +1,118 @@
-"""DINOv2 (Oquab et al., TMLR 2024), a vision transformer trained without labels."""
+"""DINOv2 (Oquab et al., TMLR 2024), a vision transformer trained without labels, and networks of its form."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from math import isqrt
+from typing import Literal
 
-import cv2
-import numpy as np
-
-from featurekit.plugin import Array
+from featurekit.plugin import Device, Pretrained, Runner, added_key, require
 
 from .backbone import Backbone
-from .graph import Layers
+from .graph import Layers, Normalisation
+from .transformer import Transformer
 from .weights import Weights
 
-_PATCH, _WIDTH, _HEADS, _DEPTH = 14, 384, 6, 12
+_PATCH = 14
 
 
 @dataclass(frozen=True)
-class DinoV2(Backbone):
+class _Dino(Backbone):
+    version = 1
+    layer = "the class token after the last layer normalisation"
+    stage_names = ("layer-normalised patch tokens", "block")
+    pretraining = "LVD-142M without labels"
+    epsilon = 1e-6
+
+    precision: Literal["float32", "int8"] = added_key("float32", kw_only=True)
+    """`int8` rounds the inputs of the dense layers, which is faster, and runs on the CPU."""
+
+    def stages(self, net: Layers) -> Iterator[str]:
+        return self._transformer(net).blocks()
+
+    def features(self, net: Layers) -> str:
+        return self._transformer(net).class_token()
+
+    def maps(self, net: Layers, stage: str) -> str:
+        return self._transformer(net).patch_tokens(stage)
+
+    def description(self) -> str:
+        rounding = (
+            "; the dense layers used 7-bit weights, scaled for each output, and 8-bit inputs, scaled for each image"
+        )
+        return super().description() + rounding * self._quantised
+
+    def start(self, device: Device) -> Runner:
+        """Integers are scaled to the range of a whole batch, and only the CPU takes one image at a time."""
+        return super().start("cpu" if self._quantised else device)
+
+    def pretrained(self) -> Pretrained:
+        require(not self._quantised, f"{self.name} cannot be trained with precision=int8; leave that out")
+        return super().pretrained()
+
+    @property
+    def _quantised(self) -> bool:
+        return self.precision == "int8"
+
+    def _transformer(self, net: Layers) -> Transformer:
+        transformer = Transformer(net, quantised=self._quantised)
+        sizes = transformer.depth, transformer.width, transformer.patch
+        require(
+            sizes == (len(self.widths), self.width, _PATCH),
+            "{}'s weights have {} blocks of width {} on patches of {} pixels; replace them with {}".format(
+                self.name, *sizes, self.weights.repository
+            ),
+        )
+        return transformer
+
+    def _variant(self) -> tuple[object, ...]:
+        return super()._variant() + (self.precision,) * self._quantised
+
+    @property
+    def _span(self) -> int:
+        """Pixels that fill no whole patch are dropped."""
+        return self.size - self.size % _PATCH
+
+
+@dataclass(frozen=True)
+class DinoV2(_Dino):
     """DINOv2-small: its class token, after the last normalisation."""
 
     name = "dinov2"
     title = "DINOv2 ViT-S/14"
-    layer = "the class token after the last layer normalisation"
-    pretraining = "LVD-142M without labels"
     timm = "vit_small_patch14_dinov2"
-    width = _WIDTH
-    version = 1
+    widths = (384,) * 12
     weights = Weights(
         "facebook/dinov2-small",
         "Apache-2.0",
         revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
         sha256="ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
     )
-    epsilon = 1e-6
-
-    def features(self, net: Layers) -> str:
-        tokens = _embed(net)
-        for index in range(_DEPTH):
-            tokens = _layer(net, tokens, f"encoder.layer.{index}", last=index == _DEPTH - 1)
-        return net.graph.add("Flatten", _normalise(net, tokens, "layernorm"))
 
 
-def _embed(net: Layers) -> str:
-    """`(batch, 1 + patches, width)` tokens; the class token comes first."""
-    add = net.graph.add
-    patches = net.stem(net.filters("embeddings.patch_embeddings.projection"), _PATCH, pad=0)
-    learned = net.tensors["embeddings.position_embeddings"][0]
-    first = learned[:1] + net.tensors["embeddings.cls_token"][0]
-    tokens = add("Transpose", add("Reshape", patches, [0, _WIDTH, -1]), perm=[0, 2, 1])
-    positions = np.vstack([first, _resample(learned[1:], net.graph.size // _PATCH)])
-    return add("Add", add("Pad", tokens, [0, 1, 0, 0, 0, 0]), positions)
+@dataclass(frozen=True)
+class DinoV2Base(_Dino):
+    """DINOv2-base: its class token, after the last normalisation."""
+
+    name = "dinov2-base"
+    title = "DINOv2 ViT-B/14"
+    timm = "vit_base_patch14_dinov2"
+    widths = (768,) * 12
+    weights = Weights(
+        "facebook/dinov2-base",
+        "Apache-2.0",
+        revision="f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+        sha256="d73036b56966966d07975d696bde331762f37297e2f095de8cea0040c3aa0841",
+    )
 
 
-def _resample(positions: Array, side: int) -> Array:
-    """Bicubic position embeddings for another grid of patches."""
-    grids = positions.T.reshape(_WIDTH, isqrt(len(positions)), -1)
-    resized = [cv2.resize(grid, (side, side), interpolation=cv2.INTER_CUBIC) for grid in grids]
-    return np.reshape(resized, (_WIDTH, -1)).T
+@dataclass(frozen=True)
+class RadDino(_Dino):
+    """RAD-DINO, which is DINOv2-base trained further on chest radiographs: its class token."""
 
-
-def _layer(net: Layers, tokens: str, name: str, *, last: bool) -> str:
-    add = net.graph.add
-    context = queries = _normalise(net, tokens, f"{name}.norm1")
-    if last:  # only the class token of the last layer is used
-        tokens, queries = (add("Slice", value, [0], [1], [1]) for value in (tokens, context))
-    attended = _attend(net, queries, context, f"{name}.attention.attention")
-    scale = net.tensors[f"{name}.layer_scale1.lambda1"]
-    tokens = add("Add", tokens, _linear(net, attended, f"{name}.attention.output.dense", scale))
-    hidden = add("Gelu", _linear(net, _normalise(net, tokens, f"{name}.norm2"), f"{name}.mlp.fc1"))
-    scale = net.tensors[f"{name}.layer_scale2.lambda1"]
-    return add("Add", tokens, _linear(net, hidden, f"{name}.mlp.fc2", scale))
-
-
-def _attend(net: Layers, queries: str, context: str, name: str) -> str:
-    add = net.graph.add
-
-    def heads(tokens: str, order: list[int]) -> str:
-        return add("Transpose", add("Reshape", tokens, [0, 0, _HEADS, -1]), perm=order)
-
-    query = heads(_linear(net, queries, f"{name}.query", (_WIDTH / _HEADS) ** -0.5), [0, 2, 1, 3])
-    key = heads(_linear(net, context, f"{name}.key"), [0, 2, 3, 1])
-    value = heads(_linear(net, context, f"{name}.value"), [0, 2, 1, 3])
-    mixed = add("MatMul", add("Softmax", add("MatMul", query, key)), value)
-    return add("Reshape", add("Transpose", mixed, perm=[0, 2, 1, 3]), [0, 0, _WIDTH])
-
-
-def _linear(net: Layers, tokens: str, name: str, scale: Array | float = 1.0) -> str:
-    product = net.graph.add("MatMul", tokens, net.tensors[f"{name}.weight"].T * scale)
-    return net.graph.add("Add", product, net.tensors[f"{name}.bias"] * scale)
-
-
-def _normalise(net: Layers, tokens: str, name: str) -> str:
-    weight, bias = net.tensors[f"{name}.weight"], net.tensors[f"{name}.bias"]
-    return net.graph.add("LayerNormalization", tokens, weight, bias, epsilon=net.epsilon)
+    name = "rad-dino"
+    title = "RAD-DINO ViT-B/14"
+    pretraining = "LVD-142M and then on MIMIC-CXR, CheXpert, ChestX-ray14, PadChest and BRAX, without labels"
+    timm = "vit_base_patch14_dinov2"
+    widths = (768,) * 12
+    weights = Weights("microsoft/rad-dino", "MIT")
+    normalisation = Normalisation((0.5307,) * 3, (0.2583,) * 3)
+    size: int = 518

@@ -9,10 +9,13 @@ import numpy as np
 from featurekit.plugin import Array
 
 INPUT = "image"
+_RUNTIME = "com.microsoft"
+_LARGEST_WEIGHT = 63
+"""Without VNNI, a processor adds two products of a byte and a weight in 16 bits, which 2 × 255 × 127 would overflow."""
 
 
 class Graph:
-    """Takes `(batch, size, size)` 8-bit grey levels, named `INPUT`, and gives `(batch, width)` features."""
+    """Takes `(batch, size, size)` 8-bit grey levels, named `INPUT`, and gives features or layers' maps."""
 
     def __init__(self, size: int) -> None:
         import onnx
@@ -34,17 +37,25 @@ class Graph:
         self._model.graph.node.append(onnx.helper.make_node(operator, names, [result], result, **attributes))
         return result
 
+    def integer_product(self, values: str, weight: Array, bias: Array) -> str:
+        """`values @ weight + bias` in integers. `values` are rounded to 8 bits over the range of the whole batch."""
+        if all(known.domain != _RUNTIME for known in self._model.opset_import):
+            self._model.opset_import.add(domain=_RUNTIME, version=1)
+        steps = np.maximum(np.abs(weight).max(axis=0), 1e-30) / _LARGEST_WEIGHT
+        rounded = np.rint(weight / steps).astype(np.int8)
+        return self.add("DynamicQuantizeMatMul", values, rounded, steps, "", bias, domain=_RUNTIME)
+
     def grey_levels(self) -> str:
         """The input as `(batch, 1, size, size)` floats from 0 to 255."""
         import onnx
 
         return self.add("Unsqueeze", self.add("Cast", INPUT, to=onnx.TensorProto.FLOAT), [1])
 
-    def finish(self, features: str) -> bytes:
+    def finish(self, *outputs: str, axes: int = 2) -> bytes:
         import onnx
 
-        self._model.graph.output.append(
-            onnx.helper.make_tensor_value_info(features, onnx.TensorProto.FLOAT, [None, None])
+        self._model.graph.output.extend(
+            onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None] * axes) for name in outputs
         )
         return bytes(self._model.SerializeToString())
 
@@ -52,7 +63,8 @@ class Graph:
         import onnx
 
         name = f"constant{len(self._model.graph.initializer)}"
-        values = values.astype(np.float32 if values.dtype.kind == "f" else np.int64, copy=False)
+        if values.dtype != np.int8:
+            values = values.astype(np.float32 if values.dtype.kind == "f" else np.int64, copy=False)
         self._model.graph.initializer.append(onnx.numpy_helper.from_array(values, name))
         return name
 

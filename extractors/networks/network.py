@@ -6,12 +6,12 @@ import re
 import threading
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
@@ -24,8 +24,10 @@ from featurekit.plugin import (
     Image,
     ImageError,
     Mask,
+    Patches,
     Runner,
     StoreError,
+    added_key,
     loading,
     open_session,
     publishing,
@@ -34,9 +36,12 @@ from featurekit.plugin import (
 )
 
 from .graph import INPUT
+from .pooling import POOLINGS
 
-Infer: TypeAlias = Callable[[Array], Array]
-"""From `(batch, size, size)` images to `(batch, width)` rows."""
+Infer: TypeAlias = Callable[[Array], Iterable[Any]]
+"""From `(batch, size, size)` images to a result for each."""
+
+Pool: TypeAlias = Literal["none", "lungs", "relative"]
 
 MIN_SIZE = 32
 _OUT_OF_MEMORY = re.compile(r"failed to allocate|out of memory|alloc_failed|bad_alloc|available memory", re.I)
@@ -54,19 +59,19 @@ class Batches:
         self._infer = infer
         self._lock = threading.Lock() if exclusive else nullcontext()
 
-    def __call__(self, inputs: Array) -> Array:
-        rows: list[Array] = []
+    def __call__(self, inputs: Array) -> list[Any]:
+        rows: list[Any] = []
         while len(rows) < len(inputs):
             with self._lock:
                 rows.extend(self._attempt(inputs[len(rows) : len(rows) + self.size]))
-        return np.stack(rows)
+        return rows
 
-    def _attempt(self, inputs: Array) -> list[Array]:
-        """A row for each input, or none if the batch had to shrink."""
+    def _attempt(self, inputs: Array) -> list[Any]:
+        """A result for each input, or none if the batch had to shrink."""
         batch = np.zeros((self.size, *inputs.shape[1:]), inputs.dtype)
         batch[: len(inputs)] = inputs
         try:
-            return list(self._infer(batch)[: len(inputs)])
+            return list(self._infer(batch))[: len(inputs)]
         except Exception as error:  # ONNX Runtime's errors share no base class
             if not _OUT_OF_MEMORY.search(str(error)):
                 raise
@@ -95,23 +100,29 @@ class Network(Extractor):
 
     def start(self, device: Device) -> Runner:
         device = resolve_device(device)
-        batches = Batches(*self.open(device), exclusive=device == "cuda")
-
-        def run(images: Sequence[Image], masks: Sequence[Mask | None]) -> Array:
-            return batches(np.stack([self._input(*pair) for pair in zip(images, masks, strict=True)]))
-
-        return Runner(run, device, batches.size)
+        return self._runner_of(Batches(*self.open(device), exclusive=device == "cuda"), device)
 
     def __call__(self, image: Image, mask: Mask | None) -> Array:
-        return np.asarray(self._runner.run([image], [mask])[0])
+        return np.asarray(self._runner_of(self._on_cpu, "cpu").run([image], [mask])[0])
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the sessions, which can be neither pickled nor copied."""
-        return {key: value for key, value in vars(self).items() if key not in ("_runner", "_unpooled")}
+        return {key: value for key, value in vars(self).items() if key not in ("_on_cpu", "_unpooled")}
 
     @cached_property
-    def _runner(self) -> Runner:
-        return self.start("cpu")
+    def _on_cpu(self) -> Batches:
+        return Batches(*self.open("cpu"), exclusive=False)
+
+    def _runner_of(self, batches: Batches, device: str) -> Runner:
+        def run(images: Sequence[Image], masks: Sequence[Mask | None]) -> Array:
+            results = batches(np.stack([self._input(*pair) for pair in zip(images, masks, strict=True)]))
+            return np.stack(list(map(self._row, results, masks)))
+
+        return Runner(run, device, batches.size)
+
+    def _row(self, result: Any, mask: Mask | None) -> Array:
+        """An image's vector, from what the model gave for it."""
+        return np.asarray(result)
 
     def _input(self, image: Image, mask: Mask | None) -> Array:
         if image.shape != (self.size, self.size):
@@ -120,11 +131,76 @@ class Network(Extractor):
 
 
 @dataclass(frozen=True)
-class BuiltNetwork(Network):
-    """A network whose model is built on first use and then cached. It has the input and output of a `Graph`."""
+class PoolingNetwork(Network):
+    """A network with maps or tokens. With `pool=`, its model gives each layer's `(rows, columns, width)` maps."""
+
+    pool: Pool = added_key("none", kw_only=True)
+    """`lungs`: the mean and deviation in the lungs. `relative`: each lung's mean is against its surroundings."""
+
+    def mask_name(self) -> str | None:
+        return self.mask or ("lungs" if self.pools else None)
+
+    @property
+    def pools(self) -> bool:
+        return self.pool != "none"
+
+    def patches(self, image: Image, mask: Mask | None) -> Sequence[Patches] | None:
+        if not self.pools:
+            return None
+        (layers,) = self._on_cpu(self._input(image, mask)[None])
+        return [each.patches(maps, self._region(mask)) for maps in layers for each in POOLINGS[self.pool].statistics]
+
+    def _row(self, result: Any, mask: Mask | None) -> Array:
+        if not self.pools:
+            return super()._row(result, mask)
+        return np.concatenate(
+            [each(maps, self._region(mask)) for maps in result for each in POOLINGS[self.pool].statistics]
+        )
+
+    @property
+    def _span(self) -> int:
+        """The pixels along each side that its maps stand for."""
+        return self.size
+
+    def _region(self, mask: Mask | None) -> Mask:
+        """With no mask, all patches count alike."""
+        span = self._span
+        return mask[:span, :span] if mask is not None and mask[:span, :span].any() else np.ones((span, span), np.bool_)
+
+    def _input(self, image: Image, mask: Mask | None) -> Array:
+        """Only `mask=` blanks. The mask that `pool=` asks for by itself just weighs the patches."""
+        return super()._input(image, None if self.pools and self.mask is None else mask)
+
+    def _pooling_description(self) -> str:
+        region = "the segmented lungs" if self.mask is None and self.region == "inside" else "the measured region"
+        return f"{POOLINGS[self.pool].description.format(region=region)}, weighted by each position's area there, of"
+
+
+@dataclass(frozen=True)
+class BuiltNetwork(PoolingNetwork):
+    """A network whose model is built on first use and then cached. It has the input and outputs of a `Graph`."""
 
     graph_version: ClassVar[int]
     """Raise it when the same weights would give another graph."""
+
+    layers: str | None = added_key(None, kw_only=True)
+    """The layers that `pool=` pools, counted from 1, such as `6,9,12`. The default is the last."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.layers is None:
+            return
+        words = [word.strip() for word in str(self.layers).split(",")]
+        require(
+            all(word.isdecimal() and int(word) for word in words),
+            f"layers={self.layers} is not allowed; give numbers from 1 with commas between, such as layers=3,4",
+        )
+        require(self.pools, f"layers={self.layers} needs pooling; add pool=lungs, or give layers=none")
+        object.__setattr__(self, "layers", ",".join(map(str, sorted(set(map(int, words))))))
+
+    @property
+    def chosen_layers(self) -> tuple[int, ...]:
+        return tuple(map(int, self.layers.split(","))) if self.layers else ()
 
     @abstractmethod
     def build(self) -> bytes:
@@ -135,17 +211,32 @@ class BuiltNetwork(Network):
         what, remedy = (self.name, "check its weights") if isinstance(model, bytes) else (model, "delete it")
         with loading(what, remedy):
             session = open_session(model, device)
-        return lambda images: session.run(None, {INPUT: images})[0], usual_batch(device)
+
+        def infer(images: Array) -> Iterable[Any]:
+            outputs = session.run(None, {INPUT: images})
+            return zip(*outputs, strict=True) if self.pools else list(outputs[0])
+
+        return infer, usual_batch(device)
 
     def feature_map(self, image: Image, mask: Mask | None) -> Array | None:
-        if self._unpooled is None:
+        if self.pools or self._unpooled is None:
             return None
         return np.asarray(self._unpooled.run(None, {INPUT: self._input(image, mask)[None]})[0][0])
 
+    def _require_trainable(self) -> None:
+        require(
+            not self.pools and self.crop == "none",
+            f"{self.name} cannot be trained with pool= or crop=; leave those out",
+        )
+
     def _graph(self) -> Path | bytes:
         # One graph serves every device. "cpu" is in the key so that timm's exports by 0.2.0 are still found.
-        key = self.graph_version, self.version, self.fingerprint(), self.size, "cpu"
+        key = self.graph_version, self.version, self.fingerprint(), self.size, "cpu", *self._variant()
         return cached_graph(self.name, key, self.build)
+
+    def _variant(self) -> tuple[object, ...]:
+        """Whatever else shapes the graph."""
+        return (self.chosen_layers,) if self.pools else ()
 
     @cached_property
     def _unpooled(self) -> Any:

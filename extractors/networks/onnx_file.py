@@ -78,6 +78,18 @@ def average(values: Array, layout: Layout) -> Array:
     return np.asarray(values.reshape(len(values), -1, values.shape[-1]).mean(axis=1))
 
 
+def as_maps(values: Array, layout: Layout) -> Array | None:
+    """A batch of maps or tokens as `(batch, rows, columns, width)`, if it is one. Other tokens precede the patches."""
+    if layout == "first":
+        values = np.moveaxis(values, 1, -1)
+    if values.ndim == 3:
+        for extra in _EXTRA_TOKENS:
+            if _is_square(count := values.shape[1] - extra):
+                values = values[:, extra:].reshape(len(values), isqrt(count), isqrt(count), -1)
+                break
+    return values if values.ndim == 4 and values.shape[1] * values.shape[2] > 1 else None
+
+
 class Declared(NamedTuple):
     """The declared type and shape of an input or an output."""
 

@@ -1,5 +1,6 @@
 """ResNets (He et al., CVPR 2016) with the weights of Wightman, Touvron & Jégou (2021)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -15,12 +16,12 @@ class _ResNet(Backbone):
     convs: ClassVar[int] = 3
     """Convolutions in a block. The last but one is the 3×3 that has the block's stride."""
 
-    def features(self, net: Layers) -> str:
+    def stages(self, net: Layers) -> Iterator[str]:
         maps = net.pool("MaxPool", net.relu(net.stem(net.filters("conv1", "bn1"), 2)), 3, 2, pad=1)
         for stage, count in enumerate(self.blocks, 1):
             for index in range(count):
                 maps = self._block(net, maps, f"layer{stage}.{index}", 2 if stage > 1 and index == 0 else 1)
-        return net.average(maps)
+            yield maps
 
     def _block(self, net: Layers, maps: str, name: str, stride: int) -> str:
         branch = maps
@@ -39,7 +40,7 @@ class ResNet18(_ResNet):
 
     name = "resnet18"
     title = "ResNet-18"
-    width = 512
+    widths = (64, 128, 256, 512)
     blocks = (2, 2, 2, 2)
     convs = 2
     weights = Weights(
@@ -56,7 +57,7 @@ class ResNet50(_ResNet):
 
     name = "resnet50"
     title = "ResNet-50"
-    width = 2048
+    widths = (256, 512, 1024, 2048)
     groups = ("all",)
     blocks = (3, 4, 6, 3)
     weights = Weights(
@@ -73,6 +74,6 @@ class ResNet101(_ResNet):
 
     name = "resnet101"
     title = "ResNet-101"
-    width = 2048
+    widths = (256, 512, 1024, 2048)
     blocks = (3, 4, 23, 3)
     weights = Weights("timm/resnet101.a1h_in1k", "Apache-2.0")

@@ -19,6 +19,7 @@ from .weights import file_sha256, local_weights, source_of
 
 _EXPORT = (sys.executable, "-P", "-m", "featurekit.training.timm_export")
 _POOLINGS = {"avg": "global average pooling", "token": "taking the class token", "map": "attention pooling"}
+_OWN_POOLING = "the model's own pooling"
 _DATASETS = {
     **{f"in{size}": f"ImageNet-{size}" for size in ("1k", "12k", "21k", "22k")},
     **{"laion2b": "LAION-2B", "laion400m": "LAION-400M", "datacomp1b": "DataComp-1B", "webli": "WebLI"},
@@ -46,13 +47,16 @@ class TimmModel(BuiltNetwork):
         return local_weights(self.model) or local_weights(self.model, ".pth")
 
     def description(self) -> str:
+        which = f"the stages or blocks {self.layers} (counted from 1)" if self.layers else "the last stage or block"
+        maps = f"{self._pooling_description()} the maps or patch tokens after {which}" if self.pools else None
         try:
             config = _configuration(self.model)
         except FeaturekitError:  # stored features can be read where timm is not installed
-            return f"the pooled features of timm's pretrained {self.model}, from grey levels normalised as it specifies"
-        pooling = _POOLINGS.get(config["pooling"], "the model's own pooling")
+            what = maps or "the pooled features"
+            return f"{what} of timm's pretrained {self.model}, from grey levels normalised as it specifies"
+        pooling = "" if maps else f", after {_POOLINGS.get(config['pooling'], _OWN_POOLING)}"
         return (
-            f"the input of the classifier of {config['architecture']}, after {pooling} "
+            f"{maps or 'the input of the classifier'} of {config['architecture']}{pooling} "
             f"(weights {source_of(config['source'], self._local)}, pretrained {_pretraining(config['tag'] or '')}), "
             f"from {Normalisation(config['mean'], config['std']).description()}"
         )
@@ -64,12 +68,15 @@ class TimmModel(BuiltNetwork):
         return ",".join([self.model, *releases[:1], *([file_sha256(local)] if local else [])])
 
     def pretrained(self) -> Pretrained:
+        self._require_trainable()
         built = self._graph()
         return Pretrained(self.model, self._local, lambda: contents(built))
 
     def build(self) -> bytes:
-        local = self._local
-        return _run_timm("export", self.model, str(self.size), *([str(local)] if local else []))
+        source = str(self.size), str(self._local or "")
+        if self.pools:
+            return _run_timm("export-maps", self.model, *source, *map(str, self.chosen_layers))
+        return _run_timm("export", self.model, *source)
 
 
 @cache

@@ -1,6 +1,6 @@
 """Features from a user's own ONNX model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -11,8 +11,8 @@ import numpy as np
 from featurekit.plugin import Array, Device, SpecError, added_key, first_line, require
 
 from .graph import IMAGENET
-from .network import Infer, Network, usual_batch
-from .onnx_file import Input, Layout, OnnxFile, average, like_input, output_layout, possible_inputs, read_onnx
+from .network import Infer, PoolingNetwork, usual_batch
+from .onnx_file import Input, Layout, OnnxFile, as_maps, average, like_input, output_layout, possible_inputs, read_onnx
 from .weights import file_sha256
 
 _SCALES = {
@@ -21,6 +21,7 @@ _SCALES = {
     "signed": ((0.5,) * 3, (0.5,) * 3),
     "bytes": ((0,) * 3, (1 / 255,) * 3),
 }
+_AVERAGED = "averaged over any positions or tokens, "
 _TYPES = {"float": np.float32, "float16": np.float16, "double": np.float64}
 
 
@@ -33,7 +34,7 @@ class _Layouts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class UserOnnx(Network):
+class UserOnnx(PoolingNetwork):
     """An output of your own ONNX model, given as path=FILE."""
 
     name = "onnx"
@@ -58,9 +59,10 @@ class UserOnnx(Network):
     def description(self) -> str:
         output = f"the output '{self.output}'" if self.output else "the first output"
         levels = {"unit": "0-1", "signed": "-1 to 1", "bytes": "0-255"}.get(self.scale)
+        output, pooling = (f"{self._pooling_description()} {output}", "") if self.pools else (output, _AVERAGED)
         return (
             f"{output} of the authors' ONNX model {self._file.name} (SHA-256 {file_sha256(self._file)[:12]}), "
-            "averaged over any positions or tokens, from grey levels scaled to "
+            f"{pooling}from grey levels scaled to "
             + (levels or "0-1 and normalised by ImageNet's means and standard deviations")
         )
 
@@ -78,7 +80,19 @@ class UserOnnx(Network):
         model = read_onnx(self._file)
         chosen = _layouts_of(self, model)
         run = self._forward(model, model.open(device), chosen.input)
-        return lambda images: average(run(images), chosen.output), model.batch or usual_batch(device)
+
+        def infer(images: Array) -> Iterable[Any]:
+            values = run(images)
+            if not self.pools:
+                return list(average(values, chosen.output))
+            if (maps := as_maps(values, chosen.output)) is None:
+                raise SpecError(
+                    f"{self.path} gives {list(values.shape[1:])} for each image, which is no grid of patches; "
+                    "name its maps or tokens with output=, or leave out pool="
+                )
+            return [[each] for each in maps]
+
+        return infer, model.batch or usual_batch(device)
 
     @property
     def _file(self) -> Path:

@@ -1,5 +1,6 @@
 """VGG networks (Simonyan & Zisserman, ICLR 2015) with torchvision's weights."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -11,20 +12,21 @@ from .weights import Weights
 @dataclass(frozen=True)
 class _Vgg(Backbone):
     version = 1
-    width = 512
+    widths = (64, 128, 256, 512, 512)
     convs: ClassVar[tuple[int, int, int, int, int]]
     """Convolutions before each pooling."""
 
-    def features(self, net: Layers) -> str:
-        maps = net.stem(net.filters("features.0"))
-        index = 2  # the weights are numbered over all layers, with ReLUs and poolings
-        for count in (self.convs[0] - 1, *self.convs[1:]):
-            for _ in range(count):
-                maps = net.conv(net.relu(maps), net.filters(f"features.{index}"))
+    def stages(self, net: Layers) -> Iterator[str]:
+        maps, index = "", 0  # the weights are numbered over all layers, with ReLUs and poolings
+        for count in self.convs:
+            for number in range(1, count + 1):
+                filters = net.filters(f"features.{index}")
+                maps = net.conv(maps, filters) if index else net.stem(filters)
+                # Pooling goes ahead of the ReLU, which then has a quarter of the work.
+                maps = net.relu(net.pool("MaxPool", maps, 2, 2) if number == count else maps)
                 index += 2
-            maps = net.pool("MaxPool", maps, 2, 2)  # ahead of the ReLU, which then has a quarter of the work
+            yield maps
             index += 1
-        return net.average(net.relu(maps))
 
 
 @dataclass(frozen=True)

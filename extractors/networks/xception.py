@@ -1,5 +1,6 @@
 """Xception (Chollet, CVPR 2017), in the aligned 41-layer form of Chen et al. (ECCV 2018)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .backbone import Backbone
@@ -16,22 +17,24 @@ class Xception(Backbone):
 
     name = "xception"
     title = "aligned Xception-41"
-    width = 2048
+    widths = (128, 256, 728, 2048)
     version = 1
     weights = Weights("timm/xception41.tf_in1k", "Apache-2.0")
     normalisation = Normalisation((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))
     epsilon = 1e-3
     size: int = 299
 
-    def features(self, net: Layers) -> str:
+    def stages(self, net: Layers) -> Iterator[str]:
         maps = net.relu(net.stem(net.filters("stem.0.conv", "stem.0.bn"), 2))
         maps = net.relu(net.conv(maps, net.filters("stem.1.conv", "stem.1.bn")))
         for index, stride in enumerate(_STRIDES):
+            if index and stride > 1:  # a stage is the blocks of one resolution
+                yield maps
             maps = _block(net, maps, f"blocks.{index}", stride)
         for number in (1, 2, 3):
             for part in ("dw", "pw"):
                 maps = net.relu(_half(net, maps, f"blocks.{len(_STRIDES)}.stack.conv{number}", part))
-        return net.average(maps)
+        yield maps
 
 
 def _block(net: Layers, maps: str, name: str, stride: int) -> str:

@@ -3,6 +3,7 @@
 The `timm` extractor runs this, and shows its last line on failure.
 
 python -m featurekit.training.timm_export export TARGET NAME SIZE [WEIGHTS]
+python -m featurekit.training.timm_export export-maps TARGET NAME SIZE WEIGHTS [LAYER ...]
 python -m featurekit.training.timm_export describe TARGET NAME
 """
 
@@ -32,8 +33,24 @@ class OnGreyLevels(torch.nn.Module):
         )
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:
-        features: torch.Tensor = self.model((image[:, None].float() / 255 - self.mean) / self.deviation)
+        features: torch.Tensor = self.model(self.normalised(image))
         return features.flatten(1)
+
+    def normalised(self, image: torch.Tensor) -> torch.Tensor:
+        return (image[:, None].float() / 255 - self.mean) / self.deviation
+
+
+class _Maps(torch.nn.Module):
+    """Gives some layers' `(batch, rows, columns, width)` maps or patch tokens, and runs no later layer."""
+
+    def __init__(self, network: OnGreyLevels, layers: list[int]) -> None:
+        super().__init__()
+        self.network, self.indices = network, [layer - 1 for layer in layers] or [-1]
+
+    def forward(self, image: torch.Tensor) -> list[torch.Tensor]:
+        how = {"indices": self.indices, "norm": True, "stop_early": True, "intermediates_only": True}
+        layers = self.network.model.forward_intermediates(self.network.normalised(image), **how)
+        return [maps.permute(0, 2, 3, 1) for maps in layers]
 
 
 @contextmanager
@@ -76,6 +93,15 @@ def export(name: str, size: str, weights: str | None = None) -> bytes:
     return graph(load(name, int(size), weights), int(size))
 
 
+def export_maps(name: str, size: str, weights: str, *layers: str) -> bytes:
+    maps = _Maps(load(name, int(size), weights), list(map(int, layers)))
+    example = torch.zeros(2, int(size), int(size), dtype=torch.uint8)
+    with _step("timm does not give those maps", "change layers= or size=, or leave out pool="):
+        with torch.no_grad():  # the exporter would bury timm's own message
+            maps.eval()(example)
+        return bytes(to_onnx(maps, example, "maps", any_batch=True).SerializeToString())
+
+
 def describe(name: str) -> bytes:
     """What timm knows of a model without its weights."""
     config = _config(name)
@@ -88,8 +114,9 @@ def describe(name: str) -> bytes:
 
 
 def main(task: str, target: str, *arguments: str) -> None:
+    tasks: dict[str, Callable[..., bytes]] = {"describe": describe, "export": export, "export-maps": export_maps}
     try:
-        Path(target).write_bytes(describe(*arguments) if task == "describe" else export(*arguments))
+        Path(target).write_bytes(tasks[task](*arguments))
     except FeaturekitError as error:
         sys.exit(str(error))
 

@@ -11,8 +11,10 @@ from seeds import generator
 
 from featurekit.features.registry import extractor_class
 
-PINNED = ["resnet18", "resnet50", "vgg16", "densenet201", "dinov2"]
-BACKBONES = [*PINNED, "resnet101", "vgg19", "densenet169", "xception"]
+PINNED = ["resnet18", "resnet50", "vgg16", "densenet201", "dinov2", "dinov2-base"]
+BACKBONES = [*PINNED, "resnet101", "vgg19", "densenet169", "xception", "rad-dino"]
+TRANSFORMERS = {"dinov2": 384, "dinov2-base": 128, "rad-dino": 64, "chest": 64}
+"""The width of each one's random weights. Narrow ones are quick, and show that the sizes are read from them."""
 ATTENTION = {
     "q_proj": "attention.query",
     "k_proj": "attention.key",
@@ -29,13 +31,13 @@ def pictures(count, size):
     return levels.astype(np.uint8)
 
 
-def skeleton(name):
+def skeleton(name, width=None):
     """The reference architecture, without weights."""
     torch = pytest.importorskip("torch")
     torch.set_num_threads(1)
-    if name == "dinov2":
-        transformers = pytest.importorskip("transformers")
-        config = transformers.Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
+    if name in TRANSFORMERS:
+        transformers, width = pytest.importorskip("transformers"), width or TRANSFORMERS[name]
+        config = transformers.Dinov2Config(hidden_size=width, num_attention_heads=width // 64, image_size=518)
         with torch.device("meta"):
             return transformers.Dinov2Model(config).eval()
     timm = pytest.importorskip("timm")
@@ -45,21 +47,46 @@ def skeleton(name):
     return model.eval()
 
 
-def reference_features(name, tensors, images):
-    model = skeleton(name)
+def _loaded(name, tensors, images):
+    """The reference with these weights, and its input."""
+    model = skeleton(name, len(tensors["layernorm.bias"]) if name in TRANSFORMERS else None)
     import torch
 
     state = {key: torch.from_numpy(value) for key, value in tensors.items()}
-    if name == "dinov2":
+    if name in TRANSFORMERS:
         model = type(model).from_pretrained(None, config=model.config, state_dict=state)
     else:
         model.load_state_dict({key: state[key] for key in model.state_dict()}, assign=True)
     config = getattr(model, "pretrained_cfg", {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)})
+    config = {"mean": [0.5307], "std": [0.2583]} if name == "rad-dino" else config
     mean, deviation = (torch.tensor(config[key])[:, None, None] for key in ("mean", "std"))
-    batch = (torch.from_numpy(images)[:, None] / 255 - mean) / deviation
-    with torch.inference_mode():
-        rows = model(batch).pooler_output if name == "dinov2" else model.forward_features(batch).mean((2, 3))
-    return rows.numpy()
+    return model.requires_grad_(False), ((torch.from_numpy(images)[:, None] / 255 - mean) / deviation).expand(
+        -1, 3, -1, -1
+    )
+
+
+def reference_features(name, tensors, images):
+    model, batch = _loaded(name, tensors, images)
+    return (model(batch).pooler_output if name in TRANSFORMERS else model.forward_features(batch).mean((2, 3))).numpy()
+
+
+def reference_maps(name, tensors, images):
+    """The `(images, rows, columns, width)` maps of each stage or block."""
+    model, batch = _loaded(name, tensors, images)
+    if name in TRANSFORMERS:
+        blocks, side = model(batch, output_hidden_states=True).hidden_states[1:], images.shape[1] // 14
+        return [model.layernorm(tokens)[:, 1:].unflatten(1, (side, side)).numpy() for tokens in blocks]
+    ends = {
+        "res": [f"layer{number}" for number in (1, 2, 3, 4)],
+        "vgg": [module for module, layer in model.named_modules() if type(layer).__name__ == "MaxPool2d"],
+        "den": [*(f"features.denseblock{number}" for number in (1, 2, 3)), "features.norm5"],
+        "xce": [f"blocks.{number}" for number in (0, 1, 10, 12)],
+    }
+    stages = []
+    for module in ends[name[:3]]:
+        model.get_submodule(module).register_forward_hook(lambda _, __, maps: stages.append(maps.clone()))
+    model.forward_features(batch)
+    return [maps.permute(0, 2, 3, 1).numpy() for maps in stages]
 
 
 def published_name(key):
@@ -95,6 +122,8 @@ def install(name, tensors, folder, monkeypatch):
     """The network's class, reading these tensors from the local folder."""
     network = extractor_class(name)
     monkeypatch.setattr(network, "weights", replace(network.weights, sha256=None))
+    if name in TRANSFORMERS:
+        monkeypatch.setattr(network, "widths", (len(tensors["layernorm.bias"]),) * 12)
     save_file(tensors, folder / f"{network.weights.repository.partition('/')[2]}.safetensors")
     return network
 

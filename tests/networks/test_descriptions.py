@@ -15,8 +15,8 @@ IMAGENET = "means (0.485, 0.456, 0.406) and standard deviations (0.229, 0.224, 0
 @pytest.mark.parametrize("name", BACKBONES)
 def test_a_built_in_network_gives_its_weights_pretraining_layer_and_normalisation(name):
     network = parse(name)
-    data, layer = ("LVD-142M", "class token") if name == "dinov2" else ("ImageNet-1k", "global average")
-    levels = "means (0.5, 0.5, 0.5)" if name == "xception" else IMAGENET
+    data, layer = ("LVD-142M", "class token") if "dino" in name else ("ImageNet-1k", "global average")
+    levels = {"xception": "means (0.5, 0.5, 0.5)", "rad-dino": "means (0.5307, 0.5307, 0.5307)"}.get(name, IMAGENET)
     for fact in (network.weights.repository, data, layer, levels):
         assert fact in network.description()
 

@@ -72,8 +72,8 @@ def test_a_model_saved_without_a_key_gets_the_features_that_it_was_fitted_on(tmp
 @pytest.fixture
 def weights(tmp_path, monkeypatch):
     """`vgg19` has two layers here. These are two files of weights for it."""
-    monkeypatch.setattr(Vgg19, "features", Tiny.features)
-    monkeypatch.setattr(Vgg19, "width", Tiny.width)
+    monkeypatch.setattr(Vgg19, "stages", Tiny.stages)
+    monkeypatch.setattr(Vgg19, "widths", Tiny.widths)
     files = []
     for seed in (0, 1):
         save_tiny(tmp_path, seed)

@@ -13,7 +13,7 @@ from featurekit.features.registry import extractor_class
 from featurekit.plugin import FeaturekitError
 
 pytestmark = pytest.mark.usefixtures("hub", "folder")
-UNPINNED = ["resnet101", "vgg19", "densenet169", "xception"]
+UNPINNED = ["resnet101", "vgg19", "densenet169", "xception", "rad-dino"]
 
 
 def save(path, value):
@@ -27,7 +27,7 @@ def sha256(contents):
 
 def test_pinned_fingerprints_need_no_weights_and_tell_the_networks_apart(hub):
     pinned = set(BACKBONES) - set(UNPINNED)
-    assert len({extractor_class(name)().fingerprint() for name in pinned}) == len(pinned) == 5
+    assert len({extractor_class(name)().fingerprint() for name in pinned}) == len(pinned) == 6
     assert hub.requests == []
 
 
@@ -61,7 +61,7 @@ def test_unpinned_weights_are_known_by_their_hash_wherever_they_came_from(name, 
     hub.commit("2025-01-01", b"weights")
     hub.commit("2028-01-01", b"weights")  # an edit to the model card
     assert network.fingerprint() == sha256(b"weights")
-    local = folder / f"{network.weights.repository.removeprefix('timm/')}.safetensors"
+    local = folder / f"{network.weights.repository.partition('/')[2]}.safetensors"
     for contents in (b"weights", b"other weights"):
         local.write_bytes(contents)
         assert network.fingerprint() == sha256(contents)

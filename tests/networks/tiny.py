@@ -17,12 +17,13 @@ from featurekit.plugin import TRAINING_NOTE
 class Tiny(Backbone):
     name = "tiny"
     version = 1
-    width = 64
+    widths = (64, 64)
     weights = Weights("nobody/tiny", "MIT")
     size: int = 32
 
-    def features(self, net):
-        return net.average(net.relu(net.conv(net.relu(net.stem(net.filters("a"))), net.filters("b"))))
+    def stages(self, net):
+        yield (maps := net.relu(net.stem(net.filters("a"))))
+        yield net.relu(net.conv(maps, net.filters("b")))
 
 
 def save_tiny(folder, seed=0):

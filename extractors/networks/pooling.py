@@ -1,0 +1,101 @@
+"""Pool one layer's `(rows, columns, width)` maps over a region, such as the lungs.
+
+Sums are by `einsum`, not BLAS, whose last digits may depend on its number of threads.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from featurekit.plugin import Array, Mask, Patches
+
+_SURROUNDINGS = np.float32(0.75)
+"""The surroundings show what the scanner did to the whole image, but also vary by themselves, so not all is taken."""
+
+
+@dataclass(frozen=True)
+class Statistic(ABC):
+    """One value for each channel."""
+
+    name: str
+
+    @abstractmethod
+    def __call__(self, maps: Array, region: Mask) -> Array: ...
+
+    @abstractmethod
+    def patches(self, maps: Array, region: Mask) -> Patches:
+        """The same values, as a sum over the patches."""
+
+
+class _Mean(Statistic):
+    def __call__(self, maps: Array, region: Mask) -> Array:
+        return _sum(_weights(region, maps), maps)
+
+    def patches(self, maps: Array, region: Mask) -> Patches:
+        weights = _weights(region, maps)
+        return Patches(weights[..., None] * maps, weights)
+
+
+class _Deviation(Statistic):
+    """It rises where one part of the lungs is unlike the rest."""
+
+    def __call__(self, maps: Array, region: Mask) -> Array:
+        weights = _weights(region, maps)
+        return np.sqrt(_sum(weights, np.square(maps - _sum(weights, maps))))
+
+    def patches(self, maps: Array, region: Mask) -> Patches:
+        """A deviation is the mean squared distance from the mean, over that deviation."""
+        weights, deviation = _weights(region, maps), self(maps, region)
+        spread = np.square(maps - _sum(weights, maps)) / np.where(deviation > 0, deviation, np.inf)
+        return Patches(weights[..., None] * spread, weights)
+
+
+class _Side(Statistic):
+    """One lung against its surroundings. The sides meet in the middle of the region's box."""
+
+    def __call__(self, maps: Array, region: Mask) -> Array:
+        lung, around = self._weights(maps, region)
+        return _sum(lung - _SURROUNDINGS * around, maps)
+
+    def patches(self, maps: Array, region: Mask) -> Patches:
+        """The usual level of the surroundings goes with the lung, and what stands out from it stays where it is."""
+        lung, around = self._weights(maps, region)
+        usual = _sum(around, maps)
+        inside, outside = maps - _SURROUNDINGS * usual, _SURROUNDINGS * (maps - usual)
+        return Patches(lung[..., None] * inside - around[..., None] * outside, lung)
+
+    def _weights(self, maps: Array, region: Mask) -> tuple[Array, Array]:
+        start, _, width, _ = cv2.boundingRect(np.ascontiguousarray(region).view(np.uint8))
+        places = 2 * (np.arange(region.shape[1]) - start) + 1
+        half = places <= width if self.name == "right" else places >= width  # the patient's right
+        return _weights(region & half, maps), _weights(~region & half, maps)
+
+
+def _weights(region: Mask, maps: Array) -> Array:
+    """In proportion to each patch's share of the region, and zero if that is empty."""
+    shares = cv2.resize(region.astype(np.float32), maps.shape[1::-1], interpolation=cv2.INTER_AREA)
+    return np.asarray(shares / (shares.sum() or 1))
+
+
+def _sum(weights: Array, maps: Array) -> Array:
+    return np.asarray(np.einsum("rk,rkc->c", weights, maps))
+
+
+class Pooling(NamedTuple):
+    """A value of `pool=`."""
+
+    statistics: tuple[Statistic, ...]
+    description: str
+
+
+POOLINGS = {
+    "lungs": Pooling((_Mean("mean"), _Deviation("sd")), "the mean and the standard deviation inside {region}"),
+    "relative": Pooling(
+        (_Side("right"), _Side("left"), _Deviation("sd")),
+        "the standard deviation inside {region} and, for each side of the chest, the mean inside less 0.75 times "
+        "the mean outside",
+    ),
+}

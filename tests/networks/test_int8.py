@@ -1,0 +1,49 @@
+"""`precision=int8`."""
+
+import numpy as np
+import onnx
+import pytest
+from networks.references import install, pictures, random_tensors
+from seeds import draw_phantom
+
+from featurekit.extractors.networks import network as running
+from featurekit.features.spec import parse
+from featurekit.plugin import MissingWeightsError
+
+
+@pytest.fixture
+def narrow(folder, monkeypatch):
+    return install("dinov2-base", random_tensors("dinov2-base"), folder, monkeypatch)
+
+
+def cosines(first, second):
+    return (first * second).sum(axis=1) / np.linalg.norm(first, axis=1) / np.linalg.norm(second, axis=1)
+
+
+def test_rows_stay_close_and_do_not_depend_on_their_batch_even_beside_a_gpu(narrow, monkeypatch):
+    images, masks = pictures(3, 56), [None] * 3
+    exact = narrow(size=56).start("cpu").run(images, masks)
+    monkeypatch.setattr(running, "resolve_device", lambda device: "cpu" if device == "cpu" else "cuda")
+    runner = narrow(size=56, precision="int8").start("auto")
+    rows = runner.run(images, masks)
+    assert (runner.device, runner.batch) == ("cpu", 1)
+    assert np.array_equal(runner.run(images[2:], masks[2:]), rows[2:])
+    assert not np.array_equal(rows, exact)
+    assert cosines(rows, exact).min() > 0.99
+
+
+def test_no_pair_of_products_overflows_16_bits(narrow):
+    tensors = onnx.load_from_string(narrow(size=56, precision="int8").build()).graph.initializer
+    weights = [onnx.numpy_helper.to_array(each) for each in tensors if each.data_type == onnx.TensorProto.INT8]
+    assert len(weights) == 12 * 6
+    assert 2 * 255 * max(abs(each.astype(int)).max() for each in weights) < 2**15
+
+
+@pytest.mark.weights
+def test_pretrained_weights_keep_a_mean_cosine_of_099():
+    images = [draw_phantom("consolidation", number, size=112).image for number in range(4)]
+    try:
+        runners = [parse(f"dinov2:size=112,precision={kind}").start("cpu") for kind in ("float32", "int8")]
+    except MissingWeightsError as error:
+        pytest.skip(str(error))
+    assert cosines(*(runner.run(images, [None] * 4) for runner in runners)).mean() > 0.99
