@@ -19,4 +19,4 @@ class Chest(DinoV2):
 
     crop: Literal["none", "lungs"] = field(default="lungs", kw_only=True)
     pool: Pool = field(default="relative", kw_only=True)
-    layers: str | None = field(default="5,7,9", kw_only=True)
+    layers: str | None = field(default="5,7,8", kw_only=True)

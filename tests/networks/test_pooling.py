@@ -46,7 +46,7 @@ def tiny(folder):
         ("densenet169", 32, "lungs", (1, 2)),
         ("xception", 64, "lungs", (1, 2, 3)),
         ("dinov2-base", 56, "lungs", (1, 12)),
-        ("chest", 56, "relative", (5, 7, 9)),
+        ("chest", 56, "relative", (5, 7, 8)),
     ],
 )
 def test_pooled_layers_match_the_reference(name, size, pool, layers, folder, monkeypatch):
@@ -104,10 +104,10 @@ def test_chest_is_a_spec_of_dinov2_and_gives_a_row_where_no_lung_is_found(folder
     tensors = random_tensors("chest")
     for name in ("chest", "dinov2"):
         install(name, tensors, folder, monkeypatch)
-    chest, spelled = map(fk.extractor, ("chest:size=56", "dinov2:size=56,crop=lungs,pool=relative,layers=5,7,9"))
+    chest, spelled = map(fk.extractor, ("chest:size=56", "dinov2:size=56,crop=lungs,pool=relative,layers=5,7,8"))
     for image in (draw_phantom("consolidation", 0, size=96).image, pictures(1, 96)[0]):
         assert np.array_equal(chest(image), spelled(image))
-    assert "patch tokens after blocks 5, 7 and 9 of DINOv2" in parse("chest").description()
+    assert "patch tokens after blocks 5, 7 and 8 of DINOv2" in parse("chest").description()
 
 
 def test_layers_have_one_spelling_and_are_part_of_the_version():
