@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from ..datasets.dataset import Dataset
 from ..datasets.tasks import finding_matrix
-from ..evaluation.folds import FEWEST_GROUPS
+from ..learning.targets.base import FEWEST_GROUPS
 from ..support.text import some
 from .findings import NOT_CHECKED, Finding
 
