@@ -6,6 +6,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from joblib import Parallel, delayed
+from PIL import Image
 
 from featurekit.images.phantoms import CLASSES, draw_phantom
 
@@ -47,6 +49,20 @@ def generated(folder: Path, count: int) -> list[Path]:
         if not path.exists():
             path.write_bytes(cv2.imencode(".png", draw(number))[1].tobytes())
     return paths
+
+
+def enlarged(folder: Path, count: int, side: int) -> Path:
+    """Generated images at full size, with noise that makes their files about as large as those of ChestX-ray14."""
+
+    def write(number):
+        if not (path := folder / CLASSES[number % len(CLASSES)] / f"{number:06d}.png").exists():
+            image = cv2.resize(draw(number).astype(np.float32), (side, side), interpolation=cv2.INTER_CUBIC)
+            image += np.random.default_rng(number).standard_normal(image.shape, np.float32)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(image.clip(0, 255).astype(np.uint8)).save(path)
+
+    Parallel(-1, "threading")(map(delayed(write), range(count)))
+    return folder
 
 
 def spread(folder: Path, count: int) -> list[Path]:

@@ -65,7 +65,7 @@ def networks(session):
         how |= {"folder": session.sample(count), "jobs": session.jobs}
         ours = task("networks.ours", store=session.fresh("scratch-store"), **how)
         work = f"`{name}` from {count} files, {session.device}" + ", random weights" * session.random_weights
-        yield faster(work, ours, "PyTorch in batches of 32", task("networks.peer", **how), note=ours.facts["note"])
+        yield faster(work, ours, "PyTorch in batches of 32", task("networks.peer", **how))
 
 
 def lungs(session):

@@ -29,11 +29,11 @@ def make_ready(name, device, weights):
     network.start(device)
 
 
-def ours(name, device, weights, folder, store, jobs):
+def ours(name, device, weights, folder, store, jobs, keys=""):
     _network(name, weights)
     extract = fk.extract
-    seconds, result = timed(lambda: extract(folder, [name], store=store, jobs=jobs, device=device, progress=False))
-    return {"seconds": seconds, "note": f"{result.seconds:.1f} s without adding the folder"}
+    how = {"store": store, "jobs": jobs, "device": device, "progress": False}
+    return {"seconds": timed(lambda: extract(folder, f"{name}:{keys}", **how))[0]}
 
 
 def peer(name, device, weights, folder, jobs):

@@ -141,9 +141,13 @@ def likenesses(firsts: Array, seconds: Array, poses: Array) -> Array:
 def _aligned_likenesses(firsts: Array, seconds: Array) -> Array:
     """Different chests can share sharp edges, as of one mask. So the faint texture between the edges must agree too."""
     firsts, seconds = (views - blurred(views, 1.5, _INNER) for views in (firsts, seconds))
-    contrast = np.sqrt(blurred((firsts**2 + seconds**2) / 2, 1, _INNER))
-    texture = _agreement(firsts, seconds, _WINDOW / (1 + contrast / _EDGE) ** 2)
-    return np.where(texture >= _MIN_TEXTURE_MATCH, _agreement(firsts, seconds, _WINDOW), 0)
+    scores = _agreement(firsts, seconds, _WINDOW)
+    if len(close := np.flatnonzero(scores >= MIN_LIKENESS)):
+        firsts, seconds = firsts[close], seconds[close]
+        contrast = np.sqrt(blurred((firsts**2 + seconds**2) / 2, 1, _INNER))
+        texture = _agreement(firsts, seconds, _WINDOW / (1 + contrast / _EDGE) ** 2)
+        scores[close[texture < _MIN_TEXTURE_MATCH]] = 0
+    return scores
 
 
 def _agreement(firsts: Array, seconds: Array, weights: Array) -> Array:

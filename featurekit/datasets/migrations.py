@@ -55,9 +55,9 @@ def first_header_rows(archive: Archive) -> RowSet:
 
 def is_regraded(pixels: Array) -> bool:
     """featurekit 0.2.0 took the least usual depth that holds the brightest pixel. True where that is not the file's."""
-    limits = stated_limits(pixels) or (0, 1)
     if pixels.dtype == np.uint8:
-        return limits != (0, 255)
+        return getattr(pixels, "limits", None) not in (None, (0, 255))
+    limits = stated_limits(pixels) or (0, 1)
     brightest = to_grey(pixels).max()
     return limits != next(((0, 2**bits - 1) for bits in (1, 8, 10, 12, 14, 16) if brightest < 2**bits), None)
 

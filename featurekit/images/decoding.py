@@ -13,20 +13,25 @@ from PIL.ImageFile import ImageFile
 
 from ..plugin import Array
 from ..support.errors import ImageError
+from .png import decode_png
 from .radiograph import Decoded, as_pixels, bit_limits, check_header, read_frame, with_limits
+from .warming import PNG_BYTES
 
 DECODER_VERSION = 1
 """Part of every feature version and model file. Raise it only when every image's pixels change; else see `keys`."""
 SIGNATURE_BYTES = 132
 
 _SIGNATURES = {
-    "DICOM": rb"(?s).{128}DICM|[\x02\x08]\0.\0",  # old files begin with an element of group 2 or 8
+    "DICOM": rb".{128}DICM|[\x02\x08]\0.\0",  # old files begin with an element of group 2 or 8
     "PNG": rb"\x89PNG",
     "JPEG": rb"\xff\xd8\xff",
     "TIFF": rb"II[*+]\0|MM\0[*+]",
-    "BMP": rb"(?s)BM.{13}\0\0\0",
-    "WEBP": rb"(?s)RIFF....WEBP",
+    "BMP": rb"BM.{13}\0\0\0",
+    "WEBP": rb"RIFF....WEBP",
 }
+_ANY_SIGNATURE = re.compile(
+    b"|".join(b"(?P<%b>%b)" % (name.encode(), sign) for name, sign in _SIGNATURES.items()), re.S
+)
 _HEADERS: dict[str, type[ImageFile]] = {
     "PNG": PngImagePlugin.PngImageFile,
     "JPEG": JpegImagePlugin.JpegImageFile,
@@ -42,7 +47,8 @@ cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_FATAL)  # a bad file i
 
 def image_format(start: bytes) -> str | None:
     """Tell a file's format from its first `SIGNATURE_BYTES`."""
-    return next((name for name, signature in _SIGNATURES.items() if re.match(signature, start)), None)
+    match = _ANY_SIGNATURE.match(start)
+    return match.lastgroup if match else None
 
 
 def has_no_picture(path: Path) -> bool:
@@ -71,6 +77,8 @@ def decode(data: bytes) -> Decoded:
             return decode_tiff(data)
         if kind == "JPEG":
             return _decode_jpeg(data)
+        if kind == "PNG" and PNG_BYTES.is_due(len(data)) and (decoded := decode_png(data)):
+            return decoded
         return _decode_plain(_without_text(data) if kind == "PNG" else data, kind)
     except (ImageError, ImportError, MemoryError):
         raise

@@ -1,11 +1,16 @@
 """From decoded pixels to what an extractor sees: grey, resized, stretched, 8 bits."""
 
+import math
+from functools import cache
+
 import cv2
 import numpy as np
 
 from ..plugin import Array, Contrast, Image, Mask
 from ..support.errors import ImageError
 from .radiograph import limits_of
+from .shrinking import FLAT, area_means, can_shrink, shrink
+from .warming import SHRUNK_PIXELS
 
 MIN_MASK_SHARE = 0.01
 _ASPECT_TOLERANCE = 0.02
@@ -19,14 +24,31 @@ def to_grey(pixels: Array) -> Array:
 
 def prepare(pixels: Array, size: int, contrast: Contrast = "minmax", *, colour: bool = False) -> Image:
     """Resize `(height, width)` or RGB pixels by area to `size` (0 keeps theirs), and round to 8 bits."""
-    levels, span = _stretched(pixels, size, contrast, colour=colour)
-    if not span:
-        return np.zeros(levels.shape, np.uint8)
-    image: Array = cv2.convertScaleAbs(levels, alpha=255 / span)
-    if contrast in ("equalize", "clahe"):
+    if contrast != "none" and not colour and _suits_kernel(pixels, size):
+        image = shrink(np.ascontiguousarray(to_grey(pixels)), size)
+    else:
+        image = _rounded(*_stretched(pixels, size, contrast, colour=colour))
+    if contrast in ("equalize", "clahe") and image.any():
         even = cv2.equalizeHist if contrast == "equalize" else cv2.createCLAHE(2.0, (8, 8)).apply
         image = cv2.merge([even(channel) for channel in cv2.split(image)])
     return image
+
+
+def _rounded(levels: Array, span: float) -> Array:
+    return cv2.convertScaleAbs(levels, alpha=255 / span) if span else np.zeros(levels.shape, np.uint8)
+
+
+def _suits_kernel(pixels: Array, size: int) -> bool:
+    suited = pixels.dtype.char in "BH" and pixels.dtype.isnative and can_shrink(pixels.shape[:2], size)
+    return suited and SHRUNK_PIXELS.is_due(pixels.size) and _kernel_agrees()
+
+
+@cache
+def _kernel_agrees() -> bool:
+    """False with a build of OpenCV that rounds in another way, as it does where it fuses products with sums."""
+    pixels = np.random.default_rng(0).integers(0, 256, (192, 192), np.uint8)
+    levels = np.arange(256, dtype=np.float32) / np.float32(255)
+    return all(np.array_equal(area_means(pixels, levels, size), _resized(levels[pixels], size)) for size in (48, 85))
 
 
 def prepare_levels(pixels: Array, size: int, contrast: Contrast = "minmax") -> Array:
@@ -52,7 +74,7 @@ def _stretched(pixels: Array, size: int, contrast: Contrast, *, colour: bool) ->
     levels /= (white - black) or 1
     levels = _resized(levels, size)
     low, high = (0.0, 1.0) if limits else _range(levels)
-    if high - low < 1e-5:  # flat but for rounding, which a stretch would blow up into a texture
+    if high - low < FLAT:
         return levels, 0.0
     levels -= low
     return levels, high - low
@@ -99,4 +121,6 @@ def select_region(inside: Mask, region: str, least: float = MIN_MASK_SHARE) -> M
 
 def is_blank(thumbnail: Image) -> bool:
     """True where nearly all of a thumbnail has one level, so that a marker or a stray pixel makes no picture."""
-    return bool(np.bincount(thumbnail.ravel()).max() >= _BLANK_SHARE * thumbnail.size)
+    levels, others = thumbnail.tobytes(), math.ceil((1 - _BLANK_SHARE) * thumbnail.size)
+    commonest = sorted(levels[: 2 * others + 1])[others]  # if it is blank, most of these have that level
+    return levels.count(commonest) >= _BLANK_SHARE * len(levels)

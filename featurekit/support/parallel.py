@@ -4,14 +4,14 @@ import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import chain, islice
 from typing import Any, Generic, TypeVar, cast
 
 import cv2
 from joblib import Parallel, ParallelBackendBase, cpu_count, delayed
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from .errors import SpecError
@@ -59,13 +59,19 @@ def row_slices(count: int) -> list[slice]:
     return [slice(start, start + 256) for start in range(0, count, 256)]
 
 
+@lru_cache(1)
+def _native_pools(modules: int) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, so it is done again only after an import."""
+    return ThreadpoolController()
+
+
 @contextmanager
 def single_threaded() -> Iterator[None]:
     """Keep BLAS and OpenCV to one thread: jobs then fit the cores, and sums come out the same for any count."""
     before = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
-        with threadpool_limits(1):
+        with _native_pools(len(sys.modules)).limit(limits=1):
             yield
     finally:
         cv2.setNumThreads(before)

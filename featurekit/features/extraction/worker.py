@@ -241,14 +241,10 @@ def _provenance(extractor: Extractor, device: str) -> dict[str, str]:
 def run_on(extractor: Extractor, runner: Runner, views: Sequence[View]) -> list[Array]:
     """What the store would hold for each view."""
     outputs = runner.run([view.given_to(extractor) for view in views], [view.mask for view in views])
-    return [_as_row(extractor, output) for output in outputs]
-
-
-def _as_row(extractor: Extractor, output: Array) -> Array:
-    """Check an extractor's output, and give it the type that is stored."""
     ragged = extractor.encoder() is not None
     with np.errstate(over="ignore"):
-        row = np.array(output, None if ragged else np.float32)
-    if row.ndim != 1 + ragged or not np.isfinite(row).all():
-        raise ImageError(f"{extractor.name} gave NaN, infinity or the wrong shape {row.shape}")
-    return row
+        rows = [np.array(output, None if ragged else np.float32) for output in outputs]
+    for row in rows:
+        if row.ndim != 1 + ragged or np.count_nonzero(np.isfinite(row)) < row.size:
+            raise ImageError(f"{extractor.name} gave NaN, infinity or the wrong shape {row.shape}")
+    return rows
