@@ -120,13 +120,13 @@ class RowSet(Shelf):
         def reader(paths: list[Path]) -> Index:
             index = Index()
             for segment in _opened(paths):
-                keys = set(_keys(segment)) - index.keys
-                index.keys |= keys
-                index.failures |= segment["failures"]
-                index.doubts |= {key: why for key, why in _doubts(segment).items() if key in keys}
-                provenance = segment["provenance"]
-                if provenance not in index.provenance and any(among is None or key in among for key in keys):
+                keys, provenance = _keys(segment), segment["provenance"]
+                served = (among is None or key in among for key in keys if key not in index.keys)
+                if provenance not in index.provenance and any(served):
                     index.provenance.append(provenance)
+                index.doubts |= {key: why for key, why in _doubts(segment).items() if key not in index.keys}
+                index.failures |= segment["failures"]
+                index.keys.update(keys)
             index.failures = {key: why for key, why in index.failures.items() if key not in index.keys}
             return index
 

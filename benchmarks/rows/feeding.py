@@ -8,7 +8,7 @@ from .. import inputs
 from ..measuring import task
 from ..table import alone, faster, within
 
-_LARGE_FILES, _GPU_FILES = 300, 20_000
+_LARGE_FILES, _GPU_FILES = 600, 20_000
 _MOST_GIL = 0.05
 _GPU_THREADS = 16
 

@@ -1,9 +1,9 @@
 """The two shipped lung segmenters, and any that `featurekit train segmenter` makes; and the shape of lungs."""
 
 import threading
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -13,6 +13,7 @@ from featurekit.plugin import Array, FeaturekitError, Image, Mask, Segmenter, fi
 from .regions import exposed_area, mirrored, typical_lungs
 
 _HERE = Path(__file__).parent
+_LEVELS = np.arange(256, dtype=np.float32) * np.float32(2 / 255) - np.float32(1)
 _MOST_UNSURE = 1.25
 """Undecided pixels for each pixel of lung. A typical chest has 0.15, and a blank image nearly 3."""
 _SPECK = 0.05
@@ -38,15 +39,14 @@ class TrainedSegmenter(Segmenter):
 
     def _logits(self, image: Image) -> Array:
         with self._opening:  # from Python 3.12, `cached_property` would let every thread load the model
-            session = self._session
-        levels = image[None, None] * np.float32(2 / 255) - np.float32(1)
-        return np.asarray(session.run(None, {session.get_inputs()[0].name: levels})[0][0, 0])
+            infer = self._infer
+        return infer(cv2.LUT(image, _LEVELS)[None, None])[0, 0]
 
     def fingerprint(self) -> str:
         return file_key(self.path)
 
     def doubt(self, mask: Mask) -> str | None:
-        return doubt(clean(mask))  # a provided mask may have specks and holes
+        return doubt(mask)
 
     def replacement(self, image: Image, mask: Mask) -> Mask | None:
         return None if _TINY <= mask.mean() <= _MOST else self._second_look(image)
@@ -61,14 +61,15 @@ class TrainedSegmenter(Segmenter):
         return region
 
     @cached_property
-    def _session(self) -> Any:
+    def _infer(self) -> Callable[[Array], Array]:
         remedy = "use the segmenter.onnx that `featurekit train segmenter` writes"
         with loading(self.path, remedy):
             session = open_session(self.path, "cpu")
         inputs, output = [port.shape for port in session.get_inputs()], session.get_outputs()[0].shape
         if [shape[1:] for shape in inputs] != [[1, self.size, self.size]] or len(output) != 4 or output[1] != 1:
             raise FeaturekitError(f"{self.path} is not a segmenter: it maps {inputs} to {output}; {remedy}")
-        return session
+        name, wanted = session.get_inputs()[0].name, [session.get_outputs()[0].name]
+        return lambda levels: session.run(wanted, {name: levels})[0]
 
 
 class _Shipped(TrainedSegmenter):
@@ -109,7 +110,9 @@ class LungFields(_Shipped):
 
 def _outlines(mask: Mask) -> list[Array]:
     """The outer edge of each piece, largest first."""
-    outlines, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    outlines, _ = cv2.findContours(
+        np.asarray(mask, np.bool_).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+    )
     return sorted(outlines, key=cv2.contourArea, reverse=True)
 
 
@@ -118,32 +121,37 @@ def _unequal(large: dict[str, float], small: dict[str, float]) -> bool:
     return small["m00"] <= large["m00"] / 3
 
 
+def _cleaned(mask: Mask) -> tuple[Mask, list[Array]]:
+    outlines = _outlines(mask)[:2]
+    if len(outlines) == 2 and cv2.contourArea(outlines[1]) < _SPECK * cv2.contourArea(outlines[0]):
+        del outlines[1]
+    filled = np.zeros(mask.shape, np.uint8)
+    cv2.drawContours(filled, outlines, -1, 1, cv2.FILLED)
+    return filled.view(np.bool_), outlines
+
+
 def clean(mask: Mask) -> Mask:
     """Keep the two largest pieces, and fill their holes."""
-    outlines = _outlines(mask)[:2]
-    lungs = [edge for edge in outlines if cv2.contourArea(edge) >= _SPECK * cv2.contourArea(outlines[0])]
-    filled = np.zeros(mask.shape, np.uint8)
-    cv2.drawContours(filled, lungs, -1, 1, cv2.FILLED)
-    return filled.view(np.bool_)
+    return _cleaned(mask)[0]
 
 
 def doubt(mask: Mask) -> str | None:
-    """Why a cleaned mask does not look like the lungs of an upright frontal radiograph, if it does not."""
+    """Why a mask, specks and holes aside, does not look like the lungs of an upright frontal radiograph."""
+    mask, outlines = _cleaned(mask)
     share = np.count_nonzero(mask) / mask.size
     if not _LEAST <= share <= _MOST:
         return f"it covers {share:.0%} of the image"
-    outlines = _outlines(mask)
     if len(outlines) < 2:
         return "it is one piece, not two lungs"
-    large, small = (cv2.moments(edge) for edge in outlines[:2])
+    large, small = (cv2.moments(edge) for edge in outlines)
     if _unequal(large, small):
         return "one lung is under a third of the other's size"
     across, down = (abs(large[key] / large["m00"] - small[key] / small["m00"]) for key in ("m10", "m01"))
     if down > 0.7 * across:
         return "the lungs are not side by side"
-    for edge in outlines[:2]:
+    for edge, lung in zip(outlines, (large, small), strict=True):
         hull = cv2.convexHull(edge)
-        hollow = cv2.contourArea(edge) < 0.6 * cv2.contourArea(hull)
+        hollow = lung["m00"] < 0.6 * cv2.contourArea(hull)
         if hollow or cv2.arcLength(edge, closed=True) > 1.2 * cv2.arcLength(hull, closed=True):
             return "a lung's outline is ragged"
     return None

@@ -10,14 +10,14 @@ from pathlib import Path
 from ..images.decoding import DECODER_VERSION
 from ..store import Archive
 from ..support.errors import FeaturekitError, FeaturekitWarning
-from ..support.hashing import digest
+from ..support.hashing import bytes_key, digest
 from ..support.text import find_name, some
 from .copies import SEARCH_VERSION
 from .dataset import Dataset, Options
 from .folders import list_folder, stamp
 from .groups import link_groups, near_copies
 from .labels import Annotations, annotate
-from .masks import BOTH, MASK_VERSION, is_mask, mask_key, match_masks
+from .masks import BOTH, MASK_VERSION, mask_key, masks_among, match_masks
 from .patients import identify
 from .roles import ROLES
 from .survey import COMPANION, NO_PICTURE, SURVEY_VERSION, accompanied, read_each, read_headers, survey
@@ -47,7 +47,12 @@ class Scan:
         """A hash of all that could make `build` give another dataset."""
         tables = [stamp(table.stat()) for table in map(Path, self.options.labels) if table.is_file()]
         versions = (DECODER_VERSION, SURVEY_VERSION, SEARCH_VERSION, READING_VERSION, MASK_VERSION)
-        return digest(self.images, self.masks, tables, asdict(self.options), versions)
+        return digest(_fingerprint(self.images), _fingerprint(self.masks), tables, asdict(self.options), versions)
+
+
+def _fingerprint(stamps: dict[str, str]) -> str:
+    """Every command needs this of every file, and JSON would take ten times as long. No path holds a NUL."""
+    return bytes_key("\0".join([*stamps, *stamps.values()]).encode(errors="surrogatepass"))
 
 
 def scan(archive: Archive, name: str, root: Path, options: Options, previous: Dataset | None) -> Scan:
@@ -55,7 +60,7 @@ def scan(archive: Archive, name: str, root: Path, options: Options, previous: Da
     skip = [archive.root] if mask_root == root else [archive.root, mask_root]
     listing = list_folder(root, skip=skip, known=set(previous.ids if previous else ()))
     images = listing.images
-    masks = {path: images.pop(path) for path in list(filter(is_mask, images))}
+    masks = {path: images.pop(path) for path in masks_among(images)}
     outputs = listing.outputs - masks.keys()
     for path in outputs:
         images.pop(path, None)

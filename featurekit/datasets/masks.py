@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -28,9 +28,18 @@ def _stem(path: str) -> str:
     return normalise(split_suffix(path.rpartition("/")[2])[0])
 
 
+def _may_name_a_mask(text: str) -> bool:
+    """False for most paths, and quickly."""
+    return not text.isascii() or "mask" in text.lower()
+
+
+def masks_among(paths: Collection[str]) -> list[str]:
+    return list(filter(is_mask, paths)) if _may_name_a_mask("\0".join(paths)) else []
+
+
 def is_mask(path: str) -> bool:
     """True for a relative path in a masks folder, or named like `x_mask.png`."""
-    if path.isascii() and "mask" not in path.lower():  # most paths, told quickly
+    if not _may_name_a_mask(path):
         return False
     innermost = next((name for name in path.split("/")[-2::-1] if is_image_folder(name) or is_mask_folder(name)), "")
     return bool(_MASK_ENDING.search(_stem(path))) or is_mask_folder(innermost)

@@ -149,6 +149,8 @@ class FeatureSet:
     def coverage(self, dataset: Dataset) -> Coverage:
         keys = self.keys(dataset)
         index = self.rows.index(set(keys))
+        if index.keys.issuperset(keys):
+            return Coverage(list(range(len(keys))), {}, [], index.provenance)
         stored = np.fromiter(map(index.keys.__contains__, keys), bool, len(keys))
         absent = np.flatnonzero(~stored).tolist()
         return Coverage(

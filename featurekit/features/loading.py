@@ -159,7 +159,8 @@ def _load(archive: Archive, sets: Sequence[FeatureSet], recorded: Dataset) -> tu
 
 def _about(dataset: Dataset, rows: list[int]) -> dict[str, Any]:
     lists = {"ids": dataset.ids, "labels": dataset.labels, "groups": dataset.groups, "splits": dataset.splits}
-    arrays = {name: np.array(values)[rows] for name, values in lists.items()}
+    chosen = slice(None) if len(rows) == len(dataset) else np.array(rows)
+    arrays = {name: np.array(values)[chosen] for name, values in lists.items()}
     y = arrays["labels"]
     if dataset.task == "regression":
         y = np.array([float(label or "nan") for label in y])

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..plugin import Array, Mask
 from .prepare import resize_mask
-from .radiograph import stated_limits, with_limits
+from .radiograph import with_limits
 
 MARGIN = 0.06
 """Added on each side of the box, as a share of its height or its width."""
@@ -50,7 +50,7 @@ def cropped(pixels: Array, box: Box) -> Array:
     if box == WHOLE:
         return pixels
     part = np.ascontiguousarray(pixels[box.slices(pixels.shape)])
-    return with_limits(part, *limits) if (limits := stated_limits(pixels)) else part
+    return with_limits(part, *limits) if (limits := getattr(pixels, "limits", None)) else part
 
 
 def cropped_mask(mask: Mask, box: Box, shape: tuple[int, ...]) -> Mask:

@@ -103,7 +103,8 @@ def stated_limits(pixels: Any) -> tuple[float, float] | None:
     if limits := getattr(pixels, "limits", None):
         return limits[0], limits[1]
     if pixels.dtype.kind in "ui" and pixels.dtype.itemsize <= 2:
-        return float(np.iinfo(pixels.dtype).min), float(np.iinfo(pixels.dtype).max)
+        least, most = bit_limits(8 * pixels.dtype.itemsize, signed=pixels.dtype.kind == "i")
+        return float(least), float(most)
     return None
 
 

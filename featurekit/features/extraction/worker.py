@@ -30,6 +30,7 @@ Wanted: TypeAlias = list[tuple[int, int, str]]
 """Rows to make: an extractor's position, the augmentation (0 for the image itself) and the row key."""
 _Rows: TypeAlias = list[tuple[int, str, Array | str, str | None]]
 _Queue: TypeAlias = list[tuple[str, View]]
+_FEW, _LARGE_BYTES = 8, 1 << 20
 
 
 @dataclass(frozen=True)
@@ -137,16 +138,17 @@ class Worker:
                 if isinstance(view, str):
                     output.rows.append((position, key, view, None))
                     continue
-                queues[position].append((key, view))
-                if (runner := self._start(position, wait=False)) and len(queues[position]) >= runner.batch:
-                    output.rows += self._run(position, queues[position][: runner.batch])
-                    del queues[position][: runner.batch]
+                (queue := queues[position]).append((key, view))
+                # Several small images wait for each other, since Python is slow when each step finds the caches cold.
+                is_due = len(queue) >= _FEW or view.image.nbytes > _LARGE_BYTES
+                if (runner := self._start(position, wait=False)) and is_due and len(queue) >= runner.batch:
+                    whole = len(queue) - len(queue) % runner.batch
+                    output.rows += self._run_all(position, queue[:whole])
+                    del queue[:whole]
         for position in {row[0] for row in output.rows}.union(filter(queues.get, queues)):
-            runner = self._start(position, wait=True)
-            assert runner
+            self._start(position, wait=True)
             output.provenance[position] = self._provenance[position]
-            for queue in batched(queues[position], runner.batch):
-                output.rows += self._run(position, queue)
+            output.rows += self._run_all(position, queues[position])
         return output
 
     def _views(self, image: Opened, output: Output) -> Iterator[tuple[int, str, View | str]]:
@@ -205,6 +207,9 @@ class Worker:
                 f"the worker on {socket.gethostname()} cannot use {path}: {error}; "
                 "every worker must be able to read the same files at the same paths"
             ) from error
+
+    def _run_all(self, position: int, queue: _Queue) -> _Rows:
+        return [row for batch in batched(queue, self.runners[position].batch) for row in self._run(position, batch)]
 
     def _run(self, position: int, queue: _Queue) -> _Rows:
         keys, views = zip(*queue, strict=True)
