@@ -8,6 +8,7 @@ from typing import Any
 
 from . import api, extracting
 from .auditing import Audit, audit
+from .datasets import records
 from .datasets.dataset import Dataset
 from .evaluation import saving
 from .evaluation.plan import Scheme
@@ -20,7 +21,7 @@ from .learning.estimators import choose
 from .model import Model, load_model
 from .model.calibrating import calibrated
 from .model.fitting import fit_row
-from .plugin import Device
+from .plugin import Device, require
 from .reporting import report, report_path
 from .reporting.result import BenchResult
 from .reporting.study import load_study
@@ -69,9 +70,16 @@ def run(
     folder: PathLike,
     *,
     store: PathLike | None = None,
+    external: PathLike | None = None,
+    external_labels: PathLike | Sequence[PathLike] | None = None,
     extractors: str | Sequence[str] = (),
     classifiers: str | Sequence[Any] = (),
     mask: PathLike | None = None,
+    target: str | None = None,
+    metric: str | None = None,
+    sensitivity: float | None = None,
+    specificity: float | None = None,
+    balance: str | None = None,
     output: PathLike = "report.html",
     note: str = "",
     images: bool = False,
@@ -94,12 +102,19 @@ def run(
         The images.
     store : Store, str or path, default=None
         The store; by default `FEATUREKIT_STORE`, or `./featurekit-store`.
+    external : str or path, default=None
+        Another hospital's images, to test the winner on. They become the dataset `external`, and are read with the
+        same options, apart from `labels`, `masks` and `where`.
+    external_labels : str, path or list of them, default=None
+        Their table, unless they are in class folders.
     extractors : str or list of str, default=()
         Specs or groups; by default `lbp`, `pool252`, `brisk` and `resnet50`.
     classifiers : str or list, default=()
         As in `bench`; by default, all.
     mask : str or path, default=None
         Short for `mask=` on each extractor: `lungs`, `lung-fields`, `provided` or a trained segmenter.
+    target, metric, sensitivity, specificity, balance : optional
+        As in `bench`.
     output : str or path, default="report.html"
         The report.
     note : str, default=""
@@ -145,19 +160,41 @@ def run(
     # Whatever would stop a later step is found before the long extraction.
     chosen, scheme = choose(as_list(classifiers)), Scheme(folds, seed=seed)
     output = report_path(output, overwrite=overwrite)
-    [dataset], extraction = extracting.add_and_extract(
+    asked: dict[str, Any] = {"target": target, "metric": metric, "balance": balance}
+    question = Question(**asked, sensitivity=sensitivity, specificity=specificity)
+    require(bool(external or not external_labels), "--external-labels needs --external FOLDER, with those images")
+    folders = [(folder, reading)]
+    if external:
+        require(Path(external).expanduser().is_dir(), f"{external} is not a folder; give the external cohort's images")
+        require(
+            Path(external).expanduser().resolve() != Path(folder).expanduser().resolve(),
+            "--external needs another folder",
+        )
+        name = records.name_for(store.archive, Path(external), "external")
+        folders.append(
+            (external, _for_external(reading, bool(external_labels)) | {"labels": external_labels, "name": name})
+        )
+    (dataset, *cohort), extraction = extracting.add_and_extract(
         store,
-        lambda: [store.add(folder, **reading, **shared)],
+        lambda: [store.add(place, **options, **shared) for place, options in folders],
         as_list(extractors) or EXTRACTORS,
         mask=mask,
         device=device,
-        check=lambda dataset: make_plan(store.archive, dataset, scheme, question=Question(), jobs=jobs),
+        check=lambda each: make_plan(store.archive, each, scheme, question=question, jobs=jobs),
         **shared,
     )
-    result = api.bench(store, dataset=dataset.name, classifiers=chosen, folds=folds, seed=seed, **shared)
-    findings = audit(store, dataset=dataset.name, folds=folds, seed=seed, **shared)
+    asked |= {"dataset": dataset.name, "external": cohort[0].name if cohort else None, "folds": folds, "seed": seed}
+    result = api.bench(store, classifiers=chosen, sensitivity=sensitivity, specificity=specificity, **asked, **shared)
+    findings = audit(store, **asked, **shared)
     report(store, output, audit=findings, note=note, images=images, names=names, overwrite=overwrite, **shared)
     return RunResult(dataset, extraction, result, findings, output)
+
+
+def _for_external(reading: dict[str, Any], has_table: bool) -> dict[str, Any]:
+    """The options that read another hospital's folder as the first was read."""
+    own = ("labels", "masks", "where", "name")
+    of_tables = [key for key in reading if not has_table and (key.endswith("_column") or key in ("encoding", "vote"))]
+    return {key: value for key, value in reading.items() if key not in (*own, *of_tables)}
 
 
 @uses_store

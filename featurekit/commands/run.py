@@ -9,7 +9,7 @@ import featurekit as fk
 
 from ..support.display import printable, table
 from . import add, common, extract, report
-from .common import FOLDER, NEW_FILE, NEW_FOLDER, emit, exit_partial
+from .common import FILE, FOLDER, NEW_FILE, NEW_FOLDER, emit, exit_partial
 
 if TYPE_CHECKING:
     from ..running import RunResult
@@ -19,10 +19,13 @@ _NOTICE = "These images are synthetic phantoms. Their scores say nothing about a
 
 @click.command()
 @click.argument("folder", type=FOLDER)
+@click.option("--external", type=FOLDER, help="Test the winner on another hospital's images.")
+@click.option("--external-labels", type=FILE, multiple=True, help="Their table, unless they are in class folders.")
 @add.reading_options
 @common.extractor_option(help="Repeat it for more.  [default: lbp, pool252, brisk, resnet50]")
 @common.classifier_option(help="[default: all]")
 @extract.mask_option
+@common.question_options
 @common.folds_option
 @common.output_option(type=NEW_FILE, default="report.html", help="The report.")
 @report.privacy_options

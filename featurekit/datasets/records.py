@@ -217,3 +217,11 @@ def add(
             dataset_to_update(name)  # another `add` may have taken the name meanwhile
             _save(archive, dataset)
         return dataset
+
+
+def name_for(archive: Archive, folder: Path, wanted: str) -> str:
+    """The name of the folder's dataset, or else `wanted`, with a number if another folder has it."""
+    known, root = list(all_recorded(archive)), folder.expanduser().resolve()
+    names = [wanted, *(f"{wanted}-{number + 2}" for number in range(len(known)))]
+    free = next(name for name in names if name not in {dataset.name for dataset in known})
+    return next((dataset.name for dataset in known if is_dataset_folder(dataset, root)), free)

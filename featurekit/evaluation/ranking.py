@@ -76,7 +76,8 @@ def rank(plan: Plan, cells: Sequence[Cell]) -> tuple[list[Standing], Estimate]:
     standings, raised = [], _allowance(plan)
     for cell, span, corrected in entries:
         best = selection.best(span)
-        plain, tied = float(selection.plain[best]), selection.tied(best, leader)
+        lead = target.difference(metric, cases, candidates[leader], candidates[best])
+        plain, tied = float(selection.plain[best]), not lead or metric.sign * metric.worst(lead.estimate) <= 0
         standings.append(Standing(cell, raised(corrected), plain, best - span.start, tied, candidates[best][1]))
     return standings, raised(selection.corrected())
 
@@ -152,9 +153,3 @@ class Selection:
     def best(self, among: slice) -> int:
         """The position, among all candidates, of the best of these."""
         return range(len(self.plain))[among][(self._metric.sign * self.plain[among]).argmax()]
-
-    def tied(self, candidate: int, leader: int) -> bool:
-        """A paired test: true unless the interval of the leader's lead lies above zero."""
-        first, second = self._outcomes[leader], self._outcomes[candidate]
-        lead = self._metric.difference(self._totals, first, second, self._inflation).estimate
-        return self._metric.sign * self._metric.worst(lead) <= 0

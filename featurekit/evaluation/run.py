@@ -75,12 +75,7 @@ class Predictions(NamedTuple):
 
     def against(self, other: "Predictions", metric: Metric) -> Difference | None:
         """The paired difference from another row's on the same images, if the metric has a value there."""
-        if (totals := metric.totals(self.cases)) is None:
-            return None
-        first, second = (
-            metric.outcomes(self.cases, self.target.answers(metric, each.scores, each.rule)) for each in (self, other)
-        )
-        return metric.difference(totals, first, second, self.cases.inflation)
+        return self.target.difference(metric, self.cases, (self.scores, self.rule), (other.scores, other.rule))
 
 
 @dataclass(repr=False)

@@ -16,6 +16,8 @@ Z = NormalDist().inv_cdf(0.975)
 VALIDATION_INFLATION = 1.4
 """Folds train on each other's images, and the winner could have been another, so a score in validation varies more
 than independent errors would. This factor on the variance was chosen in simulation."""
+DIFFERENCE_INFLATION = 1.8
+"""The same for a difference between two rows. Between two that have learned nothing, the true factor is nearly 2."""
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,10 @@ class Cases:
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def in_validation(self) -> bool:
+        return self.inflation > 1
+
     def take(self, rows: Array) -> Self:
         return replace(
             self, y=self.y[rows], truth=self.truth[rows], groups=self.groups[rows], weights=self.weights[rows]
@@ -184,7 +188,7 @@ class Auc(_Ranking):
         return 2 * below - area, 2 * (1 - above) - area
 
     def mean(self, totals: Totals, outcomes: Array) -> Mean:
-        return mean_share(totals.of(outcomes), totals.cases, 0.5, reach=2)
+        return mean_share(totals.of(outcomes), totals.cases, 0.2, reach=2)
 
     def chance(self, cases: Cases, median: float) -> float:
         return 0.5

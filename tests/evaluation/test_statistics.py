@@ -136,8 +136,9 @@ def test_copies_do_not_narrow_an_interval():
 def test_the_paired_test_sees_a_small_steady_lead():
     leader = generator(0).random(400) < 0.8
     behind, alike = leader & (np.arange(400) % 25 > 0), np.roll(leader, 2)
-    selection = select(np.array([leader, behind, alike]), np.arange(400) % 2, np.arange(400), 0)
-    assert [selection.tied(candidate, 0) for candidate in range(3)] == [True, False, True]
+    totals = totals_of(np.arange(400) % 2, np.arange(400))
+    tests = [BALANCED_ACCURACY.difference(totals, leader, other, 1) for other in (leader, behind, alike)]
+    assert [test.p > 0.05 for test in tests] == [test.estimate.low <= 0 for test in tests] == [True, False, True]
 
 
 def test_two_hundred_classes_of_five_have_a_score_and_an_honest_interval():

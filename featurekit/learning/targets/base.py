@@ -12,8 +12,8 @@ from ...plugin import Array, require
 from ...support.errors import SpecError
 from ...support.text import squash
 from ..calibration import Calibration
-from ..intervals import Estimate
-from ..measures import Cases, Metric, estimate
+from ..intervals import DIFFERENCE_INFLATION, Estimate
+from ..measures import Cases, Difference, Metric, estimate
 
 _CALIBRATION_PARTS = 5
 FEWEST_GROUPS = 5
@@ -221,6 +221,35 @@ class Target(ABC):
         """By default, the leading metric."""
         metric = metric or self.metric
         return estimate(metric, cases, self.answers(metric, scores, rule))
+
+    def difference(
+        self, metric: Metric, cases: Cases, first: tuple[Array, Rule], second: tuple[Array, Rule]
+    ) -> Difference | None:
+        """The paired test of two rows' scores and rules; `None` if the metric has no value on these cases."""
+        if (totals := metric.totals(cases)) is None:
+            return None
+        outcomes = []
+        for scores, rule in (first, second):
+            outcomes.append(metric.outcomes(cases, self.answers(metric, scores, rule)))
+            if self.operating_point and cases.in_validation and not metric.uses_ranks:
+                outcomes[-1] = self._with_moving_threshold(cases, outcomes[-1], rule)
+        return metric.difference(totals, outcomes[0], outcomes[1], DIFFERENCE_INFLATION if cases.in_validation else 1)
+
+    def _with_moving_threshold(self, cases: Cases, correct: Array, rule: Rule) -> Array:
+        """Each image's influence, where these same images fix the thresholds.
+
+        A miss on the fixed side moves the threshold, so it costs the other side, by the slope of the ROC curve.
+        """
+        outcomes, cutoffs, start = correct.astype(np.float64), list(self.cutoffs(rule).values()), 0
+        for column, rows in cases.contested:
+            own, positive = outcomes[start : start + len(rows)], cases.truth[rows, column] == 1
+            cutoff = np.clip(cutoffs[column], 1e-3, 1 - 1e-3)
+            ratio = cutoff / (1 - cutoff) * (~positive).sum() / positive.sum()
+            side, slope = (positive, 1 / ratio) if self.sensitivity else (~positive, ratio)
+            share = np.average(own[side], weights=cases.column_weights[rows, column][side])
+            own[side] = share + slope * (own[side] - share)
+            start += len(rows)
+        return outcomes
 
     def chance(self, cases: Cases, metric: Metric | None = None) -> float:
         """What always giving one answer scores."""
