@@ -20,7 +20,7 @@ from ..features.catalogue import FeatureSet
 from ..features.spec import split_pin
 from ..learning.estimators import NETWORK, is_built_in, named
 from ..learning.estimators.base import Scorer
-from ..learning.estimators.softmax import Linear
+from ..learning.estimators.linear import Linear
 from ..learning.pipeline import Encoded, Scaling, TrainingRows, encode_block
 from ..plugin import Array
 from ..support.errors import FeaturekitError, FeaturekitWarning

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.svm import SVC
 
 import featurekit as fk
 from featurekit.learning.estimators import ESTIMATORS, Scorer, named
+from featurekit.learning.estimators.base import Size, task_memory
 from featurekit.learning.estimators.description import Inputs
 from featurekit.learning.pipeline import Rows, TrainingRows
 from featurekit.model.file import read_record, write_record
@@ -110,6 +112,22 @@ def test_balancing_weights_decide_which_rows_count(name, task):
     scores = estimator.fit(train, estimator.candidates[1]).scorer(train)
     assert roc_auc_score(y, scores[:, -1]) > 0.9
     assert "balancing weight" in estimator.describe(estimator.candidates[1], Inputs.of(train)).text
+
+
+@pytest.mark.parametrize("task", ["multilabel", "regression"])
+@pytest.mark.parametrize("name", ["svm-rbf", "rf", "mlp", "softmax", "ridge-rbf", "rough svm-linear"])
+def test_findings_and_numbers_take_no_more_memory_than_the_estimate(name, task):
+    random, estimator = generator(2), named(name.split()[-1]).for_task(task)
+    estimator = estimator.only(estimator.candidates[0]).within(400, 1 if name.startswith("rough") else 10**9)
+    X = random.random((500, 20), np.float32)
+    y = 1.0 * (random.random((400, 14)) < 0.2) if task == "multilabel" else random.normal(size=400)
+    list(estimator.path(TrainingRows([X[:120]], y[:120], 0)))  # imports and compiles
+    tracemalloc.start()
+    train = TrainingRows([X[:400].copy()], y, 0)
+    next(estimator.path(train)).scorer(Rows(train.pipeline, [X[400:].copy()]))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < task_memory([estimator], Size(400, 100, 20, train.classes, task))
 
 
 def test_chi2_stays_finite_when_a_new_image_has_a_negative_value():

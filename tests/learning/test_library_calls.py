@@ -13,7 +13,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.class_weight import compute_sample_weight
-from xgboost import XGBRegressor
+from xgboost import XGBClassifier, XGBRegressor
 
 from featurekit.learning.estimators import choose, defaults, for_task, named
 from featurekit.learning.estimators.description import Inputs
@@ -23,9 +23,8 @@ from featurekit.learning.estimators.squares import grow_by_squares, padded
 from featurekit.learning.estimators.trees import Trees
 from featurekit.learning.pipeline import Rows, TrainingRows
 
-CALLS = {
-    each.__name__: each for each in (SVC, SVR, LogisticRegression, Ridge, RidgeClassifier, KernelRidge, XGBRegressor)
-}
+LIBRARY = (SVC, SVR, LogisticRegression, Ridge, RidgeClassifier, KernelRidge, XGBClassifier, XGBRegressor)
+CALLS = {each.__name__: each for each in LIBRARY}
 
 
 def problem(task, balanced=False, width=12, count=120):
@@ -109,6 +108,16 @@ def test_ridge_is_the_librarys_for_classes_and_findings(name, width, balanced):
     for at, known in enumerate(~np.isnan(train.y.T)):
         targets[known, at] = (2 * train.y[known, at] - 1) * compute_sample_weight("balanced", train.y[known, at])
     np.testing.assert_allclose(ours, call.fit(X, targets * (train.balance if balanced else 1)).predict(new), atol=1e-4)
+
+
+def test_each_findings_trees_are_xgboosts_where_bins_lose_nothing():
+    train, test = problem("multilabel", balanced=True)
+    train, test = TrainingRows([train.blocks[0].round()], train.y, 0, (), train.balance), train.blocks[0].round()
+    params = {"rounds": 5, "depth": 3, "rate": 0.3}
+    ours, _, call, X, _ = both(named("xgboost"), params, train, Rows(train.pipeline, [test]))
+    for at, known in enumerate(~np.isnan(train.y.T)):
+        call.fit(X[known], train.y[known, at], sample_weight=train.weights[known, at])
+        np.testing.assert_allclose(ours[known, at], call.predict(X[known], output_margin=True), atol=1e-5)
 
 
 @pytest.mark.parametrize("task", ["multiclass", "multilabel", "regression"])

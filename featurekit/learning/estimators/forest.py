@@ -54,9 +54,8 @@ class Forest(Estimator):
 
     def memory(self, size: Size) -> int:
         nodes: int = max(self.grid["trees"]) * size.train * 2 // (3 * min(self.grid["leaf"]))
-        return size.train * (size.columns + 768) + nodes * (
-            130 + (24 if size.task == MULTILABEL else 16) * size.classes
-        )
+        each = 160 + 24 * size.classes if size.task in (MULTILABEL, REGRESSION) else 130 + 16 * size.classes
+        return size.train * (size.columns + 768) + nodes * each
 
     def path(self, train: TrainingRows) -> Iterator[Fitted]:
         """A smaller forest is the first trees of the largest."""

@@ -15,7 +15,8 @@ _GAP = 0.03
 """The duality gap at which to stop, as a share of the sum of the duals, which is about the objective."""
 _PASSES = 1000
 DEPARTURE = (
-    "The linear solver was featurekit's own dual coordinate descent (Hsieh et al., ICML 2008); unlike libsvm, it "
+    "The linear solver was featurekit's own dual coordinate descent (Hsieh et al., ICML 2008), for each pair "
+    "of classes or each finding if there were several; unlike libsvm, it "
     f"penalised the bias like a weight, and it stopped at a duality gap of {_GAP:.0%} or after {_PASSES} passes."
 )
 

@@ -16,6 +16,8 @@ from .description import Description, Inputs, library_call
 from .kernel_method import KernelMethod, KernelSum, approximated
 from .linear import Linear
 
+_PANEL = 96
+"""Columns that are factorised together."""
 _FINDINGS = (
     "fitted to a target for each finding, which was its label (1 or −1) times its weight from "
     'compute_sample_weight("balanced", y){}, and 0 where it was unknown'
@@ -103,20 +105,29 @@ def _planes(rows: Array, targets: Array, penalties: Sequence[float]) -> list[Arr
 
 def _solve(matrix: Array, right: Array, penalties: Sequence[float]) -> Iterator[Array]:
     """Solve the symmetric system with each penalty added to its diagonal."""
-    from scipy.linalg import LinAlgError, cho_factor, cho_solve
+    from scipy.linalg import cho_solve
 
     work = np.empty(matrix.shape)
     for penalty in penalties:
         work[:] = matrix
         work.flat[:: len(work) + 1] += penalty
         try:
-            factor = cho_factor(work.T, lower=True, overwrite_a=True, check_finite=False)
-        except LinAlgError as error:
+            _factorise(work)
+        except np.linalg.LinAlgError as error:
             raise ValueError(f"alpha={penalty:g} is lost in rounding on these features; give a larger one") from error
-        yield cho_solve(factor, right, check_finite=False)
+        yield cho_solve((work.T, False), right, check_finite=False)
+
+
+def _factorise(matrix: Array) -> None:
+    """Put the Cholesky factor in the lower triangle. SciPy's would hold the GIL, and NumPy's makes two copies."""
+    for start in range(0, len(matrix), _PANEL):
+        done, panel = matrix[start:, :start], matrix[start:, start : start + _PANEL]
+        panel -= done @ done[:_PANEL].T
+        panel[:_PANEL] = np.linalg.cholesky(panel[:_PANEL])
+        panel[_PANEL:] = panel[_PANEL:] @ np.linalg.inv(panel[:_PANEL]).T
 
 
 ESTIMATORS = [
-    Ridge("ridge", {"alpha": [0.01, 0.1, 1, 10, 100]}),
-    KernelRidge("ridge-rbf", {"alpha": [0.03, 0.3, 3, 30], "gamma": [0.5]}),
+    Ridge("ridge", {"alpha": [0.1, 1, 3, 10, 30, 100]}),
+    KernelRidge("ridge-rbf", {"alpha": [0.1, 1, 3, 10], "gamma": [0.5]}),
 ]

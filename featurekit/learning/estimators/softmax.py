@@ -14,8 +14,6 @@ from .base import Estimator, Fitted, Params, Scorer, Size
 from .description import Description, Inputs
 from .linear import Linear
 
-__all__ = ["ESTIMATORS", "NETWORK", "Linear"]
-
 _TOLERANCE, _ITERATIONS = 1e-5, 1000
 """At scikit-learn's default tolerance, a weak penalty leaves 1% of predictions unsettled."""
 _DEPARTURE = "Logistic regression was featurekit's own L-BFGS fit of the objective of scikit-learn's."
