@@ -44,7 +44,9 @@ def load(session):
     ours, theirs = alternate(lambda: task("loading.ours", **how), lambda: task("loading.numpy", array=array))
     array.unlink()
     work = "`store.load`, {:,} × {:,}".format(*saved["shape"])
-    yield within(f"{work}: time", ours, "`np.load`", theirs, 2, "the call alone, files in the page cache, best of 3")
+    floor = task("loading.look", folder=session.synthetic(HUGE)).seconds
+    note = f"the call alone, files in the page cache, best of 3; a bare `stat` of each image takes {floor:.2f} s"
+    yield within(f"{work}: time", ours, "`np.load`", theirs, 2, note)
     added = ours.peak - ours.facts["before"]
     note = f"the call adds {megabytes(added)} for an array of {megabytes(saved['bytes'])}"
     yield within(f"{work}: memory", ours, "the array", theirs, 1.2, note, added / saved["bytes"])

@@ -1,5 +1,9 @@
 """A feature matrix from a store, and from a NumPy file."""
 
+import os
+from collections import deque
+from pathlib import Path
+
 import numpy as np
 import psutil
 
@@ -17,6 +21,12 @@ def save(store, spec, array):
 def ours(store, spec):
     opened = fk.open(store)
     return {"before": psutil.Process().memory_info().rss, "seconds": timed(lambda: opened.load(spec))[0]}
+
+
+def look(folder):
+    """The least that any check of every file costs: one `stat` of each."""
+    paths = list(map(str, Path(folder).glob("*/*")))
+    return {"seconds": timed(lambda: deque(map(os.stat, paths), 0), rounds=3)[0]}
 
 
 def numpy(array):

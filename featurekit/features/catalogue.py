@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any, TypeVar
 
@@ -84,6 +84,8 @@ class Coverage:
     failed: dict[int, str]
     missing: list[int]
     provenance: list[dict[str, Any]]
+    doubtful: dict[int, str] = field(default_factory=dict)
+    """Why the mask of each such image looks wrong."""
 
 
 @dataclass(frozen=True)
@@ -149,8 +151,11 @@ class FeatureSet:
     def coverage(self, dataset: Dataset) -> Coverage:
         keys = self.keys(dataset)
         index = self.rows.index(set(keys))
+        doubtful = (
+            {row: index.doubts[key] for row, key in enumerate(keys) if key in index.doubts} if index.doubts else {}
+        )
         if index.keys.issuperset(keys):
-            return Coverage(list(range(len(keys))), {}, [], index.provenance)
+            return Coverage(list(range(len(keys))), {}, [], index.provenance, doubtful)
         stored = np.fromiter(map(index.keys.__contains__, keys), bool, len(keys))
         absent = np.flatnonzero(~stored).tolist()
         return Coverage(
@@ -158,6 +163,7 @@ class FeatureSet:
             {row: index.failures[keys[row]] for row in absent if keys[row] in index.failures},
             [row for row in absent if keys[row] not in index.failures],
             index.provenance,
+            doubtful,
         )
 
     def usable_rows(self, dataset: Dataset) -> list[int]:

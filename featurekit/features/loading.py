@@ -35,6 +35,7 @@ class _Rows:
     findings: list[str]
     groups: Array
     splits: Array
+    doubtful_masks: dict[str, str]
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -63,6 +64,8 @@ class Features(_Rows):
         Give these to a splitter: images of one patient, and duplicates, share a group.
     splits : ndarray of str
         `train`, `val`, `test` or an empty string.
+    doubtful_masks : dict of str to str
+        The ids of the images whose lung mask looks wrong, each with the reason. They have rows like any other.
     columns : list of str
         The name of each column of `X`.
     spec : str
@@ -114,7 +117,7 @@ class Descriptors(_Rows):
     ----------
     X : list of ndarray
         One `(keypoints, width)` array for each image.
-    y, labels, task, findings, ids, groups, splits, spec, version
+    y, labels, task, findings, ids, groups, splits, doubtful_masks, spec, version
         As in `Features`.
 
     Examples
@@ -140,8 +143,11 @@ def _read(sets: Sequence[FeatureSet], dataset: Dataset) -> tuple[list[Coverage],
     return coverages, rows, [stored.take(dataset, rows) for stored in sets]
 
 
-def _load(archive: Archive, sets: Sequence[FeatureSet], recorded: Dataset) -> tuple[Dataset, list[int], list[Any]]:
-    """The dataset as it is now, and the sets' common rows. They are read while the folder is being checked."""
+def _load(archive: Archive, sets: Sequence[FeatureSet], recorded: Dataset) -> tuple[Dataset, dict[str, Any], list[Any]]:
+    """The dataset as it is now, and the labels and values of the sets' common rows.
+
+    The values are read while the folder is being checked.
+    """
     with ThreadPoolExecutor(1) as pool:
         ahead = pool.submit(_read, sets, recorded)
         dataset = records.refresh(archive, recorded)
@@ -154,7 +160,8 @@ def _load(archive: Archive, sets: Sequence[FeatureSet], recorded: Dataset) -> tu
         stored.check(dataset, coverage)
     if not rows:
         raise FeaturekitError(f"no image has rows in all of {', '.join(stored.spec for stored in sets)}")
-    return dataset, rows, values
+    doubts = {dataset.ids[row]: why for coverage in coverages for row, why in coverage.doubtful.items()}
+    return dataset, _about(dataset, rows) | {"doubtful_masks": doubts}, values
 
 
 def _about(dataset: Dataset, rows: list[int]) -> dict[str, Any]:
@@ -188,7 +195,7 @@ def _learned(archive: Archive, stored: FeatureSet, encoder: Encoder, dataset: Da
 def load_features(archive: Archive, spec: str, name: str | None) -> Features:
     recorded = records.require(archive, name)
     sets = [resolve(archive, part) for part in split_joined(spec)]
-    dataset, rows, parts = _load(archive, sets, recorded)
+    dataset, about, parts = _load(archive, sets, recorded)
     blocks, versions, columns = [], [], []
     for stored, values in zip(sets, parts, strict=True):
         version, names = stored.version, stored.columns()
@@ -207,7 +214,7 @@ def load_features(archive: Archive, spec: str, name: str | None) -> Features:
         version="+".join(versions),
         X=blocks[0] if len(blocks) == 1 else np.hstack(blocks),
         columns=columns,
-        **_about(dataset, rows),
+        **about,
     )
 
 
@@ -216,5 +223,5 @@ def load_descriptors(archive: Archive, spec: str, name: str | None) -> Descripto
     stored = resolve(archive, spec)
     if stored.encoder is None or isinstance(stored, GivenSet):
         raise SpecError(f"{spec} stores vectors, not descriptors; use load()")
-    dataset, rows, [values] = _load(archive, [stored], recorded)
-    return Descriptors(split_pin(stored.spec)[0], stored.version, X=values, **_about(dataset, rows))
+    _, about, [values] = _load(archive, [stored], recorded)
+    return Descriptors(split_pin(stored.spec)[0], stored.version, X=values, **about)

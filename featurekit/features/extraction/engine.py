@@ -108,14 +108,15 @@ class Engine(ExitStack):
         self._device: Device = device
         self._worker = self._worker_for(self._extractors)
         self._check: Check | None = None
+        self._refused = False
         self._sinks: dict[int, Sink] = {}
         self._caches: dict[str, MaskCache] = {}
 
     def add(self, adding: Callable[[], Sequence[Dataset]], check: Check | None = None) -> Sequence[Dataset]:
         """Call `adding`, and extract from each new file as it is surveyed.
 
-        `check` raises for a dataset that is of no use. If it refuses what names and tables tell, no time is spent on
-        extracting until it has seen the whole dataset.
+        `check` raises if the first dataset is of no use. If it refuses what names and tables tell, the files are only
+        surveyed, so that it can see the whole dataset before any time is spent on extracting.
         """
         self._check = check
         # A provided mask is part of a row's key, and is known only once the dataset is.
@@ -123,12 +124,13 @@ class Engine(ExitStack):
             return adding()
 
     def joins(self, draft: Callable[[], Dataset]) -> bool:
+        check, self._check = self._check, None
         try:
-            if self._check:
-                self._check(draft())
+            if check:
+                check(draft())
         except FeaturekitError:
-            return False
-        return True
+            self._refused = True
+        return not self._refused
 
     def chunk_sizes(self, count: int) -> Iterator[int]:
         """How many of `count` images each task takes: whole batches or, while a network loads, many images."""
