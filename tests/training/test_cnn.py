@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import pytest
 from makers import write
-from networks.references import assert_same_features, install, random_tensors
+from networks.references import assert_same_features, install, random_tensors, reference_features
 from networks.tiny import Tiny, save_tiny
 from seeds import draw_phantom, seeded
 
@@ -180,6 +180,19 @@ def test_two_branch_extracts_and_explains(train, store, dataset, tmp_path, monke
     vector = network(view.image, None)
     np.testing.assert_array_equal(feature_set(store.archive, network).take(dataset, [0])[0], vector)
     assert network.feature_map(view.image, None).shape == (1000, 1, 1)
+
+
+def test_a_densenet_is_fine_tuned_and_extracts_with_its_new_weights(train, store, dataset, tmp_path, monkeypatch):
+    networks, make, before = [], supervised.make_cnn, random_tensors("densenet169")
+    install("densenet169", before, tmp_path, monkeypatch)
+    monkeypatch.setattr(supervised, "make_cnn", lambda *given: networks.append(make(*given)) or networks[-1])
+    extractor = parse(train(network="densenet169", batch=64)[0].spec)
+    after = {key: tensor.numpy() for key, tensor in networks[0].body.model.state_dict().items()}
+    assert all((tensor != before[key]).any() for key, tensor in after.items() if tensor.ndim)
+    direct = DirectExtractor(extractor, "cpu")
+    images = np.array([direct.view(pixels_of(dataset.path(row))).image for row in range(4)])
+    rows = feature_set(store.archive, extractor).take(dataset, [0, 1, 2, 3])
+    assert_same_features(rows, reference_features("densenet169", after, images))
 
 
 def test_the_maps_are_torchs_gradient_times_its_activations(train, torch, dataset, monkeypatch):
