@@ -45,9 +45,9 @@ def _design_option(name: str, kind: type, text: str) -> Callable[[_Command], _Co
 @_design_option("optimiser", str, "sgd has a momentum of 0.9.")
 @_design_option("rate", float, "The learning rate of every layer.  [default: by layer]")
 @_design_option("batch", int, "Images in a batch.")
-@_design_option("epochs", int, "Passes over the images. The best one is kept.")
-@_design_option("patience", int, "Stop after this many epochs without a gain.")
-@_design_option("plateau", int, "Lower the rate after this many epochs without a gain; 0 never does.")
+@_design_option("epochs", int, "Passes over the images.")
+@_design_option("patience", int, "Stop after this many epochs without a lower validation loss.")
+@_design_option("plateau", int, "Lower the rate after this many such epochs.")
 @_design_option("validation", float, "Share of the training side that chooses the epoch.")
 @_design_option("rotate", float, "Augment by up to this many degrees.")
 @_design_option("shear", float, "Augment by up to this many degrees.")
@@ -63,7 +63,7 @@ def _design_option(name: str, kind: type, text: str) -> Callable[[_Command], _Co
 @common.device_option
 @common.seed_option
 @common.store_jobs_json
-def cnn(plateau: int, as_json: bool, **options: Any) -> None:
+def cnn(plateau: int | None, as_json: bool, **options: Any) -> None:
     """Train a classifying network, and export it for `cnn:path=FILE`.
 
     NETWORK is a backbone such as resnet18 (the default) or timm:model=NAME; or scnn, small-cnn, shallow5,

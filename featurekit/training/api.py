@@ -122,7 +122,7 @@ def train_cnn(
     **design : keyword arguments
         The other options of `featurekit train cnn`, which docs/training.md explains. With their defaults:
         `frozen=False`, `head="plain"`, `size=224`, `contrast="minmax"`, `mask=None`, `optimiser="adam"`,
-        `rate=None`, `batch=16`, `epochs=20`, `patience=None`, `plateau=3`, `validation=0.1`, `rotate=10`,
+        `rate=None`, `batch=16`, `epochs=20`, `patience=None`, `plateau=None`, `validation=0.1`, `rotate=10`,
         `shear=0`, `zoom=0.1`, `shift=0.05`, `flip=False` and `copies=0`.
 
     Returns

@@ -20,7 +20,7 @@ _WHOLE = {
     "epochs": (1, _MANY),
     "patience": (1, _MANY),
     "plateau": (1, _MANY),
-    "copies": (0, 10),
+    "copies": (0, 1000),
 }
 _REAL = {
     "rate": (1e-8, 1),
@@ -35,7 +35,7 @@ _OPTIONAL = ("mask", "rate", "patience", "plateau")
 
 @dataclass(frozen=True)
 class CnnDesign:
-    """A classifying network and its training. Classes are always weighted, and the best epoch is the one kept."""
+    """A classifying network and its training. Classes are always weighted, and a validation share chooses the epoch."""
 
     network: str = "resnet18"
     """A built-in backbone, `timm:model=NAME`, one of `SCRATCH`, or `two-branch`."""
@@ -54,8 +54,11 @@ class CnnDesign:
     epochs: int = 20
     patience: int | None = None
     """Stop after this many epochs without a lower validation loss."""
-    plateau: int | None = 3
-    """Lower the rate after this many epochs without a lower validation loss."""
+    plateau: int | None = None
+    """Lower the rate after this many epochs without a lower validation loss.
+
+    It is off because the rate falls anyway, and a small validation share makes plateaus of mere noise.
+    """
     validation: float = 0.1
     """The share of the training side's groups that chooses the epoch."""
     rotate: float = 10

@@ -23,6 +23,7 @@ from .files import CHECKPOINT, CURVE_FILES, History, earlier_run, require_same, 
 _MOMENTUM = 0.9
 _WARM_UP = 0.02
 _PLATEAU_FACTOR = 0.3
+_ROUNDING = 1e-6
 _STEPS_BEFORE_GRAPH = 3
 
 Losses = dict[str, Tensor]
@@ -34,9 +35,12 @@ def torch_device(device: Device) -> torch.device:
     return torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 on the GPUs that have it."""
-    enabled = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+def mixed_precision(device: torch.device, *, on_cpu: bool = False) -> torch.autocast:
+    """bfloat16 on the GPUs that have it and, with `on_cpu`, on such processors. Emulating it is slower than float32."""
+    if device.type == "cuda":
+        enabled = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        enabled = on_cpu and torch.cpu._is_avx512_bf16_supported()
     return torch.autocast(device.type, torch.bfloat16, enabled, cache_enabled=False)
 
 
@@ -90,14 +94,27 @@ class Learner:
 
 @dataclass(frozen=True)
 class EarlyStopping:
-    """Stop after `patience` checkpoints without a new low of `loss`, and lower the rate after `plateau` of them.
+    """Which weights to keep, and when to stop or to lower the rate.
 
-    Both follow from the history alone, so a resumed run needs no more state.
+    All follow from the history alone, so a resumed run needs no more state.
     """
 
     loss: str
+    accuracy: str
+    images: float
+    """How many images of equal weight would give an accuracy as precise."""
     patience: int | None
+    """Stop after this many checkpoints without a new low of `loss`."""
     plateau: int | None
+    """Lower the rate after this many."""
+
+    def keeps_latest(self, history: History) -> bool:
+        """Whether its accuracy is within a standard error of the best.
+
+        The loss would not do: a few confident mistakes put it above that of a network that has learned nothing.
+        """
+        best = max(row[self.accuracy] for row in history)
+        return history[-1][self.accuracy] >= best - math.sqrt(max(best * (1 - best), _ROUNDING) / self.images)
 
     def waits(self, history: History) -> list[int]:
         """For each row, how many have passed since the lowest loss so far."""
@@ -128,7 +145,7 @@ class Schedule:
     progress: bool = False
     title: str = "training"
     stopping: EarlyStopping | None = None
-    """With one, the networks end with their best weights and not their last."""
+    """With one, the networks end with the weights that it keeps."""
     save_after: float = 0
     """A checkpoint is written only if this many seconds of work would otherwise be at risk."""
 
@@ -186,7 +203,7 @@ def fit(task: Task, schedule: Schedule) -> None:
                     f"training diverged before step {stop}; start again with another --seed, or a lower rate"
                 )
             bar.set_postfix(scores, refresh=False)
-            if stopping and not stopping.waits(history)[-1]:
+            if stopping and stopping.keeps_latest(history):
                 best = {name: tensor.to("cpu", copy=True) for name, tensor in networks.state_dict().items()}
             if time.monotonic() - saved_at >= schedule.save_after:
                 states = {name: learner.state() for name, learner in learners.items()}

@@ -16,9 +16,9 @@ from .architectures import Cnn, make_cnn
 from .augment import affine, sample
 from .design import CnnDesign
 from .examples import Examples
-from .loop import Learner, Losses, mixed_precision
+from .loop import EarlyStopping, Learner, Losses, mixed_precision
 
-VALIDATION_LOSS = "validation loss"
+_LOSS, _ACCURACY = "validation loss", "validation accuracy"
 _BATCH_NORM_IMAGES = 64
 """The fewest images that the statistics of batch normalisation are taken from."""
 
@@ -81,6 +81,12 @@ class Supervised:
         self._epoch, self._order = 0, self.train_rows
         self._batches: Iterator[Array] = iter(())
 
+    @property
+    def stopping(self) -> EarlyStopping:
+        weights = self._weights[self.validation_rows]
+        images = float(weights.sum() ** 2 / np.square(weights).sum())  # Kish's effective sample size
+        return EarlyStopping(_LOSS, _ACCURACY, images, self.design.patience, self.design.plateau)
+
     def prepare(self, progress: float) -> None:
         self._epoch = round(progress * self.design.epochs) + 1
         self._order = self.train_rows[torch.randperm(len(self.train_rows)).numpy()]
@@ -91,7 +97,7 @@ class Supervised:
         inputs = self._inputs(rows)
         if not self.design.frozen:
             inputs[0] = self._augmented(inputs[0])
-        with mixed_precision(self.device):
+        with mixed_precision(self.device, on_cpu=True):
             logits = self.network(*inputs)
         loss, accuracy = self._scores(logits.float(), rows)
         self.learner.descend(loss)
@@ -103,7 +109,7 @@ class Supervised:
         torch.optim.swa_utils.update_bn(self._in_batches(some), self.network.body)
         logits = torch.cat([self.network(*inputs) for inputs in self._in_batches(self.validation_rows)])
         loss, accuracy = self._scores(logits, self.validation_rows)
-        return {"epoch": self._epoch, VALIDATION_LOSS: float(loss), "validation accuracy": float(accuracy)}
+        return {"epoch": self._epoch, _LOSS: float(loss), _ACCURACY: float(accuracy)}
 
     def seconds_per_step(self) -> float:
         """Time a step, after a small one that sets up the optimiser."""

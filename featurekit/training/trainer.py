@@ -14,8 +14,8 @@ from .cnn_export import cnn_to_onnx
 from .design import CnnDesign
 from .examples import Examples, Experiment, inputs_of, read_examples
 from .files import CHECKPOINT
-from .loop import EarlyStopping, Schedule, fit, torch_device
-from .supervised import VALIDATION_LOSS, Supervised, steps_per_epoch
+from .loop import Schedule, fit, torch_device
+from .supervised import Supervised, steps_per_epoch
 
 _SAVE_AFTER = 20
 _FORWARD_SHARE = 1 / 3
@@ -54,7 +54,7 @@ class Trainer:
             resume=(folder / CHECKPOINT).exists(),
             progress=self.experiment.progress,
             title=f"training {design.network}, {name}",
-            stopping=EarlyStopping(VALIDATION_LOSS, design.patience, design.plateau),
+            stopping=task.stopping,
             save_after=_SAVE_AFTER,
         )
         fit(task, schedule)

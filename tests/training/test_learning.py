@@ -18,11 +18,11 @@ class Scripted:
 
     settings, replayable = {"task": "scripted"}, False
 
-    def __init__(self, torch, losses):
+    def __init__(self, torch, losses, accuracies=()):
         self.network = torch.nn.Linear(1, 1, bias=False)
         torch.nn.init.zeros_(self.network.weight)
         self.learners = {"only": loop.Learner(self.network, torch.device("cpu"), 1.0, (0.9, 0.999))}
-        self.losses = iter(losses)
+        self.losses, self.accuracies = iter(losses), iter(accuracies)
 
     def prepare(self, progress):
         pass
@@ -33,13 +33,19 @@ class Scripted:
         return {"training loss": loss.detach()}
 
     def validate(self):
-        return {"loss": next(self.losses), "weight": self.network.weight.item()}
+        loss = next(self.losses)
+        return {"loss": loss, "accuracy": next(self.accuracies, 1 / loss), "weight": self.network.weight.item()}
 
 
 @pytest.fixture
 def run(torch, tmp_path):
     return loop.Schedule(
-        tmp_path, 20, 1, 0, torch.device("cpu"), stopping=loop.EarlyStopping("loss", patience=5, plateau=2)
+        tmp_path,
+        20,
+        1,
+        0,
+        torch.device("cpu"),
+        stopping=loop.EarlyStopping("loss", "accuracy", 100, patience=5, plateau=2),
     )
 
 
@@ -50,7 +56,29 @@ def test_a_plateau_lowers_the_rate_and_patience_ends_the_run_at_its_best(torch, 
     loop.fit(task := Scripted(torch, LOSSES), run)
     weights = [row["weight"] for row in undrawn[-1]]
     np.testing.assert_allclose(np.diff([0, *weights]), [1, 1, 1, 1, 1, 0.3, 0.3, 0.09], rtol=1e-4)
-    assert task.network.weight.item() == weights[2]
+    assert task.network.weight.item() == weights[3]
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "kept"),
+    [
+        ([0.5, 0.6, 0.7, 0.8], 3),
+        ([0.5, 0.8, 0.7, 0.77], 3),
+        ([0.5, 0.8, 0.77, 0.75], 2),
+        ([0.5, 1 + 1e-7, 1, 0.99], 2),
+    ],
+)
+def test_the_last_epoch_within_a_standard_error_is_kept_though_the_loss_rises(torch, run, undrawn, accuracies, kept):
+    loop.fit(task := Scripted(torch, [0.69, 0.7, 0.8, 0.9], accuracies), replace(run, steps=4))
+    assert task.network.weight.item() == undrawn[-1][kept]["weight"]
+
+
+def test_by_default_a_noisy_validation_loss_leaves_the_rate_alone(run):
+    rows = np.arange(12)
+    examples = Examples(rows, rows >= 0, (rows % 4 == 0).astype(int), None, np.eye(12, dtype=np.float32))
+    stopping = Supervised(CnnDesign(frozen=True), object(), examples, (rows, rows), {}, 0, run.device).stopping
+    assert stopping.rate_share([{stopping.loss: loss} for loss in [0.6] + [0.7] * 20]) == 1
+    assert stopping.images == pytest.approx(4 / (1 / 3 + 1 / 9))  # as for the mean of two classes' recalls
 
 
 @pytest.mark.parametrize("done", [4, 8])
@@ -62,7 +90,7 @@ def test_the_best_weights_and_the_patience_outlast_a_resume(torch, run, undrawn,
         loop.fit(Scripted(torch, LOSSES), run)
     loop.fit(task := Scripted(torch, LOSSES[done:]), replace(run, resume=True))
     assert len(undrawn[-1]) == 8
-    assert task.network.weight.item() == pytest.approx(3)
+    assert task.network.weight.item() == pytest.approx(4)
 
 
 def test_a_checkpoint_without_best_weights_resumes(torch, run, undrawn):
@@ -75,6 +103,21 @@ def test_a_checkpoint_without_best_weights_resumes(torch, run, undrawn):
     torch.save(saved, path)
     loop.fit(Scripted(torch, [1] * 18), replace(run, resume=True))
     assert [row["step"] for row in undrawn[-1]] == list(range(1, 21))
+
+
+@pytest.mark.parametrize("native", [False, True])
+def test_only_a_processor_with_bfloat16_steps_in_it_and_weights_stay_float32(torch, run, monkeypatch, native):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+    rows, kinds = np.arange(4), []
+    examples = Examples(rows, rows >= 0, rows % 2, None, np.eye(4, dtype=np.float32))
+    task = Supervised(CnnDesign(frozen=True), object(), examples, (rows, rows), {}, 0, run.device)
+    task.network.register_forward_hook(lambda *given: kinds.append(given[-1].dtype))
+    task.prepare(0)
+    task.step()
+    with torch.no_grad():
+        task.validate()
+    assert kinds == [torch.bfloat16 if native else torch.float32, torch.float32]
+    assert task.network.output.weight.dtype == torch.float32
 
 
 def test_divergence_is_an_error(torch, run, undrawn):
