@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from ..datasets.migrations import upgraded_run
 from ..features.catalogue import RUNS, run_names
+from ..features.upkeep import NAMED_RUN
 from ..plugin import require
 from ..store import Archive
 from ..support.errors import FeaturekitError, SpecError
@@ -18,8 +19,6 @@ from .plan import Plan
 from .run import Run, Setup
 
 R = TypeVar("R", bound=Run)
-_NAMED = "named-"
-"""Begins the shelf of a run that the user named. `gc` keeps those."""
 _ID_LENGTH = 8
 
 
@@ -39,7 +38,7 @@ def _identity(run: Run) -> str:
 def save(run: Run, name: str | None, *, overwrite: bool) -> None:
     """Keep the run, with what `gc` must spare. The same bench again replaces its run, and makes it the latest."""
     identity = _identity(run)
-    shelf = run.archive.shelf(RUNS, _NAMED + name.casefold() if name else identity)
+    shelf = run.archive.shelf(RUNS, NAMED_RUN + name.casefold() if name else identity)
     if name and not overwrite and (kept := shelf.get("summary")) and kept["summary"]["id"] != identity:
         raise FeaturekitError(
             f"the run '{name}' holds another bench; give another --name, or --overwrite. The scores are cached"
@@ -68,8 +67,8 @@ def _shelf_of(archive: Archive, name: str | None) -> str:
         raise FeaturekitError(f"{archive.root} holds no bench run; run `featurekit bench` first")
     if name is None:
         return shelves[-1]
-    known = {shelf[:_ID_LENGTH]: shelf for shelf in shelves if not shelf.startswith(_NAMED)}
-    known = {shelf.removeprefix(_NAMED): shelf for shelf in shelves if shelf.startswith(_NAMED)} | known
+    known = {shelf[:_ID_LENGTH]: shelf for shelf in shelves if not shelf.startswith(NAMED_RUN)}
+    known = {shelf.removeprefix(NAMED_RUN): shelf for shelf in shelves if shelf.startswith(NAMED_RUN)} | known
     if name.casefold() not in known:
         raise SpecError(f"the store has no run '{name}'; choose from {some(known, 8)} (see `featurekit runs`)")
     return known[name.casefold()]
@@ -101,6 +100,6 @@ def summaries(archive: Archive) -> list[dict[str, Any]]:
         except KeyError:  # an earlier release saved none
             summary = _summary(load(Run, archive, name[:_ID_LENGTH]))
         saved = datetime.fromtimestamp(shelf.written_ns() // 10**9).astimezone()
-        about = {"run": summary["run"], "named": name.startswith(_NAMED), "saved": f"{saved:%Y-%m-%d %H:%M}"}
+        about = {"run": summary["run"], "named": name.startswith(NAMED_RUN), "saved": f"{saved:%Y-%m-%d %H:%M}"}
         lines.append(about | {key: value for key, value in summary.items() if key != "id"})
     return lines

@@ -8,7 +8,7 @@ from makers import tree
 
 import featurekit as fk
 from featurekit.extractors.texture.lbp import Lbp
-from featurekit.features.catalogue import RUNS, run_names
+from featurekit.features.catalogue import run_names
 
 LBP = "lbp:size=64,grid=2"
 
@@ -96,10 +96,7 @@ def test_gc_keeps_a_named_run_with_its_cells_and_rows(phantoms, tmp_path):
     images, store = shutil.copytree(phantoms, tmp_path / "images"), fk.open(tmp_path / "store")
     fk.extract(images, "pixels", store=store)
     options = {"classifiers": "softmax", "folds": 2, "control": False}
-    fk.bench(store, **options)
-    first = store.archive.shelf(RUNS, run_names(store.archive)[0])
-    store.archive.shelf(RUNS, "named-first").put(first.get())
-    first.clear()
+    fk.bench(store, name="First", **options)
     removed = (images / "clear/patient0000_0.png").rename(tmp_path / "removed.png")
     store.add(images)
     for seed in (1, 2):
