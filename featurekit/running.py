@@ -29,7 +29,10 @@ from .reporting.verdict import in_brief
 from .support.arguments import checked
 from .workspace import Store
 
-EXTRACTORS = ("lbp", "pool252", "brisk", "resnet50")
+EXTRACTOR = "chest"
+CLASSIFIERS = {"binary": "svm-rbf", "multiclass": "svm-rbf", "multilabel": "ridge-rbf", "regression": "ridge-rbf"}
+"""What `run` fits on those features. Others tie with an RBF kernel in cross-validation and then lose at another
+hospital, so they are kept from winning."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,8 @@ def run(
 ) -> RunResult:
     """Take a folder of images to a report: add, extract, bench, audit and report.
 
-    The bench takes all the features that the store holds.
+    By default it fits an RBF kernel on `chest` alone, which is what held up best at other hospitals. With
+    `extractors`, the bench takes all the features that the store holds, and every classifier.
 
     Parameters
     ----------
@@ -108,9 +112,9 @@ def run(
     external_labels : str, path or list of them, default=None
         Their table, unless they are in class folders.
     extractors : str or list of str, default=()
-        Specs or groups; by default `lbp`, `pool252`, `brisk` and `resnet50`.
+        Specs or groups; by default `chest`.
     classifiers : str or list, default=()
-        As in `bench`; by default, all.
+        As in `bench`.
     mask : str or path, default=None
         Short for `mask=` on each extractor: `lungs`, `lung-fields`, `provided` or a trained segmenter.
     target, metric, sensitivity, specificity, balance : optional
@@ -177,14 +181,17 @@ def run(
     (dataset, *cohort), extraction = extracting.add_and_extract(
         store,
         lambda: [store.add(place, **options, **shared) for place, options in folders],
-        as_list(extractors) or EXTRACTORS,
+        as_list(extractors) or EXTRACTOR,
         mask=mask,
         device=device,
         check=lambda each: make_plan(store.archive, each, scheme, question=question, jobs=jobs),
         **shared,
     )
     asked |= {"dataset": dataset.name, "external": cohort[0].name if cohort else None, "folds": folds, "seed": seed}
-    result = api.bench(store, classifiers=chosen, sensitivity=sensitivity, specificity=specificity, **asked, **shared)
+    rows: dict[str, Any] = {"classifiers": chosen}
+    if not as_list(extractors):
+        rows = {"features": extraction.sets[0].spec, "classifiers": chosen or CLASSIFIERS[question.posed(dataset).task]}
+    result = api.bench(store, **rows, sensitivity=sensitivity, specificity=specificity, **asked, **shared)
     findings = audit(store, **asked, **shared)
     report(store, output, audit=findings, note=note, images=images, names=names, overwrite=overwrite, **shared)
     return RunResult(dataset, extraction, result, findings, output)

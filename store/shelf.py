@@ -81,7 +81,7 @@ class Shelf:
             with open_segment(paths[-1]) as segment:
                 stored = list(segment)
                 home = Path(segment[HOME]) if HOME in stored else None
-                parts = {name: segment[name] for name in names or stored if name != HOME}
+                parts = {name: segment[name] for name in stored if name != HOME and name in (names or stored)}
             for name in parts.keys() & _NAMING_FILES if home != self._store else ():
                 parts[name] = follow_files(parts[name], home, self._store)
             return parts | ({HOME: home} if HOME in names else {})

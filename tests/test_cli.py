@@ -104,7 +104,7 @@ def test_the_demo_does_the_whole_job_and_says_that_it_is_synthetic(tmp_path, cli
     shown = cli("demo", "-o", tmp_path, "--per-class", 10).stdout
     result = fk.open(tmp_path / "store").last_run()
     assert result.complete
-    assert result.leaderboard.classifier.nunique() == 11
+    assert result.leaderboard.classifier.nunique() == 13
     assert result.leaderboard.score.nunique() > 5
     for text in (shown, (tmp_path / "report.html").read_text("utf-8")):
         assert "synthetic" in text

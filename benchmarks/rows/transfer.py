@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from featurekit.running import EXTRACTORS as DEFAULTS
+from featurekit.running import CLASSIFIERS, EXTRACTOR
 
 from ..measuring import task
 from ..session import EXTRACTORS
@@ -14,8 +14,14 @@ _FIGURES = (
 )
 
 
-def _pairs(session, name, extractors):
-    measured = task("transfer.six_pairs", data=session.data, store=session.work / name, extractors=extractors)
+def _pairs(session, name, extractors, classifiers=()):
+    measured = task(
+        "transfer.six_pairs",
+        data=session.data,
+        store=session.work / name,
+        extractors=extractors,
+        classifiers=classifiers,
+    )
     lines = measured.facts["lines"]
     for home, away, winner, *figures in lines:
         yield {"Work": f"`{home}` to `{away}`", "Note": f"{winner}: {_FIGURES.format(*figures)}"}
@@ -24,7 +30,7 @@ def _pairs(session, name, extractors):
 
 
 def six_pairs(session):
-    yield from _pairs(session, "pairs-store", DEFAULTS)
+    yield from _pairs(session, "pairs-store", [EXTRACTOR], CLASSIFIERS["binary"])
 
 
 def six_pairs_whole_image(session):

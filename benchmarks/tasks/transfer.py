@@ -28,15 +28,15 @@ def _after_calibrating(predictions):
     return np.mean(pairs, axis=0).tolist()
 
 
-def six_pairs(data, store, extractors, features=()):
-    """The default bench on these extractors' features. Each line is a pair; the figures are the winner's."""
+def six_pairs(data, store, extractors, classifiers):
+    """The bench of `run`, whose winner `fit` would save. Each line is a pair; the figures are the winner's."""
     store, lines = fk.open(store), []
     for name, disease in SOURCES.items():
         folder, reading = Path(data, name), {"where": f"label=normal,{disease}", "map": f"{disease}=abnormal"}
         store.add(folder, name=name, labels=folder / "manifest.csv", **reading, progress=False)
     fk.extract(None, extractors, store=store, progress=False)
     for home, away in permutations(SOURCES, 2):
-        result = fk.bench(store, dataset=home, external=away, features=features, control=False, progress=False)
+        result = fk.bench(store, dataset=home, external=away, classifiers=classifiers, control=False, progress=False)
         auc, there = result.plan.target.metric_named("auc"), result.predicted(away)
         scores = [result.predicted("validation").score(auc).score, there.score(auc).score, there.score().score]
         lines.append([home, away, result.winner.name, *scores, *_after_calibrating(there)])

@@ -22,8 +22,8 @@ _NOTICE = "These images are synthetic phantoms. Their scores say nothing about a
 @click.option("--external", type=FOLDER, help="Test the winner on another hospital's images.")
 @click.option("--external-labels", type=FILE, multiple=True, help="Their table, unless they are in class folders.")
 @add.reading_options
-@common.extractor_option(help="Repeat it for more.  [default: lbp, pool252, brisk, resnet50]")
-@common.classifier_option(help="[default: all]")
+@common.extractor_option(help="Repeat it for more.  [default: chest]")
+@common.classifier_option(help="[default: an RBF kernel; with -e, all]")
 @extract.mask_option
 @common.question_options
 @common.folds_option

@@ -54,11 +54,16 @@ class Mean(NamedTuple):
         return around(self.score, max(self.centre - margin, 0), min(self.centre + margin, 1))
 
     def on_logit_scale(self, inflation: float) -> Estimate:
-        """The interval of a share that is skewed near 0 and 1, as an AUC is."""
-        centre = min(max(self.centre, 1e-6), 1 - 1e-6)
-        reach = min(self.margin(inflation) / (centre * (1 - centre)), 100)
+        """The interval of a share that is skewed near 0 and 1, as an AUC is.
+
+        Neither side is longer than 1.5 plain margins: next to a perfect score, the logit's would reach chance.
+        """
+        centre, margin = min(max(self.centre, 1e-6), 1 - 1e-6), self.margin(inflation)
+        reach = min(margin / (centre * (1 - centre)), 100)
         odds = centre / (1 - centre) * np.exp([-reach, reach])
-        return around(min(max(self.score, 0), 1), *(odds / (1 + odds)))
+        return around(
+            min(max(self.score, 0), 1), *np.clip(odds / (1 + odds), centre - 1.5 * margin, centre + 1.5 * margin)
+        )
 
 
 def around(score: float, low: float, high: float) -> Estimate:

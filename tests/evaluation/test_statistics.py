@@ -189,3 +189,11 @@ def test_the_intervals_of_auc_and_mcc_agree_with_a_bootstrap():
     for metric, spread in spreads.items():
         found = table.loc[metric, "average"]
         assert found.high - found.low == pytest.approx(2 * 1.96 * spread, rel=0.1)
+
+
+@pytest.mark.parametrize(("count", "least"), [(10, 0.55), (100, 0.95), (1000, 0.995)])
+def test_a_perfect_ranking_is_shown_to_beat_chance(count, least):
+    y = np.arange(count) % 2
+    table = pd.DataFrame(metric_rows("ab", y, np.eye(2)[y], np.arange(count))).set_index(["metric", "class"])
+    assert least < table.loc[("AUC", "b"), "low"] < 1
+    assert least - 0.2 < table.loc[("average precision", "b"), "low"] < 1
