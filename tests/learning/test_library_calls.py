@@ -170,6 +170,12 @@ def test_the_perceptron_takes_scikit_learns_steps(task):
         np.testing.assert_allclose(1 / (1 + np.exp(-ours)), peer.predict_proba(test.scaled), atol=1e-4)
 
 
+def test_the_perceptron_does_not_keep_the_noise_of_its_start_on_wide_features():
+    train, test = problem("regression", width=1000, count=40)
+    scores = named("mlp").fit(train, {"epochs": 10, "rate": 1e-3, "alpha": 1e-2}).scorer(test)
+    assert scores.std() < 0.5 * train.y.std()
+
+
 def test_a_regression_has_ridge_in_place_of_softmax_and_has_it_once():
     names = [each.name for each in defaults("regression")]
     assert (names.count("ridge"), names.count("softmax")) == (1, 0)

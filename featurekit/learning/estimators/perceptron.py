@@ -34,7 +34,8 @@ _CLASSES = (
     f"two classes had two softmax outputs; an epoch visited an image with a chance of (1 − p)/{_DOUBT}, but at least "
     f"{_LEAST_CHANCE}, where p was the probability of its class at its last visit; "
 )
-_FINDINGS = "one network had an output for each finding, with that finding's weights in its loss; "
+_NUMBERS = "so did the last weights, if there was one hidden layer; "
+_FINDINGS = f"{_NUMBERS}one network had an output for each finding, with that finding's weights in its loss; "
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Perceptron(Estimator):
         }
         name = "MLPRegressor" if inputs.task == REGRESSION else "MLPClassifier"
         like = library_call(f"a perceptron like {name}", settings, inputs.columns, *inputs.standardised_target)
-        own = {MULTILABEL: _FINDINGS, REGRESSION: ""}.get(inputs.task, _CLASSES)
+        own = {MULTILABEL: _FINDINGS, REGRESSION: _NUMBERS}.get(inputs.task, _CLASSES)
         return like._replace(departures=[_DEPARTURES.format(name, own)])
 
     def memory(self, size: Size) -> int:
@@ -130,6 +131,8 @@ class Perceptron(Estimator):
         """
         random, rows = np.random.default_rng(train.seed), train.scaled
         network = Network.random([rows.shape[1], *self.layers, train.classes], random, train.task)
+        if len(self.layers) == 1 and not train.has_classes:
+            network.weights[-1][:] = 0  # its random start would outlast training, as noise. In a deep one it fades.
         adam, spread = Adam(network, params["rate"], params["alpha"]), np.float32(np.sqrt(rows.shape[1]))
         size = np.clip(len(rows) / _STEPS_PER_EPOCH, _LEAST_BATCH, _MOST_BATCH)
         chances, average, y = np.ones(len(rows)), deepcopy(network), train.y if train.has_classes else train.targets
