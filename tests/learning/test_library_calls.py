@@ -27,6 +27,11 @@ LIBRARY = (SVC, SVR, LogisticRegression, Ridge, RidgeClassifier, KernelRidge, XG
 CALLS = {each.__name__: each for each in LIBRARY}
 
 
+class WithIntercept(KernelRidge):
+    def _get_kernel(self, X, Y=None):
+        return super()._get_kernel(X, Y) + 1e5
+
+
 def problem(task, balanced=False, width=12, count=120):
     random = generator(width)
     X = random.normal(3, 2, (count + 40, width)).astype(np.float32)
@@ -43,6 +48,9 @@ def both(estimator, params, train, test):
     """Our scores, the description, its call, and the two sides as it says they were scaled."""
     description = estimator.describe(params, Inputs.of(train))
     call = eval(re.search(r"\w+\(.*?\)", description.text)[0], dict(CALLS))
+    if isinstance(call, KernelRidge):  # as its departure says
+        assert "plus a large constant" in description.departures[0]
+        call = WithIntercept(call.alpha, kernel=call.kernel, gamma=call.gamma)
     sides = [side.standardised.astype(float) if description.variance else side.unscaled for side in (train, test)]
     return estimator.fit(train, params).scorer(test), description.text, call, *sides
 

@@ -155,7 +155,7 @@ def approximated(exact: Description, landmarks: int, inputs: Inputs) -> Descript
     departure = (
         "A Nyström approximation (Williams & Seeger, NIPS 2000) replaced the kernel with features from "
         f"{landmarks:,} training images, drawn {chances.get(inputs.task, 'with every class equally likely')}, for a "
-        f"linear solver, and centred for an SVM; it dropped eigenvalues below {_LEAST_EIGENVALUE:g} of the largest, "
+        f"linear solver, which centred them; it dropped eigenvalues below {_LEAST_EIGENVALUE:g} of the largest, "
         "and so any negative part of the kernel, and took any mean chi² distance to those images alone."
     )
     return exact._replace(text=f"a Nyström approximation of {exact.text}", departures=[departure, *exact.departures])

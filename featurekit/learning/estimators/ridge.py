@@ -18,6 +18,10 @@ from .linear import Linear
 
 _PANEL = 96
 """Columns that are factorised together."""
+_INTERCEPT = (
+    "Kernel ridge had an intercept with no penalty, which scikit-learn's KernelRidge lacks. It equals KernelRidge on "
+    "the same kernel plus a large constant."
+)
 _FINDINGS = (
     "fitted to a target for each finding, which was its label (1 or −1) times its weight from "
     'compute_sample_weight("balanced", y){}, and 0 where it was unknown'
@@ -37,40 +41,36 @@ class Ridge(Estimator):
 
     def path(self, train: TrainingRows) -> Iterator[Fitted]:
         targets, weights = _least_squares(train)
-        shares, roots = weights / weights.sum(), np.sqrt(weights)[:, None]
-        centre, usual = shares.astype(np.float32) @ train.scaled, shares @ targets
-        rows = train.scaled - centre
-        rows *= roots.astype(np.float32)
-        solved = _planes(rows, (targets - usual) * roots, self.grid["alpha"])
-        for params, planes in zip(self.candidates, solved, strict=True):
-            yield Fitted(params, Linear(*train.units.restore(planes, usual - centre @ planes)))
+        for params, each in zip(
+            self.candidates, _planes(train.scaled, targets, weights, self.grid["alpha"]), strict=True
+        ):
+            yield Fitted(params, Linear(*train.units.restore(*each)))
 
 
 @dataclass(frozen=True)
 class KernelRidge(KernelMethod):
-    """It has no intercept, so the scores of images unlike any in training shrink to zero, and favour no class."""
+    """It has an intercept, as `Ridge` has and scikit-learn's `KernelRidge` has not: its threshold travels better."""
 
     def describe(self, params: Params, inputs: Inputs) -> Description:
         settings = {"kernel": self.kernel, "alpha": params["alpha"], "gamma": params["gamma"] / inputs.variance}
         exact = library_call("KernelRidge", settings, inputs.variance, *_remarks(inputs))
+        exact = exact._replace(text=f"kernel ridge with an intercept, otherwise {exact.text}", departures=[_INTERCEPT])
         return approximated(exact, params["landmarks"], inputs) if "landmarks" in params else exact
 
     def path(self, train: TrainingRows) -> Iterator[Fitted]:
         targets, weights = _least_squares(train)
-        roots, penalties = np.sqrt(weights, dtype=np.float32)[:, None], self.grid["alpha"]
+        penalties = self.grid["alpha"]
         for shape in self.combinations("alpha"):
             kernel = self.kernel_on(train, shape)
             if "landmarks" in shape:
                 projection = kernel.projection()
-                planes = _planes(kernel.matrix @ projection.astype(np.float32) * roots, targets * roots, penalties)
-                duals = [projection @ each for each in planes]
+                planes = _planes(kernel.matrix @ projection.astype(np.float32), targets, weights, penalties)
+                solved = ((projection @ plane, biases) for plane, biases in planes)
             else:
-                kernel.matrix[:] *= roots
-                kernel.matrix[:] *= roots.T
-                duals = [roots * each for each in _solve(kernel.matrix, targets * roots, penalties)]
-            for penalty, each in zip(penalties, duals, strict=True):
-                last = train.units.restore(each, np.zeros(train.classes))
-                yield Fitted(shape | {"alpha": penalty}, KernelSum(self.kernel, kernel.gamma, kernel.vectors, *last))
+                solved = _duals(kernel.matrix, targets, weights, penalties)
+            for penalty, each in zip(penalties, solved, strict=True):
+                scorer = KernelSum(self.kernel, kernel.gamma, kernel.vectors, *train.units.restore(*each))
+                yield Fitted(shape | {"alpha": penalty}, scorer)
 
 
 def _least_squares(train: TrainingRows) -> tuple[Array, Array]:
@@ -95,12 +95,29 @@ def _remarks(inputs: Inputs) -> list[str]:
     ]
 
 
-def _planes(rows: Array, targets: Array, penalties: Sequence[float]) -> list[Array]:
-    """`(columns, outputs)` for each penalty, by way of the rows' or the columns' dot products, whichever are fewer."""
+def _planes(rows: Array, targets: Array, weights: Array, penalties: Sequence[float]) -> list[tuple[Array, Array]]:
+    """Planes and intercepts for each penalty, by way of the rows' or the columns' dot products, whichever are fewer."""
+    shares, roots = weights / weights.sum(), np.sqrt(weights)[:, None]
+    centre, usual = shares.astype(np.float32) @ rows, shares @ targets
+    rows, targets = rows - centre, (targets - usual) * roots
+    rows *= roots.astype(np.float32)
     if len(rows) <= rows.shape[1]:
-        return [rows.T @ duals.astype(np.float32) for duals in _solve(rows @ rows.T, targets, penalties)]
-    right = sum(rows[some].T @ targets[some] for some in row_slices(len(rows)))
-    return [planes.astype(np.float32) for planes in _solve(rows.T @ rows, np.asarray(right), penalties)]
+        planes = [rows.T @ duals.astype(np.float32) for duals in _solve(rows @ rows.T, targets, penalties)]
+    else:
+        right = np.asarray(sum(rows[some].T @ targets[some] for some in row_slices(len(rows))))
+        planes = [each.astype(np.float32) for each in _solve(rows.T @ rows, right, penalties)]
+    return [(each, usual - centre @ each) for each in planes]
+
+
+def _duals(matrix: Array, targets: Array, weights: Array, penalties: Sequence[float]) -> Iterator[tuple[Array, Array]]:
+    """The rows' coefficients, and the intercepts that make them sum to zero, for each penalty. It changes `matrix`."""
+    roots = np.sqrt(weights, dtype=np.float32)[:, None]
+    matrix *= roots
+    matrix *= roots.T
+    for solved in _solve(matrix, np.hstack([targets * roots, roots]), penalties):
+        duals, constant = np.hsplit(solved * roots, [-1])
+        intercepts = duals.sum(axis=0) / constant.sum()
+        yield duals - constant * intercepts, intercepts
 
 
 def _solve(matrix: Array, right: Array, penalties: Sequence[float]) -> Iterator[Array]:
@@ -129,5 +146,5 @@ def _factorise(matrix: Array) -> None:
 
 ESTIMATORS = [
     Ridge("ridge", {"alpha": [0.1, 1, 3, 10, 30, 100]}),
-    KernelRidge("ridge-rbf", {"alpha": [0.1, 1, 3, 10], "gamma": [0.5]}),
+    KernelRidge("ridge-rbf", {"alpha": [0.03, 0.3, 1, 3, 10], "gamma": [1]}),
 ]
