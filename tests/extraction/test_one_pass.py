@@ -9,7 +9,8 @@ from makers import dicom, noise, tree, write
 import featurekit as fk
 from featurekit.datasets import building, survey
 from featurekit.extractors.texture.pixels import Pixels
-from featurekit.features.extraction import worker
+from featurekit.features.extraction import engine, worker
+from featurekit.features.spec import parse
 from featurekit.plugin import Runner
 
 
@@ -87,6 +88,17 @@ def test_files_are_read_while_a_network_loads_and_batches_keep_their_size(root, 
     monkeypatch.setattr(Pixels, "start", start)
     fk.extract(root, "pixels", store=tmp_path / "store", jobs=2)
     assert batches == [4] * 6
+
+
+def test_tasks_are_long_only_while_a_gpus_network_loads(tmp_path, monkeypatch):
+    monkeypatch.setattr(engine, "find_gpu", lambda: True)
+    archive, network = fk.open(tmp_path / "store").archive, parse("resnet50")
+    for device, first in (("cpu", 8), ("auto", 128)):
+        work = engine.Engine(archive, [network], jobs=16, device=device, progress=False)
+        sizes = work.chunk_sizes(20_000)
+        assert next(sizes) == first
+        work._worker.runners[0] = Runner(None, batch=32)
+        assert next(sizes) == 32
 
 
 def test_a_network_that_cannot_start_stops_the_run_at_once_and_leaves_the_dataset(root, tmp_path, monkeypatch, reads):

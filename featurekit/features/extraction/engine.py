@@ -16,14 +16,15 @@ from ...plugin import Device, Extractor
 from ...store import Archive
 from ...support.errors import FeaturekitError
 from ...support.parallel import CLUSTER, Shared, batched, in_chunks, job_count, progress_bar, run_tasks
+from ...support.runtime import find_gpu
 from ..catalogue import feature_set, register
 from .inputs import segmenters_of
 from .sink import MaskCache, Sink
 from .worker import Job, Opened, Output, StoredMask, Wanted, Worker
 
 _CHUNK = 8
-_AHEAD, _GPU_BATCH = 128, 32
-"""The most images that a task reads while a network loads, and the batch that they are likely to be run in."""
+_AHEAD_PIXELS, _GPU_BATCH = 128 * 224**2, 32
+"""The most that a task holds ready while a network loads, and the batch that it is likely to be run in."""
 _REMOTE_CHUNK = 64
 """Enough to outweigh the cost of sending a task, and to fill a GPU's batches."""
 _BLOCK = 8192
@@ -133,12 +134,15 @@ class Engine(ExitStack):
         return not self._refused
 
     def chunk_sizes(self, count: int) -> Iterator[int]:
-        """How many of `count` images each task takes: whole batches or, while a network loads, many images."""
+        """How many of `count` images each task takes: whole batches or, while a GPU's network loads, many images."""
         jobs, runners = job_count(self._jobs), self._worker.runners
-        networks = {position for position, each in self._extractors.items() if each.family == "network"}
+        networks = {position: each.size for position, each in self._extractors.items() if each.family == "network"}
+        ahead = 0
+        if any(networks.values()) and self._device != "cpu" and find_gpu():
+            ahead = min(_AHEAD_PIXELS // max(networks.values()) ** 2, count // (4 * jobs)) // _GPU_BATCH * _GPU_BATCH
         while True:
-            ahead = min(_AHEAD, count // (4 * jobs)) // _GPU_BATCH * _GPU_BATCH if networks - set(runners) else 0
-            yield max(1, ahead, min(_CHUNK, count // jobs), *(runner.batch for runner in list(runners.values())))
+            least = ahead if networks.keys() - set(runners) else 0
+            yield max(1, least, min(_CHUNK, count // jobs), *(runner.batch for runner in list(runners.values())))
 
     def describe(self, images: Iterable[Fresh]) -> Output:
         return self._worker.describe(
