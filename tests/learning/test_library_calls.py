@@ -190,3 +190,5 @@ def test_a_regression_has_ridge_in_place_of_softmax_and_has_it_once():
     linear, stacked = for_task(choose([{"softmax": {"C": [4]}}, "mlp+softmax"]), "regression")
     assert (linear.name, linear.candidates) == ("ridge", [{"alpha": 0.25}])
     assert stacked == named("mlp+ridge")
+    given = [{"ridge-rbf": grid} for grid in ({}, {"alpha": 2}, {"gamma": 1})]
+    assert [choose([each])[0].for_task("regression").grid["gamma"] for each in given] == [[0.5], [0.5], [1]]

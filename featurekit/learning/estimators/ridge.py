@@ -4,7 +4,7 @@ An eigendecomposition would serve every penalty too, but takes as long as about 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from .description import Description, Inputs, library_call
 from .kernel_method import KernelMethod, KernelSum, approximated
 from .linear import Linear
 
+_GAMMA = [1]
 _PANEL = 96
 """Columns that are factorised together."""
 _INTERCEPT = (
@@ -56,6 +57,11 @@ class KernelRidge(KernelMethod):
         exact = library_call("KernelRidge", settings, inputs.variance, *_remarks(inputs))
         exact = exact._replace(text=f"kernel ridge with an intercept, otherwise {exact.text}", departures=[_INTERCEPT])
         return approximated(exact, params["landmarks"], inputs) if "landmarks" in params else exact
+
+    def for_task(self, task: str) -> Estimator:
+        """A number is predicted better by a wider kernel. A `gamma` that the user gave stands."""
+        widen = task == REGRESSION and self.grid["gamma"] is _GAMMA
+        return replace(self, grid={**self.grid, "gamma": [0.5]}) if widen else self
 
     def path(self, train: TrainingRows) -> Iterator[Fitted]:
         targets, weights = _least_squares(train)
@@ -146,5 +152,5 @@ def _factorise(matrix: Array) -> None:
 
 ESTIMATORS = [
     Ridge("ridge", {"alpha": [0.1, 1, 3, 10, 30, 100]}),
-    KernelRidge("ridge-rbf", {"alpha": [0.03, 0.3, 1, 3, 10], "gamma": [1]}),
+    KernelRidge("ridge-rbf", {"alpha": [0.03, 0.3, 1, 3, 10], "gamma": _GAMMA}),
 ]
