@@ -47,6 +47,7 @@ def audit(as_json: bool, **options: Any) -> None:
 @common.run_option
 @common.audit_option
 @common.skip_option
+@click.option("--by", metavar="COLUMN", multiple=True, help="Give subgroups by this column too. Repeat it for more.")
 @privacy_options
 @click.option("--note", default="", metavar="TEXT", help="Show this at the top.")
 @common.overwrite_option

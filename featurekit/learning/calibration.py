@@ -77,7 +77,7 @@ def _likeliest(scores: Array, targets: Array) -> tuple[float, Array]:
     return float(terms[0]), terms[1:]
 
 
-def slope_and_intercept(probabilities: Array, positive: Array) -> tuple[float, float]:
+def slope_and_intercept(probabilities: Array, positive: Array, weights: Array | None = None) -> tuple[float, float]:
     """How well one class's probabilities are calibrated: 1 and 0 are perfect.
 
     The slope is that of a logistic regression on their log odds, and is NaN if they separate the classes. The
@@ -88,10 +88,11 @@ def slope_and_intercept(probabilities: Array, positive: Array) -> tuple[float, f
     from sklearn.linear_model import LogisticRegression
 
     odds = logit(probabilities.clip(1e-12, 1 - 1e-12))
-    intercept = float(brentq(lambda shift: expit(odds + shift).mean() - positive.mean(), -60, 60))
+    intercept = float(brentq(lambda shift: np.average(expit(odds + shift) - positive, weights=weights), -60, 60))
     if odds[positive].min() >= odds[~positive].max() or odds[positive].max() <= odds[~positive].min():
         return np.nan, intercept
     standard = (odds - odds.mean()) / odds.std()
-    heavy = np.full(len(positive), 1e9)  # outweighs the penalty, whose parameter differs between releases
+    # They outweigh the penalty, whose parameter differs between releases.
+    heavy = 1e9 * (np.ones(len(positive)) if weights is None else weights)
     fitted = LogisticRegression(tol=1e-8, max_iter=1000).fit(standard[:, None], positive, heavy)
     return float(fitted.coef_[0, 0] / odds.std()), intercept

@@ -31,6 +31,7 @@ def report(
     figures: Literal["svg", "png"] = "svg",
     audit: "Audit | bool" = True,
     skip: str | Sequence[str] = (),
+    by: str | Sequence[str] = (),
     images: bool = False,
     names: bool = False,
     note: str = "",
@@ -49,7 +50,7 @@ def report(
     run : str, default=None
         The name or id of a saved run; by default, the latest.
     export : str or Path, default=None
-        A folder for every table (as CSV, Markdown and LaTeX), every figure and the methods paragraph.
+        A folder for every table (as CSV, Markdown and LaTeX), every figure and the methods.
     figures : {"svg", "png"}, default="svg"
         The format of exported figures.
     audit : Audit or bool, default=True
@@ -57,10 +58,12 @@ def report(
         another target than the bench's is run again.
     skip : str or list of str, default=()
         Columns for the audit not to score.
+    by : str or list of str, default=()
+        Columns to score the winner by, besides view, sex, age and source.
     images : bool, default=False
         Show the radiographs of the most confident mistakes. Text that is burnt into one can identify a patient.
     names : bool, default=False
-        Name files. A file's name can identify a patient.
+        Name files, such as mistakes and those with a doubtful mask. A file's name can identify a patient.
     note : str, default=""
         Text to show at the top.
     overwrite : bool, default=False
@@ -78,7 +81,7 @@ def report(
     Raises
     ------
     SpecError
-        If an argument is not allowed, or `audit` is of another dataset than the bench.
+        If an argument is not allowed, a column is unknown, or `audit` is of another dataset than the bench.
     FeaturekitError
         If the store holds no bench, or a file that featurekit did not write would be replaced.
 
@@ -94,7 +97,7 @@ def report(
     folder = None if export is None else Path(export).expanduser()
     require(figures in ("svg", "png"), f"figures={figures} is not allowed; use svg or png")
     require(not (folder and folder.is_file()), f"{folder} is a file; give a folder to export to")
-    page = Page(load_study(open_archive(store), audit, jobs, progress=progress, run=run, skip=skip), names=names)
+    page = Page(load_study(open_archive(store), audit, jobs, progress=progress, run=run, skip=skip, by=by), names=names)
     files = {path: page.html(note=note, images=images).encode()}
     if folder:
         files |= {folder / name: data for name, data in page.exports(figures).items()}

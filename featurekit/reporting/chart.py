@@ -10,14 +10,30 @@ from typing import Any
 import matplotlib.style
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from ..support.errors import FeaturekitWarning
 from .text import short
 
-BLUE, ORANGE, GREY, INK = "#0072b2", "#d55e00", "#8a939e", "#1c2530"
-_COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5e3c99", "#7f5f3f", "#333333", "#9bb52b")
+BLUE, GREY, LINE, INK = "#0072b2", "#8a939e", "#cfd4da", "#1c2530"
+COHORT_COLOURS = {"validation": BLUE, "test": "#3fa9dd", "external": "#d55e00"}
+"""By `Part.slug`. The page's bars have the same, and no class or source has any of them."""
+_COLOURS = (
+    "#009e73",
+    "#5e3c99",
+    "#d9a400",
+    "#cc79a7",
+    "#333333",
+    "#9bb52b",
+    "#882255",
+    "#7f5f3f",
+    "#7fd1c3",
+    "#b9a3e3",
+)
+SIDE = 2.3
+"""Of a square plot, in inches. Three fit across the page."""
 _BUNDLED_FONT = "DejaVu Sans"
 _STYLE: Any = {
     "text.parse_math": False,
@@ -130,24 +146,24 @@ def drawing(width: float, height: float, title: str) -> Iterator[tuple[Chart, Ax
 
 def legend(axes: Axes, entries: Sequence[tuple[Any, str]], **options: Any) -> None:
     """A legend under the axes. Texts are set afterwards, since matplotlib may drop one that begins with `_`."""
-    height = axes.figure.bbox.height / axes.figure.dpi
+    width, height = (side / axes.figure.dpi for side in (axes.figure.bbox.width, axes.figure.bbox.height))
     box = axes.legend(
         [handle for handle, _ in entries],
         ["-"] * len(entries),
         loc="upper left",
-        bbox_to_anchor=(0, -0.55 / height),
+        bbox_to_anchor=(-0.3 / width, -0.52 / height),
         borderaxespad=0,
         borderpad=0,
-        **options,
+        **{"handlelength": 1.2, "handletextpad": 0.5} | options,
     )
     for text, (_, label) in zip(box.get_texts(), entries, strict=True):
         text.set_text(label)
 
 
-def shaded_grid(axes: Axes, values: Any, columns: Sequence[str], rows: Sequence[str], low: float) -> None:
-    """Cells that darken from `low` to 1, with the first row on top. NaN is grey."""
-    colours = matplotlib.colormaps["Blues"].with_extremes(bad="#eceef1")
-    axes.pcolormesh(values, cmap=colours, vmin=low, vmax=1, edgecolors="white", linewidth=1)
+def shaded_grid(axes: Axes, values: Any, columns: Sequence[str], rows: Sequence[str], fill: str) -> None:
+    """Cells that darken from 0 to 1, with the first row on top. NaN is grey."""
+    colours = LinearSegmentedColormap.from_list("", ["#f7f9fb", fill]).with_extremes(bad="#e3e5e8")
+    axes.pcolormesh(values, cmap=colours, vmin=0, vmax=1, edgecolors="white", linewidth=1)
     axes.invert_yaxis()
     room = axes.figure.bbox.width / axes.figure.dpi / len(columns)
     slanted: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
@@ -160,5 +176,5 @@ def shaded_grid(axes: Axes, values: Any, columns: Sequence[str], rows: Sequence[
 
 def cell_text(axes: Axes, row: int, column: int, text: str, shade: float, **options: Any) -> None:
     """Write in a cell of `shaded_grid` whose `shade` runs from 0 to 1."""
-    ink = "white" if shade > 0.62 else INK
+    ink = "white" if shade > 0.72 else INK
     axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink, in_layout=False, **options)

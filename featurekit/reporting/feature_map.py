@@ -1,4 +1,4 @@
-"""The winner's features on their first two principal components, coloured by a column."""
+"""The winner's features on their first two principal components, and how well they give away an image's origin."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -7,17 +7,22 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from ..datasets import records
+from ..datasets.columns import UNKNOWN, band_order, bands
 from ..evaluation.cells import BenchedSet
 from ..evaluation.plan import Plan
 from ..evaluation.run import Run, unchanged_set
-from ..learning.pipeline import Pipeline, Rows, encode_block
+from ..learning.estimators import ESTIMATORS
+from ..learning.intervals import VALIDATION_INFLATION, Estimate
+from ..learning.measures import AUC, estimate
+from ..learning.pipeline import Pipeline, Rows, TrainingRows, encode_block
+from ..learning.targets import Classes, Findings
 from ..plugin import Array
 from ..store import Archive
 from ..support.parallel import single_threaded
-from ..support.text import unify
-from .chart import GREY, Chart, colour, drawing, legend
+from .chart import COHORT_COLOURS, GREY, SIDE, Chart, colour, drawing, legend
 from .text import short
 
+MOST_TO_SEPARATE, SEPARATION_FOLDS = 600, 5
 MOST_POINTS = 2000
 _MOST_TO_LEARN_FROM = 300
 _MOST_COLOURS = 10
@@ -29,12 +34,24 @@ class Projection(NamedTuple):
     points: Array
     shares: Array
     """The share of the training images' variance on each axis."""
+    features: Array
+    """The scaled features of `rows`."""
+
+
+def _evenly(values: Array, order: Array, most: int) -> Array:
+    """The first `most` of `order`, in that order, but with as many of each value as there can be."""
+    turns = np.empty(len(order), int)
+    for value in set(values[order]):
+        own = values[order] == value
+        turns[own] = np.arange(own.sum())
+    return order[np.sort(np.argsort(turns, kind="stable")[:most])]
 
 
 def project(archive: Archive, run: Run, jobs: int | None = None) -> Projection:
     """Scales, codebooks and axes are learned from training images, and test images are placed on them."""
     plan, sets = run.plan, run.winner.cell.sets
-    rows = np.random.default_rng(plan.scheme.seed).permutation(len(plan.y))[:MOST_POINTS]
+    order = np.random.default_rng(plan.scheme.seed).permutation(len(plan.y))
+    rows = _evenly(plan.table["part"], order, MOST_POINTS)
     training = np.flatnonzero(plan.table["part"][rows] == "")
     datasets = [records.current(archive, name, jobs) for name in plan.datasets]
 
@@ -49,31 +66,67 @@ def project(archive: Archive, run: Run, jobs: int | None = None) -> Projection:
         pipeline = Pipeline.fit([each[training] for each in blocks], [benched.components for benched in sets])
         joined = np.pad(Rows(pipeline, blocks).scaled, ((0, 0), (0, 1)))  # a single column still gives two axes
         _, strengths, axes = randomized_svd(joined[training], 2, random_state=0)
-    return Projection(rows, joined @ axes.T, strengths**2 / (np.square(joined[training]).sum() or 1))
+    return Projection(rows, joined @ axes.T, strengths**2 / (np.square(joined[training]).sum() or 1), joined[:, :-1])
+
+
+def separation(plan: Plan, projection: Projection, by: str) -> Estimate | None:
+    """The cross-validated AUC with which a linear model tells a column's values apart: their mean, if there are many.
+
+    `None` unless two values have enough groups.
+    """
+    values, groups = plan.column(by)[projection.rows], plan.groups[projection.rows]
+    enough = [value for value in set(values) - {""} if len(set(groups[values == value])) >= SEPARATION_FOLDS]
+    if len(enough) < 2:
+        return None
+    rows = _evenly(values, np.flatnonzero(np.isin(values, enough)), MOST_TO_SEPARATE)
+    target = Classes(sorted(enough))
+    y, features = np.searchsorted(np.array(target.classes, object), values[rows]), projection.features[rows]
+    folds = target.assign_folds(y, groups[rows], [1 / SEPARATION_FOLDS] * SEPARATION_FOLDS, plan.scheme.seed)
+    scores = np.zeros((len(y), len(enough)))
+    with single_threaded():
+        for held in (folds == fold for fold in np.unique(folds)):
+            seen, numbers = np.unique(y[~held], return_inverse=True)
+            train = TrainingRows([features[~held]], numbers, plan.scheme.seed)
+            scorer = ESTIMATORS["ridge"].fit(train, {"alpha": 0.1}).scorer
+            scores[np.ix_(held, seen)] = scorer(Rows(train.pipeline, [features[held]]))
+    return estimate(AUC, target.cases(y, groups[rows], inflation=VALIDATION_INFLATION), scores)
+
+
+def _values(plan: Plan, by: str) -> list[str]:
+    """Numbers are banded, and an image with findings has their number."""
+    if by == "label" and isinstance(plan.target, Findings):
+        return [("0 findings", "1 finding", "2 or more findings")[min(count, 2)] for count in (plan.y == 1).sum(axis=1)]
+    values = plan.column(by).tolist()
+    is_name = by == "dataset" or (by == "label" and plan.classes)
+    return values if is_name else [value * (value != UNKNOWN) for value in bands(values)]
 
 
 def feature_map(plan: Plan, projection: Projection, by: str) -> Chart:
     """The commonest values of a column have a colour each, and the others share grey."""
-    values = np.array(unify(plan.column(by)[projection.rows].tolist()), object)
-    common = sorted(value for value, _ in Counter(filter(None, values)).most_common(_MOST_COLOURS))
-    fills = {value: colour(number) for number, value in enumerate(common)}
-    names = {fills[value]: short(value, 40) for value in common}
+    values = np.array(_values(plan, by), object)[projection.rows]
+    common = band_order(value for value, _ in Counter(filter(None, values)).most_common(_MOST_COLOURS))
+    if by == "dataset":
+        fills = dict(zip(plan.datasets, (COHORT_COLOURS["validation"], COHORT_COLOURS["external"]), strict=False))
+    else:  # a class has the colour of its curves
+        own = plan.classes if set(common) <= set(plan.classes) and len(plan.classes) <= _MOST_COLOURS else common
+        fills = {value: colour(own.index(value)) for value in common}
+    names = {fill: short(value, 40) for value, fill in fills.items()}
     if set(values) - set(common):
         names[GREY] = "other or unknown"
-    with drawing(3.2, 3.0, f"By {by}") as (chart, axes):
+    with drawing(SIDE, SIDE, f"By {by}") as (chart, axes):
         few = len(values) < 400
         axes.scatter(
             projection.points[:, 0],
             projection.points[:, 1],
-            s=16 if few else 6,
+            s=12 if few else 4,
             c=[fills.get(value, GREY) for value in values],
             alpha=0.7,
             linewidths=0,
             rasterized=not few,
         )
-        across, up = (f"Component {n} ({share:.0%} of the variance)" for n, share in enumerate(projection.shares, 1))
+        across, up = (f"Component {n} ({share:.0%} of variance)" for n, share in enumerate(projection.shares, 1))
         axes.set(xlabel=across, ylabel=up)
         axes.locator_params(nbins=5)
         entries = [(axes.plot([], [], "o", color=fill, markersize=5)[0], name) for fill, name in names.items()]
-        legend(axes, entries, ncols=1 if max(map(len, names.values())) > 22 else 2, handletextpad=0)
+        legend(axes, entries, ncols=1 if max(map(len, names.values())) > 14 else 2, handletextpad=0)
     return chart

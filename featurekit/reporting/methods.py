@@ -1,19 +1,23 @@
-"""A methods paragraph that says what this run did, and nothing that it did not."""
+"""Methods that say what this run did, and nothing that it did not. They hold no score."""
 
 from collections import Counter
 from collections.abc import Iterator
 
+from ..auditing.scoring import MAX_IMAGES
 from ..evaluation.cells import BenchedSet
 from ..evaluation.plan import TEST_SPLIT, VALIDATION
-from ..evaluation.ranking import DRAWS, Standing
-from ..features.catalogue import FeatureSet
+from ..evaluation.ranking import Standing
+from ..features.catalogue import IMPORTED, TABLE, FeatureSet
 from ..features.spec import PROVIDED
 from ..learning.estimators import NETWORK, is_built_in
 from ..learning.estimators.description import in_grid_units, library_call
-from ..learning.intervals import VALIDATION_INFLATION
 from ..learning.pipeline import PCA_SETTINGS
-from ..support.display import counted
+from ..learning.targets import Binary, Findings, Quantity
+from ..learning.targets.base import FEWEST_GROUPS
+from ..support.display import counted, printable
 from ..support.text import some
+from . import methods_statistics
+from .controls import at_another_threshold
 from .study import Study
 from .text import listed, without_folders
 
@@ -28,11 +32,15 @@ _NATIVE_CONTRASTS = _CONTRASTS | {
     "none": "left at their files' own grey levels",
     "minmax": "stretched from minimum to maximum over 0 to 255 without rounding",
 }
-_CALIBRATION = (
-    "The predicted class was the one with the largest score. Probabilities were calibrated apart from that, to "
-    "the classes' prevalence, by a temperature and an offset for each class (for two classes, Platt scaling), "
-    "fitted on held-out predictions of other groups."
-)
+_CONTROLS = {
+    "border": "the outer sixteenth of a 64×64 thumbnail with its corners (RBF SVM or a small tree)",
+    "outside-lungs": "that thumbnail with the hull of the lungs and the centre hidden (RBF SVM or a small tree)",
+    "mask-shape": "the lung mask alone at 16×16 (RBF SVM)",
+    "thumbnail": "an 8×8 thumbnail (RBF SVM)",
+    "file-property": "the files' size, colour mode and format, where they varied (a small tree)",
+    "source": "the source (a small tree)",
+    "column": "each other column that was no identifier and did not restate the label (a small tree)",
+}
 
 
 def _named(names: list[str]) -> str:
@@ -41,13 +49,34 @@ def _named(names: list[str]) -> str:
 
 
 def _class_counts(study: Study, on: str) -> str:
-    y = study.plan.y[study.part(on)]
+    y = study.plan.y[study.plan.part(on)]
     counts = [f"{count} {name}" for name, count in study.plan.target.counts(y).items() if count]
-    return f"{counted(len(y), 'image')} ({', '.join(counts)})"
+    return counted(len(y), "image") + (f" ({', '.join(counts)})" if counts else "")
+
+
+def _task(study: Study) -> Iterator[str]:
+    target = study.plan.target
+    if isinstance(target, Quantity):
+        yield f"The task was to predict the number '{target.name}' for each image."
+    elif isinstance(target, Binary):
+        yield (
+            f"The task was to tell '{target.positive}', the positive class, from '{target.classes[1 - target.index]}'."
+        )
+    elif isinstance(target, Findings):
+        yield f"The task was to find each of {counted(len(target.classes), 'finding')} in each image."
+        yield "Where a finding was unknown for an image, that image was left out for that finding alone."
+        if target.unscored:
+            yield (
+                f"Findings that fewer than {FEWEST_GROUPS} groups had or lacked, or that some split could not learn or "
+                f"score, were left out: {listed(target.unscored)}."
+            )
+    else:
+        yield f"The task was to give each image one of {len(target.classes)} classes."
 
 
 def _data(study: Study) -> Iterator[str]:
-    plan, train = study.plan, study.part(VALIDATION)
+    plan, train = study.plan, study.plan.part(VALIDATION)
+    yield from _task(study)
     yield f"The training data was {_class_counts(study, VALIDATION)} in {len(set(plan.groups[train]))} groups."
     unknown = int((plan.table["patient"][train] == "").sum())
     if unknown == len(train):
@@ -58,37 +87,82 @@ def _data(study: Study) -> Iterator[str]:
     if plan.left_out:
         reasons = (f"{counted(len(ids), 'image')} with {without_folders(why)}" for why, ids in plan.left_out.items())
         yield f"We left out {listed(reasons)}."
+    for on in plan.tests:
+        yield f"{'The test split' if on == TEST_SPLIT else 'An external cohort'} had {_class_counts(study, on)}."
+    if plan.tests:
+        yield "Test data had no part in any choice and shared no known patient or copy with the training data."
 
 
-def _preparation(stored: FeatureSet | None) -> Iterator[str]:
-    if stored and (extractor := stored.extractor):
+def _preparation(stored: FeatureSet) -> Iterator[str]:
+    spec = without_folders(stored.spec)
+    if stored.name == TABLE:
+        yield (
+            f"The set {spec} was those columns of the table. Within each split, a missing number became the training "
+            "median, each training category had an indicator, and so did a missing value."
+        )
+    elif stored.name == IMPORTED:
+        filled = " Within each split, a missing value became the training median." * bool(stored.encoder)
+        yield (
+            f"The set {spec} was computed outside featurekit (version {stored.version}), which cannot tell whether "
+            f"whatever made it had seen these images or their labels.{filled}"
+        )
+    elif extractor := stored.extractor:
         steps = [] if extractor.colour else ["converted to grey"]
+        steps += ["cropped to the box around the segmented lungs with a margin of 6%"] * (extractor.crop == "lungs")
         steps += [f"resized to {extractor.size}×{extractor.size} pixels"] if extractor.size else []
         steps += [(_NATIVE_CONTRASTS if extractor.native else _CONTRASTS)[extractor.contrast]]
         if name := extractor.mask_name():
-            mask = "the dataset's own masks" if name == PROVIDED else f"masks from {name}"
+            mask = "the dataset's own masks" if name == PROVIDED else f"masks from the segmenter '{name}'"
             steps += [f"measured {extractor.region} {without_folders(mask)}"]
-        yield f"For {without_folders(stored.spec)}, images were {listed(steps)}."
+        yield f"For {spec}, images were {listed(steps)}."
+        if description := extractor.description():
+            yield f"The features of {spec} were {description}."
 
 
-def _search(study: Study) -> Iterator[str]:
-    result = study.result
-    features = list(dict.fromkeys(cell.features for cell in result.cells))
-    classifiers = list(dict.fromkeys(cell.classifier for cell in result.cells))
-    yield (
-        f"We ran {counted(len(classifiers), 'classifier')} ({_named(classifiers)}) on "
-        f"{counted(len(features), 'feature set')} ({_named(features)})."
-    )
-    if unscored := len(result.cells) - len(result.standings):
-        yield f"Of the {len(result.cells)} combinations, {unscored} did not apply or failed."
-    for spec, stored in study.sets.items():
-        if stored.extractor and (description := stored.extractor.description()):
-            yield f"The features of {without_folders(spec)} were {description}."
+def _features(study: Study, doubts: dict[int, str] | None) -> Iterator[str]:
+    features = list(dict.fromkeys(cell.features for cell in study.result.cells))
+    yield f"We used {counted(len(features), 'feature set')} ({_named(features)})."
+    for stored in study.sets.values():
+        yield from _preparation(stored)
+    if doubts:
+        yield (
+            f"The lung mask failed checks of its size and shape for {counted(len(doubts), 'image')}. Those images were "
+            "kept, with an estimated region where the mask was of no use."
+        )
     if study.trained:
         yield (
             f"A network that had been trained on labelled images ({_named(study.trained)}) was scored only on images "
             "that it had not seen, nor their copies or known patients."
         )
+
+
+def _grids(study: Study) -> Iterator[str]:
+    """A classifier's values, over all the feature sets."""
+    grids: dict[str, dict[str, dict[str, None]]] = {}
+    for standing in study.result.standings:
+        for key, value in (item for params in standing.cell.candidates for item in params.items()):
+            text = f"{value:g}" if isinstance(value, float) else str(value)
+            grids.setdefault(standing.cell.classifier, {}).setdefault(key, {})[text] = None
+    for name in sorted(grids):
+        values = "; ".join(f"{key} {', '.join(texts)}" for key, texts in grids[name].items())
+        yield f"The grid of {without_folders(name)} was {without_folders(values)}."
+    if any({"C", "gamma", "alpha"} & set(grid) for name, grid in grids.items() if is_built_in(name)):
+        yield (
+            "These values of C, gamma and alpha are for features scaled to a total variance of 1, so that one grid "
+            "serves any number of columns; the final model's are given in its library's own units."
+        )
+
+
+def _search(study: Study) -> Iterator[str]:
+    result = study.result
+    classifiers = list(dict.fromkeys(cell.classifier for cell in result.cells))
+    yield (
+        f"We ran {counted(len(classifiers), 'classifier' if study.plan.classes else 'regressor')} "
+        f"({_named(classifiers)})."
+    )
+    if unscored := len(result.cells) - len(result.standings):
+        yield f"Of the {len(result.cells)} combinations with a feature set, {unscored} did not apply or failed."
+    yield from _grids(study)
     if fitted := [name for name in classifiers if name != NETWORK.name]:
         yield from _learning(study, fitted)
     if NETWORK.name in classifiers:
@@ -127,49 +201,72 @@ def _learning(study: Study, classifiers: list[str]) -> Iterator[str]:
             "layer was the input of the classifier after the plus."
         )
     proviso = "" if built_in == classifiers else ", where the classifier took weights and set none itself"
-    yield f"Classes were weighted inversely to their size{proviso}."
+    if study.plan.classes:
+        sides = "Each finding's positives and negatives" if isinstance(study.plan.target, Findings) else "Classes"
+        yield f"{sides} were weighted inversely to their size{proviso}."
+
+
+def _balance(study: Study) -> Iterator[str]:
+    if column := study.plan.question.balance:
+        strata = {"regression": "each quartile of the label", "multilabel": "the two sides of each finding"}
+        yield (
+            f"To balance '{column}', images were reweighed (Kamiran & Calders, 2012) so that "
+            f"{strata.get(study.plan.target.task, 'every class')} had the same mix of its values or bands. Weights "
+            "were found apart for each split's training images and for each set of scored images. They apply to "
+            "every score and curve, but not to the fit of the calibration, and the intervals take them as given."
+        )
 
 
 def _validation(study: Study) -> Iterator[str]:
-    result, scheme = study.result, study.plan.scheme
+    result, plan, scheme = study.result, study.plan, study.plan.scheme
     candidates = sum(len(standing.cell.candidates) for standing in result.standings)
+    strata = {"regression": "quintile of the label", "multilabel": "finding"}.get(plan.target.task, "class")
+    own = "the dataset's own labels, where it had them" if plan.question.target or plan.question.positive else strata
     manner = (
         "never training on a group that had an image in the source left out"
         if scheme.by_source
-        else "stratified by class, with no group on both sides of a split"
+        else f"stratified by {own}, with no group on both sides of a split"
     )
     yield (
-        f"We scored {counted(candidates, 'candidate')} (features, classifier and hyperparameters) by balanced "
-        f"accuracy, pooled over the held-out predictions of {scheme}, {manner} (seed {scheme.seed})."
+        f"We scored {counted(candidates, 'candidate')} (features, classifier and hyperparameters) by "
+        f"{plan.target.name_of(plan.target.metric)}, pooled over the held-out predictions of {scheme}, {manner} "
+        f"(seed {scheme.seed})."
     )
+    yield from _balance(study)
+    yield from methods_statistics.correction(study)
 
 
-def _correction(study: Study) -> Iterator[str]:
-    yield (
-        "The optimism of choosing among them was removed by bootstrap bias-corrected cross-validation (Tsamardinos, "
-        f"Greasidou & Borboudakis, Machine Learning 107, 2018): on each of {DRAWS} resamples of the groups, drawn "
-        "by class, the best candidate was chosen and then scored on the groups left out, and outcomes were averaged "
-        "for each image and then for each class."
-    )
-    yield (
-        "The 95% intervals are adjusted Wald intervals, with 1.92 imagined hits and as many misses spread over the "
-        "classes; the variance was taken between groups, averaged over the chosen candidates, and in validation "
-        f"multiplied by {VALIDATION_INFLATION}. A corrected score's upper limit also allows for the gain from training "
-        "on all the data, by a saturating learning curve. Intervals of the AUC use DeLong's variance on the logit "
-        "scale, and those of the MCC the delta method."
-    )
-    yield (f"The corrected balanced accuracy was {study.scores[VALIDATION]}; chance is {study.plan.chance():.3f}.")
-    if control := study.result.control:
-        yield f"As a control, svm-rbf on 8×8 thumbnails scored {control} on the same splits."
+def _controls(study: Study) -> Iterator[str]:
+    findings = study.audit.findings if study.audit else []
+    kinds = {each.kind for each in findings if each.estimate or each.severity == "ok"}
+    kinds |= {"thumbnail"} if study.result.control else set()
+    if inputs := [text for kind, text in _CONTROLS.items() if kind in kinds]:
+        yield f"To look for shortcuts, the label was predicted on the same splits from {'; from '.join(inputs)}."
+        yield "Each control was corrected for its own choice of classifier and settings."
+    if inputs and study.audit:
+        if len(study.plan.final.train) > MAX_IMAGES:
+            yield f"They were scored on a sample of about {MAX_IMAGES} images."
+        if at_another_threshold(study):
+            yield "They kept their usual threshold."
+        yield (
+            "A control raised a concern if it went more than a tenth of the way from chance to a perfect score, and "
+            "beat chance at the one-sided 0.5% level after Bonferroni correction within its kind."
+        )
+        if study.audit.skipped:
+            yield f"We chose not to score {listed(study.audit.skipped)}."
 
 
-def _winner(study: Study) -> Iterator[str]:
+def _final_model(study: Study) -> Iterator[str]:
     winner = study.result.winner
-    name = without_folders(winner.cell.classifier)
-    yield f"The best combination was {name} on {without_folders(winner.cell.features)}."
-    for benched in winner.cell.sets:
-        yield from _preparation(study.sets.get(benched.spec))
+    yield f"It was {without_folders(winner.cell.classifier)} on {without_folders(winner.cell.features)}."
     yield from _settings(winner)
+    yield from methods_statistics.rule(study)
+    if study.plan.tests:
+        how = "as it was" if winner.cell.classifier == NETWORK.name else "after a refit on all the training data"
+        kept = ", with the calibration and thresholds from validation" * bool(study.plan.classes)
+        yield f"It met the test data {how}{kept}."
+        if len(study.result.tested) > 1:
+            yield "Other combinations were scored there too, after the choice."
 
 
 def _settings(winner: Standing) -> Iterator[str]:
@@ -199,30 +296,21 @@ def _scaling(blocks: list[BenchedSet], variance: int | None) -> Iterator[str]:
         yield "The sets were joined in that order."
 
 
-def _tests(study: Study) -> Iterator[str]:
-    if study.plan.tests:
-        scores = (
-            f"{study.scores[on]} on {'the test split' if on == TEST_SPLIT else 'an external cohort'} of "
-            f"{_class_counts(study, on)}"
-            for on in study.plan.tests
-        )
-        how = (
-            "As it was" if study.result.winner.cell.classifier == NETWORK.name else "Refitted on all the training data"
-        )
-        yield f"{how}, it scored {listed(scores)}."
-        yield "Test data had no part in the choice and shared no known patient or copy with the training data."
-
-
-def methods(study: Study) -> str:
-    """The whole paragraph."""
+def paragraphs(study: Study, doubts: dict[int, str] | None = None, *, separated: bool = False) -> dict[str, str]:
+    """Each under its title. `doubts` are from `doubtful_masks`, and `separated` says that origins were told apart."""
     software = listed(f"{name} {version}" for name, version in study.result.setup.libraries.items())
-    sentences = [
-        *_data(study),
-        *_search(study),
-        *_validation(study),
-        *_correction(study),
-        *_winner(study),
-        *_tests(study),
-        _CALIBRATION,
-    ]
-    return " ".join([*sentences, f"The software was {software}."])
+    sentences = {
+        "Data": _data(study),
+        "Features": _features(study, doubts),
+        "Search": _search(study),
+        "Validation": _validation(study),
+        "Final model": _final_model(study),
+        "Controls": _controls(study),
+        "Statistics": methods_statistics.statistics(study, separated=separated),
+        "Software": iter([f"We used {software}."]),
+    }
+    return {title: text for title, each in sentences.items() if (text := printable(" ".join(each)))}
+
+
+def as_text(methods: dict[str, str]) -> str:
+    return "\n".join(f"{title}. {text}\n" for title, text in methods.items())

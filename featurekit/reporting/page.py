@@ -1,131 +1,134 @@
 """Gather a study's tables and figures, and lay them out as one HTML file."""
 
 import base64
+import math
 import re
+from collections.abc import Callable
 from pathlib import Path
 
-import cv2
 import jinja2
 from markupsafe import Markup
 
-from ..features.extraction.worker import read_unchanged
-from ..images.prepare import prepare
-from ..learning.targets import Classes
+from ..learning.intervals import Estimate
 from ..store import StoreError
 from ..support.display import printable
-from ..support.errors import FeaturekitError, ImageError
-from . import plots, tables, verdict
-from .chart import Chart
-from .feature_map import MOST_POINTS, feature_map, project
-from .methods import methods
+from ..support.errors import FeaturekitError
+from . import curve_plots, new_site, plots, tables, verdict
+from .audit_entries import entries
+from .characteristics import characteristics
+from .chart import COHORT_COLOURS, Chart
+from .controls import at_another_threshold, controls
+from .feature_map import MOST_POINTS, feature_map, project, separation
+from .masks import doubtful_masks
+from .methods import as_text, paragraphs
+from .mistakes import mistakes, radiograph
+from .part import Part
 from .study import Study
+from .subgroups import MOST_VALUES, USUAL, known_columns
 from .table import Table, interval, shown
-from .text import part_slug, part_title, without_folders
+from .text import listed, without_folders
 
 _HERE = Path(__file__).parent
-_PIXELS_PER_POINT = 1.45
-_RADIOGRAPH_SIDE = 256
-
-
-def _data_url(data: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+_PIXELS_PER_POINT = 1.4
+_FEWEST_FOR_HEAT_MAP = 9
+_CURVES: dict[str, Callable[[Part], Chart]] = {
+    "roc": curve_plots.roc,
+    "precision-recall": curve_plots.precision_recall,
+    "calibration": curve_plots.calibration,
+}
+_FIGURES: dict[str, dict[str, Callable[[Part], Chart]]] = {
+    "binary": _CURVES | {"decision-curve": curve_plots.decision_curve, "confusion": plots.confusion},
+    "multiclass": _CURVES | {"confusion": plots.confusion},
+    "multilabel": _CURVES,
+    "regression": {"scatter": plots.scatter, "bland-altman": plots.bland_altman},
+}
+"""What each task has for each part of the data."""
 
 
 def _embedded(svg: bytes) -> dict[str, object]:
     """An SVG in an `<img>` can neither run a script nor restyle the page."""
     width, height = (round(float(side) * _PIXELS_PER_POINT) for side in re.findall(rb'"([\d.]+)pt"', svg)[:2])
-    return {"src": _data_url(svg, "svg+xml"), "width": width, "height": height}
-
-
-def _radiograph(study: Study, position: int) -> str | None:
-    """The URL of a small JPEG with none of the file's metadata, unless the file has gone or changed."""
-    table = study.plan.table
-    dataset, key = study.datasets[table["dataset"][position]], table["key"][position]
-    if key not in dataset.keys:
-        return None
-    try:
-        image = prepare(read_unchanged(dataset.path(dataset.keys.index(key)), key), 0)
-    except ImageError:
-        return None
-    size = [max(1, round(side * _RADIOGRAPH_SIDE / max(image.shape))) for side in reversed(image.shape)]
-    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-    return _data_url(cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes(), "jpeg")
+    return {"src": f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}", "width": width, "height": height}
 
 
 class Page:
     """`tables` and `charts` are keyed by the names of the files that they are exported to."""
 
     def __init__(self, study: Study, *, names: bool) -> None:
-        self.study, self.names = study, names
-        self.methods = printable(methods(study))
-        self.parts = {part_slug(study.plan, on): on for on in reversed(study.scores)}
-        """The kinds of data that the winner was scored on, the headline's first."""
-        self.scores = [*reversed(verdict.winner_scores(study).values()), *verdict.controls(study)]
-        self.of_classes = isinstance(study.plan.target, Classes)
-        self.mistakes = tables.mistakes(study.result, names=names) if self.of_classes else {}
-        self.subgroups = list(tables.subgroup_columns(study))
+        self.study, self.names, self.parts = study, names, list(study.parts.values())
+        self.controls, self.points = controls(study), verdict.points(study)
+        self.figures = _FIGURES[study.plan.target.task]
         self.tables: dict[str, Table] = {}
         self.charts: dict[str, Chart] = {}
-        self.omitted: dict[str, str] = {}
-        """Why a table or a figure is left out, by its name."""
-        self._add_grid()
+        self.no_map = ""
+        """Why the features could not be mapped."""
+        self.doubts = doubtful_masks(study)
+        self.mistakes, wrong = mistakes(self.parts[0], names=names)
+        self._add_data()
         self._add_winner()
+        self._add_grid()
         self._add_maps()
+        self.tables = {name: table for name, table in (self.tables | {"mistakes": wrong}).items() if table.rows}
+        self.methods = paragraphs(study, self.doubts, separated="separation" in self.tables)
         self.svgs = {name: chart.picture("svg") for name, chart in self.charts.items()}
 
-    def _add_grid(self) -> None:
+    def _add_data(self) -> None:
         study = self.study
-        self.tables |= {
-            "scores": Table(
-                ["Score", "Of", study.plan.target.metric.title, "Chance"], [each[:4] for each in self.scores]
-            ),
-            "data": tables.data(study),
-            "leaderboard": tables.leaderboard(study.result),
-            "versions": tables.versions(study),
-        }
-        if (left_out := tables.left_out(study, names=self.names)).rows:
-            self.tables["left-out"] = left_out
+        self.tables |= {"data": characteristics(study), "left-out": tables.left_out(study, names=self.names)}
+        if self.doubts:
+            self.tables["masks"] = tables.masks(study, self.doubts, names=self.names)
         if study.audit:
-            self.tables["audit"] = tables.findings(study.audit)
-        self.charts["heat-map"] = plots.heat_map(study.result)
-        if len(study.plan.splits) > 1:
-            self.charts["folds"] = plots.folds(study.result)
+            self.tables["audit"] = tables.findings(study, study.audit)
 
     def _add_winner(self) -> None:
-        result, plan = self.study.result, self.study.plan
-        for slug, on in self.parts.items():
-            metrics = result.metrics(on)
-            self.tables[f"metrics-{slug}"] = tables.metrics(plan.classes, metrics)
-            if not self.of_classes:
-                continue
-            self.charts |= {
-                f"confusion-{slug}": plots.confusion(result, on),
-                f"error-rates-{slug}": plots.error_rates(metrics, part_title(plan, on)),
-                f"roc-{slug}": plots.roc(result, on),
-                f"calibration-{slug}": plots.calibration(result, on),
-            }
-        for name, column, values in self.subgroups:
-            if values <= tables.MOST_VALUES:
-                self.tables[f"by-{name}"] = tables.scores_by(self.study, name, column)
+        study, task = self.study, self.study.plan.target.task
+        self.tables["scores"] = tables.scores(study, self.controls)
+        for part in self.parts:
+            if task == "multilabel":
+                self.tables[f"metrics-{part.slug}"] = tables.by_finding(part, tables.OF_SCORES)
+                self.tables[f"thresholds-{part.slug}"] = tables.by_finding(part, tables.AT_THRESHOLD)
             else:
-                self.omitted[f"by-{name}"] = f"There are {values} values; bench with --by {column} to list them."
-        if self.mistakes:
-            self.tables["mistakes"] = Table(["File", "Label", "Predicted", "Probability"], list(self.mistakes.values()))
+                self.tables[f"metrics-{part.slug}"] = tables.metrics([part])
+            for name, draw in self.figures.items():
+                if part.has_contrast or name not in (*_CURVES, "decision-curve"):
+                    self.charts[f"{name}-{part.slug}"] = draw(part)
+        if task == "multilabel":
+            self.charts["auc-by-finding"] = plots.auc_by_finding(self.parts)
+        self.tables |= {name: subgroups.table() for name, subgroups in study.subgroups.items()}
+        if study.transfer:
+            self.tables["new-site"] = new_site.new_site(study, study.transfer)
+
+    def _add_grid(self) -> None:
+        cells = self.study.result.cells
+        self.tables |= {"leaderboard": tables.leaderboard(self.study), "versions": tables.versions(self.study)}
+        sides = len({cell.features for cell in cells}), len({cell.classifier for cell in cells})
+        if min(sides) > 1 and len(cells) >= _FEWEST_FOR_HEAT_MAP:
+            self.charts["heat-map"] = plots.heat_map(self.study.result)
 
     def _add_maps(self) -> None:
-        study = self.study
+        study, plan = self.study, self.study.plan
         try:
             projection = project(study.archive, study.result, study.jobs)
         except (FeaturekitError, StoreError) as error:
-            self.omitted["map"] = f"The features could not be read: {without_folders(str(error))}"
+            self.no_map = f"The features could not be read: {without_folders(str(error))}"
             return
-        for column in ("label", "source", "dataset"):
-            if len(set(study.plan.column(column))) > 1:
-                self.charts[f"map-{column}"] = feature_map(study.plan, projection, column)
+        sources = set(zip(plan.table["dataset"], plan.column("source"), strict=True))
+        origins = {"dataset": "The two cohorts"} if len(plan.datasets) > 1 else {}
+        # Where each cohort is one source, the sources would only give the cohorts other colours.
+        origins |= {"source": "The sources"} if len(sources) > len(plan.datasets) else {}
+        areas = {title: separation(plan, projection, column) for column, title in origins.items()}
+        self.tables["separation"] = Table(
+            ["Told apart", "AUC"], [[title, area] for title, area in areas.items() if area]
+        )
+        self.charts |= {f"map-{column}": feature_map(plan, projection, column) for column in ("label", *origins)}
 
     def exports(self, figures: str) -> dict[str, bytes]:
-        """Every table and figure, and the methods, by file name."""
-        files = {"methods.txt": f"{self.methods}\n".encode()}
+        """Every table and figure, the verdict and the methods, by file name."""
+        said = [f"{point.severity.capitalize()}: {point.claim} {point.detail}".strip() for point in self.points]
+        files = {
+            "methods.txt": as_text(self.methods).encode(),
+            "verdict.txt": "".join(f"{printable(line)}\n" for line in [self._headline(), *said]).encode(),
+        }
         for name, table in self.tables.items():
             files[f"{name}.csv"] = table.csv()
             files[f"{name}.md"] = table.markdown().encode()
@@ -133,6 +136,21 @@ class Page:
         for name, chart in self.charts.items():
             files[f"{name}.{figures}"] = self.svgs[name] if figures == "svg" else chart.picture(figures)
         return files
+
+    def _headline(self) -> str:
+        part, name = self.parts[0], without_folders(self.study.result.winner.name)
+        return (
+            f"{tables.metric_title(self.study)} of {name} {part.where}: {shown(part.score)}. {verdict.baseline(part)}."
+        )
+
+    def _scale(self) -> tuple[float, float]:
+        """The ends of the verdict's bars."""
+        bars: list[tuple[Estimate, float]] = [(part.score, part.chance) for part in self.parts]
+        bars += [(each.estimate, each.chance) for each in self.controls]
+        values = [value for score, chance in bars for value in (score.low, score.high, chance) if math.isfinite(value)]
+        if self.study.plan.target.metric.sign < 0:
+            return 0, float(f"{1.1 * max(values):.2g}") or 1
+        return max(-1, math.floor(10 * min(0, *values)) / 10), 1
 
     def html(self, *, note: str, images: bool) -> str:
         environment = jinja2.Environment(
@@ -143,17 +161,24 @@ class Page:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        environment.filters |= {"shown": shown, "interval": interval, "plain": without_folders}
-        study = self.study
+        study, (low, high) = self.study, self._scale()
+        environment.filters |= {"shown": shown, "interval": interval, "plain": without_folders, "listed": listed}
+        environment.filters["placed"] = lambda value: round(100 * min(max((value - low) / (high - low), 0), 1), 1)
         return environment.get_template("report.html").render(
             page=self,
             study=study,
-            result=study.result,
             note=note,
-            points=verdict.points(study),
-            titles={slug: part_title(study.plan, on) for slug, on in self.parts.items()},
-            charts={name: _embedded(svg) for name, svg in self.svgs.items()},
-            pictures=[_radiograph(study, position) for position in self.mistakes if images],
-            images=images,
+            metric=tables.metric_title(study),
+            baseline=verdict.baseline(self.parts[0]),
+            scale=f"{low:g} to {high:g}",
+            colours=COHORT_COLOURS,
+            controls_differ=at_another_threshold(study),
+            side_by_side=tables.metrics(self.parts) if study.plan.target.task in ("binary", "regression") else None,
+            new_site=study.transfer and new_site.explanation(study, study.transfer, self.parts[0]),
+            unknown_columns=[name for name in USUAL if name not in known_columns(study.plan)],
+            most_values=MOST_VALUES,
             most_points=MOST_POINTS,
+            entries=entries(study),
+            charts={name: _embedded(svg) for name, svg in self.svgs.items()},
+            pictures=[radiograph(study, position) for position in self.mistakes] if images else None,
         )

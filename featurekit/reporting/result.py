@@ -16,7 +16,7 @@ from ..features.opening import PathLike, as_list, open_archive
 from ..learning.targets import Findings
 from ..support.arguments import checked
 from . import leaderboard
-from .text import part_title
+from .part import winner_on
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,7 +33,8 @@ def _frame(rows: Any) -> "pd.DataFrame":
 class BenchResult(Run):
     """The result of `fk.bench` or `Store.last_run`. Print it, or show it in a notebook, to see the leaderboard.
 
-    Each `plot_` method returns a matplotlib `Figure`. Given an `on` where nothing was scored, it raises `SpecError`.
+    Each `plot_` method returns a matplotlib `Figure`. It raises `SpecError` for an `on` where nothing was scored,
+    and for a task that has no such figure.
 
     Examples
     --------
@@ -250,14 +251,14 @@ class BenchResult(Run):
         return heat_map(self)
 
     def plot_folds(self) -> "Chart":
-        """Draw box plots of the leading rows' scores over the splits."""
+        """Draw the leading rows' scores, with a dot for each split."""
         from .plots import folds
 
         return folds(self)
 
     @checked
     def plot_confusion(self, on: str | None = None) -> "Chart":
-        """Draw the winner's confusion matrix.
+        """Draw the winner's confusion matrix, for classes.
 
         Parameters
         ----------
@@ -266,37 +267,63 @@ class BenchResult(Run):
         """
         from .plots import confusion
 
-        return confusion(self, self.part_name(on))
+        return confusion(winner_on(self, on))
 
     @checked
     def plot_roc(self, on: str | None = None) -> "Chart":
-        """Draw the winner's ROC curves, each class against the rest.
+        """Draw the ROC curve of each class or finding, with its 95% band and its operating point.
 
         Parameters
         ----------
         on : str, default=None
             `"validation"`, `"test split"` or the external cohort's name. By default, the data of the headline.
         """
-        from .plots import roc
+        from .curve_plots import roc
 
-        return roc(self, self.part_name(on))
+        return roc(winner_on(self, on))
+
+    @checked
+    def plot_precision_recall(self, on: str | None = None) -> "Chart":
+        """Draw the precision–recall curve of each class or finding, with its operating point.
+
+        Parameters
+        ----------
+        on : str, default=None
+            `"validation"`, `"test split"` or the external cohort's name. By default, the data of the headline.
+        """
+        from .curve_plots import precision_recall
+
+        return precision_recall(winner_on(self, on))
 
     @checked
     def plot_calibration(self, on: str | None = None) -> "Chart":
-        """Draw each class's calibration curve, with its slope and intercept.
+        """Draw the calibration curve of each class or finding, with its slope and intercept.
 
         Parameters
         ----------
         on : str, default=None
             `"validation"`, `"test split"` or the external cohort's name. By default, the data of the headline.
         """
-        from .plots import calibration
+        from .curve_plots import calibration
 
-        return calibration(self, self.part_name(on))
+        return calibration(winner_on(self, on))
+
+    @checked
+    def plot_decision_curve(self, on: str | None = None) -> "Chart":
+        """Draw the winner's net benefit at each threshold probability, for a binary task.
+
+        Parameters
+        ----------
+        on : str, default=None
+            `"validation"`, `"test split"` or the external cohort's name. By default, the data of the headline.
+        """
+        from .curve_plots import decision_curve
+
+        return decision_curve(winner_on(self, on))
 
     @checked
     def plot_error_rates(self, on: str | None = None) -> "Chart":
-        """Draw the winner's false positive and false negative rates.
+        """Draw the false positive and false negative rates of each class or finding.
 
         Parameters
         ----------
@@ -305,7 +332,33 @@ class BenchResult(Run):
         """
         from .plots import error_rates
 
-        return error_rates(self.metrics(on), part_title(self.plan, self.part_name(on)))
+        return error_rates(winner_on(self, on))
+
+    @checked
+    def plot_scatter(self, on: str | None = None) -> "Chart":
+        """Draw a regression's predictions against the labels.
+
+        Parameters
+        ----------
+        on : str, default=None
+            `"validation"`, `"test split"` or the external cohort's name. By default, the data of the headline.
+        """
+        from .plots import scatter
+
+        return scatter(winner_on(self, on))
+
+    @checked
+    def plot_bland_altman(self, on: str | None = None) -> "Chart":
+        """Draw a regression's errors, with their bias and limits of agreement.
+
+        Parameters
+        ----------
+        on : str, default=None
+            `"validation"`, `"test split"` or the external cohort's name. By default, the data of the headline.
+        """
+        from .plots import bland_altman
+
+        return bland_altman(winner_on(self, on))
 
     @checked
     def plot_map(self, store: PathLike | None = None, by: str = "label") -> "Chart":

@@ -4,24 +4,25 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-
-import numpy as np
+from typing import Literal
 
 from .. import auditing
 from ..datasets import records
 from ..datasets.dataset import Dataset
 from ..evaluation import saving
-from ..evaluation.plan import Plan
+from ..evaluation.plan import VALIDATION, Plan
+from ..evaluation.ranking import Standing
 from ..evaluation.run import unchanged_set
-from ..features.catalogue import FeatureSet
+from ..evaluation.transfer import Transfer, transfer
+from ..features.catalogue import TABLE, FeatureSet
 from ..features.opening import as_list
-from ..learning.intervals import Estimate
-from ..plugin import Array
 from ..store import Archive
 from ..support.arguments import require_type
 from ..support.errors import FeaturekitError
 from ..support.text import normalise
+from .part import Part, winner_on
 from .result import BenchResult
+from .subgroups import Subgroups, by_columns
 
 
 @dataclass(frozen=True)
@@ -33,18 +34,29 @@ class Study:
     datasets: dict[str, Dataset]
     audit: auditing.Audit | None
     jobs: int | None
+    by: Sequence[str] = ()
+    """Columns to give subgroups for, besides the usual ones."""
 
     @property
     def plan(self) -> Plan:
         return self.result.plan
 
     @cached_property
-    def scores(self) -> dict[str, Estimate]:
-        return self.result.scores
+    def parts(self) -> dict[str, Part]:
+        """The winner on each kind of data, by its `on`. The headline's is first, and validation last."""
+        return {on: winner_on(self.result, on) for on in reversed([VALIDATION, *self.plan.tests])}
 
-    def part(self, on: str) -> Array:
-        """The plan's positions of a kind of test data or, for validation, of all the training data."""
-        return np.flatnonzero(self.plan.table["part"] == (on if on in self.plan.tests else ""))
+    @property
+    def external(self) -> Part | None:
+        return next((part for part in self.parts.values() if part.slug == "external"), None)
+
+    @cached_property
+    def transfer(self) -> Transfer | None:
+        return transfer(self.result, self.external.on) if self.external and self.external.has_contrast else None
+
+    @cached_property
+    def subgroups(self) -> dict[str, Subgroups]:
+        return by_columns(list(self.parts.values()), self.by)
 
     @cached_property
     def sets(self) -> dict[str, FeatureSet]:
@@ -63,6 +75,16 @@ class Study:
     @property
     def winner_is_trained(self) -> bool:
         return any(benched.spec in self.trained for benched in self.result.winner.cell.sets)
+
+    def sight(self, standing: Standing) -> Literal["whole", "lungs", "table", "unknown"]:
+        """What a row's features were taken from. That is unknown for imported ones, and for a plugin that has gone."""
+        sets = [self.sets.get(benched.spec) for benched in standing.cell.sets]
+        of_images = [stored and stored.extractor for stored in sets if not stored or stored.name != TABLE]
+        if any(
+            each and (each.region == "outside" or not (each.mask_name() or each.crop == "lungs")) for each in of_images
+        ):
+            return "whole"
+        return "table" if not of_images else "lungs" if all(of_images) else "unknown"
 
     @cached_property
     def changed(self) -> bool:
@@ -87,15 +109,17 @@ def load_study(
     result: BenchResult | None = None,
     run: str | None = None,
     skip: str | Sequence[str] = (),
+    by: str | Sequence[str] = (),
 ) -> Study:
     """The study of `result`, or else of a saved run; by default, the latest."""
     require_type("audit", audit, auditing.Audit | bool)
     records.require_names(archive)
     result = result or saving.load(BenchResult, archive, run)
-    main, *external = result.plan.datasets
+    for column in as_list(by):
+        result.plan.column(column)  # an unknown one is refused before the audit
     datasets = {
         name: result.plan.question.posed(records.current(archive, name, jobs, progress=progress))
-        for name in (main, *external)
+        for name in result.plan.datasets
     }
     audited = auditing.audit_of(archive, result.plan, audit, as_list(skip), jobs, progress=progress)
-    return Study(archive, result, datasets, audited, jobs)
+    return Study(archive, result, datasets, audited, jobs, as_list(by))

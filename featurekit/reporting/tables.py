@@ -1,45 +1,37 @@
 """What the report's tables hold."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
+import math
 
 import numpy as np
-import pandas as pd
 
 from ..auditing import Audit
 from ..evaluation.cells import OK
+from ..evaluation.plan import VALIDATION
 from ..learning.intervals import Estimate
+from ..learning.targets import Findings
 from ..support.display import keys_by_value
-from ..support.errors import SpecError
-from ..support.text import some, unify
-from .result import BenchResult
+from ..support.text import some
+from .audit_entries import advice
+from .controls import Control
+from .part import Part
 from .study import Study
 from .table import Table, Value
-from .text import part_title, without_folders
+from .text import capitalised, without_folders
 
-MOST_VALUES = 40
-_MOST_MISTAKES = 12
-_SUBGROUPS = {
-    "source": ("source",),
-    "view": ("view", "view position", "projection"),
-    "sex": ("sex", "gender", "patient sex", "patient gender"),
-}
+OF_SCORES = ("AUC", "average precision", "Brier", "calibration slope", "calibration intercept")
+AT_THRESHOLD = ("threshold", "sensitivity", "specificity", "PPV", "NPV", "F1")
+_RESTATED = ("FPR", "FNR")
+"""They are one less the specificity and the sensitivity."""
 
 
-def _estimate(row: dict[Any, Any]) -> Estimate:
-    return Estimate(row["score"], row["low"], row["high"])
+def metric_title(study: Study) -> str:
+    return capitalised(study.plan.target.name_of(study.plan.target.metric))
 
 
-def data(study: Study) -> Table:
-    plan = study.plan
-    rows: list[list[Value]] = []
-    for on in study.scores:
-        part = study.part(on)
-        title = part_title(plan, on) if on in plan.tests else f"Training data of “{plan.datasets[0]}”"
-        counts = plan.target.counts(plan.y[part]).values()
-        rows.append([title, len(part), len(set(plan.groups[part])), *counts])
-    return Table(["Data", "Images", "Groups", *plan.classes], rows)
+def scores(study: Study, controls: list[Control]) -> Table:
+    rows: list[list[Value]] = [[part.title, "winner", part.score, part.chance] for part in study.parts.values()]
+    rows += [[each.name, "control", each.estimate, each.chance] for each in controls]
+    return Table(["Score", "Of", metric_title(study), "Chance"], rows)
 
 
 def left_out(study: Study, *, names: bool) -> Table:
@@ -56,87 +48,95 @@ def left_out(study: Study, *, names: bool) -> Table:
     return Table(["Step", "Reason", "Count", "Such as"][:width], [row[:width] for row in rows])
 
 
-def leaderboard(result: BenchResult) -> Table:
+def masks(study: Study, doubts: dict[int, str], *, names: bool) -> Table:
+    """The images with a doubtful mask: a count for each cohort or, with `names`, a row for each."""
     rows: list[list[Value]] = []
-    for number, row in enumerate(result.to_dict()["leaderboard"], 1):
+    for part in reversed(study.parts.values()):
+        own = [position for position in part.images.tolist() if position in doubts]
+        if names:
+            rows += [[part.cohort, *(study.plan.table[name][at] for name in ("id", "label")), doubts[at]] for at in own]
+        else:
+            rows.append([part.cohort, len(own), len(part.images)])
+    return Table(["Data", "File", "Label", "Doubt"] if names else ["Data", "Doubtful masks", "Images"], rows, names)
+
+
+def leaderboard(study: Study) -> Table:
+    """The winner has the verdict's score, which is corrected for choosing the row too."""
+    target, lines = study.plan.target, study.result.to_dict()["leaderboard"]
+    plain = {metric.key: capitalised(target.name_of(metric)) for metric in target.beside}
+    tested = [part for part in reversed(study.parts.values()) if f"on {part.on}" in lines[0]]
+    plain |= {f"on {part.on}": f"{capitalised(part.where)} †" for part in tested}
+    rows: list[list[Value]] = []
+    for number, row in enumerate(lines, 1):
         scored = row["score"] is not None
         remark = row["note"] if row["status"] == OK else f"{row['status']}: {row['note']}"
+        own = Estimate(row["score"], row["low"], row["high"]) if scored else None
         rows.append(
             [
                 str(number) if scored else "",
                 without_folders(row["features"]),
                 without_folders(row["classifier"]),
-                _estimate(row) if scored else None,
-                row["uncorrected"],
-                "" if not scored else "best" if number == 1 else "tied" if row["tied"] else "behind",
+                study.parts[VALIDATION].score if number == 1 else own,
+                *(row[key] for key in plain),
+                "" if not scored else "winner" if number == 1 else "tied" if row["tied"] else "behind",
                 without_folders("; ".join(filter(None, [row["params"], remark]))),
             ]
         )
-    return Table(["#", "Features", "Classifier", "Balanced accuracy", "Uncorrected", "Paired test", "Setting"], rows)
+    return Table(["#", "Features", "Classifier", metric_title(study), *plain.values(), "Paired test", "Setting"], rows)
 
 
-def metrics(classes: list[str], frame: pd.DataFrame) -> Table:
-    """A row for each metric of `BenchResult.metrics`, which gives the average first, then any classes."""
-    estimates: dict[str, list[Value]] = {}
-    for row in frame.to_dict("records"):
-        estimates.setdefault(row["metric"], []).append(_estimate(row))
-    rows = [
-        [name[0].upper() + name[1:], *values, *[None] * (len(classes) + 1 - len(values))]
-        for name, values in estimates.items()
-    ]
-    return Table(["Metric", "Overall", *classes], rows)
-
-
-def subgroup_columns(study: Study) -> Iterator[tuple[str, str, int]]:
-    """Source, view and sex where they are known: the name, its column, and how many values it has."""
-    for name, spellings in _SUBGROUPS.items():
-        for column in spellings:
-            with suppress(SpecError):
-                if values := set(unify(study.plan.column(column).tolist())) - {""}:
-                    yield name, column, len(values)
-                    break
-
-
-def scores_by(study: Study, name: str, column: str) -> Table:
-    rows: list[list[Value]] = []
-    for on in study.scores:
-        if any(unify(study.plan.column(column)[study.part(on)].tolist())):
-            rows += [
-                [part_title(study.plan, on), row["value"] or "unknown", _estimate(row), row["images"], row["classes"]]
-                for row in study.result.scores_by(column, on).to_dict("records")
-            ]
-    return Table(["Scored on", name.capitalize(), "Balanced accuracy", "Images", "Classes"], rows)
-
-
-def mistakes(result: BenchResult, *, names: bool) -> dict[int, list[Value]]:
-    """A row for each of the surest mistakes, by its position in the plan. Repeated folds give an image once."""
-    plan, said = result.plan, result.predicted()
-    positions, y, scores, predicted, probabilities = (
-        said.rows,
-        said.cases.y,
-        said.scores,
-        said.predicted,
-        said.probabilities,
-    )
-    shortfall = scores[np.arange(len(y)), y] - scores.max(axis=1)
-    wrong = np.flatnonzero(predicted != y)
-    rows: dict[int, list[Value]] = {}
-    for at in wrong[np.argsort(shortfall[wrong], kind="stable")]:
-        position = int(positions[at])
-        name = plan.table["id"][position] if names else f"sha256:{plan.table['key'][position][:10]}"
-        classes = plan.target.decode([y[at], predicted[at]])
-        rows.setdefault(position, [name, *classes, float(probabilities[at, predicted[at]])])
-        if len(rows) == _MOST_MISTAKES:
-            break
+def _beyond_metrics(part: Part) -> dict[str, list[Value]]:
+    """What `Target.metrics` lacks, for each class or finding that is scored."""
+    columns = range(len(part.target.scored_names))
+    terms = [part.calibrations.get(column, (None, None)) for column in columns]
+    rows: dict[str, list[Value]] = {
+        "calibration slope": [each[0] for each in terms],
+        "calibration intercept": [each[1] for each in terms],
+    }
+    cutoffs = part.target.cutoffs(part.standing.rule)
+    if cutoffs:
+        rows["threshold"] = [cutoffs[name] for name in part.target.scored_names]
     return rows
 
 
-def findings(audit: Audit) -> Table:
+def metrics(parts: list[Part]) -> Table:
+    """A row for each metric. Several classes need a table for each part; other tasks have a column for each."""
+    target, by_class = parts[0].target, parts[0].target.task == "multiclass"
+    values: dict[str, list[Value]] = {}
+    for part in parts:
+        for name, estimates in part.metrics.items():
+            values.setdefault(name, []).extend(
+                [*estimates, *[None] * (len(target.classes) + 1 - len(estimates)) * by_class]
+            )
+        for name, figures in _beyond_metrics(part).items() if target.classes else ():
+            values.setdefault(name, []).extend([*[None] * by_class, *figures])
+    for name in ("sensitivity", "FNR") if by_class else ():
+        values[name][0] = None  # that would be the balanced accuracy again, and uncorrected
+    rows = [[capitalised(name), *row] for name, row in values.items() if name not in _RESTATED or by_class]
+    return Table(["Metric", *(["Overall", *target.classes] if by_class else (part.title for part in parts))], rows)
+
+
+def by_finding(part: Part, metrics: tuple[str, ...]) -> Table:
+    """A row for each finding, their mean, and the findings that were too rare to score."""
+    assert isinstance(part.target, Findings)
+    y, own = part.run.plan.y[np.unique(part.predictions.rows)], _beyond_metrics(part)
+    rows: list[list[Value]] = []
+    for at, name in enumerate(part.target.classes):
+        figures = [own[metric][at] if metric in own else part.of(metric, at) for metric in metrics]
+        counts = [int((y[:, at] == side).sum()) for side in (1, 0)]
+        rows.append([name, *counts, *(figures if at in part.calibrations else [math.nan] * len(metrics))])
+    rows.append(["Mean", None, None, *(None if metric in own else part.metrics[metric][0] for metric in metrics)])
+    for name, count in part.target.unscored.items() if part.on == VALIDATION else ():
+        rows.append([f"{name} (not scored)", count, *[None] * (len(metrics) + 1)])
+    return Table(["Finding", "With", "Without", *map(capitalised, metrics)], rows)
+
+
+def findings(study: Study, audit: Audit) -> Table:
     rows: list[list[Value]] = [
-        [each.severity, each.title, each.estimate, each.chance, without_folders(each.text), each.advice]
+        [each.severity, each.title, each.estimate, each.chance, without_folders(each.text), advice(study, each)]
         for each in audit.findings
     ]
-    return Table(["Severity", "Finding", "Balanced accuracy", "Chance", "Details", "What to do"], rows)
+    return Table(["Severity", "Finding", metric_title(study), "Chance", "Details", "What to do"], rows)
 
 
 def versions(study: Study) -> Table:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from ..evaluation.plan import TEST_SPLIT, Plan
 from ..support.display import printable
+from ..support.text import some
 
 _FOLDERS = re.compile(r"""(?<![^=\s'"(])(?:[A-Za-z]:)?[\\/](?=\S)[^=]*[\\/]""")
 
@@ -30,15 +30,12 @@ def listed(items: Iterable[object]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def part_title(plan: Plan, on: str) -> str:
-    """What to call the data that an `on` argument names."""
-    if on == TEST_SPLIT:
-        return "Test split"
-    if on in plan.tests:
-        return f"External cohort “{on}”"
-    return "Holdout" if plan.scheme.holdout else "Cross-validation"
+def quoted(names: Iterable[str], most: int = 6) -> str:
+    """`“a” and “b”`, or the first few of many."""
+    texts = [f"“{name}”" for name in names]
+    return listed(texts) if len(texts) <= most else some(texts, most)
 
 
-def part_slug(plan: Plan, on: str) -> str:
-    """The same for file names, which take nothing from the user."""
-    return "test" if on == TEST_SPLIT else "external" if on in plan.tests else "validation"
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves `mean AUC` its capitals."""
+    return text[:1].upper() + text[1:]

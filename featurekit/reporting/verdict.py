@@ -1,185 +1,188 @@
-"""The headline beside chance, the controls and any test data, and what that comes to in plain words."""
+"""What the scores come to, in plain words: against chance, on test data, and beside the controls."""
 
-from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Sequence
 
-from ..auditing.findings import SEVERITIES, Severity
+from ..auditing.findings import NOT_CHECKED, SEVERITIES
 from ..evaluation.cells import FAILED
-from ..evaluation.plan import TEST_SPLIT, VALIDATION
+from ..evaluation.plan import VALIDATION
 from ..evaluation.ranking import Standing
 from ..learning.intervals import Estimate
-from ..learning.measures import BALANCED_ACCURACY, Metric
-from ..learning.targets import Classes
+from ..learning.targets import Findings
 from ..support.display import counted
+from . import new_site
+from .audit_entries import advice, is_in_verdict
+from .controls import NAMES, is_control, shortcuts
+from .part import Part
+from .point import Point
 from .study import Study
-from .text import listed, part_title
+from .subgroups import by_columns
+from .text import capitalised, listed, quoted, without_folders
+from .thresholds import threshold_points
 
-_THUMBNAIL = "8×8 thumbnail"
-_CONTROLS = {
-    "thumbnail": _THUMBNAIL,
-    "border": "Image border",
-    "outside-lungs": "Outside the lungs",
-    "mask-shape": "Outline of the lungs",
-    "source": "Source",
-    "file-property": "Image {}",
-    "column": "Column '{}'",
-}
 _WIDE_INTERVAL = 0.2
-_MOST_TITLES = 3
-_AUDIT = "The audit raises"
+"""For a regression, twice this share of the way from chance to a perfect score."""
+_TOPICS = {
+    "sources": "sources",
+    "patients": "patients",
+    "conflicts": "labels",
+    "checked": "controls",
+}
+"""By the last word of a finding's kind. The others are about copies."""
 
 
-class Score(NamedTuple):
-    """One bar of the verdict."""
-
-    name: str
-    kind: Literal["winner", "control"]
-    estimate: Estimate
-    chance: float
-    metric: Metric
-    severity: Severity = "ok"
-    """How the audit graded a control."""
+def baseline(part: Part) -> str:
+    """The score to beat, as a sentence with no full stop."""
+    return f"{'Guessing the median gives' if part.target.metric.sign < 0 else 'Chance is'} {part.chance:.3f}"
 
 
-class Point(NamedTuple):
-    """One line of the verdict."""
-
-    severity: Severity
-    claim: str
-    detail: str
+def _beats_chance(part: Part) -> bool:
+    metric = part.target.metric
+    return metric.skill(metric.worst(part.score), part.chance) > 0
 
 
-def winner_scores(study: Study) -> dict[str, Score]:
-    plan = study.plan
-    return {
-        on: Score(part_title(plan, on), "winner", estimate, plan.chance(on), plan.target.metric)
-        for on, estimate in study.scores.items()
-    }
+def _against_chance(part: Part) -> Iterator[Point]:
+    score, metric = part.score, part.target.metric
+    width = abs(metric.skill(score.high, part.chance) - metric.skill(score.low, part.chance)) / 2
+    if not _beats_chance(part):
+        guess = "guessing the median" if metric.sign < 0 else "chance"
+        detail = "The interval of its score reaches what giving every image the same answer would score."
+        yield Point("problem", f"The winner is not shown to beat {guess} {part.where}.", detail)
+    elif (score.high - score.low if part.target.classes else width) > _WIDE_INTERVAL:
+        yield Point("caution", f"The score {part.where} is imprecise.", "More patients would narrow its interval.")
 
 
-def controls(study: Study) -> list[Score]:
-    """The scores of the audit's controls and of the bench's thumbnail, strongest first."""
-    scores, target = {}, study.plan.target
-    for each in study.audit.findings if study.audit and isinstance(target, Classes) else ():
-        if each.estimate and each.chance:
-            name = _CONTROLS[each.kind].format(each.subject) if each.kind in _CONTROLS else each.title
-            scores[name] = Score(name, "control", each.estimate, each.chance, BALANCED_ACCURACY, each.severity)
-    if own := study.result.control:
-        score = Score(_THUMBNAIL, "control", own, study.plan.chance(), target.metric)
-        graded = scores[_THUMBNAIL].severity if _THUMBNAIL in scores else "caution" if _beats_chance(score) else "ok"
-        scores[_THUMBNAIL] = score._replace(severity=graded)
-    return sorted(scores.values(), key=lambda score: -_skill(score))
+def _lacks(part: Part) -> Iterator[Point]:
+    if isinstance(part.target, Findings) and part.absent:
+        detail = "Its score averages the others, so it compares only roughly with the rest."
+        yield Point(NOT_CHECKED, f"{quoted(part.absent)} could not be scored {part.where}.", detail * part.has_contrast)
+    elif part.absent:
+        others = len(part.target.classes) - len(part.absent)
+        meaning = f"Its score averages the other {others} classes, so it compares only roughly with the rest."
+        alone = "With one class, no score there can show that the winner separates classes."
+        yield Point("caution", f"{part.title} has no image of {quoted(part.absent)}.", meaning if others > 1 else alone)
+    elif not part.has_contrast:
+        yield Point("caution", f"{part.title} has only one value of the label.", "It cannot test the ranking.")
 
 
-def _skill(score: Score) -> float:
-    return score.metric.skill(score.estimate.score, score.chance)
-
-
-def _beats_chance(score: Score) -> bool:
-    return score.metric.skill(score.metric.worst(score.estimate), score.chance) > 0
-
-
-def _against_chance(score: Score, where: str) -> Iterator[Point]:
-    estimate = score.estimate
-    if not _beats_chance(score):
-        yield Point(
-            "problem",
-            f"The winner is not shown to beat chance {where}.",
-            f"It scores {estimate}, and always giving one answer scores {score.chance:.3f}.",
-        )
-    elif estimate.high - estimate.low > _WIDE_INTERVAL * (score.chance if score.metric.sign < 0 else 1):
-        yield Point(
-            "caution",
-            f"The score {where} is imprecise.",
-            f"Its interval runs from {estimate.low:.3f} to {estimate.high:.3f}; more patients would narrow it.",
-        )
-
-
-def _on_test_data(study: Study, on: str, score: Score, validation: Score) -> Iterator[Point]:
-    where = "on the test split" if on == TEST_SPLIT else "on the external cohort"
-    present = study.plan.target.present(study.plan.y[study.part(on)])
-    of_classes, metric = isinstance(study.plan.target, Classes), score.metric
-    if of_classes and (absent := [name for name in study.plan.classes if name not in present]):
-        meaning = (
-            "Its score is that one class's sensitivity, and cannot show that the winner separates classes."
-            if len(present) == 1
-            else f"Its score averages the other {len(present)} classes, so it compares only roughly with the rest."
-        )
-        yield Point("caution", f"{score.name} has no image of {listed(f'“{name}”' for name in absent)}.", meaning)
-    if of_classes and len(present) == 1:
+def _on_test_data(study: Study, part: Part, validation: Part) -> Iterator[Point]:
+    yield from _lacks(part)
+    if not part.has_contrast:
         return
-    both = f"{validation.estimate.score:.3f} in validation to {score.estimate.score:.3f}"
-    if metric.sign * (metric.best(score.estimate) - metric.worst(validation.estimate)) < 0:
-        yield Point(
-            "problem",
-            f"The score does not hold {where}.",
-            f"It falls from {both}, and the intervals do not overlap. Report both figures.",
+    metric = part.target.metric
+
+    def apart(first: Estimate, second: Estimate) -> bool:
+        return metric.sign * (metric.worst(first) - metric.best(second)) > 0
+
+    if apart(validation.score, part.score):
+        claim = (
+            f"The score does not hold {part.where}{'' if _beats_chance(part) else ', nor is it shown to beat chance'}."
         )
-    elif _beats_chance(score):
-        yield Point("ok", f"No clear fall {where}.", f"The score goes from {both}, on images that were held out.")
-    yield from _against_chance(score, where)
-
-
-def _against_controls(scores: list[Score], validation: Score) -> Point:
-    if not scores:
-        return Point("caution", "No control was scored.", "Nothing here shows that the score comes from disease.")
-    worst = min(scores, key=lambda score: SEVERITIES.index(score.severity))
-    lead, own = map(_skill, (validation, worst))
-    figure = f"“{worst.name}”, scores {worst.estimate.score:.3f}"
-    if worst.severity == "ok":
-        coarse = worst.name == _THUMBNAIL and _beats_chance(worst)
-        reason = ", which large opacities can explain" if coarse else ""
-        return Point("ok", "No control points to a shortcut.", f"The strongest, {figure}{reason}.")
-    reach = "as much as the winner or more" if own >= lead else f"{own / lead:.0%} of the winner's lead over chance"
-    if worst.severity == "problem":
-        claim = "The label can be predicted without looking at disease."
-        advice = "So the validation score does not prove that the winner sees disease."
+        detail = [
+            "Its interval does not overlap the one in validation, so report both.",
+            "Chance differs between them too." * (abs(metric.skill(part.chance, validation.chance)) > 0.1),
+            new_site.cause(study) if part is study.external else "",
+        ]
+        yield Point("problem", claim, " ".join(filter(None, detail)))
+    elif concerns := list(_against_chance(part)):
+        yield from concerns
     else:
-        claim, advice = "Part of the score may be a shortcut.", "That, and not chance, is the score to beat."
-    return Point(worst.severity, claim, f"One control, {figure}: {reach}. {advice}")
+        yield Point(
+            "ok", f"No clear fall {part.where}.", "Its interval reaches the one in validation, or lies beyond it."
+        )
 
 
-def _from_audit(study: Study) -> Point:
+def _on_findings(part: Part) -> Iterator[Point]:
+    """A mean AUC can hide findings that are not learned at all."""
+    if not isinstance(part.target, Findings):
+        return
+    if _beats_chance(part) and (
+        weak := [each.name for each in part.contrasts if part.of("AUC", each.column).low <= 0.5]
+    ):
+        claim = f"The winner is not shown to beat chance for {len(weak)} of {counted(len(part.contrasts), 'finding')}."
+        yield Point("caution", claim, f"{capitalised(part.where)}, the AUC's interval reaches 0.5 for {quoted(weak)}.")
+    if rare := part.target.unscored:
+        detail = f"Too few patients have, or lack, {quoted(rare)}."
+        yield Point(NOT_CHECKED, f"{counted(len(rare), 'finding')} could not be learned or scored.", detail)
+
+
+def _against_tables(study: Study) -> Iterator[Point]:
+    """Whether the images add anything to the best row that had only columns of the table."""
+    rows = study.result.standings
+    plain = next((row for row in rows if study.sight(row) == "table"), None)
+    if plain is None or all(study.sight(row) == "table" for row in rows):
+        return
+    name = f"`{without_folders(plain.cell.features)}`"
+    if plain.tied:
+        detail = f"In validation, a paired test finds no row better than {name} alone."
+        yield Point("caution", "The images are not shown to add to the table's columns.", detail)
+    else:
+        yield Point(
+            "ok", "The winner beats the table's columns.", f"In validation, a paired test puts it ahead of {name}."
+        )
+
+
+def _from_audit(study: Study) -> Iterator[Point]:
+    """Its problems are stated here and nowhere else. The rest is only counted, and stated in the audit's section."""
     if study.audit is None:
-        return Point("caution", "The data was not audited.", "Copies and most shortcuts were not looked for.")
-    for severity in SEVERITIES[:2]:
-        if findings := [each for each in study.audit.findings if each.severity == severity]:
-            findings.sort(key=lambda each: each.estimate is not None)  # the controls have their bars
-            titles = [f"{each.title}." for each in findings[:_MOST_TITLES]]
-            titles += [f"The audit lists {len(findings) - _MOST_TITLES} more."] if len(findings) > _MOST_TITLES else []
-            return Point(severity, f"{_AUDIT} {counted(len(findings), severity)}.", " ".join(titles))
-    return Point("ok", f"{_AUDIT} no concern.", "It cannot rule out every shortcut.")
+        yield Point(NOT_CHECKED, "The data was not audited.", "Copies and most shortcuts were not looked for.")
+        return
+    others = [each for each in study.audit.findings if not is_control(each) and each.kind != "skipped-columns"]
+    for each in filter(is_in_verdict, others):
+        detail = f"{without_folders(each.text)} {advice(study, each)}".strip()
+        yield Point("problem", f"{each.title}.", detail, finding=each)
+    for severity in ("caution", NOT_CHECKED):
+        if findings := [each for each in others if each.severity == severity]:
+            topics = listed(dict.fromkeys(_topic(each.kind) for each in findings))
+            did = f"raises {counted(len(findings), 'caution')} about" if severity == "caution" else "left open"
+            what = topics if severity == "caution" else f"{counted(len(findings), 'check')} of {topics}"
+            yield Point(findings[0].severity, f"The audit {did} {what}.", "Its section has the details.")
+    if {each.severity for each in others} == {"ok"}:
+        yield Point("ok", "The audit raises no concern about copies, patients or sources.", "")
+
+
+def _topic(kind: str) -> str:
+    return "controls" if kind in NAMES else _TOPICS.get(kind.rpartition("-")[2], "copies")
+
+
+def _on_the_design(study: Study, parts: Sequence[Part]) -> Iterator[Point]:
+    plan = study.plan
+    if study.changed:
+        detail = "The scores describe the data as it was; run the bench again."
+        yield Point("problem", "Images or labels have changed since this bench.", detail)
+    if unknown := plan.unknown_patients:
+        some_known = any(plan.table["patient"][plan.final.train])
+        remedy = "Fill in the rest." if some_known else "Give them with `--labels` or `--group-pattern`."
+        claim = f"{'Some patients' if some_known else 'Patients'} are not known."
+        yield Point("caution", claim, f"{unknown} That inflates scores. {remedy}")
+    if not any(part.slug == "external" for part in parts) and not plan.scheme.by_source:
+        detail = "Scores often fall on images from another hospital. Add some, and run `bench --external NAME`."
+        yield Point("caution", "No external cohort was tested.", detail)
+    if failed := sum(cell.status == FAILED for cell in study.result.cells):
+        yield Point("caution", f"{counted(failed, 'cell')} of the grid failed.", "The leaderboard says why.")
 
 
 def points(study: Study, standing: Standing | None = None) -> list[Point]:
     """What qualifies the scores of a row, by default the winner, with the gravest first."""
-    scores = winner_scores(study)
-    validation = scores.pop(VALIDATION)
-    if standing and standing is not study.result.winner:  # only the winner meets the test data
-        scores, validation = {}, validation._replace(estimate=standing.corrected)
-    verdict = []
-    if study.changed:
-        detail = "The scores describe the data as it was; run the bench again."
-        verdict.append(Point("problem", "Images or labels have changed since this bench.", detail))
-    verdict += _against_chance(validation, "in validation")
-    for on, score in reversed(scores.items()):
-        verdict += _on_test_data(study, on, score, validation)
-    verdict.append(_against_controls(controls(study), validation))
-    verdict.append(_from_audit(study))
-    if unknown := study.plan.unknown_patients:
-        detail = f"{unknown} That inflates scores. Give patients with `--labels` or `--group-pattern`."
-        verdict.append(Point("caution", "Patients are not known.", detail))
-    if not set(study.plan.datasets[1:]) & set(scores) and not study.plan.scheme.by_source:
-        detail = "Scores often fall on images from another hospital. Add some, and run `bench --external NAME`."
-        verdict.append(Point("caution", "No external cohort was tested.", detail))
-    if failed := sum(cell.status == FAILED for cell in study.result.cells):
-        verdict.append(Point("caution", f"{counted(failed, 'cell')} of the grid failed.", "The leaderboard says why."))
+    if standing is None or standing is study.result.winner:
+        parts, subgroups = list(study.parts.values()), study.subgroups
+    else:  # the test data is the winner's alone
+        subgroups = by_columns(parts := [Part(study.result, VALIDATION, standing)], study.by)
+    *tests, validation = parts
+    verdict = list(_against_chance(validation))
+    for part in tests:
+        verdict += _on_test_data(study, part, validation)
+    verdict += threshold_points(study, parts)
+    verdict += _on_findings(parts[0])
+    verdict += filter(None, [shortcuts(study, validation)])
+    if gaps := {each.column: gap for each in subgroups.values() if (gap := each.gaps())}:
+        verdict.append(Point("caution", f"The scores differ by {listed(gaps)}.", " ".join(gaps.values())))
+    verdict += [*_against_tables(study), *_from_audit(study), *_on_the_design(study, parts)]
     return sorted(verdict, key=lambda point: SEVERITIES.index(point.severity))
 
 
 def in_brief(study: Study, standing: Standing) -> dict[str, str]:
     """The verdict on one row, as a model file carries it: the worst `severity`, and a `text` of every concern."""
-    verdict = points(study, standing)
-    concerns = [point for point in verdict if point.severity != "ok"]
-    texts = (f"{point.claim} {point.detail}" if point.claim.startswith(_AUDIT) else point.claim for point in concerns)
-    return {"severity": verdict[0].severity, "text": " ".join(texts) or "The bench and the audit raise no concern."}
+    if not (concerns := [point for point in points(study, standing) if point.severity != "ok"]):
+        return {"severity": "ok", "text": "The bench and the audit raise no concern."}
+    text = " ".join(f"{point.claim} {point.in_model}".strip() for point in concerns)
+    return {"severity": "problem" if concerns[0].severity == "problem" else "caution", "text": text}

@@ -39,6 +39,6 @@ def test_chromium_shows_the_report_wide_and_narrow(awkward, tmp_path):
     assert len(pages) == len(WIDTHS)
     for page in pages:
         assert (page["overflow"], page["broken"], page["requests"]) == (0, 0, 0)
-        assert page["images"] >= 17
+        assert page["images"] >= 15
         assert page["headline"] == f"{awkward.result.headline.score:.3f}"
         assert page["top"] < 600

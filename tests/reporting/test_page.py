@@ -21,7 +21,18 @@ LBP = "lbp:size=64,grid=2"
 def test_the_verdict_comes_first_with_every_score(awkward, read_report):
     page, result = read_report(awkward.path), awkward.result
     sections = re.findall(r'<section id="(\w+)"', page.html)
-    assert sections == ["verdict", "data", "leaderboard", "winner", "map", "mistakes", "audit", "methods"]
+    assert sections == [
+        "verdict",
+        "data",
+        "winner",
+        "subgroups",
+        "site",
+        "leaderboard",
+        "map",
+        "mistakes",
+        "audit",
+        "methods",
+    ]
     verdict = page.text.partition("A group is")[0]
     assert f"Verdict {result.headline.score:.3f} Balanced accuracy on the external cohort" in verdict
     assert "Chance is 0.500" in verdict
@@ -30,7 +41,7 @@ def test_the_verdict_comes_first_with_every_score(awkward, read_report):
         assert f"{estimate.score:.3f} {estimate.low:.3f}–{estimate.high:.3f}" in verdict
     assert "By source" in page.text
     assert "By sex" in page.text
-    assert len(page.charts) == 2 + 3 * 4 + 3
+    assert len(page.charts) == 3 * 4 + 3
 
 
 def test_users_text_stays_text(awkward, read_report):
@@ -39,7 +50,7 @@ def test_users_text_stays_text(awkward, read_report):
         assert text in page.text
     for markup in ("<b>_", "<i>north", "<u>", "<script"):
         assert markup not in page.html
-    for name in ("Confusion matrix", "Error rates", "ROC curves"):
+    for name in ("Confusion matrix", "Precision–recall curves", "ROC curves"):
         drawn = "".join(ElementTree.fromstring(page.charts[f"{name}: Cross-validation"]).itertext())
         assert all(label in drawn for label in awkward.labels)
     assert "_south$" in "".join(ElementTree.fromstring(page.charts["Map of the features by source"]).itertext())
@@ -62,14 +73,12 @@ def test_exports_agree_with_the_result(awkward):
     names = {path.name for path in awkward.export.iterdir()}
     for table in ("scores", "data", "left-out", "leaderboard", "metrics-external", "by-source", "mistakes", "versions"):
         assert {f"{table}.csv", f"{table}.md", f"{table}.tex"} <= names
-    assert {"heat-map.svg", "folds.svg", "roc-test.svg", "map-label.svg", "methods.txt"} <= names
-    board = awkward.result.leaderboard
-    assert [float(row["Balanced accuracy low"]) for row in rows("leaderboard.csv")] == list(board["low"])
+    assert {"precision-recall-external.svg", "roc-test.svg", "verdict.txt", "map-label.svg", "methods.txt"} <= names
+    lows = [awkward.result.scores["validation"].low, *awkward.result.leaderboard["low"][1:]]
+    assert [float(row["Balanced accuracy low"]) for row in rows("leaderboard.csv")] == lows
     predictions = awkward.result.predictions()
     wrong = predictions[predictions["label"] != predictions["predicted"]]
-    scores = awkward.result.predicted().scores[wrong.index]
-    own = scores[np.arange(len(wrong)), wrong["label"].map(awkward.result.plan.classes.index).to_numpy(int)]
-    surest = np.argsort(own - scores.max(axis=1), kind="stable")
+    surest = np.argsort([-row[f"p_{row['predicted']}"] for row in wrong.to_dict("records")], kind="stable")
     assert [row["File"] for row in rows("mistakes.csv")] == list(wrong["id"].iloc[surest])
 
 
@@ -81,7 +90,6 @@ def test_the_command_audits_and_exports_pictures(store, cli, tmp_path, read_repo
     assert "Audit of 'main' (60 images)" in page.text
     assert "Image border" in page.text
     assert "Map of the features by label" in page.charts
-    assert "Box plots of scores by split" not in page.charts
     assert (tmp_path / "out" / "confusion-validation.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -105,13 +113,13 @@ def test_cells_without_scores_a_changed_folder_and_names_that_identify(phantoms,
     for expected in (
         "Images or labels have changed since this bench.",
         "The winner is not shown to beat chance in validation.",
-        "No control was scored.",
+        "The audit scored no control.",
         "1 cell of the grid failed.",
         "failed: OSError: cannot open 'cache.bin'",
         "n/a: chi²",
         "The file has gone or changed.",
         "sha256:",
-        "Twinsimages has two.",
+        "Twins. images has two.",
     ):
         assert expected in page.text
     for private in ("patient00", "jo smith", str(tmp_path), "image/jpeg"):

@@ -26,11 +26,13 @@ def test_figures_show_the_predictions(awkward):
     assert [text.get_text() for text in result.plot_roc("validation").axes[0].get_legend().get_texts()] == [
         f"{name}: AUC {roc_auc_score(frame['label'] == name, frame[f'p_{name}']):.3f}" for name in result.plan.classes
     ]
+    said = result.predicted("validation")
+    honest = said.target.cross_calibrated(said.cases, said.scores)
     curves = result.plot_calibration("validation").axes[0]
-    for name, line, text in zip(result.plan.classes, curves.lines[1:], curves.get_legend().get_texts(), strict=True):
-        said, seen = line.get_data()
-        assert np.mean(said) == pytest.approx(frame[f"p_{name}"].mean())
-        assert np.mean(seen) == pytest.approx((frame["label"] == name).mean())
+    lines, texts = curves.lines[1::2], curves.get_legend().get_texts()
+    for name, column, line, text in zip(result.plan.classes, honest.T, lines, texts, strict=True):
+        np.testing.assert_allclose(line.get_xdata(), np.sort(column).reshape(2, -1).mean(axis=1))
+        assert np.mean(line.get_ydata()) == pytest.approx((frame["label"] == name).mean())
         assert re.fullmatch(rf"{re.escape(name)}: slope \S+, intercept -?\d\.\d\d", text.get_text())
     assert split_scores(result.plan, result.winner) == pytest.approx(
         [balanced_accuracy_score(fold["label"], fold["predicted"]) for _, fold in frame.groupby("fold")]

@@ -17,7 +17,7 @@ from xgboost import XGBClassifier
 import featurekit as fk
 from featurekit.features.registry import extractor_class
 from featurekit.learning.estimators import kernel_method
-from featurekit.reporting.methods import methods
+from featurekit.reporting.methods import as_text, paragraphs
 from featurekit.reporting.study import load_study
 
 LBP = "lbp:size=32,grid=3"
@@ -26,7 +26,7 @@ NAMES = {each.__name__: each for each in (PCA, SVC, LogisticRegression, XGBClass
 
 
 def paragraph(store):
-    return methods(load_study(store.archive, False, 1, progress=False))
+    return as_text(paragraphs(load_study(store.archive, False, 1, progress=False)))
 
 
 def columns(steps, X, train):
@@ -110,7 +110,7 @@ def test_a_run_saved_without_descriptions_says_whose_units_it_has(hard):
     study = load_study(hard.archive, False, 1, progress=False)
     study.result.cells[0].descriptions = []
     assert study.result.cells[0].setting(0) == "C=64 in featurekit's grid units"
-    assert re.search(r"C=6[45] in featurekit's grid units", methods(study))
+    assert re.search(r"C=6[45] in featurekit's grid units", paragraphs(study)["Final model"])
 
 
 def test_departures_are_named_once_for_whatever_was_run(hard, monkeypatch):

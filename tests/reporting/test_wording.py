@@ -1,4 +1,5 @@
 import dataclasses
+import re
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from featurekit.features.registry import extractor_class
 from featurekit.images.phantoms import CLASSES
 from featurekit.plugin import Training
 from featurekit.reporting.feature_map import project
-from featurekit.reporting.methods import methods
+from featurekit.reporting.methods import as_text, paragraphs
 from featurekit.reporting.study import load_study
 from featurekit.reporting.tables import leaderboard
 from featurekit.reporting.text import without_folders
@@ -21,6 +22,10 @@ def study_of(store):
     return load_study(store.archive, False, 1, progress=False)
 
 
+def methods(study):
+    return as_text(paragraphs(study))
+
+
 def around(score):
     return Estimate(score, score - 0.02, score + 0.02)
 
@@ -29,15 +34,12 @@ def around(score):
     ("external", "border", "expected"),
     [
         (0.51, Finding("border", "problem", "Edge", "", "", around(0.84), 1 / 3), {
-            "The score does not hold on the external cohort.": "problem",
-            "The winner is not shown to beat chance on the external cohort.": "problem",
+            "The score does not hold on the external cohort, nor is it shown to beat chance.": "problem",
             "The label can be predicted without looking at disease.": "problem",
-            "The audit raises 1 problem.": "problem",
         }),
         (0.93, Finding("border", "ok", "Edge", "", "", around(0.34), 1 / 3), {
             "No clear fall on the external cohort.": "ok",
             "No control points to a shortcut.": "ok",
-            "The audit raises no concern.": "ok",
         }),
     ],
 )  # fmt: skip
@@ -45,11 +47,13 @@ def test_the_verdict_follows_the_scores(awkward, monkeypatch, external, border, 
     study = dataclasses.replace(study_of(awkward.store), audit=Audit("main", 1, [border]))
     monkeypatch.setattr(fk.BenchResult, "scores", {"validation": around(0.94), "other": around(external)})
     study.result.control = None
-    severities = {point.claim: point.severity for point in points(study) if "has no image of" not in point.claim}
+    del study.parts["test split"]
+    wanted = re.compile("hold|fall|shortcut|disease|audit")
+    severities = {point.claim: point.severity for point in points(study) if wanted.search(point.claim)}
     assert severities == expected
 
 
-def test_methods_tell_of_test_data(awkward):
+def test_methods_tell_of_test_data_grids_and_controls_but_of_no_score(awkward):
     text, scores = methods(study_of(awkward.store)), awkward.result.scores
     for expected in (
         "The training data was 36 images",
@@ -57,13 +61,26 @@ def test_methods_tell_of_test_data(awkward):
         "8 candidates",
         "3-fold cross-validation",
         "resized to 32×32 pixels",
-        f"The corrected balanced accuracy was {scores['validation']}",
-        f"{scores['test split']} on the test split of 12 images",
-        f"{scores['other']} on an external cohort of 12 images",
+        "The test split had 12 images",
+        "An external cohort had 12 images",
+        "The grid of svm-rbf was C 0.1, 1, 10, 100; gamma 1.",
+        "from an 8×8 thumbnail (RBF SVM)",
         f"featurekit {fk.__version__}",
     ):
         assert expected in text
-    for untrue in ("codebook", "principal", "joined", "chi2", "not available", "network", "perceptron", "notes"):
+    for score in (*scores.values(), awkward.result.control):
+        assert f"{score.score:.3f}" not in text
+    for untrue in (
+        "border",
+        "codebook",
+        "principal",
+        "joined",
+        "chi2",
+        "not available",
+        "network",
+        "perceptron",
+        "notes",
+    ):
         assert untrue not in text
 
 
@@ -73,7 +90,7 @@ def test_methods_tell_of_codebooks_components_and_repeats(store):
     text = methods(study_of(store))
     for expected in ("codebooks", "4 principal components", "joined", "30% holdout, repeated 2 times", "seed 7"):
         assert expected in text
-    for untrue in ("Refitted", "control", "left out 0"):
+    for untrue in ("refit", "control", "left out 0"):
         assert untrue not in text
 
 
@@ -93,7 +110,7 @@ def test_the_report_tells_of_augmentations_block_components_encoders_and_notes(s
         "weighted inversely to their size.",
     ):
         assert expected in text
-    assert "an approximate kernel" in leaderboard(study.result).rows[0][-1]
+    assert "an approximate kernel" in leaderboard(study).rows[0][-1]
     assert project(store.archive, study.result).shares == pytest.approx([1, 0], abs=1e-5)
 
 
