@@ -129,6 +129,7 @@ def upgraded_model(record: dict[str, Any]) -> dict[str, Any]:
         "target": target,
         "thresholds": np.zeros(len(classes)),
         "drifts": [],
+        "baselines": [],
         "seen": np.zeros(0, np.uint32),
     }
 

@@ -43,6 +43,8 @@ class Contents:
     """One for each part. Files of format 1 and 2 have none, and have `seen` nothing."""
     seen: Array
     """The `marks` of the training images, which must not be calibrated on."""
+    baselines: list[Array]
+    """For each part, the `(outputs, columns)` that heat maps compare with. Files of format 1 and 2 have none."""
 
     def scores(self, blocks: Sequence[Array]) -> Array:
         """Uncalibrated `(rows, outputs)` scores, from a float32 matrix of features for each part."""
@@ -57,6 +59,7 @@ class Contents:
             "calibration": asdict(self.calibration),
             "novelty": asdict(self.novelty),
             "seen": self.seen,
+            "baselines": self.baselines,
             "drifts": [asdict(drift) for drift in self.drifts],
         }
         write_record(path, record | {"average": self.average, "about": self.about})
@@ -75,6 +78,7 @@ class Contents:
             record["about"],
             [Drift(**drift) for drift in record["drifts"]],
             record["seen"],
+            record["baselines"],
         )
 
 

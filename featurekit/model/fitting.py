@@ -29,6 +29,7 @@ from ..support.text import normalise, some
 from .drift import Drift
 from .file import marks
 from .given import pack_part
+from .heat import baselines
 from .model import Model
 from .novelty import Novelty
 
@@ -84,6 +85,7 @@ def fit_row(run: Run, standing: Standing, jobs: int | None) -> Model:
         _about(run, standing, y) | ({"mask_values": values} if (values := dataset.options.mask_values) else {}),
         [Drift.fit(block[: len(y)], plan.target.strata(y), plan.groups[own]) for block in blocks],
         np.unique(marks(plan.table["key"][own])),
+        [baselines(block[: len(y)], plan.target.lacking(y)) for block in blocks],
     )
 
 

@@ -19,7 +19,8 @@ from ..support.errors import ImageError
 from ..support.parallel import batched, progress_bar, run_tasks
 from ..support.runtime import require_device
 from ..support.writing import Writer
-from .explaining import Explanation, blank, grad_cam, occlusion
+from .evidence import Evidence
+from .explaining import Explanation
 from .file import Contents
 from .given import all_blocks, image_parts
 from .sources import Source
@@ -131,33 +132,12 @@ class Predictor:
     def _lungs(self) -> Segmenter:
         return registry.segmenter("lungs")
 
-    def _maps(self, views: Sequence[View]) -> list[Array]:
-        """Each part's feature map, or none at all: a network's alone would hide what the other parts look at."""
-        if not self._model.scorer.has_slope:
-            return []
-        maps = []
-        for part, view in zip(self._parts, views, strict=True):
-            if (feature_map := part.extractor.feature_map(view.image, view.mask)) is None:
-                return []
-            maps.append(feature_map)
-        return maps
-
     def _explanation(self, image: _Image, label: int | None) -> Explanation:
         model, scores = self._model, self._model.scores(image.blocks)
         label = model.target.explained(scores[0], model) if label is None else label
-
-        def odds(blocks: Sequence[Array]) -> Array:
-            blocks = all_blocks(model.parts, blocks, [image.source])
-            return model.target.evidence(model.scores(blocks), model.calibration, label)
-
-        side, blanks = self._lungs.size, [blank(view, model.average) for view in image.views]
-        if maps := self._maps(image.views):
-            centres = [part.scaling.mean for part in self._parts]
-            method, heat = "Grad-CAM", grad_cam(odds, maps, self._maps(blanks), centres, side)
-        else:
-            method, heat = "occlusion", occlusion(lambda views: odds(self._blocks(views)), image.views, blanks, side)
+        method, heat = Evidence(model, label, image.source, image.views).heat(self._blocks, self._lungs.size)
         lungs = segment(self._lungs, image.pixels)
-        classes = model.target.classes
+        classes, decided = model.target.classes, model.target.decide(scores, model)
         return Explanation(
             (classes or model.target.scored_names)[label],
             float(model.target.probabilities(scores, model.calibration)[0, label]) if classes else None,
@@ -166,7 +146,8 @@ class Predictor:
             heat,
             lungs,
             image.pixels,
-            None if classes else float(model.target.decide(scores, model)[0]),
+            None if classes else float(decided[0]),
+            bool(classes and model.target.lacking(decided)[0, label]),
         )
 
 

@@ -14,7 +14,8 @@ from ..features.catalogue import resolve
 from ..features.extraction.direct import DirectExtractor
 from ..features.extraction.inputs import segment
 from ..learning.calibration import Calibration, softmax
-from ..model.explaining import Explanation, blank, grad_cam
+from ..model.explaining import Explanation
+from ..model.heat import blank, grad_cam
 from ..plugin import Array
 from ..support.writing import Writer
 from .cnn import CnnRun

@@ -1,6 +1,7 @@
 import csv
 import io
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -11,7 +12,9 @@ from seeds import draw_phantom, generator
 import featurekit as fk
 from featurekit.features.extraction.inputs import View
 from featurekit.features.registry import extractor_class
-from featurekit.model.explaining import blank, grad_cam
+from featurekit.images.cropping import Box
+from featurekit.model.heat import Pooled, blank, grad_cam, patch_shares
+from featurekit.plugin import Patches
 from featurekit.support.errors import SpecError
 
 
@@ -47,7 +50,7 @@ def assert_heat_on_the_opacity(model, method, images, least):
     assert np.median(gains) > 4
 
 
-@pytest.mark.parametrize("features", ["lbp:size=64,grid=4", "pixels:size=16"])
+@pytest.mark.parametrize("features", ["lbp:size=64,grid=4", "pixels:size=16", "pixels:size=16,crop=lungs"])
 def test_occlusion_falls_on_the_planted_opacity(fitted, opacities, features):
     assert_heat_on_the_opacity(fitted(opacities, features), "occlusion", images=8, least=6)
 
@@ -61,6 +64,74 @@ def test_grad_cam_falls_on_the_planted_opacity(fitted, opacities, tmp_path, monk
         pytest.skip(str(error))
     # Its maps are 7×7, and this model misses about one opacity in four.
     assert_heat_on_the_opacity(fitted(opacities, "resnet18", "svm-rbf"), "Grad-CAM", images=20, least=11)
+
+
+@pytest.fixture
+def pooling_pixels(monkeypatch):
+    """`pixels` becomes the bright share of the upper and of the lower half. Gives a list of its passes."""
+    passes = []
+
+    def patches(self, image, mask):
+        passes.append(image)
+        upper = np.repeat([2, 0], image.size // 2).reshape(image.shape) / image.size
+        return [Patches((half * (image > 150))[..., None].astype(np.float32), half) for half in (upper, upper[::-1])]
+
+    def vector(self, image, mask):
+        return np.concatenate([each.vector for each in patches(self, image, mask)])
+
+    for name, method in {"patches": patches, "__call__": vector, "columns": lambda self: None}.items():
+        monkeypatch.setattr(extractor_class("pixels"), name, method)
+    return passes
+
+
+def spotted(seed, upper, lower):
+    """A chest with a spot of some radius in the upper part of one lung, and one in the lower part of the other."""
+    image = draw_phantom("clear", seed, size=128).image // 2
+    image[42 - upper : 42 + upper, 34:50] = image[80 - lower : 80 + lower, 80:96] = 200
+    return image
+
+
+@pytest.mark.parametrize(
+    ("labels", "classifier", "method"),
+    [
+        ("classes", "svm-rbf", "patch shares"),
+        ("classes", {"rf": {"trees": 20}}, "occlusion"),
+        ("findings", "ridge-rbf", "patch shares"),
+        ("number", "ridge", "patch shares"),
+    ],
+)
+def test_pooled_features_are_explained_in_the_whole_image_from_two_passes(
+    labels, classifier, method, fitted, pooling_pixels, tmp_path
+):
+    spots = [(number % 2 * (6 + number // 6), number // 2 % 2 * 8) for number in range(24)]
+    folder = write_classes(tmp_path / "spots", {"all": [spotted(seed, *each) for seed, each in enumerate(spots)]})
+    texts = {
+        "classes": ["upper" if upper else "clear" for upper, _ in spots],
+        "findings": ["|".join(["upper"] * (up > 0) + ["lower"] * (low > 0)) or "No Finding" for up, low in spots],
+        "number": [upper / 7 for upper, _ in spots],
+    }
+    lines = (f"all/{number}.png,{label}" for number, label in enumerate(texts[labels]))
+    (tmp_path / "labels.csv").write_text("\n".join(["file,label", *lines]))
+    model = fitted(folder, "pixels:size=16,contrast=none,crop=lungs", classifier, labels=tmp_path / "labels.csv")
+    model = fk.load_model(model.save(tmp_path / "model.fkm"))
+    places = {"upper": (42, 42), "lower": (80, 88), None: (42, 42)}
+    for label in {"classes": ["upper"], "findings": ["upper", "lower"], "number": [None]}[labels]:
+        pooling_pixels.clear()
+        found = model.explain(spotted(99, 9, 8), label=label)
+        assert (found.method, len(pooling_pixels)) == (method, 2)
+        heat = cv2.resize(found.heat, (128, 128))
+        assert heat[places[label]] > 0.5 * heat.max() > 0
+
+
+def test_patch_shares_sum_to_the_rise_in_evidence_and_lie_in_their_box():
+    random = generator(0)
+    terms, weights, baseline, slope = np.zeros((16, 16, 3)), np.zeros((16, 16)), *random.random((2, 3))
+    terms[7:9, 7:9], weights[7:9, 7:9] = 1 + random.random((2, 2, 3)), 0.25
+    pooled = Pooled([Patches(terms, weights)], baseline, Box(0, 0.5, 0.5, 1))
+    heat = patch_shares(lambda blocks: [2 * blocks[0] * slope], [pooled], 128)  # of the evidence `x**2 @ slope`
+    assert heat[:64, 64:].mean() == pytest.approx((pooled.vector**2 - baseline**2) @ slope, rel=0.01)
+    assert heat.sum() == pytest.approx(heat[:64, 64:].sum())
+    assert np.allclose(np.unravel_index(heat.argmax(), heat.shape), (32, 96), atol=3)
 
 
 def test_a_fusion_with_other_features_and_trees_are_explained_by_occlusion(opacities, fitted, monkeypatch):
@@ -87,6 +158,10 @@ def test_a_shortcut_s_heat_is_outside_the_lungs(fitted, tmp_path):
     assert found.label == "marked"
     assert max(np.unravel_index(found.heat.argmax(), found.heat.shape)) < len(found.heat) / 5
     assert found.lung_share < found.lung_area
+    assert not found.absent
+    faint = model.explain(plain[0], label="marked")
+    assert faint.absent
+    assert faint.png() != replace(faint, absent=False).png()
 
 
 def test_grad_cam_is_the_gradient_times_the_maps():

@@ -201,6 +201,10 @@ class Target(ABC):
         """What a heat map shares out among the parts of an image: log odds, or a predicted number."""
         return calibration.logits(scores)[:, output]
 
+    def lacking(self, y: Array) -> Array:
+        """`(rows, outputs)` booleans: the images that a heat map of each output compares with."""
+        return np.asarray(self.truth(y) == 0)
+
     def explained(self, scores: Array, rule: Rule) -> int:
         """The output that a heat map shows, for one image's scores: the furthest beyond its threshold."""
         return int(((scores - rule.thresholds) * rule.calibration.inverse_temperature).argmax())

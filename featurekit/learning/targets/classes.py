@@ -78,6 +78,9 @@ class Classes(Target):
         logits = calibration.logits(scores)
         return np.asarray(logits[:, output] - np.logaddexp.reduce(np.delete(logits, output, axis=1), axis=1))
 
+    def lacking(self, y: Array) -> Array:
+        return ~self.strata(y)
+
     def decide(self, scores: Array, rule: Rule | None = None) -> Array:
         return np.asarray((scores - rule.thresholds if rule else scores).argmax(axis=-1))
 

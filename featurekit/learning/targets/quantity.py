@@ -46,6 +46,9 @@ class Quantity(Target):
     def truth(self, y: Array) -> Array:
         return y[:, None]
 
+    def lacking(self, y: Array) -> Array:
+        return np.asarray(self.truth(y) <= np.median(y))
+
     def strata(self, y: Array) -> Array:
         return np.asarray(_quantile_of(y, _STRATA)[:, None] == np.arange(_STRATA))
 
