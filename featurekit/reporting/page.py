@@ -85,8 +85,7 @@ class Page:
         self.tables["scores"] = tables.scores(study, self.controls)
         for part in self.parts:
             if task == "multilabel":
-                self.tables[f"metrics-{part.slug}"] = tables.by_finding(part, tables.OF_SCORES)
-                self.tables[f"thresholds-{part.slug}"] = tables.by_finding(part, tables.AT_THRESHOLD)
+                self.tables[f"metrics-{part.slug}"], self.tables[f"more-metrics-{part.slug}"] = tables.by_finding(part)
             else:
                 self.tables[f"metrics-{part.slug}"] = tables.metrics([part])
             for name, draw in self.figures.items():

@@ -5,7 +5,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice, starmap
 from typing import Self, TypeAlias
 
 from ..learning.intervals import Estimate
@@ -13,9 +13,8 @@ from ..support.display import csv_bytes, printable
 
 Value: TypeAlias = str | int | float | Estimate | None
 
-_LONG = 24
-"""A cell of more characters may wrap."""
-_FEW_COLUMNS = 4
+_PAGE, _GAP, _LONG = 104, 2.7, 24
+"""In characters of small type: a page's width, the space between columns, and the widest column that never wraps."""
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&$~#@]|:(?=//)|(?<=www)\.")
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -102,34 +101,31 @@ class Table:
         return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
 
     def latex(self) -> str:
-        """A `tabular` for the booktabs package. Long texts wrap, and an interval goes under its score."""
-        first = int(self.grouped)
-        long = [max(map(len, column[1:]), default=0) for column in zip(*self._texts(), strict=True)]
-        wraps = [not numeric and length > _LONG for numeric, length in zip(self.numeric, long, strict=True)][first:]
-        share = min(0.45, (0.95 - 0.1 * wraps.count(False)) / max(sum(wraps), 1))
-        wrapped = rf"p{{{max(share, 0.16):.2f}\linewidth}}"
-        sides = "".join(
-            "r" if numeric else wrapped if wrap else "l"
-            for numeric, wrap in zip(self.numeric[first:], wraps, strict=True)
-        )
-        stack = len(sides) > _FEW_COLUMNS
+        """A `tabular` for the booktabs package. Where it would be wider than a page, its cells take several lines."""
+        first, groups = int(self.grouped), self.groups()
+        rows, numeric = [self.header[first:], *(row for _, own in groups for row in own)], self.numeric[first:]
+        room = _PAGE - _GAP * len(numeric)
+        cells = [[[shown(value)] for value in row] for row in rows]
+        if sum(_widths(cells)) > room:
+            header = [textwrap.wrap(shown(name), 10, break_long_words=False) for name in rows[0]]
+            cells = [header, *([_lines(value) for value in row] for row in rows[1:])]
+        widths = _widths(cells)
+        long = {at: width**0.5 for at, width in enumerate(widths) if width > _LONG and sum(widths) > room}
+        left = room - sum(width for at, width in enumerate(widths) if at not in long)
+        shares = {at: max(left * weight / sum(long.values()), _LONG / 2) / _PAGE for at, weight in long.items()}
+        sides = ["r" if each else "l" for each in numeric]
 
-        def cell(value: Value) -> str:
-            if stack and isinstance(value, Estimate) and interval(value):
-                return _stacked([shown(value.score), f"({interval(value)})"], "r")
-            return _latex(value)
+        def cell(at: int, lines: list[str]) -> str:
+            text = r" \\ ".join(line.translate(_LATEX) for line in lines)
+            if at in shares:
+                return rf"\parbox[t]{{{shares[at]:.2f}\linewidth}}{{\raggedright {text}\strut}}"
+            return rf"\begin{{tabular}}[t]{{@{{}}{sides[at]}@{{}}}}{text}\end{{tabular}}" if len(lines) > 1 else text
 
-        header = [
-            _stacked(textwrap.wrap(name, 10, break_long_words=False), side) if stack and " " in name else _latex(name)
-            for name, side in zip(
-                self.header[first:], ("r" if each else "l" for each in self.numeric[first:]), strict=True
-            )
-        ]
-        lines = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", " & ".join(header) + r" \\"]
-        for heading, rows in self.groups():
-            lines.append(r"\midrule")
-            lines += [rf"\multicolumn{{{len(sides)}}}{{l}}{{\textbf{{{_latex(heading)}}}}} \\"] * self.grouped
-            lines += [" & ".join(map(cell, row)) + r" \\" for row in rows]
+        written = (" & ".join(starmap(cell, enumerate(row))) + r" \\" for row in cells)
+        lines = [rf"\begin{{tabular}}{{{''.join(sides)}}}", r"\toprule", next(written)]
+        for heading, own in groups:
+            title = rf"\multicolumn{{{len(sides)}}}{{l}}{{\textbf{{{shown(heading).translate(_LATEX)}}}}} \\"
+            lines += [r"\midrule", *[title] * self.grouped, *islice(written, len(own))]
         return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
     def groups(self) -> list[tuple[Value, Sequence[Sequence[Value]]]]:
@@ -139,9 +135,12 @@ class Table:
         return [(heading, [row[1:] for row in rows]) for heading, rows in groupby(self.rows, lambda row: row[0])]
 
 
-def _latex(value: Value) -> str:
-    return shown(value).translate(_LATEX)
+def _lines(value: Value) -> list[str]:
+    if isinstance(value, Estimate) and interval(value):
+        return [shown(value.score), f"({interval(value)})"]
+    return list(map(shown, value.lines if isinstance(value, Several) else [value]))
 
 
-def _stacked(lines: Sequence[str], side: str) -> str:
-    return rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}" + r" \\ ".join(map(_latex, lines)) + r"\end{tabular}"
+def _widths(cells: list[list[list[str]]]) -> list[int]:
+    """The longest line of each column, in characters."""
+    return [max((len(line) for lines in column for line in lines), default=0) for column in zip(*cells, strict=True)]

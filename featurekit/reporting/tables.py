@@ -18,8 +18,8 @@ from .study import Study
 from .table import Table, Value
 from .text import capitalised, without_folders
 
-OF_SCORES = ("AUC", "average precision", "Brier", "calibration slope", "calibration intercept")
-AT_THRESHOLD = ("threshold", "sensitivity", "specificity", "PPV", "NPV", "F1")
+_BY_FINDING = ("AUC", "average precision", "sensitivity", "specificity")
+_MORE_BY_FINDING = ("threshold", "PPV", "NPV", "Brier", "calibration slope", "calibration intercept")
 _RESTATED = ("FPR", "FNR")
 """They are one less the specificity and the sensitivity."""
 
@@ -116,19 +116,21 @@ def metrics(parts: list[Part]) -> Table:
     return Table(["Metric", *(["Overall", *target.classes] if by_class else (part.title for part in parts))], rows)
 
 
-def by_finding(part: Part, metrics: tuple[str, ...]) -> Table:
-    """A row for each finding, their mean, and the findings that were too rare to score."""
+def by_finding(part: Part) -> tuple[Table, Table]:
+    """A row for each finding, and their mean, in two tables. The first lists those that were too rare to score."""
     assert isinstance(part.target, Findings)
     y, own = part.run.plan.y[np.unique(part.predictions.rows)], _beyond_metrics(part)
-    rows: list[list[Value]] = []
+    metrics, rows = (*_BY_FINDING, *_MORE_BY_FINDING), list[list[Value]]()
     for at, name in enumerate(part.target.classes):
         figures = [own[metric][at] if metric in own else part.of(metric, at) for metric in metrics]
         counts = [int((y[:, at] == side).sum()) for side in (1, 0)]
         rows.append([name, *counts, *(figures if at in part.calibrations else [math.nan] * len(metrics))])
     rows.append(["Mean", None, None, *(None if metric in own else part.metrics[metric][0] for metric in metrics)])
+    header, cut = ["Finding", "With", "Without", *map(capitalised, metrics)], 3 + len(_BY_FINDING)
+    first = [row[:cut] for row in rows]
     for name, count in part.target.unscored.items() if part.on == VALIDATION else ():
-        rows.append([f"{name} (not scored)", count, *[None] * (len(metrics) + 1)])
-    return Table(["Finding", "With", "Without", *map(capitalised, metrics)], rows)
+        first.append([f"{name} (not scored)", count, *[None] * (cut - 2)])
+    return Table(header[:cut], first), Table(["Finding", *header[cut:]], [[row[0], *row[cut:]] for row in rows])
 
 
 def findings(study: Study, audit: Audit) -> Table:

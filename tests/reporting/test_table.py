@@ -1,12 +1,15 @@
 import csv
 import math
 import re
+import shutil
+import subprocess
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from featurekit.learning.intervals import Estimate
-from featurekit.reporting.table import Table
+from featurekit.reporting.table import Several, Table
 from featurekit.support.display import printable
 
 TABLE = Table(
@@ -48,3 +51,15 @@ def test_no_text_leaves_its_cell(text):
     assert not set(re.sub(r"\\.", "", cell)) & set("|<>[]*_`&")
     cell = table.latex().splitlines()[4].removesuffix(r" \\")
     assert not set(re.sub(r"\\text[a-z]+\{\}|\\[&%$#_{}]|\{[][*]\}", "", cell)) & set("\\&%$#_{}~^")
+
+
+def test_a_wide_grouped_table_compiles(tmp_path):
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not on PATH")
+    row = [Several(["[F]: 1 (5%)", "M_: 19"]), Estimate(0.5, 0.4, 0.6), "R² & more words † " * 12, 3]
+    table = Table(["Data", "*Sex", "Mean absolute error", "Text", "#"], [["“a”", *row], ["b$", *row]], grouped=True)
+    start = r"\documentclass{article}\usepackage{booktabs}\textwidth17cm\begin{document}\small\noindent"
+    (tmp_path / "a.tex").write_text(f"{start}\n{table.latex()}\\end{{document}}", "utf-8")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "a.tex"], cwd=tmp_path, capture_output=True, check=False)
+    assert done.returncode == 0
+    assert b"Overfull" not in done.stdout
