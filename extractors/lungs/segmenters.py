@@ -40,7 +40,7 @@ class TrainedSegmenter(Segmenter):
     def _logits(self, image: Image) -> Array:
         with self._opening:  # from Python 3.12, `cached_property` would let every thread load the model
             infer = self._infer
-        return infer(cv2.LUT(image, _LEVELS)[None, None])[0, 0]
+        return infer(cv2.LUT(image, _LEVELS)[None, None])
 
     def fingerprint(self) -> str:
         return file_key(self.path)
@@ -69,7 +69,7 @@ class TrainedSegmenter(Segmenter):
         if [shape[1:] for shape in inputs] != [[1, self.size, self.size]] or len(output) != 4 or output[1] != 1:
             raise FeaturekitError(f"{self.path} is not a segmenter: it maps {inputs} to {output}; {remedy}")
         name, wanted = session.get_inputs()[0].name, [session.get_outputs()[0].name]
-        return lambda levels: session.run(wanted, {name: levels})[0]
+        return lambda levels: session.run(wanted, {name: levels})[0][0, 0]
 
 
 class _Shipped(TrainedSegmenter):

@@ -5,6 +5,7 @@ libdeflate inflates the data, and two kernels do the rest, so the GIL is hardly 
 
 import zlib
 from functools import cache
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,6 +19,8 @@ _IGNORED = tuple(map(int.from_bytes, b"pHYs tIME gAMA cHRM sRGB iCCP bKGD tEXt z
 """Chunks that change no pixel, unless they hold a `Raw profile`, which may be EXIF."""
 _SUB, _UP, _AVERAGE, _PAETH = 1, 2, 3, 4
 _ALL_BITS = 0xFFFFFFFF
+_wide: Any = np.int64
+"""A byte as an integer with room for sums. Numba's `int` would leave it a byte."""
 
 
 def decode_png(data: bytes) -> Decoded | None:
@@ -31,7 +34,7 @@ def decode_png(data: bytes) -> Decoded | None:
     filtered = np.empty(height * (1 + width * step), np.uint8)
     rows = filtered[:-height].reshape(height, -1)  # each byte is written no later in memory than it was read
     try:
-        inflated = imagecodecs.deflate_decode(stream, out=filtered)
+        inflated = imagecodecs.deflate_decode(cast(bytes, stream), out=filtered.data)
     except imagecodecs.DeflateError:
         return None
     if len(inflated) != len(filtered) or not _unfilter(filtered, rows, step):
@@ -64,9 +67,9 @@ def _crc(data: Array, tables: Array) -> int:
 
 
 @kernel
-def _number(data: Array, at: int) -> int:
+def _number(data: Array, at: int) -> Any:
     return (
-        np.int64(data[at]) << 24 | np.int64(data[at + 1]) << 16 | np.int64(data[at + 2]) << 8 | np.int64(data[at + 3])
+        _wide(data[at]) << 24 | _wide(data[at + 1]) << 16 | _wide(data[at + 2]) << 8 | _wide(data[at + 3])
     )
 
 
@@ -77,7 +80,7 @@ def _read_chunks(data: Array, tables: Array) -> tuple[Array, int, int, int, int]
     refusal = stream, 0, 0, 0, 0
     if len(data) < 45 or _number(data, 4) != 0x0D0A1A0A or _number(data, 8) != 13 or _number(data, 12) != _IHDR:
         return refusal
-    width, height, bits, colour = _number(data, 16), _number(data, 20), np.int64(data[24]), np.int64(data[25])
+    width, height, bits, colour = _number(data, 16), _number(data, 20), _wide(data[24]), _wide(data[25])
     if bits not in (8, 16) or colour not in (0, 2) or data[26] or data[27] or data[28] or max(width, height) >> 16:
         return refusal
     at, filled, last = 8, 0, 0
@@ -135,15 +138,15 @@ def _unfilter_grey(kind: int, given: Array, above: Array, row: Array) -> None:
     left = corner = 0
     if kind == _PAETH:
         for x in range(len(row)):
-            up = np.int64(above[x])
-            row[x] = left = (np.int64(given[x]) + _paeth(left, up, corner)) & 255
+            up = _wide(above[x])
+            row[x] = left = (_wide(given[x]) + _paeth(left, up, corner)) & 255
             corner = up
     elif kind == _AVERAGE:
         for x in range(len(row)):
-            row[x] = left = (2 * np.int64(given[x]) + np.int64(above[x]) + left) >> 1 & 255
+            row[x] = left = (2 * _wide(given[x]) + _wide(above[x]) + left) >> 1 & 255
     else:
         for x in range(len(row)):
-            row[x] = left = (np.int64(given[x]) + left) & 255
+            row[x] = left = (_wide(given[x]) + left) & 255
 
 
 @kernel
@@ -152,8 +155,8 @@ def _unfilter_wide(kind: int, given: Array, above: Array, row: Array, step: int)
         row[x] = given[x] + (above[x] if kind == _PAETH else above[x] >> 1 if kind == _AVERAGE else 0)
     for x in range(len(row) - step):
         at = np.uint64(x + step)
-        left, up = np.int64(row[x]), np.int64(above[at])
+        left, up = _wide(row[x]), _wide(above[at])
         guess = (
-            _paeth(left, up, np.int64(above[x])) if kind == _PAETH else (left + up) >> 1 if kind == _AVERAGE else left
+            _paeth(left, up, _wide(above[x])) if kind == _PAETH else (left + up) >> 1 if kind == _AVERAGE else left
         )
-        row[at] = np.int64(given[at]) + guess
+        row[at] = _wide(given[at]) + guess

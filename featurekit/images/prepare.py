@@ -25,7 +25,7 @@ def to_grey(pixels: Array) -> Array:
 def prepare(pixels: Array, size: int, contrast: Contrast = "minmax", *, colour: bool = False) -> Image:
     """Resize `(height, width)` or RGB pixels by area to `size` (0 keeps theirs), and round to 8 bits."""
     if contrast != "none" and not colour and _suits_kernel(pixels, size):
-        image = shrink(np.ascontiguousarray(to_grey(pixels)), size)
+        image: Array = shrink(np.ascontiguousarray(to_grey(pixels)), size)
     else:
         image = _rounded(*_stretched(pixels, size, contrast, colour=colour))
     if contrast in ("equalize", "clahe") and image.any():

@@ -3,6 +3,8 @@
 It adds the same float32 terms in the same order as OpenCV does, so it gives the same bytes, in a third of the time.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ..plugin import Array, Image, kernel
@@ -49,7 +51,7 @@ def area_means(pixels: Array, levels: Array, size: int) -> Array:
 
 
 @kernel
-def _extremes(values: Array) -> tuple[int, int]:
+def _extremes(values: Array) -> tuple[Any, Any]:
     least = most = values[0]
     for at in range(len(values)):
         least, most = min(least, values[at]), max(most, values[at])
@@ -64,7 +66,7 @@ def _taps(side: int, size: int) -> tuple[Array, Array, Array]:
     for cell in range(size):
         start = cell * scale
         stop, extent = start + scale, min(scale, side - start)
-        for source in range(np.int64(start), min(np.int64(stop) + 1, side)):
+        for source in range(int(start), min(int(stop) + 1, side)):
             share = min(source + 1.0, stop) - max(float(source), start)
             if share > _SLIVER:
                 sources[count], weights[count] = source, min(share, extent) / extent
