@@ -87,13 +87,14 @@ def _way_out(study: Study, standing: Standing, raised: list[Control]) -> str:
     if sight != "whole":
         return ""
     if (row := best_confined(study)) is None:
-        return "The winner sees the whole image, and no row was confined to the lungs: add one with `-f chest`."
+        return "The winner sees the whole image, and no row was confined to the lungs: extract and bench `chest` too."
     features, classifier = (without_folders(name) for name in (row.cell.features, row.cell.classifier))
+    options = ["-f", features, "-c", classifier, *["--run", study.result.name] * bool(study.result.name)]
     score = Part(study.result, VALIDATION, row).score
     return (
         f"The winner sees the whole image. The best row confined to the lungs scores {score.score:.3f} in validation, "
         f"{'tied with' if row.tied else 'behind'} the winner: take it with "
-        f"`fit -f {shlex.quote(features)} -c {shlex.quote(classifier)}`. That is no guarantee: {_NO_PROOF}"
+        f"`fit {shlex.join(options)}`. That is no guarantee: {_NO_PROOF}"
     )
 
 

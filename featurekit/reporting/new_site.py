@@ -59,7 +59,7 @@ def explanation(study: Study, transfer: Transfer, part: Part) -> str:
     if not (lost := losses(study)) or not transfer.refitted:
         reason = shortage(target, part.predictions.cases)
         return f"Lost ranking cannot be told from a shifted {rule} on these images: {reason}."
-    text = f"A model can lose two things at another site: its ranking of the images, which nothing restores, and its {rule}, "
+    text = f"At another site a model can lose its ranking, which nothing restores, and its {rule}, "
     text += "which a few local labels can. "
     if target.operating_point:
         held, free = ("sensitivity", "specificity") if target.sensitivity else ("specificity", "sensitivity")

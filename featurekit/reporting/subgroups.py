@@ -20,6 +20,8 @@ from .text import capitalised
 
 USUAL = ("view", "sex", "age", "source")
 MOST_VALUES = 40
+_FEWEST_FOR_GAP = 20
+"""Images. Among many tiny subgroups, some would differ by luck."""
 
 
 def known_columns(plan: Plan) -> list[str]:
@@ -89,7 +91,11 @@ class Subgroups:
 
 def _widest_gap(lines: list[dict[str, Any]], metric: str | None, *, binary: bool) -> str:
     """Means over other classes or findings would differ for that reason alone, so they are not compared."""
-    scored = [(line, _estimate(line, metric)) for line in lines if line["value"] != UNKNOWN]
+    scored = [
+        (line, _estimate(line, metric))
+        for line in lines
+        if line["value"] != UNKNOWN and line["images"] >= _FEWEST_FOR_GAP
+    ]
     gaps = [
         (
             upper.score - lower.score,

@@ -12,7 +12,7 @@ from .text import capitalised, quoted
 
 _NEAR_ENOUGH = 0.05
 """How far the required sensitivity or specificity may fall short on test data, within its interval, unremarked."""
-_CALIBRATE = " `featurekit calibrate` sets it anew on a few dozen local images."
+_CALIBRATE = " `featurekit calibrate` fits the model to the site on a few dozen local images."
 
 
 def _rates(part: Part) -> str:

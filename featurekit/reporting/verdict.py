@@ -105,15 +105,16 @@ def _on_findings(part: Part) -> Iterator[Point]:
         yield Point(NOT_CHECKED, f"{counted(len(rare), 'finding')} could not be learned or scored.", detail)
 
 
-def _against_tables(study: Study) -> Iterator[Point]:
+def _against_tables(study: Study, standing: Standing) -> Iterator[Point]:
     """Whether the images add anything to the best row that had only columns of the table."""
     rows = study.result.standings
     plain = next((row for row in rows if study.sight(row) == "table"), None)
-    if plain is None or all(study.sight(row) == "table" for row in rows):
+    if plain is None or standing is not rows[0] or all(study.sight(row) == "table" for row in rows):
         return
     name = f"`{without_folders(plain.cell.features)}`"
     if plain.tied:
-        detail = f"In validation, a paired test finds no row better than {name} alone."
+        detail = f"In validation, a paired test cannot tell the winner from {name} alone."
+        detail = f"The winner has only {name}." if plain is rows[0] else detail
         yield Point("caution", "The images are not shown to add to the table's columns.", detail)
     else:
         yield Point(
@@ -176,7 +177,7 @@ def points(study: Study, standing: Standing | None = None) -> list[Point]:
     verdict += filter(None, [shortcuts(study, validation)])
     if gaps := {each.column: gap for each in subgroups.values() if (gap := each.gaps())}:
         verdict.append(Point("caution", f"The scores differ by {listed(gaps)}.", " ".join(gaps.values())))
-    verdict += [*_against_tables(study), *_from_audit(study), *_on_the_design(study, parts)]
+    verdict += [*_against_tables(study, validation.standing), *_from_audit(study), *_on_the_design(study, parts)]
     return sorted(verdict, key=lambda point: SEVERITIES.index(point.severity))
 
 

@@ -205,7 +205,7 @@ def test_advice_fits_what_was_done(store):
     def detail(row):
         return next(point.detail for point in points(study, row) if "without looking" in point.claim)
 
-    assert "`fit -f pixels:size=4,crop=lungs -c ridge`" in detail(rows["whole"])
+    assert f"`fit -f pixels:size=4,crop=lungs -c ridge --run {study.result.name}`" in detail(rows["whole"])
     assert "fit -f" not in detail(rows["lungs"])
     assert all("not blind to the rest" in detail(row) for row in rows.values())
     assert entries(study) == [([BORDER, outside], "Marks.", "")]
