@@ -1,6 +1,7 @@
 """A first extraction takes each image from the survey, and stores what two passes would."""
 
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -113,6 +114,24 @@ def test_a_network_that_cannot_start_stops_the_run_at_once_and_leaves_the_datase
     assert store.archive.names("specs") == []
     assert fk.extract(None, "centrist", store=store).sets[0].computed == 24
     assert store.dataset().keys == fk.open(tmp_path / "other").add(root).keys
+
+
+def test_no_thread_works_on_after_an_interruption(root, tmp_path, monkeypatch):
+    together, inside = threading.Barrier(2, timeout=20), []
+
+    def describe(*_):
+        if together.wait():
+            inside.append("began")
+            time.sleep(0.5)
+            inside.append("ended")
+            return np.zeros(64)
+        time.sleep(0.05)
+        raise MemoryError
+
+    monkeypatch.setattr(Pixels, "describe", describe)
+    with pytest.raises(MemoryError):
+        fk.extract(root / "a", "pixels", store=tmp_path / "store", jobs=2)
+    assert inside == ["began", "ended"]
 
 
 def test_run_extracts_nothing_from_a_folder_that_it_cannot_bench(root, tmp_path, described):

@@ -108,6 +108,7 @@ class Engine(ExitStack):
         self._claimed: dict[int, set[str]] = {maker: set() for maker in self._extractors}
         self._device: Device = device
         self._worker = self._worker_for(self._extractors)
+        self.callback(self._worker.stop)
         self._check: Check | None = None
         self._refused = False
         self._sinks: dict[int, Sink] = {}

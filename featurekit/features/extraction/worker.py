@@ -3,6 +3,7 @@
 import socket
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -30,6 +31,8 @@ Wanted: TypeAlias = list[tuple[int, int, str]]
 """Rows to make: an extractor's position, the augmentation (0 for the image itself) and the row key."""
 _Rows: TypeAlias = list[tuple[int, str, Array | str, str | None]]
 _Queue: TypeAlias = list[tuple[str, View]]
+_STOP_SECONDS = 5
+"""Long enough for any batch, and too short to wait for a download."""
 _FEW, _LARGE_BYTES = 8, 1 << 20
 
 
@@ -117,6 +120,7 @@ class Worker:
         self._starting = {position: threading.Lock() for position in extractors}
         self._refusals: dict[int, FeaturekitError] = {}
         self._provenance: dict[int, dict[str, str]] = {}
+        self._threads, self._busy, self._stopped = threading.Condition(), 0, False
         self._checking = threading.Lock()
         self._segmenters: dict[str, Segmenter] | None = None
         self.runners: dict[int, Runner] = {}
@@ -130,9 +134,31 @@ class Worker:
 
     def describe(self, images: Iterable[Opened]) -> Output:
         """Make the rows that are wanted. While another thread loads a network, this one goes on reading."""
+        with self._threads:
+            self._busy += 1
+        try:
+            self._go_on()
+            return self._describe(images)
+        finally:
+            with self._threads:
+                self._busy -= 1
+                self._threads.notify_all()
+
+    def stop(self) -> None:
+        """Have every thread give up, and wait for it. One that is inside a library when Python exits aborts it."""
+        with self._threads:
+            self._stopped = True
+            self._threads.wait_for(lambda: not self._busy, _STOP_SECONDS)
+
+    def _go_on(self) -> None:
+        if self._stopped:
+            raise CancelledError
+
+    def _describe(self, images: Iterable[Opened]) -> Output:
         output = Output()
         queues: dict[int, _Queue] = {position: [] for position in self._extractors}
         for image in images:
+            self._go_on()
             output.images += 1
             for position, key, view in self._views(image, output):
                 if isinstance(view, str):
@@ -212,6 +238,7 @@ class Worker:
         return [row for batch in batched(queue, self.runners[position].batch) for row in self._run(position, batch)]
 
     def _run(self, position: int, queue: _Queue) -> _Rows:
+        self._go_on()
         keys, views = zip(*queue, strict=True)
         try:
             rows = run_on(self._extractors[position], self.runners[position], views)
