@@ -27,9 +27,9 @@ def findings(session):
     every = command(*bench, benched := _unbenched(session, store))
     yield within(f"`bench -f {_FEATURES}` on all findings of `nih14`", every, f"`--target {_ONE}`", one, 4)
     for name, peer in _PEERS.items():
-        how = {"store": benched, "spec": _FEATURES, "name": name, "folds": 1 if session.brief else None}
+        how = {"store": benched, "spec": _FEATURES, "name": name}
         ours, theirs = (task(f"findings.{side}", **how) for side in ("ours", "peer"))
-        note = "the search alone, one thread, processor time; best mean AUC {:.3f}, theirs {:.3f}"
+        note = "the search alone, by processor time on one fold; on the peer's findings, AUC {:.3f} and theirs {:.3f}"
         note = note.format(ours.facts["best"], theirs.facts["best"])
         yield faster(
             f"`{name}` over those findings", ours, f"`OneVsRestClassifier({peer})` in `GridSearchCV`", theirs, 10, note

@@ -25,6 +25,8 @@ from featurekit.learning.estimators.description import Inputs
 from featurekit.learning.pipeline import Rows, TrainingRows
 
 _PEERS = {"softmax": LogisticRegression, "ridge": RidgeClassifier, "svm-rbf": SVC}
+_SCORED = slice(None, None, 4)
+"""The findings that the peer fits. Its `SVC` takes minutes for them all."""
 _PREVALENCE = np.geomspace(0.18, 0.005, 14)
 """About the range of NIH's findings."""
 
@@ -38,29 +40,31 @@ def compile_kernels():
             estimator.fit(train, estimator.candidates[0])
 
 
-def _search(store, spec, folds, on_fold):
+def _search(store, spec, on_fold, *, share):
+    """On the first fold, and with the time of the others estimated. With `share`, the same goes for most findings."""
     store = fk.open(store)
     plan = store.last_run().plan
-    X, y, splits = store.load(spec).X[plan.table["row"]], plan.y, plan.splits[:folds]
+    X, y = store.load(spec).X[plan.table["row"]], plan.y[:, _SCORED] if share else plan.y
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        on_fold(X[:, :8], y, *splits[0])  # imports and compiles
+        on_fold(X[:, :8], y, *plan.splits[0])  # imports and compiles
         began = time.process_time()
-        scores = [on_fold(X, y, *split) for split in splits]
+        scores = np.array(on_fold(X, y, *plan.splits[0]))
         seconds = time.process_time() - began
-    best = float(np.mean(scores, axis=0).max())
-    return {"seconds": seconds, "skipped": seconds * (len(plan.splits) / len(splits) - 1), "best": best}
+    whole = seconds * len(plan.splits) * plan.y.shape[1] / y.shape[1]
+    best = scores.max() if share else scores[:, _SCORED].mean(axis=1).max()
+    return {"seconds": seconds, "skipped": whole - seconds, "best": float(best)}
 
 
-def ours(store, spec, name, folds):
+def ours(store, spec, name):
     def on_fold(X, y, train, test):
         rows = TrainingRows([X[train]], y[train], 0)
         scores, _ = score_path(ESTIMATORS[name], rows, Rows(rows.pipeline, [X[test]]))
-        return [roc_auc_score(y[test], each) for each in scores]
+        return [roc_auc_score(y[test], each, average=None) for each in scores]
 
-    return _search(store, spec, folds, on_fold)
+    return _search(store, spec, on_fold, share=False)
 
 
-def peer(store, spec, name, folds):
+def peer(store, spec, name):
     """The calls that our methods text gives for one finding, but at scikit-learn's own, looser tolerance."""
 
     def on_fold(X, y, train, test):
@@ -73,7 +77,7 @@ def peer(store, spec, name, folds):
         search = GridSearchCV(model, grid, cv=[(train, test)], scoring="roc_auc", refit=False, error_score="raise")
         return search.fit(scaler.transform(X), y.astype(int)).cv_results_["mean_test_score"]
 
-    return _search(store, spec, folds, on_fold)
+    return _search(store, spec, on_fold, share=True)
 
 
 def generate(folder, store):

@@ -10,7 +10,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics import r2_score
 from sklearn.neural_network import MLPClassifier, MLPRegressor
-from sklearn.svm import SVC, SVR
+from sklearn.svm import SVC, SVR, LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.class_weight import compute_sample_weight
 from xgboost import XGBClassifier, XGBRegressor
@@ -136,9 +136,18 @@ def test_kernel_ridge_with_every_row_a_landmark_is_exact(task):
     np.testing.assert_allclose(rough, exact, atol=1e-3 * train.units.spread)
 
 
-@pytest.mark.parametrize("task", ["multilabel", "regression"])
-def test_the_linear_solver_comes_close_to_the_exact_svm(task):
-    train, test = problem(task, balanced=True, count=300)
+@pytest.mark.parametrize("width", [12, 200])
+def test_the_linear_solver_for_findings_is_linear_svc_with_a_free_bias(width):
+    train, test = problem("multilabel", balanced=True, width=width)
+    ours = named("svm-linear").fit(train, {"C": 1, "solver": "linear"}).scorer(test)
+    for at, known in enumerate(~np.isnan(train.y.T)):
+        peer = LinearSVC(dual=False, tol=1e-8, intercept_scaling=100)
+        peer.fit(train.scaled[known], train.y[known, at], train.weights[known, at])
+        np.testing.assert_allclose(ours[:, at], peer.decision_function(test.scaled), atol=0.03)
+
+
+def test_the_linear_solver_for_numbers_comes_close_to_the_exact_svm():
+    train, test = problem("regression", balanced=True, count=300)
     exact, rough = (named("svm-linear").fit(train, {"C": 1} | more).scorer(test) for more in ({}, {"solver": "linear"}))
     assert r2_score(exact, rough) > 0.95
 

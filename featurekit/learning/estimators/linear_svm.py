@@ -16,7 +16,7 @@ _GAP = 0.03
 _PASSES = 1000
 DEPARTURE = (
     "The linear solver was featurekit's own dual coordinate descent (Hsieh et al., ICML 2008), for each pair "
-    "of classes or each finding if there were several; unlike libsvm, it "
+    "of classes if there were any; unlike libsvm, it "
     f"penalised the bias like a weight, and it stopped at a duality gap of {_GAP:.0%} or after {_PASSES} passes."
 )
 
@@ -28,21 +28,22 @@ def fit_linear_svm(rows: Array, y: Array, limits: Array, seed: int) -> tuple[Arr
     """
     pairs = combinations(range(y.max() + 1), 2)
     sides = [(np.where(y == first, 1.0, -1.0), limits * ((y == first) | (y == second))) for first, second in pairs]
-    return fit_planes(rows, [(signs, np.ones(len(y)), each) for signs, each in sides], seed)
+    return _fit_planes(rows, [(signs, np.ones(len(y)), each) for signs, each in sides], seed)
 
 
-def fit_planes(rows: Array, problems: Sequence[tuple[Array, Array, Array]], seed: int) -> tuple[Array, Array, bool]:
-    """As `fit_linear_svm`, for problems that give each row a sign, a margin to reach on that side, and a C.
+def fit_linear_svr(rows: Array, y: Array, epsilon: float, limits: Array, seed: int) -> tuple[Array, Array, bool]:
+    """The same for numbers, of which errors up to `epsilon` are free. Each row counts twice, once from each side."""
+    signs = np.repeat([1.0, -1.0], len(y))
+    return _fit_planes(rows, [(signs, signs * np.tile(y, 2) - epsilon, np.tile(limits, 2))], seed)
 
-    A C of 0 leaves the row out. A regression gives every row twice, once for each side of its target.
-    """
+
+def _fit_planes(rows: Array, problems: Sequence[tuple[Array, Array, Array]], seed: int) -> tuple[Array, Array, bool]:
+    """A problem gives each row a sign, a margin to reach on that side, and a C, of which 0 leaves the row out."""
     random, planes = np.random.default_rng(seed), np.zeros((len(problems), rows.shape[1] + 1), np.float32)
     curvatures, converged = np.einsum("ij,ij->i", rows, rows) + 1, True
     for plane, (signs, margins, limits) in zip(planes, problems, strict=True):
-        if len(members := np.flatnonzero(limits)):
-            converged &= _descend(
-                rows, members, signs, margins, limits, curvatures, np.zeros(len(signs)), plane, random
-            )
+        members, duals = np.flatnonzero(limits), np.zeros(len(signs))
+        converged &= _descend(rows, members, signs, margins, limits, curvatures, duals, plane, random)
     return planes[:, :-1].T, planes[:, -1], converged
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...plugin import Array
 from ...support.kernels import summing_kernel
 from ..pipeline import MULTILABEL, REGRESSION, Rows, TrainingRows
-from . import logistic, ridge
+from . import conjugate, ridge
 from .base import Estimator, Fitted, Params, Scorer, Size
 from .description import Description, Inputs
 from .linear import Linear
@@ -26,7 +26,7 @@ class Softmax(Estimator):
     def describe(self, params: Params, inputs: Inputs) -> Description:
         fixed = {"class_weight": "balanced", "tol": _TOLERANCE, "max_iter": _ITERATIONS}
         call = inputs.weighted("LogisticRegression", _penalty(params["C"] / inputs.variance) | fixed, inputs.variance)
-        return call._replace(departures=[logistic.DEPARTURE if inputs.task == MULTILABEL else _DEPARTURE])
+        return call._replace(departures=[conjugate.DEPARTURE if inputs.task == MULTILABEL else _DEPARTURE])
 
     def for_task(self, task: str) -> Estimator:
         """A regression's linear model is ridge regression."""
@@ -36,24 +36,15 @@ class Softmax(Estimator):
         return linear if self in ESTIMATORS else replace(linear, grid={"alpha": [1 / each for each in self.grid["C"]]})
 
     def memory(self, size: Size) -> int:
-        problems = size.classes * len(self.candidates) * (size.task == MULTILABEL)
-        return super().memory(size) + 64 * problems * (size.train + size.columns)
+        return super().memory(size) + conjugate.memory(size, len(self.candidates)) * (size.task == MULTILABEL)
 
     def path(self, train: TrainingRows) -> Iterator[Fitted]:
-        if train.task == MULTILABEL:
-            return self._findings(train)
-        return (Fitted(params, *_minimise(train, params["C"])) for params in self.candidates)
-
-    def _findings(self, train: TrainingRows) -> Iterator[Fitted]:
-        """Every finding and every C at once."""
-        rows, count = train.scaled, len(self.candidates)
-        y, weights = (np.tile(each.T.astype(np.float32), (count, 1)) for each in (train.targets, train.weights))
-        gram = rows @ rows.T if len(rows) < 1.5 * rows.shape[1] else None
-        solved = logistic.fit_logistic(rows, gram, y, weights, np.repeat(self.grid["C"], train.classes))
-        for params, planes, biases, done in zip(
-            self.candidates, *(np.split(each, count) for each in solved), strict=True
-        ):
-            yield Fitted(params, Linear(planes.T, biases), bool(done.all()))
+        if train.task != MULTILABEL:
+            return (Fitted(params, *_minimise(train, params["C"])) for params in self.candidates)
+        solved = zip(
+            self.candidates, conjugate.fit_findings(train.scaled, train, self.grid["C"], hinge=False), strict=True
+        )
+        return (Fitted(params, Linear(weights, biases), converged) for params, (weights, biases, converged) in solved)
 
 
 def _minimise(train: TrainingRows, penalty: float) -> tuple[Linear, bool]:

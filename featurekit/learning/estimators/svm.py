@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ...plugin import Array
-from ..pipeline import MULTILABEL, REGRESSION, Rows, TrainingRows
-from . import linear_svm, smo
+from ..pipeline import BINARY, MULTILABEL, REGRESSION, Rows, TrainingRows
+from . import conjugate, linear_svm, smo
 from .base import Fitted, Params, Scorer, Size
 from .description import Description, Inputs, Source
 from .kernel_method import Kernel, KernelMethod, KernelSum, approximated
@@ -98,7 +98,9 @@ class Svm(KernelMethod):
         else:
             key = "C" if self.kernel == "linear" else "gamma"
             exact = inputs.weighted(name, settings | {key: params[key] / inputs.variance}, inputs.variance)
-        rough = exact._replace(departures=[linear_svm.DEPARTURE])
+        rough = exact._replace(
+            departures=[conjugate.HINGE_DEPARTURE if inputs.task == MULTILABEL else linear_svm.DEPARTURE]
+        )
         if "landmarks" in params:
             return approximated(rough, params["landmarks"], inputs)
         if "solver" in params:
@@ -113,6 +115,9 @@ class Svm(KernelMethod):
     def memory(self, size: Size) -> int:
         sums = 4 * size.classes if size.task in (MULTILABEL, REGRESSION) else size.classes**2
         weights = 16 * max(size.train + size.test, size.columns) * sums
+        if self.note and size.task == MULTILABEL:
+            [columns] = self.grid.get("landmarks", [size.columns])
+            weights += conjugate.memory(size._replace(columns=columns), len(self.grid["C"]))
         return weights if "solver" in self.grid else weights + super().memory(size)
 
     def path(self, train: TrainingRows) -> Iterator[Fitted]:
@@ -175,23 +180,18 @@ def _findings(matrix: Array, train: TrainingRows, penalty: float, limit: int) ->
 
 
 def _linear(rows: Array, train: TrainingRows, penalties: Sequence[float]) -> Iterator[_Machine]:
-    sign = -1.0 if train.has_classes and train.classes == 2 else 1.0  # of two, scikit-learn has the second positive
-    for penalty in penalties:
-        limits = penalty * train.weights
-        if train.has_classes:
-            weights, biases, converged = linear_svm.fit_linear_svm(rows, train.y, limits, train.seed)
-        else:
-            weights, biases, converged = linear_svm.fit_planes(rows, _margins(train, limits), train.seed)
-        yield _Machine(sign * weights.astype(np.float64), sign * biases.astype(np.float64), converged)
-
-
-def _margins(train: TrainingRows, limits: Array) -> list[tuple[Array, Array, Array]]:
-    """Findings, or a regression, as the problems of `fit_planes`."""
     if train.task == MULTILABEL:
-        columns = zip(train.targets.T, limits.T, strict=True)
-        return [(np.where(present, 1.0, -1.0), np.ones(len(train)), each.copy()) for present, each in columns]
-    signs = np.repeat([1.0, -1.0], len(train))
-    return [(signs, signs * np.tile(train.targets[:, 0], 2) - _EPSILON, np.tile(limits, 2))]
+        solved = conjugate.fit_findings(rows, train, penalties, hinge=True)
+    elif train.task == REGRESSION:
+        targets = train.targets[:, 0]
+        solved = [
+            linear_svm.fit_linear_svr(rows, targets, _EPSILON, each * train.weights, train.seed) for each in penalties
+        ]
+    else:
+        solved = [linear_svm.fit_linear_svm(rows, train.y, each * train.weights, train.seed) for each in penalties]
+    sign = -1.0 if train.task == BINARY else 1.0  # of two classes, scikit-learn has the second positive
+    for weights, biases, converged in solved:
+        yield _Machine(sign * weights.astype(np.float64), sign * biases.astype(np.float64), converged)
 
 
 def _nystrom(kernel: Kernel, train: TrainingRows, penalties: Sequence[float]) -> Iterator[_Machine]:

@@ -1,17 +1,22 @@
-"""Many logistic regressions on the same rows, each with its own labels, weights and penalty.
+"""A linear model for every finding and every penalty: logistic regressions, or SVMs with the squared hinge loss.
 
 They take their steps of conjugate gradients together, so that a step is one or two matrix products for them all.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from ...plugin import Array
 from ...support.kernels import summing_kernel
+from ..pipeline import TrainingRows
+from .base import Size
 
-ITERATIONS = 1000
-AXES = 32
+_ITERATIONS = 1000
+_FEWEST_AXES, _MOST_AXES = 32, 256
+_DUAL = 1.5
+"""With fewer rows than this many for each column, the dual takes less time."""
 _TOLERANCE = 1e-5
 """Of the next step's mean squared change in log odds. That is as close as scikit-learn comes with `tol=1e-5`."""
 _TRIALS, _FLATTER = 40, 0.1
@@ -19,6 +24,10 @@ _TRIALS, _FLATTER = 40, 0.1
 DEPARTURE = (
     "The logistic regressions of findings were fitted together by featurekit's own preconditioned conjugate gradients, "
     "on the objective of scikit-learn's."
+)
+HINGE_DEPARTURE = (
+    "The linear solver fitted all findings together by featurekit's own preconditioned conjugate gradients; unlike "
+    "SVC, and like LinearSVC, it squared the hinge loss, but it put no penalty on the bias."
 )
 
 
@@ -35,7 +44,7 @@ class _Space(NamedTuple):
     @classmethod
     def of(cls, matrix: Array, *, dual: bool) -> Self:
         """The axes come from one round of a randomised SVD. Errors in them cost steps, not accuracy."""
-        axes = np.random.default_rng(0).standard_normal((AXES, len(matrix)), np.float32) @ matrix
+        axes = np.random.default_rng(0).standard_normal((_axes(matrix.shape[1]), len(matrix)), np.float32) @ matrix
         projected = axes @ matrix.T
         squares, turn = np.linalg.eigh(axes.astype(np.float64) @ (projected if dual else axes).T)
         kept = squares > 1e-5 * abs(squares[-1])
@@ -44,12 +53,33 @@ class _Space(NamedTuple):
         return cls(matrix, turn.T @ axes, projected.T @ turn)
 
 
-def fit_logistic(
-    rows: Array, gram: Array | None, y: Array, weights: Array, penalties: Array
+def memory(size: Size, penalties: int) -> int:
+    """An upper estimate in bytes: each problem's vectors, the axes, and any dot products."""
+    vectors = 64 * size.classes * penalties + 24 * _axes(size.columns)
+    return vectors * (size.train + size.columns) + 4 * size.train**2 * (size.train < _DUAL * size.columns)
+
+
+def _axes(coefficients: int) -> int:
+    return min(max(coefficients // 8, _FEWEST_AXES), _MOST_AXES)
+
+
+def fit_findings(
+    rows: Array, train: TrainingRows, penalties: Sequence[float], *, hinge: bool
+) -> list[tuple[Array, Array, bool]]:
+    """For each of scikit-learn's C: weights `(columns, findings)`, biases, and whether all converged."""
+    y, weights = (np.tile(each.T.astype(np.float32), (len(penalties), 1)) for each in (train.targets, train.weights))
+    gram = rows @ rows.T if len(rows) < _DUAL * rows.shape[1] else None
+    solved = _minimise(rows, gram, y, weights, np.repeat(penalties, train.classes), hinge)
+    parts = zip(*(np.split(each, len(penalties)) for each in solved), strict=True)
+    return [(planes.T, biases, bool(converged.all())) for planes, biases, converged in parts]
+
+
+def _minimise(
+    rows: Array, gram: Array | None, y: Array, weights: Array, penalties: Array, hinge: bool
 ) -> tuple[Array, Array, Array]:
     """Planes `(problems, columns)`, biases, and which converged, for `y` and `weights` of shape `(problems, rows)`.
 
-    `penalties` are scikit-learn's C. `gram`, the rows' dot products, saves time where rows are fewer than columns.
+    `gram`, the rows' dot products, saves time where rows are fewer than columns.
     """
     dual = gram is not None
     matrix, axes, projected = _Space.of(rows if gram is None else gram, dual=dual)
@@ -58,8 +88,9 @@ def fit_logistic(
     solved, left = np.zeros((len(y), matrix.shape[1] + 1), np.float32), np.arange(len(y))
     planes, direction, before = np.zeros((3, *solved.shape), np.float32)  # the bias comes last
     odds, change = np.zeros((2, *y.shape), np.float32)
-    errors, curvatures, last = weights * (0.5 - y), weights / 4, np.full(len(y), np.inf, np.float32)
-    for _ in range(ITERATIONS):
+    errors, curvatures = weights * (0.5 - y) * (4 if hinge else 1), weights * (2 if hinge else 0.25)
+    last = np.full(len(y), np.inf, np.float32)
+    for _ in range(_ITERATIONS):
         gradient, newton = np.empty((2, *planes.shape), np.float32)
         gradient[:, :-1], gradient[:, -1] = (errors if dual else errors @ rows) + decay * planes[:, :-1], errors.sum(1)
         # Newton's step, if the Hessian were diagonal on the axes, and elsewhere as it is on the least of them.
@@ -75,7 +106,7 @@ def fit_logistic(
         direction, change, before, last = keep * direction - newton, keep * change - moved, gradient, gain
         shrinking = decay * (change if dual else direction[:, :-1])
         slopes, bends = np.vecdot(shrinking, planes[:, :-1]), np.vecdot(shrinking, direction[:, :-1])
-        steps = _line_search(y, weights, change + direction[:, -1:], slopes, bends, odds, errors, curvatures)
+        steps = _line_search(hinge, y, weights, change + direction[:, -1:], slopes, bends, odds, errors, curvatures)
         planes += steps[:, None] * direction
         solved[left] = planes
         if not (going := gain > _TOLERANCE * mass).all():
@@ -90,7 +121,15 @@ def fit_logistic(
 
 @summing_kernel
 def _line_search(
-    y: Array, weights: Array, change: Array, slopes: Array, bends: Array, odds: Array, errors: Array, curvatures: Array
+    hinge: bool,
+    y: Array,
+    weights: Array,
+    change: Array,
+    slopes: Array,
+    bends: Array,
+    odds: Array,
+    errors: Array,
+    curvatures: Array,
 ) -> Array:
     """Each problem's step, by Newton's method or else by halves. The last three arrays are brought up to date.
 
@@ -110,9 +149,23 @@ def _line_search(
             low, high = (step, high) if slope < 0 else (low, step)
             aim = step - slope / (bend + 1e-30)
             aim = aim if low < aim < high else (low + high) / 2
-            _move(y[at], weights[at], line, np.float32(aim - step), odds[at], errors[at], curvatures[at])
+            if hinge:
+                _move_hinge(y[at], weights[at], line, np.float32(aim - step), odds[at], errors[at], curvatures[at])
+            else:
+                _move(y[at], weights[at], line, np.float32(aim - step), odds[at], errors[at], curvatures[at])
             steps[at] = step = aim
     return steps
+
+
+@summing_kernel
+def _move_hinge(
+    y: Array, weights: Array, line: Array, step: np.float32, odds: Array, errors: Array, curves: Array
+) -> None:
+    for row in range(len(odds)):
+        odds[row] += step * line[row]
+        side = y[row] + y[row] - np.float32(1)
+        curves[row] = weights[row] + weights[row] if side * odds[row] < 1 else np.float32(0)
+        errors[row] = curves[row] * (odds[row] - side)
 
 
 @summing_kernel
