@@ -72,7 +72,7 @@ class Backbone(BuiltNetwork):
         if self.pools:
             (output, stage), (*others, last) = self.stage_names, self.chosen_layers
             numbers = f"s {', '.join(map(str, others))} and {last}" if others else f" {last}"
-            what = f"{self._pooling_description()} the {output} after {stage}{numbers}"
+            what = self._pooling_of(f"the {output} after {stage}{numbers}")
         return (
             f"{what} of {self.title} ({len(self.columns())} values; weights {self.weights.source()}, "
             f"pretrained on {self.pretraining}), from {self.normalisation.description()}"

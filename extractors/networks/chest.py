@@ -14,7 +14,7 @@ class Chest(DinoV2):
     """The recommended features: DINOv2-small's patches, pooled in each lung against its surroundings."""
 
     name = "chest"
-    version = 1
+    version = 2
     pretrained = Extractor.pretrained  # type: ignore[assignment]  # `train cnn` takes dinov2 itself
 
     crop: Literal["none", "lungs"] = field(default="lungs", kw_only=True)

@@ -148,14 +148,12 @@ class PoolingNetwork(Network):
         if not self.pools:
             return None
         (layers,) = self._on_cpu(self._input(image, mask)[None])
-        return [each.patches(maps, self._region(mask)) for maps in layers for each in POOLINGS[self.pool].statistics]
+        return POOLINGS[self.pool].patches(layers, self._region(mask))
 
     def _row(self, result: Any, mask: Mask | None) -> Array:
         if not self.pools:
             return super()._row(result, mask)
-        return np.concatenate(
-            [each(maps, self._region(mask)) for maps in result for each in POOLINGS[self.pool].statistics]
-        )
+        return POOLINGS[self.pool].vector(result, self._region(mask))
 
     @property
     def _span(self) -> int:
@@ -171,9 +169,9 @@ class PoolingNetwork(Network):
         """Only `mask=` blanks. The mask that `pool=` asks for by itself just weighs the patches."""
         return super()._input(image, None if self.pools and self.mask is None else mask)
 
-    def _pooling_description(self) -> str:
+    def _pooling_of(self, maps: str) -> str:
         region = "the segmented lungs" if self.mask is None and self.region == "inside" else "the measured region"
-        return f"{POOLINGS[self.pool].description.format(region=region)}, weighted by each position's area there, of"
+        return POOLINGS[self.pool].description.format(region=region, maps=maps)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
-"""Pool one layer's `(rows, columns, width)` maps over a region, such as the lungs.
+"""Pool layers' `(rows, columns, width)` maps over a region, such as the lungs.
 
 Sums are by `einsum`, not BLAS, whose last digits may depend on its number of threads.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -84,18 +84,47 @@ def _sum(weights: Array, maps: Array) -> Array:
     return np.asarray(np.einsum("rk,rkc->c", weights, maps))
 
 
-class Pooling(NamedTuple):
-    """A value of `pool=`."""
+class Pooling:
+    """`pool=lungs`: some statistics of each layer in turn."""
 
-    statistics: tuple[Statistic, ...]
-    description: str
+    statistics: tuple[Statistic, ...] = (_Mean("mean"), _Deviation("sd"))
+    description = (
+        "the mean and the standard deviation inside {region}, weighted by each position's area there, of {maps}"
+    )
+
+    def vector(self, layers: Sequence[Array], region: Mask) -> Array:
+        parts = [statistic(maps, region) for statistic, maps in self._inputs(layers)]
+        return np.concatenate([part / self._unit(part) for part in parts])
+
+    def patches(self, layers: Sequence[Array], region: Mask) -> list[Patches]:
+        parts = [statistic.patches(maps, region) for statistic, maps in self._inputs(layers)]
+        return [Patches(part.terms / self._unit(part.vector), part.weights) for part in parts]
+
+    def _inputs(self, layers: Sequence[Array]) -> Iterator[tuple[Statistic, Array]]:
+        return ((statistic, maps) for maps in layers for statistic in self.statistics)
+
+    def _unit(self, part: Array) -> float:
+        return 1
 
 
-POOLINGS = {
-    "lungs": Pooling((_Mean("mean"), _Deviation("sd")), "the mean and the standard deviation inside {region}"),
-    "relative": Pooling(
-        (_Side("right"), _Side("left"), _Deviation("sd")),
-        "the standard deviation inside {region} and, for each side of the chest, the mean inside less 0.75 times "
-        "the mean outside",
-    ),
-}
+class _Relative(Pooling):
+    """`pool=relative`: each lung against its surroundings, and each layer against the one before."""
+
+    statistics = (_Side("right"), _Side("left"), _Deviation("sd"))
+    description = (
+        "three vectors of unit length for each layer (for each side of the chest, the mean inside {region} less 0.75 "
+        "times the mean outside, less the same for the preceding listed layer if that had the same shape; and the "
+        "standard deviation inside), weighted by each position's area in those regions, of {maps}"
+    )
+
+    def _inputs(self, layers: Sequence[Array]) -> Iterator[tuple[Statistic, Array]]:
+        """A transformer's block only adds to its input, which would otherwise be counted again with every layer."""
+        for before, maps in zip([None, *layers], layers, strict=False):
+            added = maps - before if before is not None and before.shape == maps.shape else maps
+            yield from zip(self.statistics, (added, added, maps), strict=True)
+
+    def _unit(self, part: Array) -> float:
+        return float(np.sqrt(np.square(part).sum())) or 1
+
+
+POOLINGS = {"lungs": Pooling(), "relative": _Relative()}

@@ -48,7 +48,7 @@ class TimmModel(BuiltNetwork):
 
     def description(self) -> str:
         which = f"the stages or blocks {self.layers} (counted from 1)" if self.layers else "the last stage or block"
-        maps = f"{self._pooling_description()} the maps or patch tokens after {which}" if self.pools else None
+        maps = self._pooling_of(f"the maps or patch tokens after {which}") if self.pools else None
         try:
             config = _configuration(self.model)
         except FeaturekitError:  # stored features can be read where timm is not installed

@@ -59,7 +59,7 @@ class UserOnnx(PoolingNetwork):
     def description(self) -> str:
         output = f"the output '{self.output}'" if self.output else "the first output"
         levels = {"unit": "0-1", "signed": "-1 to 1", "bytes": "0-255"}.get(self.scale)
-        output, pooling = (f"{self._pooling_description()} {output}", "") if self.pools else (output, _AVERAGED)
+        output, pooling = (self._pooling_of(output), "") if self.pools else (output, _AVERAGED)
         return (
             f"{output} of the authors' ONNX model {self._file.name} (SHA-256 {file_sha256(self._file)[:12]}), "
             f"{pooling}from grey levels scaled to "

@@ -68,9 +68,7 @@ def _crc(data: Array, tables: Array) -> int:
 
 @kernel
 def _number(data: Array, at: int) -> Any:
-    return (
-        _wide(data[at]) << 24 | _wide(data[at + 1]) << 16 | _wide(data[at + 2]) << 8 | _wide(data[at + 3])
-    )
+    return _wide(data[at]) << 24 | _wide(data[at + 1]) << 16 | _wide(data[at + 2]) << 8 | _wide(data[at + 3])
 
 
 @kernel
@@ -156,7 +154,5 @@ def _unfilter_wide(kind: int, given: Array, above: Array, row: Array, step: int)
     for x in range(len(row) - step):
         at = np.uint64(x + step)
         left, up = _wide(row[x]), _wide(above[at])
-        guess = (
-            _paeth(left, up, _wide(above[x])) if kind == _PAETH else (left + up) >> 1 if kind == _AVERAGE else left
-        )
+        guess = _paeth(left, up, _wide(above[x])) if kind == _PAETH else (left + up) >> 1 if kind == _AVERAGE else left
         row[at] = _wide(given[at]) + guess

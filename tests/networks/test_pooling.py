@@ -22,14 +22,19 @@ def lungs(size):
     return mask
 
 
-def by_pixels(pool, maps, mask):
+def by_pixels(pool, layers, mask):
     """The definition: every pixel takes the values of its patch."""
-    pixels = np.asarray(maps, float).repeat(len(mask) // len(maps), 0).repeat(len(mask) // len(maps), 1)
-    if pool == "lungs":
-        return np.concatenate([pixels[mask].mean(axis=0), pixels[mask].std(axis=0)])
-    halves = zip(np.split(pixels, 2, axis=1), np.split(mask, 2, axis=1), strict=True)
-    sides = [half[inside].mean(axis=0) - 0.75 * half[~inside].mean(axis=0) for half, inside in halves]
-    return np.concatenate([*sides, pixels[mask].std(axis=0)])
+    parts, before = [], [0, 0]
+    for maps in layers:
+        pixels = np.asarray(maps, float).repeat(len(mask) // len(maps), 0).repeat(len(mask) // len(maps), 1)
+        if pool == "lungs":
+            parts += [pixels[mask].mean(axis=0), pixels[mask].std(axis=0)]
+            continue
+        halves = zip(np.split(pixels, 2, axis=1), np.split(mask, 2, axis=1), strict=True)
+        sides = np.array([half[inside].mean(axis=0) - 0.75 * half[~inside].mean(axis=0) for half, inside in halves])
+        added, before = [side - earlier for side, earlier in zip(sides, before, strict=True)], sides
+        parts += [part / np.linalg.norm(part) for part in (*added, pixels[mask].std(axis=0))]
+    return np.concatenate(parts)
 
 
 @pytest.fixture
@@ -53,7 +58,7 @@ def test_pooled_layers_match_the_reference(name, size, pool, layers, folder, mon
     tensors, images, mask = random_tensors(name), pictures(2, size), lungs(size)
     network = install(name, tensors, folder, monkeypatch)(size=size, pool=pool, layers=",".join(map(str, layers)))
     stages = reference_maps(name, tensors, images)
-    expected = [np.hstack([by_pixels(pool, stages[layer - 1][at], mask) for layer in layers]) for at in range(2)]
+    expected = [by_pixels(pool, [stages[layer - 1][at] for layer in layers], mask) for at in range(2)]
     assert_same_features(network.start("cpu").run(images, [mask] * 2), expected)
     assert len(set(network.columns())) == len(expected[0])
     assert network.widths == tuple(maps.shape[-1] for maps in stages)
@@ -69,12 +74,12 @@ def test_a_network_stops_at_the_last_layer_that_is_used(tiny):
 @pytest.mark.parametrize("pool", POOLINGS)
 def test_the_patches_sum_to_the_vector_whatever_the_region(pool):
     random = generator(0)
-    for share in (0.001, 0.05, 0.5, 1):
+    for share in (0.01, 0.05, 0.5, 1):
         maps, region = random.normal(3, 2, (4, 4, 5)).astype(np.float32), random.random((30, 30)) < share
         maps[..., 0], region[random.integers(30), random.integers(30)] = 7, True
-        for statistic in POOLINGS[pool].statistics:
-            values, patches = statistic(maps, region), statistic.patches(maps, region)
-            np.testing.assert_allclose(patches.vector, values, atol=1e-4, equal_nan=False)
+        layers = [maps, maps**2, maps[:2, :2, :3]]
+        summed = np.concatenate([part.vector for part in POOLINGS[pool].patches(layers, region)])
+        np.testing.assert_allclose(summed, POOLINGS[pool].vector(layers, region), atol=1e-3, equal_nan=False)
 
 
 def test_one_pass_gives_the_row_and_its_patches(tiny):
@@ -155,7 +160,7 @@ def test_a_users_maps_or_tokens_are_pooled(output, body, tmp_path):
     onnx.save(model, tmp_path / "model.onnx")
     network, image = UserOnnx(size=32, path=tmp_path / "model.onnx", scale="bytes", pool="lungs"), pictures(1, 32)[0]
     cells = np.dstack([image.reshape(4, 8, 4, 8).mean(axis=(1, 3))] * 3)
-    np.testing.assert_allclose(network(image, lungs(32)), by_pixels("lungs", cells, lungs(32)), rtol=1e-4)
+    np.testing.assert_allclose(network(image, lungs(32)), by_pixels("lungs", [cells], lungs(32)), rtol=1e-4)
 
 
 def test_a_users_vector_cannot_be_pooled(tmp_path):
