@@ -6,6 +6,13 @@ A task may return a dictionary. Its `seconds` replaces the time of the whole pro
 import time
 
 
+def processor_time(work, *arguments, **keywords):
+    """The processor time of one call, and what it gave."""
+    began = time.process_time()
+    result = work(*arguments, **keywords)
+    return time.process_time() - began, result
+
+
 def timed(work, rounds=1):
     """The best time of `work()`, and what it last gave."""
     times = []

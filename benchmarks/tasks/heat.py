@@ -1,6 +1,5 @@
 """Whether heat maps point at the opacities that radiologists boxed, out of fold."""
 
-import time
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +7,8 @@ import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
 import featurekit as fk
+
+from . import processor_time
 
 _SIDE = 100
 
@@ -17,11 +18,6 @@ def _boxed(boxes, shape):
     down, across = ((np.arange(_SIDE) + 0.5) / _SIDE * length for length in shape[:2])
     inside = [np.outer(abs(down - y - h / 2) <= h / 2, abs(across - x - w / 2) <= w / 2) for x, y, w, h in boxes]
     return np.any(inside, axis=0)
-
-
-def _processor_time(work, *arguments, **keywords):
-    began = time.process_time()
-    return work(*arguments, **keywords), time.process_time() - began
 
 
 def in_boxes(data, store, features, classifiers=(), seed=0):
@@ -37,12 +33,12 @@ def in_boxes(data, store, features, classifiers=(), seed=0):
         fk.bench(store, features=features, classifiers=classifiers, control=False, progress=False)
         model = fk.fit(store, audit=False, progress=False)
         for file in table.iloc[test].query("label == 'opacity'")["file"]:
-            found, seconds = _processor_time(model.explain, folder / file, label="opacity")
+            seconds, found = processor_time(model.explain, folder / file, label="opacity")
             regions.append(_boxed(boxes.loc[[file]].to_numpy(), found.pixels.shape))
             peak = np.array(np.unravel_index(found.heat.argmax(), found.heat.shape))
             hits.append(found.heat.any() and regions[-1][tuple(((peak + 0.5) / len(found.heat) * _SIDE).astype(int))])
             if len(hits) % 8 == 0:
-                times.append((seconds, _processor_time(model.predict, folder / file, progress=False)[1]))
+                times.append((seconds, processor_time(model.predict, folder / file, progress=False)[0]))
     seconds, predicting = np.median(times, axis=0)
     note = (
         f"{found.method}: the peak is in a box in {sum(hits)} of {len(hits)} ({np.mean(hits):.0%}), "

@@ -102,6 +102,23 @@ def test_a_timm_model_matches_timm(folder, timm_here):
         TimmModel(model="resnet19").start("cpu")
 
 
+def test_a_timm_model_is_pooled_at_its_chosen_layers(folder, timm_here):
+    timm, torch = pytest.importorskip("timm"), pytest.importorskip("torch")
+    from safetensors.torch import save_file
+
+    torch.manual_seed(seeded())
+    model = timm.create_model("test_resnet.r160_in1k", zero_init_last=False).eval().requires_grad_(False)
+    save_file(model.state_dict(), folder / "test_resnet.r160_in1k.safetensors")
+    normalise = timm.data.create_transform(**timm.data.resolve_model_data_config(model)).transforms[-1]
+    stem = model.act1(model.bn1(model.conv1(normalise(torch.from_numpy(IMAGES)[:, None].expand(-1, 3, -1, -1) / 255))))
+    upper = [maps[:, :, : maps.shape[2] // 2].numpy() for maps in (stem, model.layer1(model.maxpool(stem)))]
+    expected = np.hstack([statistic(maps, axis=(2, 3)) for maps in upper for statistic in (np.mean, np.std)])
+    network, mask = TimmModel(size=32, model="test_resnet.r160_in1k", pool="lungs", layers="1,2"), np.ones((32, 32))
+    assert_same_features(network.start("cpu").run(IMAGES, [mask.cumsum(axis=0) <= 16] * 3), expected)
+    with pytest.raises(SystemExit, match="timm does not give those maps"):
+        TimmModel(size=32, model="test_resnet.r160_in1k", pool="lungs", layers="9").start("cpu")
+
+
 @pytest.mark.parametrize(
     ("name", "address", "suffix"),
     [
