@@ -25,6 +25,8 @@ def advice(study: Study, finding: Finding) -> str:
         return ""
     balanced = meaning_of(plan.question.balance or "")
     if finding.kind == "source":
+        if study.audit and any(each.kind == "own-sources" and is_in_verdict(each) for each in study.audit.findings):
+            return ""  # neither remedy can work while a class has its sources to itself
         steps = ["leave out one source at a time with `bench --by-source`"] * (not plan.scheme.by_source)
         steps += ["weight it away with `bench --balance source`"] * (balanced != "source")
         return f"{', or '.join(steps)}.".capitalize() if steps else ""
@@ -36,6 +38,8 @@ def advice(study: Study, finding: Finding) -> str:
         return " ".join([*steps, f"If it follows from the disease, pass over it with `report --skip {name}`."])
     if finding.kind == "own-sources" and finding.severity == "problem":
         return "Add images with and without that disease from the same sources."
+    if finding.kind in ("shared-images", "shared-patients") and finding.subject in plan.datasets[1:]:
+        return "This bench left them out of its external score; do the same in any other analysis."
     return finding.advice
 
 

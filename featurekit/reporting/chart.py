@@ -25,12 +25,12 @@ _COLOURS = (
     "#5e3c99",
     "#d9a400",
     "#cc79a7",
-    "#333333",
-    "#9bb52b",
-    "#882255",
     "#7f5f3f",
-    "#7fd1c3",
     "#b9a3e3",
+    "#9bb52b",
+    "#333333",
+    "#5cc6b4",
+    "#a3286a",
 )
 SIDE = 2.3
 """Of a square plot, in inches. Three fit across the page."""

@@ -109,7 +109,10 @@ def shortcuts(study: Study, validation: Part) -> Point | None:
             return Point(
                 NOT_CHECKED, "The audit scored no control.", "Nothing shows that the score comes from disease."
             )
-        return Point("ok", "No control points to a shortcut.", "Controls cannot rule out every one.")
+        top, metric = scores[0], study.plan.target.metric
+        coarse = top.kind == "thumbnail" and metric.skill(metric.worst(top.estimate), top.chance) > 0
+        detail = "Large opacities can explain the thumbnail's score." if coarse else "They cannot rule out every one."
+        return Point("ok", "No control points to a shortcut.", detail)
     worst, lead = raised[0], _lead(study, validation)
     own = max(study.plan.target.metric.skill(worst.estimate.score, worst.chance), 0)
     reach = f"reaches {own / lead:.0%} of the winner's lead over chance" if own < lead else "does at least as well"

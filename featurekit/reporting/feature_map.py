@@ -107,9 +107,11 @@ def feature_map(plan: Plan, projection: Projection, by: str) -> Chart:
     common = band_order(value for value, _ in Counter(filter(None, values)).most_common(_MOST_COLOURS))
     if by == "dataset":
         fills = dict(zip(plan.datasets, (COHORT_COLOURS["validation"], COHORT_COLOURS["external"]), strict=False))
-    else:  # a class has the colour of its curves
+    elif by == "label":  # a class has the colour of its curves
         own = plan.classes if set(common) <= set(plan.classes) and len(plan.classes) <= _MOST_COLOURS else common
         fills = {value: colour(own.index(value)) for value in common}
+    else:  # from the other end of the palette, so that a source is not taken for a class
+        fills = {value: colour(-1 - number) for number, value in enumerate(common)}
     names = {fill: short(value, 40) for value, fill in fills.items()}
     if set(values) - set(common):
         names[GREY] = "other or unknown"

@@ -21,7 +21,7 @@ from .controls import at_another_threshold
 from .study import Study
 from .text import listed, without_folders
 
-_MOST_NAMED = 12
+_MOST_NAMED = 24
 _CONTRASTS = {
     "none": "scaled to 8 bits",
     "minmax": "stretched from minimum to maximum over 8 bits",
@@ -96,9 +96,10 @@ def _data(study: Study) -> Iterator[str]:
 def _preparation(stored: FeatureSet) -> Iterator[str]:
     spec = without_folders(stored.spec)
     if stored.name == TABLE:
+        yield f"The set {spec} was those columns of the table."
         yield (
-            f"The set {spec} was those columns of the table. Within each split, a missing number became the training "
-            "median, each training category had an indicator, and so did a missing value."
+            "Within each split, a table's missing number became the training median, and each training category had "
+            "an indicator, as did a missing value."
         )
     elif stored.name == IMPORTED:
         filled = " Within each split, a missing value became the training median." * bool(stored.encoder)
@@ -113,7 +114,8 @@ def _preparation(stored: FeatureSet) -> Iterator[str]:
         steps += [(_NATIVE_CONTRASTS if extractor.native else _CONTRASTS)[extractor.contrast]]
         if name := extractor.mask_name():
             mask = "the dataset's own masks" if name == PROVIDED else f"masks from the segmenter '{name}'"
-            steps += [f"measured {extractor.region} {without_folders(mask)}"]
+            use = f"measured {extractor.region}" if extractor.mask or extractor.region == "outside" else "paired with"
+            steps += [f"{use} {without_folders(mask)}"]
         yield f"For {spec}, images were {listed(steps)}."
         if description := extractor.description():
             yield f"The features of {spec} were {description}."
@@ -122,8 +124,7 @@ def _preparation(stored: FeatureSet) -> Iterator[str]:
 def _features(study: Study, doubts: dict[int, str] | None) -> Iterator[str]:
     features = list(dict.fromkeys(cell.features for cell in study.result.cells))
     yield f"We used {counted(len(features), 'feature set')} ({_named(features)})."
-    for stored in study.sets.values():
-        yield from _preparation(stored)
+    yield from dict.fromkeys(text for stored in study.sets.values() for text in _preparation(stored))
     if doubts:
         yield (
             f"The lung mask failed checks of its size and shape for {counted(len(doubts), 'image')}. Those images were "
@@ -187,7 +188,7 @@ def _learning(study: Study, classifiers: list[str]) -> Iterator[str]:
         steps.append(f"{'otherwise ' * own}reduced to at most {setup.pca} principal components")
     if any(len(sets) > 1 for sets in fusions):
         steps.append("given equal weight where sets were joined")
-    learned = any(stored.encoder and stored.encoder.learns for stored in study.sets.values())
+    learned = any(stored.extractor and stored.encoder and stored.encoder.learns for stored in study.sets.values())
     yield (
         f"Features were {listed(steps)}, with all "
         f"parameters{', and visual-word codebooks,' * learned} learned from each split's training images alone."
@@ -232,8 +233,8 @@ def _validation(study: Study) -> Iterator[str]:
         f"{plan.target.name_of(plan.target.metric)}, pooled over the held-out predictions of {scheme}, {manner} "
         f"(seed {scheme.seed})."
     )
-    yield from _balance(study)
     yield from methods_statistics.correction(study)
+    yield from _balance(study)
 
 
 def _controls(study: Study) -> Iterator[str]:

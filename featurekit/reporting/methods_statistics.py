@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ..evaluation.ranking import DRAWS
-from ..learning.intervals import VALIDATION_INFLATION
-from ..learning.measures import ACCURACY, BALANCED_ACCURACY, MAE
+from ..learning.intervals import DIFFERENCE_INFLATION, VALIDATION_INFLATION
+from ..learning.measures import ACCURACY, AUC, BALANCED_ACCURACY, MAE
 from ..learning.targets import Binary, Findings, Quantity
 from .curves import BAND_DRAWS, MOST_BINS
 from .feature_map import MOST_TO_SEPARATE, SEPARATION_FOLDS
@@ -14,7 +14,7 @@ from .text import listed
 
 def correction(study: Study) -> Iterator[str]:
     target = study.plan.target
-    stratum = "" if isinstance(target, Quantity) or target.metric is ACCURACY else ", stratified by label"
+    stratum = ", drawn within strata of the label" * (target.metric in (BALANCED_ACCURACY, AUC))
     yield (
         "The optimism of choosing among them was removed by bootstrap bias-corrected cross-validation (Tsamardinos, "
         f"Greasidou & Borboudakis, Machine Learning 107, 2018): on each of {DRAWS} resamples of the groups{stratum}, "
@@ -87,16 +87,16 @@ def _intervals(study: Study) -> Iterator[str]:
         yield (
             "Intervals use the jackknife variance of each image's influence and Student's t: for the errors and R² on "
             "the log scale of the distance from a perfect score, and for Pearson's and Spearman's correlations on "
-            "Fisher's scale, with ranks taken as given. The limits of agreement are the bias ± 1.96 standard "
-            "deviations of all images' errors, with no term for repeated images of a patient. The baseline was the "
-            "training median."
+            "Fisher's scale, with ranks taken as given and neither side longer than 1.5 plain margins. The limits of "
+            "agreement are the bias ± 1.96 standard deviations of all images' errors, with no term for repeated "
+            "images of a patient. The baseline was the training median."
         )
         return
     yield (
         "Shares and the Brier score have adjusted Wald intervals, with 1.92 imagined hits and as many misses spread "
-        "over the shares that are averaged. The AUC has DeLong's variance, summed within groups, with half an imagined "
-        "hit and miss; average precision has the jackknife variance of each image's influence, with one of each; both "
-        "are on the logit scale."
+        "over the shares that are averaged. The AUC has DeLong's variance, summed within groups, with a fifth of an "
+        "imagined hit and miss; average precision has the jackknife variance of each image's influence, with about "
+        "one of each. Both are on the logit scale, with neither side longer than 1.5 plain margins."
     )
     if not isinstance(target, Findings):
         yield "The MCC's interval is by the delta method, with the same imagined images as a share."
@@ -121,9 +121,13 @@ def _other_analyses(study: Study, *, separated: bool) -> Iterator[str]:
     target = study.plan.target
     if len(study.result.standings) > 1:
         imagined = ", with one imagined image on which they disagree" * bool(target.metric.imagined)
+        moving = ", and allowed for the threshold's being set on the same images" * (
+            bool(target.operating_point) and not target.metric.uses_ranks
+        )
         yield (
-            "Each combination was compared with the winner by a two-sided paired t-test at 5% on the images' outcomes, "
-            f"summed within groups{imagined}, with the same factor on the variance and no correction for multiplicity."
+            "Each combination was compared with the winner by a two-sided paired t-test at 5% on the images' "
+            f"outcomes, summed within groups{imagined}. Its variance was multiplied by {DIFFERENCE_INFLATION}, which "
+            f"was chosen in simulation{moving}. There was no correction for multiplicity."
         )
     if columns := [each.column for each in study.subgroups.values() if each.table().rows]:
         yield (
@@ -141,12 +145,12 @@ def _other_analyses(study: Study, *, separated: bool) -> Iterator[str]:
             refit = "a least-squares line from prediction to label"
         else:
             threshold = f"for {target.operating_point}" if target.operating_point else "at the local mean probability"
-            refit = f"a new calibration, with the threshold {threshold}"
+            refit = f"a new calibration, with the threshold {threshold},"
         yield f"To tell lost ranking from a shift, {refit} was fitted on the whole external cohort."
         if sizes := [each.patients for each in study.transfer.local]:
             yield (
                 f"The same was fitted on {listed(sizes)} random groups of it, and scored on the others, in "
-                f"{listed(each.draws for each in study.transfer.local)} draws that had enough of every label."
+                f"{min(each.draws for each in study.transfer.local)} or more draws that had enough of every label."
             )
 
 

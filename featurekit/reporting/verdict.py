@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..auditing.findings import NOT_CHECKED, SEVERITIES
+from ..auditing.findings import NOT_CHECKED, SEVERITIES, Finding
 from ..evaluation.cells import FAILED
 from ..evaluation.plan import VALIDATION
 from ..evaluation.ranking import Standing
@@ -131,18 +131,19 @@ def _from_audit(study: Study) -> Iterator[Point]:
     for each in filter(is_in_verdict, others):
         detail = f"{without_folders(each.text)} {advice(study, each)}".strip()
         yield Point("problem", f"{each.title}.", detail, finding=each)
-    for severity in ("caution", NOT_CHECKED):
-        if findings := [each for each in others if each.severity == severity]:
-            topics = listed(dict.fromkeys(_topic(each.kind) for each in findings))
-            did = f"raises {counted(len(findings), 'caution')} about" if severity == "caution" else "left open"
-            what = topics if severity == "caution" else f"{counted(len(findings), 'check')} of {topics}"
-            yield Point(findings[0].severity, f"The audit {did} {what}.", "Its section has the details.")
+    if cautions := [each for each in others if each.severity == "caution"]:
+        claim = f"The audit raises {counted(len(cautions), 'caution')} about {_topics(cautions)}."
+        yield Point("caution", claim, "Its section has the details.")
+    if unmade := [each for each in others if each.severity == NOT_CHECKED]:
+        yield Point(NOT_CHECKED, f"Some checks of {_topics(unmade)} could not be made.", "The audit says why.")
     if {each.severity for each in others} == {"ok"}:
         yield Point("ok", "The audit raises no concern about copies, patients or sources.", "")
 
 
-def _topic(kind: str) -> str:
-    return "controls" if kind in NAMES else _TOPICS.get(kind.rpartition("-")[2], "copies")
+def _topics(findings: list[Finding]) -> str:
+    kinds = (each.kind for each in findings)
+    topics = ("controls" if kind in NAMES else _TOPICS.get(kind.rpartition("-")[2], "copies") for kind in kinds)
+    return listed(dict.fromkeys(topics))
 
 
 def _on_the_design(study: Study, parts: Sequence[Part]) -> Iterator[Point]:

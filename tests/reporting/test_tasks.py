@@ -61,7 +61,6 @@ def clinic(tmp_path_factory):
         columns = {
             "good": 6 * sick + 8 * away + noise[1],
             "local": 6 * sick * (1 - away) + noise[2],
-            "flat": np.ones(count),
             "half": sick * (12 - 14 * wide) + noise[3] / 2,
         }
         for key, values in columns.items():
@@ -154,7 +153,7 @@ def test_a_balanced_binary_report(clinic):
     ):
         assert expected in html
     assert "A<b>" not in html
-    assert said(study)["The winner beats the table's columns."].severity == "ok"
+    assert "codebook" not in html
     assert said(study)["The data was not audited."].severity == "not checked"
 
 
@@ -178,11 +177,12 @@ def test_findings_have_a_table_with_the_unscored_ones(clinic):
 
 
 def test_for_an_error_less_is_better(clinic):
-    study = study_of(clinic, ["imported:good", "imported:flat"], target="score", external="other")
+    study = study_of(clinic, ["imported:good", "table:age"], target="score", external="other")
     page, frame = Page(study, names=True), study.result.predictions()
     problems = [point for point in page.points if point.severity == "problem"]
     assert [point.claim[:46] for point in problems] == ["The score does not hold on the external cohort"]
     assert "Most of the loss is in the scale" in problems[0].detail
+    assert said(study)["The winner beats the table's columns."].severity == "ok"
     errors = frame["predicted"] - frame["label"]
     lines = [line.get_ydata()[0] for line in page.charts["bland-altman-external"].axes[0].lines]
     assert lines == pytest.approx(errors.mean() + np.array([-1.96, 0, 1.96]) * errors.std())
