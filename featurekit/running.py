@@ -30,9 +30,10 @@ from .support.arguments import checked
 from .workspace import Store
 
 EXTRACTOR = "chest"
-CLASSIFIERS = {"binary": "svm-rbf", "multiclass": "svm-rbf", "multilabel": "ridge-rbf", "regression": "ridge-rbf"}
-"""What `run` fits on those features. Others tie with an RBF kernel in cross-validation and then lose at another
-hospital, so they are kept from winning."""
+_FOR_CLASSES = {"svm-rbf": {"C": [10], "gamma": [1.15]}}
+CLASSIFIERS = {"binary": _FOR_CLASSES, "multiclass": _FOR_CLASSES, "multilabel": "ridge-rbf", "regression": "ridge-rbf"}
+"""What `run` fits on those features. Linear models and stronger penalties tie with it in cross-validation and then
+lose at another hospital, so they are kept from winning."""
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,9 @@ def as_table(run: Run, lines: Sequence[Mapping[str, Any]], style: str) -> str:
         [
             row["features"],
             row["classifier"],
-            row["status"] if row["score"] is None else f"{row['score']:.3f}{' *' if row['tied'] else ''}",
+            row["status"]
+            if row["score"] is None
+            else f"{row['score']:.3f}{' *' * (row['tied'] and len(run.standings) > 1)}",
             "" if row["score"] is None else with_interval(*(row[end] for end in _ENDS)).partition(" ")[2][1:-1],
             *(_figure(row[key]) for key in plain),
             "; ".join(filter(None, [row["params"], row["note"]])),
@@ -78,7 +80,8 @@ def as_table(run: Run, lines: Sequence[Mapping[str, Any]], style: str) -> str:
 
 def footnotes(run: Run) -> list[str]:
     tested = "† Do not choose a row by this column: its score there would then be flattered, and no test."
-    return ["* A paired test cannot tell this row from the best.", *[tested] * bool(_all_tested(run))]
+    tied = "* A paired test cannot tell this row from the best."
+    return [tied] * (len(run.standings) > 1) + [tested] * bool(_all_tested(run))
 
 
 def _metrics(run: Run, on: str) -> dict[tuple[str, str], Estimate]:
@@ -125,11 +128,12 @@ def summary(run: Run) -> list[str]:
     plan, target, winner, train = run.plan, run.plan.target, run.winner, run.plan.final.train
     scores, settings, metric = run.scores, winner.cell.setting(winner.candidate), target.name_of(target.metric)
     guess = isinstance(target, Quantity) and target.metric.sign < 0 and f"Guessing the median, {target.median:g}, gives"
+    candidates = sum(len(standing.cell.candidates) for standing in run.standings)
     lines = [
         f"Winner: {winner.cell.classifier} on {winner.cell.features}" + (f" ({settings})" if settings else ""),
         f"{metric[0].upper()}{metric[1:]} {scores.pop(VALIDATION)} in {plan.scheme} on {len(train)} images in "
-        f"{len(set(plan.groups[train]))} groups, corrected for choosing among "
-        f"{counted(sum(len(standing.cell.candidates) for standing in run.standings), 'candidate')}.",
+        f"{len(set(plan.groups[train]))} groups"
+        f"{f', corrected for choosing among {candidates} candidates' * (candidates > 1)}.",
         *_details(run, VALIDATION),
         f"{guess or 'Chance is'} {plan.chance():.3f}.",
     ]
