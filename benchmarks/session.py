@@ -12,7 +12,7 @@ from . import inputs
 from .measuring import command, task
 
 EXTRACTORS = ("lbp", "pool252", "brisk", "resnet50")
-SMALL, MEDIUM, LARGE, HUGE = 300, 10_000, 25_000, 100_000
+MEDIUM, LARGE, HUGE = 10_000, 25_000, 100_000
 _BRIEF_SHARE = 0.1
 _FEWEST = 30
 

@@ -30,7 +30,7 @@ def test_verdicts_follow_the_ratios_and_estimates_are_marked(benchmarks):
 
 def test_rows_are_the_public_functions_of_the_row_files(benchmarks):
     rows = benchmarks("rows").find_rows()
-    assert {"leaderboard", "large-bench", "real-commands", "texture-files"} <= rows.keys()
+    assert {"leaderboard", "large-bench", "large-commands", "texture-files"} <= rows.keys()
     assert not {"-store", "faster", "task"} & rows.keys()
 
 
