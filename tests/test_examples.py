@@ -57,6 +57,9 @@ def small(extractor):
     @dataclass(frozen=True)
     class Thumbnail(Extractor):
         name, version, family, groups = extractor.name, 1, extractor.family, extractor.groups
+        pool: str = "none"
+        layers: str = ""
+        precision: str = "float32"
 
         def __call__(self, image, mask):
             return cv2.resize(image, (4, 4), interpolation=cv2.INTER_AREA).ravel() / 255

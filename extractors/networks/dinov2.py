@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from featurekit.plugin import Device, Pretrained, Runner, added_key, require
 
@@ -21,6 +21,8 @@ class _Dino(Backbone):
     stage_names = ("layer-normalised patch tokens", "block")
     pretraining = "LVD-142M without labels"
     epsilon = 1e-6
+    unrounded: ClassVar[tuple[str, ...]] = ()
+    """The dense layers that stay in float32 under `int8`."""
 
     precision: Literal["float32", "int8"] = added_key("float32", kw_only=True)
     """`int8` rounds the inputs of the dense layers, which is faster, and runs on the CPU."""
@@ -35,9 +37,8 @@ class _Dino(Backbone):
         return self._transformer(net).patch_tokens(stage)
 
     def description(self) -> str:
-        rounding = (
-            "; the dense layers used 7-bit weights, scaled for each output, and 8-bit inputs, scaled for each image"
-        )
+        layers = "the dense layers" + "".join(f" but {name}" for name in self.unrounded)
+        rounding = f"; {layers} used 7-bit weights, scaled for each output, and 8-bit inputs, scaled for each image"
         return super().description() + rounding * self._quantised
 
     def start(self, device: Device) -> Runner:
@@ -53,7 +54,7 @@ class _Dino(Backbone):
         return self.precision == "int8"
 
     def _transformer(self, net: Layers) -> Transformer:
-        transformer = Transformer(net, quantised=self._quantised)
+        transformer = Transformer(net, self._quantised, self.unrounded)
         sizes = transformer.depth, transformer.width, transformer.patch
         require(
             sizes == (len(self.widths), self.width, _PATCH),
@@ -64,7 +65,7 @@ class _Dino(Backbone):
         return transformer
 
     def _variant(self) -> tuple[object, ...]:
-        return super()._variant() + (self.precision,) * self._quantised
+        return super()._variant() + (self.precision, *self.unrounded) * self._quantised
 
     @property
     def _span(self) -> int:
@@ -96,6 +97,7 @@ class DinoV2Base(_Dino):
     title = "DINOv2 ViT-B/14"
     timm = "vit_base_patch14_dinov2"
     widths = (768,) * 12
+    unrounded = ("encoder.layer.8.mlp.fc2",)  # a few of its inputs are huge: rounded, the cosine falls to 0.55
     weights = Weights(
         "facebook/dinov2-base",
         "Apache-2.0",
@@ -116,3 +118,7 @@ class RadDino(_Dino):
     weights = Weights("microsoft/rad-dino", "MIT")
     normalisation = Normalisation((0.5307,) * 3, (0.2583,) * 3)
     size: int = 518
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(not self._quantised, "precision=int8 has not been checked with these weights; use float32")

@@ -23,6 +23,8 @@ class Transformer:
 
     net: Layers
     quantised: bool
+    unrounded: tuple[str, ...]
+    """The dense layers that stay in float32 even so."""
 
     @property
     def width(self) -> int:
@@ -92,7 +94,7 @@ class Transformer:
     def _linear(self, tokens: str, name: str, scale: Array | float = 1.0) -> str:
         graph, tensors = self.net.graph, self.net.tensors
         weight, bias = tensors[f"{name}.weight"].T * scale, tensors[f"{name}.bias"] * scale
-        if self.quantised:
+        if self.quantised and name not in self.unrounded:
             return graph.integer_product(tokens, weight, bias)
         return graph.add("Add", graph.add("MatMul", tokens, weight), bias)
 

@@ -33,7 +33,7 @@ class Explanation:
     value: float | None = None
     """What a regression predicts."""
     absent: bool = False
-    """The model does not predict `label`, so the picture shows its heat faintly."""
+    """The model does not predict `label`, or predicts a low number, so the picture shows its heat faintly."""
 
     @property
     def lung_share(self) -> float | None:

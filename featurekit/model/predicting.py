@@ -138,6 +138,7 @@ class Predictor:
         method, heat = Evidence(model, label, image.source, image.views).heat(self._blocks, self._lungs.size)
         lungs = segment(self._lungs, image.pixels)
         classes, decided = model.target.classes, model.target.decide(scores, model)
+        absent = model.target.lacking(decided)[0, label] if classes else scores <= model.scores(model.baselines)
         return Explanation(
             (classes or model.target.scored_names)[label],
             float(model.target.probabilities(scores, model.calibration)[0, label]) if classes else None,
@@ -147,7 +148,7 @@ class Predictor:
             lungs,
             image.pixels,
             None if classes else float(decided[0]),
-            bool(classes and model.target.lacking(decided)[0, label]),
+            bool(absent),
         )
 
 

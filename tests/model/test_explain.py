@@ -121,6 +121,7 @@ def test_pooled_features_are_explained_in_the_whole_image_from_two_passes(
         assert (found.method, len(pooling_pixels)) == (method, 2)
         heat = cv2.resize(found.heat, (128, 128))
         assert heat[places[label]] > 0.5 * heat.max() > 0
+        assert not found.absent
 
 
 def test_patch_shares_sum_to_the_rise_in_evidence_and_lie_in_their_box():

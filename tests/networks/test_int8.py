@@ -4,11 +4,12 @@ import numpy as np
 import onnx
 import pytest
 from networks.references import install, pictures, random_tensors
-from seeds import draw_phantom
 
 from featurekit.extractors.networks import network as running
 from featurekit.features.spec import parse
-from featurekit.plugin import MissingWeightsError
+from featurekit.images.decoding import read_image
+from featurekit.images.prepare import prepare
+from featurekit.plugin import MissingWeightsError, open_session
 
 
 @pytest.fixture
@@ -35,15 +36,18 @@ def test_rows_stay_close_and_do_not_depend_on_their_batch_even_beside_a_gpu(narr
 def test_no_pair_of_products_overflows_16_bits(narrow):
     tensors = onnx.load_from_string(narrow(size=56, precision="int8").build()).graph.initializer
     weights = [onnx.numpy_helper.to_array(each) for each in tensors if each.data_type == onnx.TensorProto.INT8]
-    assert len(weights) == 12 * 6
+    assert len(weights) == 12 * 6 - len(narrow.unrounded)
     assert 2 * 255 * max(abs(each.astype(int)).max() for each in weights) < 2**15
 
 
 @pytest.mark.weights
-def test_pretrained_weights_keep_a_mean_cosine_of_099():
-    images = [draw_phantom("consolidation", number, size=112).image for number in range(4)]
+@pytest.mark.parametrize(("name", "count"), [("dinov2", 10), ("dinov2-base", 3)])
+def test_pretrained_weights_keep_a_mean_cosine_of_099_on_radiographs(name, count, shared):
+    images = [prepare(read_image(path), 224) for path in sorted((shared / "data/rsna/images").iterdir())[:count]]
     try:
-        runners = [parse(f"dinov2:size=112,precision={kind}").start("cpu") for kind in ("float32", "int8")]
+        models = [parse(f"{name}:precision={kind}").build() for kind in ("float32", "int8")]
     except MissingWeightsError as error:
         pytest.skip(str(error))
-    assert cosines(*(runner.run(images, [None] * 4) for runner in runners)).mean() > 0.99
+    sessions = [open_session(model, "cpu") for model in models]
+    rows = [np.vstack([session.run(None, {"image": image[None]})[0] for image in images]) for session in sessions]
+    assert cosines(*rows).mean() > 0.99

@@ -128,6 +128,7 @@ def test_layers_have_one_spelling_and_are_part_of_the_version():
         ("dinov2:pool=lungs,layers=0,6", "give numbers from 1"),
         ("dinov2:pool=lungs,layers=6-9", "with commas between"),
         ("dinov2:layers=6", "add pool=lungs"),
+        ("rad-dino:precision=int8", "has not been checked"),
         ("resnet50:precision=int8", "unknown key 'precision'"),
     ],
 )
