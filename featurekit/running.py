@@ -52,6 +52,8 @@ class RunResult:
         As from `audit`.
     report : Path
         The HTML report.
+    external : Dataset or None
+        The external cohort.
     """
 
     dataset: Dataset
@@ -59,6 +61,7 @@ class RunResult:
     bench: BenchResult
     audit: Audit
     report: Path
+    external: Dataset | None = None
 
     @property
     def complete(self) -> bool:
@@ -66,7 +69,12 @@ class RunResult:
 
     def to_dict(self) -> dict[str, Any]:
         steps = {name: getattr(self, name).to_dict() for name in ("extraction", "bench", "audit")}
-        return {"dataset": self.dataset.summary(), **steps, "report": str(self.report)}
+        return {
+            "dataset": self.dataset.summary(),
+            "external": self.external and self.external.summary(),
+            **steps,
+            "report": str(self.report),
+        }
 
 
 @uses_store
@@ -195,7 +203,7 @@ def run(
     result = api.bench(store, **rows, sensitivity=sensitivity, specificity=specificity, **asked, **shared)
     findings = audit(store, **asked, **shared)
     report(store, output, audit=findings, note=note, images=images, names=names, overwrite=overwrite, **shared)
-    return RunResult(dataset, extraction, result, findings, output)
+    return RunResult(dataset, extraction, result, findings, output, *cohort)
 
 
 def _for_external(reading: dict[str, Any], has_table: bool) -> dict[str, Any]:

@@ -108,6 +108,11 @@ class Audit:
             f"{counted(cautions, 'caution')}, {f'{unchecked} not checked, ' * bool(unchecked)}{passed} without concern."
         )
 
+    def titles(self) -> str:
+        """List the findings that are not OK, a line for each, above the summary."""
+        lines = [f"{each.severity.upper():13}{each.title}" for each in self.findings if each.severity != "ok"]
+        return "\n".join(map(printable, [*lines, self.summary()]))
+
     def to_dict(self) -> dict[str, Any]:
         """Give everything as dictionaries and lists, as `featurekit audit --json` prints it."""
         return asdict(self)

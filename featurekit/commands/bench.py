@@ -16,7 +16,7 @@ from .common import NEW_FILE, emit, exit_partial
 @click.command()
 @click.option("--grid", metavar="all|FILE", help="Everything stored (the default), or a TOML file's grid.")
 @click.option("-f", "--features", metavar="SPEC", multiple=True, help="Such as resnet50+brisk. Repeat it for more.")
-@common.classifier_option(help="Such as svm-rbf. Repeat it for more.")
+@common.classifier_option(help="Such as svm-rbf; see `featurekit list`. Repeat it for more.")
 @common.question_options
 @common.positive_option
 @common.split_options

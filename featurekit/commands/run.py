@@ -22,8 +22,8 @@ _NOTICE = "These images are synthetic phantoms. Their scores say nothing about a
 @click.option("--external", type=FOLDER, help="Test the winner on another hospital's images.")
 @click.option("--external-labels", type=FILE, multiple=True, help="Their table, unless they are in class folders.")
 @add.reading_options
-@common.extractor_option(help="Repeat it for more.  [default: chest]")
-@common.classifier_option(help="[default: an RBF kernel; with -e, all]")
+@common.extractor_option(help="Repeat it. The bench then takes all stored features.  [default: chest]")
+@common.classifier_option(help="See `featurekit list`.  [default: an RBF kernel; with -e, all]")
 @extract.mask_option
 @common.question_options
 @common.folds_option
@@ -41,8 +41,10 @@ def run(folder: Path, as_json: bool, **options: Any) -> None:
 
 
 def _describe(result: "RunResult") -> str:
-    steps = [add.describe(result.dataset.summary()), extract.describe(result.extraction), result.bench, result.audit]
-    return "\n\n".join([*map(str, steps), printable(f"Open {result.report} for the full report.")])
+    """The audit's advice knows nothing of the bench, so that is left to the report."""
+    datasets = [add.describe(each.summary()) for each in (result.dataset, result.external) if each is not None]
+    steps = [*datasets, extract.describe(result.extraction), str(result.bench), result.audit.titles()]
+    return "\n\n".join([*steps, printable(f"Open {result.report} for the verdict, and what to do.")])
 
 
 @click.command()

@@ -21,6 +21,7 @@ _SYNONYMS = {
     "view": re.compile(r"(view(position)?|projection|appa|paap)(dicom)?"),
     "source": re.compile(r"source|site|hospital|institution"),
 }
+_CAPPED = re.compile(r"(?:>=?|≥) *(\d+)|(\d+) *\+")
 _SEXES = {"m": "M", "male": "M", "man": "M", "f": "F", "female": "F", "woman": "F"}
 
 
@@ -59,7 +60,15 @@ def column(dataset: Dataset, name: str) -> list[str]:
 
 
 def cleaned(name: str, values: Sequence[str]) -> list[str]:
-    """A column with one spelling for each value. The sexes are `F` and `M`, so that cohorts agree."""
+    """A column with one spelling for each value. The sexes are `F` and `M`, so that cohorts agree.
+
+    An age that was capped to hide a patient is taken at its cap.
+
+    >>> cleaned("Patient Age", ["90+", ">89", "≥ 85", "40"])
+    ['90', '89', '85', '40']
+    """
+    if meaning_of(name) == "age":
+        values = [capped[1] or capped[2] if (capped := _CAPPED.fullmatch(value)) else value for value in values]
     if meaning_of(name) == "sex":
         values = [_SEXES.get(normalise(value), value) for value in values]
     return unify(values, missing_among(values) | {value for value in set(values) if normalise(value) == UNKNOWN})
