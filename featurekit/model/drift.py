@@ -34,8 +34,8 @@ class Drift:
     """The standard deviation of a product among them."""
 
     @classmethod
-    def fit(cls, block: Array, strata: Array, groups: Array) -> Self:
-        def on(rows: Array) -> Self:
+    def fit(cls, block: Array, strata: Array, groups: Array) -> "Drift":
+        def on(rows: Array) -> Drift:
             scaling = Scaling.fit(block[rows])
             return cls(scaling.mean, scaling.factor, block[:0]).knowing(block[rows], strata[rows])
 
