@@ -66,6 +66,7 @@ class KernelRidge(KernelMethod):
     def path(self, train: TrainingRows) -> Iterator[Fitted]:
         targets, weights = _least_squares(train)
         penalties = self.grid["alpha"]
+        solved: Iterator[tuple[Array, Array]]
         for shape in self.combinations("alpha"):
             kernel = self.kernel_on(train, shape)
             if "landmarks" in shape:
