@@ -90,7 +90,7 @@ def test_pictures_that_we_wrote_among_the_images_are_no_class(project, phantoms,
 
     dataset = fk.open("other").add(folder)
     assert dataset.class_counts() == {"clear": 1, "consolidation": 1}
-    assert dataset.left_out["paper/heat-map.png"] == "an output of featurekit"
+    assert dataset.left_out["paper/roc-validation.png"] == "an output of featurekit"
     assert len(fk.load_model("model.fkm").predict(folder)) == 2
     assert fk.segment(folder, project / "again").written == 2
     assert all(fk.open("other").add(folder, masks=folder / "lungs").masks)

@@ -22,6 +22,10 @@ from .plan import VALIDATION, Plan
 
 _FEW_GROUPS = 10
 """With this many in a class, half of the possible gain from more data is allowed for. It was chosen in simulation."""
+_SHARED_LUCK = 0.6
+"""Near chance, much of a ranking's luck is shared between the images that choose and those that score, since they train
+each other's folds. So the optimism that the bootstrap finds is raised by this share, and the factor on the variance by
+this much. It was chosen in simulation."""
 DRAWS = 1000
 _DRAWS_AT_ONCE = 100
 
@@ -67,7 +71,8 @@ def rank(plan: Plan, cells: Sequence[Cell]) -> tuple[list[Standing], Estimate]:
     outcomes = np.empty((len(candidates), len(totals.strata)), np.float32)
     for number, candidate in enumerate(candidates):
         outcomes[number] = metric.outcomes(cases, target.answers(metric, *candidate))
-    selection = Selection(metric, totals, outcomes, plan.scheme.seed, cases.inflation)
+    chance = plan.chance() if metric.uses_ranks and not plan.scheme.holdout else None
+    selection = Selection(metric, totals, outcomes, plan.scheme.seed, cases.inflation, chance)
     ends = accumulate(len(cell.candidates) for cell in scored)
     spans = [(cell, slice(end - len(cell.candidates), end)) for cell, end in zip(scored, ends, strict=True)]
     entries = [(cell, span, selection.corrected(span)) for cell, span in spans]
@@ -113,9 +118,21 @@ def resample(cases: Array, seed: int) -> Array:
 
 
 class Selection:
-    """Candidates that compete on the same images, from a row of a metric's outcomes for each."""
+    """Candidates that compete on the same images, from a row of a metric's outcomes for each.
 
-    def __init__(self, metric: Metric, totals: Totals, outcomes: Array, seed: int, inflation: float = 1) -> None:
+    Given what `chance` scores, it allows for `_SHARED_LUCK`.
+    """
+
+    def __init__(
+        self,
+        metric: Metric,
+        totals: Totals,
+        outcomes: Array,
+        seed: int,
+        inflation: float = 1,
+        chance: float | None = None,
+    ) -> None:
+        self._chance = chance
         self._metric, self._totals, self._outcomes, self._inflation = metric, totals, outcomes, inflation
         self._draws = resample(totals.cases, seed)
         self._resampled = metric.sign * self._scores(self._draws)
@@ -148,7 +165,9 @@ class Selection:
             # The averaged outcomes vary less than those of the one candidate that is finally used.
             variance += self._metric.mean(self._totals, outcomes).variance * len(draws) / DRAWS
         score, centre, _ = self._metric.mean(self._totals, sums / turns)
-        return self._metric.interval(Mean(score, centre, variance), self._inflation)
+        shared = 0 if self._chance is None else _SHARED_LUCK * min(1 - self._metric.skill(score, self._chance), 1) ** 4
+        luck = shared * max(self.plain[among][chosen].mean() - score, 0)
+        return self._metric.interval(Mean(score - luck, centre - luck, variance), self._inflation + shared)
 
     def best(self, among: slice) -> int:
         """The position, among all candidates, of the best of these."""

@@ -114,7 +114,8 @@ def _preparation(stored: FeatureSet) -> Iterator[str]:
         steps += [(_NATIVE_CONTRASTS if extractor.native else _CONTRASTS)[extractor.contrast]]
         if name := extractor.mask_name():
             mask = "the dataset's own masks" if name == PROVIDED else f"masks from the segmenter '{name}'"
-            use = f"measured {extractor.region}" if extractor.mask or extractor.region == "outside" else "paired with"
+            guides = not extractor.mask and (extractor.crop == "lungs" or extractor.family == "network")
+            use = "paired with" if guides and extractor.region == "inside" else f"measured {extractor.region}"
             steps += [f"{use} {without_folders(mask)}"]
         yield f"For {spec}, images were {listed(steps)}."
         if description := extractor.description():

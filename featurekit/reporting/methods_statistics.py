@@ -29,6 +29,12 @@ def correction(study: Study) -> Iterator[str]:
             f"The {target.name_of(target.metric)} was not computed afresh on each resample, but to first order, from "
             "each image's influence on it in the whole sample."
         )
+    if target.metric.uses_ranks and not study.plan.scheme.holdout:
+        yield (
+            "Near chance, folds share their luck and that method removes too little, so with u the share of the way "
+            "from a perfect score to chance, the optimism was multiplied by 1 + 0.6u⁴, and 0.6u⁴ was added to the "
+            "factor on the variance."
+        )
     if _rule_matters(study):
         yield "Each candidate's calibration and thresholds were fitted once, on all its held-out scores."
     yield (

@@ -12,8 +12,8 @@ from sklearn import metrics
 from featurekit.evaluation.ranking import Selection, resample
 from featurekit.learning.calibration import Calibration, softmax
 from featurekit.learning.intervals import Totals
-from featurekit.learning.measures import BALANCED_ACCURACY
-from featurekit.learning.targets import Classes
+from featurekit.learning.measures import AUC, BALANCED_ACCURACY
+from featurekit.learning.targets import Binary, Classes
 
 TWO = Classes(["a", "b"])
 
@@ -197,3 +197,17 @@ def test_a_perfect_ranking_is_shown_to_beat_chance(count, least):
     table = pd.DataFrame(metric_rows("ab", y, np.eye(2)[y], np.arange(count))).set_index(["metric", "class"])
     assert least < table.loc[("AUC", "b"), "low"] < 1
     assert least - 0.2 < table.loc[("average precision", "b"), "low"] < 1
+
+
+def test_shared_luck_is_allowed_for_near_chance_alone():
+    target, random = Binary(["a", "b"], positive="b"), generator(0)
+    cases = target.cases(np.arange(200) % 2, np.arange(200))
+    drops = []
+    for signal in (0, 3):
+        scores = random.normal(size=(20, 200, 1)) + signal * cases.truth
+        outcomes = np.array([AUC.outcomes(cases, each) for each in scores], np.float32)
+        plain, allowed = (
+            Selection(AUC, AUC.totals(cases), outcomes, 0, 1, chance).corrected() for chance in (None, 0.5)
+        )
+        drops.append(plain.score - allowed.score)
+    assert drops[0] > 1e-3 > 1e-6 > drops[1] >= 0

@@ -19,6 +19,12 @@ from featurekit.learning.pipeline import Rows, TrainingRows
 from featurekit.model.file import read_record, write_record
 
 
+@pytest.fixture(autouse=True)
+def narrow_layers(monkeypatch):
+    """The same depth, at a tenth of the cost."""
+    monkeypatch.setitem(ESTIMATORS, "mlp-deep", replace(ESTIMATORS["mlp-deep"], layers=(256, 256, 128)))
+
+
 def problem(task):
     """Two blocks of whole numbers, so that many values equal a tree's threshold. The first class is the rarest."""
     classes = {"binary": 2, "multiclass": 4}.get(task, 3)
@@ -80,9 +86,9 @@ def test_contract(name, task, tmp_path):
 
 
 def check_slope(scorer, pipeline, blocks):
-    """Against central differences along a random line, at the median of five rows, since ReLUs and pairs have kinks."""
+    """Against central differences along a random line, at the median of 15 rows, since ReLUs and pairs have kinks."""
     random, errors = generator(0), []
-    for row in range(5):
+    for row in range(15):
         one = [block[[row]] + np.float32(0.5) for block in blocks]
         direction, line = random.normal(size=scorer(Rows(pipeline, one)).shape[1]), random.normal(size=13)
         slope = np.concatenate(pipeline.raw_slopes(scorer.slope(Rows(pipeline, one), direction)))
