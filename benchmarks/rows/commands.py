@@ -5,8 +5,8 @@ from ..measuring import command, script
 from ..session import LARGE, repeated
 from ..table import alone
 
-_SPEC = "lbp"
-_CLASSIFIERS = ["ridge", "softmax"]
+_SPEC = "lbp:size=128,grid=2"
+_CLASSIFIERS = ["ridge", "ridge-rbf"]
 _FEW, _LOCAL = 200, 50
 
 
