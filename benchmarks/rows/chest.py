@@ -36,7 +36,7 @@ def int8(session):
 def int8_scores(session):
     for spec in (EXTRACTOR, _INT8):
         how = {"data": session.data, "store": session.work / "int8-store"}
-        pairs = task("transfer.six_pairs", extractors=[spec], features=spec, classifiers=CLASSIFIERS["binary"], **how)
+        pairs = task("transfer.six_pairs", extractors=[spec], classifiers=CLASSIFIERS["binary"], **how)
         auc, balanced = np.mean([line[4:6] for line in pairs.facts["lines"]], axis=0)
         findings = task("networks.nih14", spec=spec, classifier=CLASSIFIERS["multilabel"], **how).facts["score"]
         note = f"six pairs: AUC {auc:.3f}, balanced accuracy {balanced:.3f}; `nih14`: mean AUC {findings:.3f}"

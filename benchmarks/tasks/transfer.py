@@ -36,7 +36,15 @@ def six_pairs(data, store, extractors, classifiers):
         store.add(folder, name=name, labels=folder / "manifest.csv", **reading, progress=False)
     fk.extract(None, extractors, store=store, progress=False)
     for home, away in permutations(SOURCES, 2):
-        result = fk.bench(store, dataset=home, external=away, classifiers=classifiers, control=False, progress=False)
+        result = fk.bench(
+            store,
+            dataset=home,
+            external=away,
+            features=extractors if classifiers else (),
+            classifiers=classifiers,
+            control=False,
+            progress=False,
+        )
         auc, there = result.plan.target.metric_named("auc"), result.predicted(away)
         scores = [result.predicted("validation").score(auc).score, there.score(auc).score, there.score().score]
         lines.append([home, away, result.winner.name, *scores, *_after_calibrating(there)])

@@ -25,6 +25,8 @@ from .file import Contents
 from .given import all_blocks, image_parts
 from .sources import Source
 
+_CHUNK, _CHUNKS = 16, 64
+"""Many images go several to a task, since handing out a task costs as much as a small image does."""
 Row: TypeAlias = dict[str, Any]
 _Task: TypeAlias = tuple[Source, Path | None]
 """An image, and where its heat map goes."""
@@ -68,7 +70,8 @@ class Predictor:
         writer = Writer("heat-map", overwrite=overwrite)
         for target in filter(None, (target for _, target in tasks)):
             writer.check(target)
-        chunks = batched(tasks, max((direct.runner.batch for direct in self._extractors), default=1))
+        least = max(1, min(_CHUNK, len(tasks) // _CHUNKS))
+        chunks = batched(tasks, max([least, *(direct.runner.batch for direct in self._extractors)]))
         results = run_tasks(partial(self._chunk, writer), chunks, 1 if len(tasks) == 1 else jobs)
         with closing(results), progress_bar("predicting", len(tasks), "image", show=progress) as bar:
             for done in results:
