@@ -25,3 +25,14 @@ def test_every_runtime_dependency_is_imported():
     needed = {canonicalize_name(each.name) for each in listed if not each.marker or each.marker.evaluate()}
     assert "numpy" in needed
     assert needed - used == set()
+
+
+def test_a_wheel_holds_every_package():
+    """An editable install finds a folder that pyproject.toml leaves out, so no other test would."""
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]
+    folders = {
+        ".".join([package, *file.parent.relative_to(ROOT / folder).parts])
+        for package, folder in settings["package-dir"].items()
+        for file in (ROOT / folder).rglob("*.py")
+    }
+    assert folders == set(settings["packages"])
