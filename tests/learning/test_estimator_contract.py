@@ -92,9 +92,9 @@ def check_slope(scorer, pipeline, blocks):
         one = [block[[row]] + np.float32(0.5) for block in blocks]
         direction, line = random.normal(size=scorer(Rows(pipeline, one)).shape[1]), random.normal(size=13)
         slope = np.concatenate(pipeline.raw_slopes(scorer.slope(Rows(pipeline, one), direction)))
-        ends = np.hstack(one) + np.float32(0.01 * np.outer([-1, 1], line))
+        ends = np.hstack(one) + np.float32(0.002 * np.outer([-1, 1], line))
         before, after = scorer(Rows(pipeline, np.hsplit(ends, [9]))) @ direction
-        errors.append(abs((after - before) / 0.02 - slope @ line) / np.linalg.norm(slope))
+        errors.append(abs((after - before) / 0.004 - slope @ line) / max(np.linalg.norm(slope), 1e-12))
     assert np.median(errors) < 0.02
 
 
