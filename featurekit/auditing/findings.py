@@ -110,8 +110,8 @@ class Audit:
 
     def titles(self) -> str:
         """List the findings that are not OK, a line for each, above the summary."""
-        lines = [f"{each.severity.upper():13}{each.title}" for each in self.findings if each.severity != "ok"]
-        return "\n".join(map(printable, [*lines, self.summary()]))
+        lines = [_heading(each) for each in self.findings if each.severity != "ok"]
+        return "\n".join([*lines, printable(self.summary())])
 
     def to_dict(self) -> dict[str, Any]:
         """Give everything as dictionaries and lists, as `featurekit audit --json` prints it."""
@@ -131,10 +131,7 @@ class Audit:
     def __str__(self) -> str:
         indent = " " * 13
         wrapper = textwrap.TextWrapper(_WIDTH, indent, indent, break_long_words=False, break_on_hyphens=False)
-        blocks = [
-            "\n".join([f"{each.severity.upper():13}{printable(each.title)}", *map(wrapper.fill, self._details(each))])
-            for each in self.findings
-        ]
+        blocks = ["\n".join([_heading(each), *map(wrapper.fill, self._details(each))]) for each in self.findings]
         return "\n\n".join([*blocks, printable(self.summary())])
 
     def __repr__(self) -> str:
@@ -147,3 +144,7 @@ class Audit:
             for each in self.findings
         )
         return f"<p>{escape(printable(self.summary()))}</p><dl>{''.join(entries)}</dl>"
+
+
+def _heading(finding: Finding) -> str:
+    return f"{finding.severity.upper():13}{printable(finding.title)}"

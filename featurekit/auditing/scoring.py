@@ -132,7 +132,7 @@ class Scorer:
 
 
 def _plain_margin(metric: Metric, cases: Cases, ranks: Array) -> float:
-    """Not on the logit scale of a ranking's interval, which has no lower end to speak of at a perfect score."""
+    """Not on the logit scale of a ranking's interval, whose lower side is stretched near a perfect score."""
     totals = metric.totals(cases)
     return metric.mean(totals, metric.outcomes(cases, ranks)).margin(cases.inflation) if totals else np.inf
 

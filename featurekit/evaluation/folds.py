@@ -92,9 +92,7 @@ def checked(plan: Plan) -> Plan:
 
 def _without_rare(plan: Plan, target: Findings) -> Plan:
     def fewest(rows: Array) -> Array:
-        """For each finding, the groups on its smaller side."""
-        y, groups = plan.y[rows].T, plan.groups[rows]
-        return np.array([min(len(np.unique(groups[column == side])) for side in (0, 1)) for column in y])
+        return target.cases(plan.y[rows], plan.groups[rows]).fewest_groups
 
     kept = (fewest(plan.final.train) >= FEWEST_GROUPS) & (fewest(plan.scored) >= 2)
     for split in plan.splits:

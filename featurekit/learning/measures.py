@@ -46,6 +46,11 @@ class Cases:
         """Of the shape of `truth`, and zero where that is unknown."""
         return np.where(np.isnan(self.truth), 0, self.weights.reshape(len(self), -1))
 
+    @property
+    def fewest_groups(self) -> Array:
+        """For each class or finding, the groups that have it or those that lack it, whichever are fewer."""
+        return np.array([min(len(np.unique(self.groups[each == side])) for side in (0, 1)) for each in self.truth.T])
+
     @cached_property
     def contested(self) -> list[tuple[int, Array]]:
         """Each column that has both a positive and a negative, with the rows where it is known."""

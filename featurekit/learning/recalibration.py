@@ -6,7 +6,7 @@ import numpy as np
 
 from ..plugin import Array
 from ..support.display import counted, counts_text
-from .measures import AUC, BALANCED_ACCURACY, CORRELATION, MAE, Cases, Metric
+from .measures import AUC, BALANCED_ACCURACY, CORRELATION, MAE, Cases, estimate
 from .targets import Binary, Findings, Quantity, Rule, Target
 from .targets.base import FEWEST_GROUPS
 
@@ -29,22 +29,18 @@ def shortage(target: Target, cases: Cases) -> str:
     return f"it takes {FEWEST_GROUPS} patients with {kind} and as many without (images: {counts})"
 
 
-def plain(metric: Metric, cases: Cases, answers: Array) -> float:
-    totals = metric.totals(cases)
-    return totals.mean(metric.outcomes(cases, answers)).score if totals else np.nan
-
-
 def ranking(target: Target, cases: Cases, scores: Array, rule: Rule) -> Figures:
     """How well the scores order the images, which no threshold changes."""
     metric = CORRELATION if isinstance(target, Quantity) else AUC
-    return {target.name_of(metric): plain(metric, cases, target.answers(metric, scores, rule))}
+    return {target.name_of(metric): target.score(cases, scores, rule, metric).score}
 
 
 def _figures(target: Target, cases: Cases, predicted: Array, probabilities: Array) -> Figures:
     if isinstance(target, Quantity):
         bias = float(np.average(predicted - cases.y, weights=cases.weights))
-        return {MAE.name: plain(MAE, cases, predicted), "bias": bias}
-    figures, weights = {BALANCED_ACCURACY.name: plain(BALANCED_ACCURACY, cases, predicted)}, cases.column_weights
+        return {MAE.name: estimate(MAE, cases, predicted).score, "bias": bias}
+    figures = {BALANCED_ACCURACY.name: estimate(BALANCED_ACCURACY, cases, predicted).score}
+    weights = cases.column_weights
     if target.has_threshold:
         right = target.truth(predicted) == cases.truth
         for name, side in (("sensitivity", 1), ("specificity", 0)):

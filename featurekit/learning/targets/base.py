@@ -182,7 +182,7 @@ class Target(ABC):
 
     def scarce(self, cases: Cases) -> dict[str, int]:
         """Each class or finding that too few groups have, or too few lack, with the smaller number."""
-        fewest = [min(len(np.unique(cases.groups[column == side])) for side in (0, 1)) for column in cases.truth.T]
+        fewest = cases.fewest_groups.tolist()
         return {name: count for name, count in zip(self.scored_names, fewest, strict=True) if count < FEWEST_GROUPS}
 
     @abstractmethod
