@@ -9,6 +9,7 @@ from .api.report import report as report
 from .api.results import BenchResult as BenchResult
 from .api.store import Store as Store
 from .api.train_cnn import train_cnn as train_cnn
+from .api.train_lesions import train_lesions as train_lesions
 from .api.workflow import calibrate as calibrate
 from .api.workflow import fit as fit
 from .api.workflow import run as run

@@ -5,7 +5,7 @@ A plugin is a frozen dataclass. Its fields are the keys of its spec, and may be 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, ClassVar, Literal, TypeAlias, TypeVar
@@ -92,6 +92,51 @@ class Levels:
 
 
 @dataclass(frozen=True, eq=False)
+class Film:
+    """A prepared image with a thumbnail of the whole picture, which an extractor that `recognises` films gets.
+
+    Parameters
+    ----------
+    pixels : ndarray of shape (height, width)
+        The prepared 8-bit image.
+    thumbnail : ndarray of shape (64, 64)
+        The picture before any crop or augmentation.
+
+    Examples
+    --------
+    >>> Film(np.zeros((224, 224), np.uint8), np.zeros((64, 64), np.uint8)).pixels.shape
+    (224, 224)
+    """
+
+    pixels: Image
+    thumbnail: Image
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """What a detector finds, on a grid of patches that spans the prepared image.
+
+    Parameters
+    ----------
+    probabilities : ndarray of shape (rows, columns)
+        The probability that each patch is part of a lesion of any kind.
+    by_kind : dict of ndarray
+        The same for each kind of lesion.
+    threshold : float
+        The probability above which a place gets a box.
+
+    Examples
+    --------
+    >>> Detection(np.eye(2), {"nodule": np.eye(2)}, 0.5).threshold
+    0.5
+    """
+
+    probabilities: Array
+    by_kind: Mapping[str, Array]
+    threshold: float
+
+
+@dataclass(frozen=True, eq=False)
 class Patches:
     """Some consecutive columns of a vector, as a sum over a grid of patches that spans the image.
 
@@ -119,6 +164,30 @@ class Patches:
 
 
 @dataclass(frozen=True)
+class Stages:
+    """A runner's work in two stages, so that extractors which have the first in common run it once for an image.
+
+    Parameters
+    ----------
+    key : hashable
+        It is equal for two extractors only if `first` gives both the same results.
+    first : callable
+        Takes a list of prepared images, and gives a result for each, such as a network's maps.
+    second : callable
+        Takes one such result, the image as the extractor gets it, and its mask, and gives the image's row.
+
+    Examples
+    --------
+    >>> Stages("spectrum", lambda images: list(np.fft.fft2(images)), lambda result, image, mask: abs(result[0])).key
+    'spectrum'
+    """
+
+    key: Hashable
+    first: Callable[[Sequence[Image]], Sequence[Any]]
+    second: Callable[[Any, Any, Mask | None], Array]
+
+
+@dataclass(frozen=True)
 class Runner:
     """An extractor that is ready to work on one device, as `Extractor.start` gives it.
 
@@ -132,6 +201,8 @@ class Runner:
         How many images `run` should be given at a time.
     provenance : dict, default={}
         Anything else about this machine that changes the results. It is recorded with the features.
+    stages : Stages, default=None
+        The same work as `run`, in a form that lets other extractors share its first stage.
 
     Examples
     --------
@@ -143,6 +214,7 @@ class Runner:
     device: str = "cpu"
     batch: int = 1
     provenance: Mapping[str, str] = field(default_factory=dict)
+    stages: Stages | None = None
 
 
 class Encoder(ABC):
@@ -309,7 +381,7 @@ class Extractor(ABC):
     version: ClassVar[int]
     """Raise it whenever the same input would give other values."""
     family: ClassVar[str] = "texture"
-    """`texture`, `keypoints` or `network`; `bench --grid all` joins each network with handcrafted sets."""
+    """`texture`, `keypoints`, `network` or `detector`; `bench --grid all` joins each network with handcrafted sets."""
     groups: ClassVar[tuple[str, ...]] = ()
     """The groups, such as `textures` and `all`, that stand for this extractor with its defaults."""
     libraries: ClassVar[tuple[str, ...]] = ()
@@ -317,6 +389,10 @@ class Extractor(ABC):
     colour: ClassVar[bool] = False
     native: ClassVar[bool] = False
     """If true, it gets `Levels` in place of the 8-bit image, and a provided region may be as small as one pixel."""
+    recognises: ClassVar[bool] = False
+    """If true, it gets a `Film` in place of the image, so that it can avoid what it learned from that very picture."""
+    summary_columns: ClassVar[int] = 0
+    """If positive, its features enter a kernel linearly, and this many of the first columns get most of the weight."""
     encoder_keys: ClassVar[tuple[str, ...]] = ()
     """Fields that only `encoder` reads. Changing them extracts nothing."""
 
@@ -334,7 +410,8 @@ class Extractor(ABC):
     def __call__(self, image: Any, mask: Mask | None) -> Array:
         """Give a vector or, if there is an `encoder`, `(count, width)` descriptors.
 
-        `image` is an `Image`, or `Levels` for a `native` extractor. Raise `ImageError` to fail this image alone.
+        `image` is an `Image`, or `Levels` for a `native` extractor, or a `Film` for one that `recognises`. Raise
+        `ImageError` to fail this image alone.
         """
 
     def mask_name(self) -> str | None:
@@ -375,12 +452,20 @@ class Extractor(ABC):
         """Return the `(width, rows, columns)` maps whose means are the vector, if it is made so. Grad-CAM uses them."""
         return None
 
-    def patches(self, image: Image, mask: Mask | None) -> Sequence[Patches] | None:
+    def patches(self, image: Any, mask: Mask | None) -> Sequence[Patches] | None:
         """Return the vector's columns, in order, if they are pooled from patches.
 
         Heat maps then give each patch its share.
         """
         return None
+
+    def detection(self, image: Any, mask: Mask | None) -> Detection | None:
+        """Return the lesions that it finds, if it is a detector. Explanations then show its map and its boxes."""
+        return None
+
+    def recognised(self, thumbnails: Array) -> Array:
+        """Return True for each `(64, 64)` thumbnail of a film that it learned from, if it `recognises` films."""
+        return np.zeros(len(thumbnails), bool)
 
     def training(self) -> Training | None:
         """Return what it learned from, if it was trained on the user's images."""

@@ -132,11 +132,11 @@ def simulate(seed, name):
             scores = np.concatenate([score_path(estimator, *fold)[0] for fold in folds], axis=1)
             cells.append(Cell(str(number), key, "", estimator.candidates, scores=scores))
     plan = Plan(SplitOptions(seed=seed), target, [], {"y": y, "group": groups, "part": np.full(len(y), "")}, splits)
-    entries, headline = rank(plan, cells)
+    entries, headline, _ = rank(plan, cells)
     rows = {(each.cell.features, each.cell.classifier): each for each in entries}
     if not scenario.search:
         only = replace(cells[0], candidates=cells[0].candidates[:1], scores=cells[0].scores[:1])
-        entries, headline = rank(plan, [only])
+        entries, headline, _ = rank(plan, [only])
     winner, number = entries[0], int(entries[0].cell.features)
     training = TrainingRows([sets[number]], y, target, seed)
     predictor = estimators[winner.cell.classifier].fit(training, winner.params).predictor

@@ -18,19 +18,21 @@ from scipy.optimize import differential_evolution
 from sklearn.metrics import roc_curve
 
 import featurekit as fk
-from featurekit.api.workflow import CLASSIFIERS
 from featurekit.evaluation.cells import Cell
+from featurekit.evaluation.default_model import EXTRACTORS, default_estimator
 from featurekit.evaluation.fold_jobs import score_path
 from featurekit.evaluation.options import SplitOptions
 from featurekit.evaluation.plan import VALIDATION, Plan, Split
 from featurekit.evaluation.ranking import rank
-from featurekit.learning.estimators import ESTIMATORS, choose
+from featurekit.learning.estimators import ESTIMATORS
 from featurekit.learning.pipeline import Rows, TrainingRows
+from featurekit.learning.steps import default_steps
 from featurekit.learning.targets import BinaryTarget, MulticlassTarget
 from featurekit.support.parallel import run_tasks
 
 PREVALENCES = (0.05, 0.1, 0.25)
 DEFAULT_DRAWS, OTHER_DRAWS = 40, 4
+STEPS = [default_steps(), default_steps(summary_columns=2)]
 SETS = {
     "masks_shenzhen": ("tuberculosis", 200),
     "india": ("tuberculosis", 70),
@@ -44,13 +46,13 @@ def load(data, store, name):
     """Return the features, labels and groups. In `openi`, opacities are set against true normals."""
     options = {"label_column": "opacity"} if name == "openi" else {}
     dataset = store.add(data / name, labels=data / name / "manifest.csv", name=name, **options)
-    fk.extract(None, "chest", store=store)
-    features = store.load("chest", dataset=name)
+    fk.extract(None, EXTRACTORS, store=store)
+    features, lesions = (store.load(spec, dataset=name) for spec in EXTRACTORS)
     labels, keep = np.array(features.y, str), np.ones(len(features.y), bool)
     if name == "openi":
         status = dict(zip(dataset.ids, dataset.columns["status"], strict=True))
         keep = (labels == "1") | np.array([status[image] == "normal" for image in features.ids])
-    return features.X[keep], labels[keep], np.array(features.groups)[keep]
+    return [features.X[keep], lesions.X[keep]], labels[keep], np.array(features.groups)[keep]
 
 
 def best_balanced_accuracy(margins, y):
@@ -67,7 +69,7 @@ def best_balanced_accuracy(margins, y):
 
 def simulate(task):
     """Return a line of results for each estimator, on one draw."""
-    name, (X, labels, groups), prevalence, draw = task
+    name, (blocks, labels, groups), prevalence, draw = task
     rare, common = SETS[name]
     classes, y = np.unique(labels, return_inverse=True)
     rare_size = max(5, round(common * (len(classes) - 1) * prevalence / (1 - prevalence)))
@@ -83,17 +85,17 @@ def simulate(task):
     )
 
     def sides(fitted, scored):
-        training = TrainingRows([X[fitted]], y[fitted], target, 0)
-        return training, Rows(training.pipeline, [X[scored]])
+        training = TrainingRows([X[fitted] for X in blocks], y[fitted], target, 0, STEPS)
+        return training, Rows(training.pipeline, [X[scored] for X in blocks])
 
     folds, final = [sides(train[split.train], train[split.test]) for split in splits], sides(train, new)
-    estimators = {"default": choose([CLASSIFIERS[target.task]])[0]}
+    estimators = {"default": default_estimator(target.task)}
     if draw < OTHER_DRAWS:
         estimators |= {key: each for key, each in ESTIMATORS.items() if key != "svm-chi2"}  # chest is signed
     lines = []
     for key, estimator in estimators.items():
         held_out = np.concatenate([score_path(estimator, *fold)[0] for fold in folds], axis=1)
-        [entry], reported = rank(plan, [Cell("chest", key, "", estimator.candidates, scores=held_out)])
+        [entry], reported, _ = rank(plan, [Cell("chest", key, "", estimator.candidates, scores=held_out)])
         scores = estimator.fit(final[0], entry.params).predictor(final[1])
         reached = target.score(target.cases(y[new], groups[new]), scores, entry.rule).score
         shortfall = best_balanced_accuracy(entry.rule.margins(scores), y[new]) - reached

@@ -5,13 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from featurekit.api.workflow import CLASSIFIERS, EXTRACTOR
+from featurekit.evaluation.default_model import CLASSIFIERS, FEATURES
 
 from ..measuring import alternate, command, task
 from ..session import EXTRACTORS, repeated
 from ..table import faster, within
 
-_INT8 = f"{EXTRACTOR}:precision=int8"
+EXTRACTOR = "chest"
+_INT8 = "chest:precision=int8+lesions:precision=int8"
 
 
 def chest(session):
@@ -34,9 +35,9 @@ def int8(session):
 
 
 def int8_scores(session):
-    for spec in (EXTRACTOR, _INT8):
+    for spec in (FEATURES, _INT8):
         how = {"data": session.data, "store": session.work / "int8-store"}
-        pairs = task("transfer.six_pairs", extractors=[spec], classifiers=CLASSIFIERS["binary"], **how)
+        pairs = task("transfer.six_pairs", extractors=spec.split("+"), classifiers=CLASSIFIERS["binary"], **how)
         auc, balanced = np.mean([line[4:6] for line in pairs.facts["lines"]], axis=0)
         findings = task("networks.nih14", spec=spec, classifier=CLASSIFIERS["multilabel"], **how).facts["score"]
         note = f"six pairs: AUC {auc:.3f}, balanced accuracy {balanced:.3f}; `nih14`: mean AUC {findings:.3f}"
@@ -45,6 +46,6 @@ def int8_scores(session):
 
 def heat_maps(session):
     how = {"data": session.data, "store": session.work / "heat-store"}
-    ours = task("heat.in_boxes", features=EXTRACTOR, classifiers=CLASSIFIERS["binary"], **how)
+    ours = task("heat.in_boxes", features=FEATURES, classifiers=CLASSIFIERS["binary"], **how)
     theirs = replace(ours, seconds=ours.facts["predicting"])
     yield within("`explain` on `rsna`'s opacities, out of fold", ours, "`predict`", theirs, 3, ours.facts["note"])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from featurekit.api.workflow import CLASSIFIERS, EXTRACTOR
+from featurekit.evaluation import default_model
 
 from ..measuring import task
 from ..session import EXTRACTORS
@@ -30,7 +30,7 @@ def _pairs(session, name, extractors, classifiers=()):
 
 
 def six_pairs(session):
-    yield from _pairs(session, "pairs-store", [EXTRACTOR], CLASSIFIERS["binary"])
+    yield from _pairs(session, "pairs-store", default_model.EXTRACTORS, default_model.CLASSIFIERS["binary"])
 
 
 def six_pairs_whole_image(session):

@@ -29,7 +29,7 @@ def in_boxes(data, store, features, classifiers=(), seed=0):
     for train, test in StratifiedKFold(shuffle=True, random_state=seed).split(table, table["label"]):
         table.iloc[train].to_csv(labels := Path(store.path).with_suffix(".csv"), index=False)
         store.add(folder, labels=labels, replace=True, progress=False)
-        fk.extract(None, features, store=store, progress=False)
+        fk.extract(None, features.split("+"), store=store, progress=False)
         fk.bench(store, features=features, classifiers=classifiers, control=False, progress=False)
         model = fk.fit(store, audit=False, progress=False)
         for file in table.iloc[test].query("label == 'opacity'")["file"]:

@@ -58,6 +58,6 @@ def int8(name, folder):
 def nih14(data, store, spec, classifier):
     store, folder = fk.open(store), Path(data, "nih14")
     store.add(folder, name="nih14", labels=folder / "manifest.csv", progress=False)
-    fk.extract(None, spec, store=store, dataset="nih14", progress=False)
+    fk.extract(None, spec.split("+"), store=store, dataset="nih14", progress=False)
     result = fk.bench(store, dataset="nih14", features=spec, classifiers=classifier, control=False, progress=False)
     return {"score": result.headline.score}

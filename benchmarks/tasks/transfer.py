@@ -41,7 +41,7 @@ def six_pairs(data, store, extractors, classifiers):
             store,
             dataset=home,
             external=away,
-            features=extractors if classifiers else (),
+            features="+".join(extractors) if classifiers else (),
             classifiers=classifiers,
             control=False,
             progress=False,

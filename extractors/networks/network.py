@@ -5,12 +5,13 @@ import re
 import threading
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal, TypeAlias
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from featurekit.plugin import (
     Mask,
     Patches,
     Runner,
+    Stages,
     added_key,
     loading,
     require,
@@ -62,6 +64,7 @@ class Batches:
         self.size = size
         self._infer = infer
         self._lock = threading.Lock() if exclusive else nullcontext()
+        self._latest: tuple[bytes, Any] = (b"", None)
 
     def __call__(self, inputs: Array) -> list[Any]:
         rows: list[Any] = []
@@ -69,6 +72,13 @@ class Batches:
             with self._lock:
                 rows.extend(self._attempt(inputs[len(rows) : len(rows) + self.size]))
         return rows
+
+    def one(self, image: Array) -> Any:
+        """Return the result for one input. The latest is kept, since an explanation asks for it several times."""
+        latest = self._latest
+        if latest[0] != image.tobytes():
+            latest = self._latest = image.tobytes(), self(image[None])[0]
+        return latest[1]
 
     def _attempt(self, inputs: Array) -> list[Any]:
         """Return a result for each input, or none if the batch had to shrink."""
@@ -85,6 +95,11 @@ class Batches:
                 ) from error
             self.size //= 2
             return []
+
+
+_LOADED: WeakValueDictionary[Hashable, Batches] = WeakValueDictionary()
+"""The models that are in use, so that extractors which run the same one load it once."""
+_LOADING_LOCKS: dict[Hashable, threading.Lock] = {}
 
 
 @dataclass(frozen=True)
@@ -104,8 +119,11 @@ class Network(Extractor):
 
     def start(self, device: Device) -> Runner:
         device = resolve_device(device)
-        batches = Batches(*self.open(device), exclusive=device == "cuda")
+        batches = self._batches(device)
         return replace(self._runner_of(batches, device), provenance=self._provenance(batches))
+
+    def _batches(self, device: Device) -> Batches:
+        return Batches(*self.open(device), exclusive=device == "cuda")
 
     def _provenance(self, batches: Batches) -> dict[str, str]:
         """Return whatever else about this machine changes the features."""
@@ -120,7 +138,7 @@ class Network(Extractor):
 
     @cached_property
     def _on_cpu(self) -> Batches:
-        return Batches(*self.open("cpu"), exclusive=False)
+        return self._batches("cpu")
 
     def _runner_of(self, batches: Batches, device: str) -> Runner:
         def run(images: Sequence[Image], masks: Sequence[Mask | None]) -> Array:
@@ -156,20 +174,23 @@ class PoolingNetwork(Network):
     def patches(self, image: Image, mask: Mask | None) -> Sequence[Patches] | None:
         if not self.pools:
             return None
-        (layers,) = self._on_cpu(self._input(image, mask)[None])
-        return POOLINGS[self.pool].patches(layers, self._region(mask))
+        return POOLINGS[self.pool].patches(self.layer_maps(image, mask), self.pooled_region(mask))
+
+    def layer_maps(self, image: Image, mask: Mask | None) -> Sequence[Array]:
+        """Return the maps that `pool=` pools, computed on the CPU."""
+        return tuple(self._on_cpu.one(self._input(image, mask)))
 
     def _row(self, result: Any, mask: Mask | None) -> Array:
         if not self.pools:
             return super()._row(result, mask)
-        return POOLINGS[self.pool].vector(result, self._region(mask))
+        return POOLINGS[self.pool].vector(result, self.pooled_region(mask))
 
     @property
     def _span(self) -> int:
         """The pixels along each side that its maps stand for."""
         return self.size
 
-    def _region(self, mask: Mask | None) -> Mask:
+    def pooled_region(self, mask: Mask | None) -> Mask:
         """Return the region to pool over. With no mask, all patches count alike."""
         span = self._span
         return mask[:span, :span] if mask is not None and mask[:span, :span].any() else np.ones((span, span), np.bool_)
@@ -228,6 +249,30 @@ class BuiltNetwork(PoolingNetwork):
 
         return infer, usual_batch(device)
 
+    def _batches(self, device: Device) -> Batches:
+        """Load the model or, if its maps are pooled, share it with any other extractor that has it loaded."""
+        if not self.pools:
+            return super()._batches(device)
+        key = self._model_key(device)
+        with _LOADING_LOCKS.setdefault(key, threading.Lock()):
+            batches = _LOADED[key] = _LOADED.get(key) or super()._batches(device)
+        return batches
+
+    def _runner_of(self, batches: Batches, device: str) -> Runner:
+        """Offer the maps to other extractors, unless `mask=` blanks a part of the image."""
+        runner = super()._runner_of(batches, device)
+        if not self.pools or self.mask:
+            return runner
+        stages = Stages(
+            self._model_key(device),
+            lambda images: batches(np.stack([self._input(image, None) for image in images])),
+            lambda layers, _image, mask: self._row(layers, mask),
+        )
+        return replace(runner, stages=stages)
+
+    def _model_key(self, device: str) -> Hashable:
+        return cache_path(self.name, self._graph_key), device
+
     def feature_map(self, image: Image, mask: Mask | None) -> Array | None:
         if self.pools or self._unpooled is None:
             return None
@@ -240,9 +285,12 @@ class BuiltNetwork(PoolingNetwork):
         )
 
     def _graph(self) -> Path | bytes:
+        return cached_graph(self.name, self._graph_key, self.build)
+
+    @property
+    def _graph_key(self) -> tuple[object, ...]:
         # One graph serves every device. "cpu" is in the key only so that graphs in existing caches are still found.
-        key = self.graph_version, self.version, self.fingerprint(), self.size, "cpu", *self._variant()
-        return cached_graph(self.name, key, self.build)
+        return self.graph_version, self.version, self.fingerprint(), self.size, "cpu", *self._variant()
 
     def _variant(self) -> tuple[object, ...]:
         """Return any further settings that shape the graph, for its cache key."""

@@ -81,9 +81,14 @@ class _Side(Statistic):
         return _weights(region & half, maps), _weights(~region & half, maps)
 
 
+def patch_proportions(region: Mask, maps: Array) -> Array:
+    """Return the proportion of each patch of some maps that lies in the region."""
+    return cv2.resize(region.astype(np.float32), maps.shape[1::-1], interpolation=cv2.INTER_AREA)
+
+
 def _weights(region: Mask, maps: Array) -> Array:
     """Weigh each patch by its proportion of the region. All weights are zero if the region is empty."""
-    shares = cv2.resize(region.astype(np.float32), maps.shape[1::-1], interpolation=cv2.INTER_AREA)
+    shares = patch_proportions(region, maps)
     return np.asarray(shares / (shares.sum() or 1))
 
 

@@ -1,7 +1,6 @@
 """`Store`: what `fk.open` gives."""
 
 import copy
-import os
 from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path
@@ -155,7 +154,7 @@ class Store:
         """
         if isinstance(map, Mapping):
             map = ["=".join("" if side is None else str(side) for side in rule) for rule in map.items()]
-        tables = [labels] if isinstance(labels, os.PathLike) else as_list(labels)
+        tables = as_list(labels)
         columns = list(dict.fromkeys(as_list(label_column)))
         given: dict[str, Any] = {
             "labels": list(dict.fromkeys(str(Path(table).expanduser().resolve()) for table in tables if table)),

@@ -17,6 +17,7 @@ from ..evaluation.benching import bench_grid
 from ..evaluation.cohorts.adding import add_cohorts
 from ..evaluation.cohorts.label_matching import require_matching_labels
 from ..evaluation.cohorts.requests import cohort_requests
+from ..evaluation.default_model import EXTRACTORS, default_estimator
 from ..evaluation.entries import best_row
 from ..evaluation.options import BenchOptions, TargetOptions
 from ..evaluation.study_design import make_plan
@@ -34,12 +35,6 @@ from . import extract
 from .report import report, report_path
 from .results import BenchResult
 from .store import Store, with_companion
-
-EXTRACTOR = "chest"
-_FOR_CLASSES = {"svm-rbf": {"C": [10], "gamma": [1.15]}}
-CLASSIFIERS = {"binary": _FOR_CLASSES, "multiclass": _FOR_CLASSES, "multilabel": "ridge-rbf", "regression": "ridge-rbf"}
-"""What `run` fits on those features. Linear models and stronger penalties tie with it in cross-validation and then
-lose at another hospital, so they are kept from winning."""
 
 
 @dataclass(frozen=True)
@@ -124,8 +119,8 @@ def run(
 ) -> RunResult:
     """Take a folder of images to a report: add, extract, bench, audit and report.
 
-    By default it fits an RBF kernel on `chest` alone, which is what held up best at other hospitals. With
-    `extractors`, the bench takes all the features that the store holds, and every classifier.
+    By default it fits an RBF kernel on `chest` plus a linear term on `lesions`, which held up best at other hospitals.
+    With `extractors`, the bench takes all the features that the store holds, and every classifier.
 
     Parameters
     ----------
@@ -146,7 +141,7 @@ def run(
         `"COLUMN=A,B"` conditions that select the rows of every cohort. To apply a table, a rule or a condition to one
         cohort alone, start it with that cohort's name, as in `"ohio:view=PA"`.
     extractors : str or list of str, default=()
-        Specs or groups; by default `chest`.
+        Specs or groups; by default `chest` and `lesions` or, with `mask`, `chest` alone.
     classifiers : str or list, default=()
         As in `bench`.
     mask : str or path, default=None
@@ -214,7 +209,7 @@ def run(
     (dataset, *_), extraction = extract.add_and_extract(
         store,
         lambda companion: [with_companion(store, companion).add(folder, **reading, **shared), *cohorts],
-        as_list(extractors) or EXTRACTOR,
+        as_list(extractors) or (EXTRACTORS[0] if mask else EXTRACTORS),  # the detector cannot take a mask
         mask=mask,
         device=device,
         check=check,
@@ -222,8 +217,8 @@ def run(
     )
     specs = []
     if not as_list(extractors):
-        specs = [extraction.sets[0].spec]
-        estimators = estimators or choose([CLASSIFIERS[question.posed(dataset).task]])
+        specs = ["+".join(each.spec for each in extraction.sets)]
+        estimators = estimators or [default_estimator(question.posed(dataset).task, specs[0])]
     result = bench_grid(store.archive, [dataset, *cohorts], specs, estimators, options)
     saved_runs.save(result, None, overwrite=False)
     findings = run_audit(store.archive, dataset.name, [cohort.name for cohort in cohorts], [], options)

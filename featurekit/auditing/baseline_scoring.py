@@ -99,7 +99,7 @@ class BaselineScorer:
         pairs = [((block,), estimator.for_task(self.plan.target.task)) for estimator in estimators]
         cells = run_grid(self.archive, self.plan, self.plan.splits, pairs, jobs=self.jobs, progress=self.progress)
         try:
-            entries, corrected = rank(self.plan, cells)
+            entries, corrected, _ = rank(self.plan, cells)
         except FeaturekitError as error:
             return Scored(None, failure=str(error))
         target = self.plan.target

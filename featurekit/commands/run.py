@@ -44,7 +44,7 @@ _NOTICE = "These images are synthetic phantoms. Their scores say nothing about a
     help="Keep only these rows of one cohort, or of every cohort.",
 )
 @add.reading_options
-@common.extractor_option(help="Repeat it. The bench then takes all stored features.  [default: chest]")
+@common.extractor_option(help="Repeat it. The bench then takes all stored features.  [default: chest, lesions]")
 @common.classifier_option(help="See `featurekit list`.  [default: an RBF kernel; with -e, all]")
 @extract.mask_option
 @common.question_options

@@ -13,7 +13,7 @@ import featurekit as fk
 from ..training.design import CHOICES, SIZES, CnnDesign, require_extra
 from . import common
 from .add import mask_values_option
-from .common import FILE, FOLDER, NEW_FOLDER, emit
+from .common import FILE, FOLDER, NEW_FILE, NEW_FOLDER, emit
 
 if TYPE_CHECKING:
     from ..support.runtime import Device
@@ -70,6 +70,37 @@ def cnn(*, plateau: int | None, as_json: bool, **options: Any) -> None:
     shallow4 or shallow3, from scratch; or two-branch.
     """
     trained = fk.train_cnn(plateau=plateau or None, **options)
+    emit(trained.to_dict(), str(trained), as_json=as_json)
+
+
+@train.command()
+@click.option(
+    "--boxes",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="A table of boxes, a COCO file, or a folder of Pascal VOC files. It repeats.",
+)
+@click.option("--masks", multiple=True, type=FOLDER, help="A folder of lesion masks. It repeats.")
+@click.option(
+    "--images",
+    multiple=True,
+    type=FOLDER,
+    help="The images, for all or for each --boxes and --masks.  [default: the folder that holds each]",
+)
+@click.option("--kind", metavar="NAME", multiple=True, help="Name the lesions of all, or of each --boxes and --masks.")
+@click.option("--normal", multiple=True, type=FOLDER, help="A folder of images with no lesion. It repeats.")
+@mask_values_option(help="The levels or R/G/B colours that count as lesion in a mask.")
+@common.output_option(type=NEW_FILE, default="lesions.onnx", help="The detector. Its contact sheet goes beside it.")
+@click.option("--copies", type=click.IntRange(0), default=4, help="Altered copies of each image to learn from too.")
+@click.option("--epochs", type=click.IntRange(1), default=6, help="Passes over the images and their copies.")
+@common.overwrite_option
+@common.device_option
+@common.seed_option
+@common.jobs_option
+@common.json_option
+def lesions(*, as_json: bool, **options: Any) -> None:
+    """Train a lesion detector on boxes or masks, and export it for `lesions:path=FILE`."""
+    trained = fk.train_lesions(**options)
     emit(trained.to_dict(), str(trained), as_json=as_json)
 
 

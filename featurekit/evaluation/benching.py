@@ -21,6 +21,7 @@ from ..store import Archive
 from ..support.errors import FeaturekitWarning, require
 from .cells import Cell
 from .cohorts.label_matching import posed_datasets
+from .default_model import default_estimator, is_default
 from .fusions import Member, Members, every_fusion, named_fusions
 from .grid import BENCH_VERSION, Fusion, libraries, run_grid
 from .grid_inputs import Block, cheapest_control, own_softmax, stored_block
@@ -104,7 +105,8 @@ def with_blocks(bench: PlannedBench, contenders: Sequence[Contender]) -> list[tu
         make = partial(stored_block, bench.archive, member.stored, bench.plan, bench.datasets, name=member.name)
         if logits:  # the network's last layer is already trained, so it takes neither steps nor augmentations
             return make(logits=True)
-        return make(steps=default_steps(member.components or options.pca), augmentations=options.augment)
+        steps = default_steps(member.components or options.pca, summary_columns=member.stored.summary_columns)
+        return make(steps=steps, augmentations=options.augment)
 
     return [
         (tuple(block_of(member, logits=estimator is NETWORK) for member in members), estimator)
@@ -162,6 +164,16 @@ def bench_grid(
     """Bench estimators on feature sets. With no specs it takes every stored set, and with no estimators every one."""
     bench = plan_bench(archive, datasets, options)
     task = bench.plan.target.task
-    estimators = for_task(estimators, task) or [*defaults(task), NETWORK]
     fusions = named_fusions(archive, specs) if specs else every_fusion(archive, bench.datasets, bench.plan)
-    return run_bench(bench, every_contender(bench, fusions, estimators))
+    if estimators:
+        return run_bench(bench, every_contender(bench, fusions, for_task(estimators, task)))
+    contenders = every_contender(bench, fusions, [*defaults(task), NETWORK])
+    return run_bench(bench, [_with_default_grid(contender, task) for contender in contenders])
+
+
+def _with_default_grid(contender: Contender, task: str) -> Contender:
+    """Give the default model the grid that it has in `run`, and leave any other contender as it is."""
+    features = "+".join(member.name for member in contender.members)
+    if is_default(features, contender.estimator.name, task):
+        return contender._replace(estimator=default_estimator(task))
+    return contender

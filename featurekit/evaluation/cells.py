@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 from ..features.catalogue import CELLS
 from ..learning.estimators.base import Estimator, Params
 from ..learning.estimators.description import Description, InputShape, assignments, in_grid_units
-from ..learning.steps import PCA, Step
+from ..learning.steps import PCA, LinearTerm, Step
 from ..migrations.model_pipeline import step_records
 from ..store import Archive
 from ..support.arrays import Array
@@ -37,6 +37,11 @@ class BenchedSet(NamedTuple):
     def components(self) -> int | None:
         """The number of principal components that were asked for, if any."""
         return next((step.components for step in self.steps if isinstance(step, PCA)), None)
+
+    @property
+    def is_linear_term(self) -> bool:
+        """True if a kernel method adds it as a linear term."""
+        return any(isinstance(step, LinearTerm) for step in self.steps)
 
     def to_record(self) -> list[Any]:
         """Return what a saved run keeps of it."""

@@ -12,6 +12,7 @@ from ..features.spec import field_types, split_joined, split_pin
 from ..store import Archive
 from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, require
 from ..support.text import some
+from .default_model import EXTRACTORS
 from .network_leakage import LeakageError, without_leakage
 from .plan import Plan
 
@@ -113,8 +114,11 @@ def _incomplete_notes(incomplete: Sequence[FeatureSet]) -> list[str]:
 
 
 def every_fusion(archive: Archive, datasets: Sequence[Dataset], plan: Plan) -> list[Members]:
-    """Return every usable stored set alone, and each network joined with `sift`, `brisk` and `pool252`."""
+    """Return every usable stored set alone, the default fusion, and each network with `sift`, `brisk` and `pool252`."""
     sets = _usable_sets(archive, datasets, plan)
     networks = [Member(stored) for stored in sets if stored.extractor and stored.extractor.family == "network"]
     partners = [Member(stored) for stored in sets if stored.name in _PARTNERS]
-    return [(Member(stored),) for stored in sets] + [(network, partner) for network in networks for partner in partners]
+    default = tuple(Member(stored) for spec in EXTRACTORS for stored in sets if stored.spec == spec)
+    fusions: list[Members] = [default] if len(default) == len(EXTRACTORS) else []
+    fusions += [(Member(stored),) for stored in sets]
+    return fusions + [(network, partner) for network in networks for partner in partners]

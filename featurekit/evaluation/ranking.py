@@ -22,6 +22,7 @@ from ..learning.targets import Rule
 from ..support.arrays import Array
 from ..support.errors import FeaturekitError
 from .cells import Cell
+from .default_model import is_default
 from .plan import VALIDATION, Plan
 
 DRAWS = 1000
@@ -111,10 +112,15 @@ class Leaderboard(NamedTuple):
     """Best first."""
     corrected: Estimate
     """The selected model's score, corrected for its selection from all the candidates."""
+    by_default: bool = False
+    """The default model was selected over other entries, because none was shown to beat it. It was named beforehand,
+    so `corrected` covers only the choice of its own hyperparameters."""
 
 
 def rank(plan: Plan, cells: Sequence[Cell], tested: Mapping[str, Cell] | None = None) -> Leaderboard:
     """Return the cells that have scores, best first, and the score of the whole search, corrected over all of them.
+
+    The default model comes first, unless a paired test shows that the best entry beats it.
 
     A saved run gives its `tested` cells, by key and with the selected one first. They keep their hyperparameters, and
     the selected one its place, even if the release that saved the run ranked by other methods.
@@ -139,18 +145,28 @@ def rank(plan: Plan, cells: Sequence[Cell], tested: Mapping[str, Cell] | None = 
     ends = accumulate(len(cell.candidates) for cell in scored)
     spans = [(cell, slice(end - len(cell.candidates), end)) for cell, end in zip(scored, ends, strict=True)]
     ranked = [(cell, span, selection.corrected(span)) for cell, span in spans]
+    ranked.sort(key=lambda item: -metric.sign * round(item[2].score, 12))
+
+    def is_tied(leader: int, other: int) -> bool:
+        lead = target.difference(metric, cases, candidates[leader], candidates[other])
+        return not lead or metric.sign * metric.worst(lead.estimate) <= 0
+
+    default = next((item for item in ranked if is_default(item[0].features, item[0].classifier, target.task)), None)
     selected_key = next(iter(tested), None)
-    ranked.sort(key=lambda item: (item[0].key != selected_key, -metric.sign * round(item[2].score, 12)))
+    if selected_key is None and default and is_tied(best_of(*ranked[0][:2]), best_of(*default[:2])):
+        selected_key = default[0].key
+    ranked.sort(key=lambda item: item[0].key != selected_key)
     leader = best_of(*ranked[0][:2])
     entries = []
     for cell, span, corrected in ranked:
         best = best_of(cell, span)
-        lead = target.difference(metric, cases, candidates[leader], candidates[best])
-        tied = not lead or metric.sign * metric.worst(lead.estimate) <= 0
+        tied = is_tied(leader, best)
         plain = float(selection.plain[best])
         entries.append(
             LeaderboardEntry(cell, corrected, plain, best - span.start, tied, rules[best], candidates[best][1])
         )
+    if ranked[0] is default and len(entries) > 1:
+        return Leaderboard(entries, entries[0].corrected, by_default=True)
     return Leaderboard(entries, selection.corrected())
 
 

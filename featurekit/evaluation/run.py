@@ -126,6 +126,11 @@ class Run:
         return self.entries[0]
 
     @property
+    def selected_by_default(self) -> bool:
+        """True if the default model was selected because no other entry was shown to beat it."""
+        return self._ranking.by_default
+
+    @property
     def sets(self) -> dict[str, BenchedSet]:
         """Every feature set that was benched, by its spec."""
         return {benched.spec: benched for cell in self.cells for benched in cell.sets}

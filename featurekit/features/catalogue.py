@@ -22,6 +22,7 @@ from ..store import Archive, RowSet, StoreError
 from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, unknown
 from ..support.hashing import digest
 from ..support.text import some
+from . import registry
 from .column_screening import leaking_columns, sampled
 from .spec import PROVIDED, format_spec, parse, split_pin
 from .table_columns import CellRows, MedianFiller, TableEncoder, cell_keys, require_alike
@@ -122,6 +123,11 @@ class FeatureSet:
         if self.extractor is None or (encoder := self.encoder) is None:
             return self.version
         return encoding_version(self.version, self.extractor, encoder)
+
+    @property
+    def summary_columns(self) -> int:
+        """The `Extractor.summary_columns` of its extractor, which a pinned version has too."""
+        return registry.extractor_class(self.name).summary_columns if self.name in registry.extractor_names() else 0
 
     def columns(self) -> list[str]:
         """Return the names of a row's values, after any codebook; empty if they have none."""

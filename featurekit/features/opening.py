@@ -18,11 +18,11 @@ def open_archive(store: PathLike | None) -> Archive:
     return Archive(Path(store or os.environ.get("FEATUREKIT_STORE") or "featurekit-store").expanduser().resolve())
 
 
-def as_list(items: str | Sequence[Any] | None) -> list[Any]:
-    """Return the value of an argument that takes one text, several items or `None`."""
+def as_list(items: PathLike | Sequence[Any] | None) -> list[Any]:
+    """Return the value of an argument that takes one text or path, several items or `None`."""
     if items is None:
         return []
-    return [items] if isinstance(items, str) else list(items)
+    return [items] if isinstance(items, str | os.PathLike) else list(items)
 
 
 def uses_store(command: Callable[P, R]) -> Callable[P, R]:

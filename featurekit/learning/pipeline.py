@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -80,6 +81,11 @@ class BlockTransforms:
         """True if the output's columns are not stored ones, as after PCA."""
         return any(transform.kept_columns is None for transform in self.transforms)
 
+    @property
+    def is_linear_term(self) -> bool:
+        """True if the block is to enter a kernel linearly."""
+        return any(transform.is_linear_term for transform in self.transforms)
+
     @cached_property
     def mass(self) -> float:
         """The mean sum of an `unscaled` training row, or 1 if that is zero. The chi² kernel divides the block by it."""
@@ -131,6 +137,16 @@ class Pipeline:
         """The total variance of the standardised columns that the later steps keep."""
         return max(1, round(sum(block.variance for block in self.blocks)))
 
+    @property
+    def linear_terms(self) -> list[bool]:
+        """For each block, whether it stays out of a nonlinear kernel. None does if the kernel would be left empty."""
+        marks = [block.is_linear_term for block in self.blocks]
+        return [False] * len(marks) if all(marks) else marks
+
+    def select(self, chosen: Sequence[bool]) -> "Pipeline":
+        """Return the pipeline of some of the blocks."""
+        return Pipeline(list(compress(self.blocks, chosen)))
+
     def to_record(self) -> PipelineRecord:
         """Return what a model file holds of it."""
         return [[transform.to_record() for transform in block.transforms] for block in self.blocks]
@@ -178,6 +194,25 @@ class Rows:
         """The `unscaled` blocks, each divided by its mass. A new image's negative values are clipped."""
         return self._join(lambda block, values: np.maximum(block.unscaled(values) / np.float32(block.mass), 0))
 
+    @property
+    def kernel_rows(self) -> "Rows":
+        """The blocks that a nonlinear kernel compares, scaled as if there were no others."""
+        return self._split[0] if self._split else self
+
+    @property
+    def linear_rows(self) -> "Rows | None":
+        """The blocks that are added to a nonlinear kernel as a linear one, or `None` if there are none."""
+        return self._split[1] if self._split else None
+
+    def joined_gradient(self, of_kernel: Array, of_linear: Array) -> Array:
+        """Join the gradients with respect to `kernel_rows` and `linear_rows` into one with respect to `scaled`."""
+        assert self._split
+        is_linear = np.repeat(self.pipeline.linear_terms, [block.columns for block in self.pipeline.blocks])
+        gradient = np.empty(len(is_linear))
+        gradient[~is_linear] = of_kernel * self._split[0]._block_weight
+        gradient[is_linear] = of_linear * self._split[1]._block_weight
+        return gradient / self._block_weight
+
     def block_gradients(self, gradient: Array) -> list[Array]:
         """Carry a gradient with respect to the one row of `scaled` back to each block's stored columns."""
         ends = np.cumsum([block.columns for block in self.pipeline.blocks])
@@ -206,6 +241,18 @@ class Rows:
         if name not in self._made:
             self._made[name] = (make(), key)  # the key is kept, so that no other array takes its id
         return cast(T, self._made[name][0])
+
+    @cached_property
+    def _split(self) -> "tuple[Rows, Rows] | None":
+        """The `kernel_rows` and the `linear_rows`, if there are both."""
+        linear = self.pipeline.linear_terms
+        if not any(linear):
+            return None
+
+        def rows(chosen: Sequence[bool]) -> Rows:
+            return Rows(self.pipeline.select(chosen), list(compress(self.blocks, chosen)), reused=self.reused)
+
+        return rows([not each for each in linear]), rows(linear)
 
     @property
     def _block_weight(self) -> float:

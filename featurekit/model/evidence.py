@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ..support.arrays import Array
 from .blocks import ImageBlock
 from .heat_maps import PooledFeatures, Window, blank, covered, grad_cam, occlusion, patch_shares
 from .inputs import InputImage
+from .lesion_maps import LesionMap
 from .model_file import ModelRecord
 from .table_blocks import all_blocks, image_parts
 
@@ -30,7 +32,7 @@ class Evidence:
     def heat(self, extract: Callable[[Sequence[Sequence[View]]], list[Array]], side: int) -> tuple[str, Array]:
         """Return the name of the best method that suits every block, and its heat map."""
         has_gradient = self.model.predictor.has_gradient
-        sets = self._pooled()
+        sets = self._pooled
         if sets:
             if has_gradient:
                 return "patch shares", patch_shares(self._gradients, sets, side)
@@ -48,6 +50,19 @@ class Evidence:
             return np.asarray(whole - self._of(extract([[covered(*pair, one) for one in windows] for pair in pairs])))
 
         return "occlusion", occlusion(falls, side)
+
+    @property
+    def is_pooled(self) -> bool:
+        """True if every block is pooled from patches."""
+        return bool(self._pooled)
+
+    def lesions(self, pixels: Array) -> LesionMap | None:
+        """Return what the model's first detector finds in the image, or `None` if the model has no detector."""
+        for part, view in zip(self._parts, self.views, strict=True):
+            detection = part.extractor.detection(view.given_to(part.extractor), view.mask)
+            if detection:
+                return LesionMap.of(detection, view.box, pixels)
+        return None
 
     @property
     def _parts(self) -> list[ImageBlock]:
@@ -75,14 +90,15 @@ class Evidence:
         by_part = zip(model.parts, zip(*gradients, strict=True), strict=True)
         return [np.array(each) for part, each in by_part if isinstance(part, ImageBlock)]
 
+    @cached_property
     def _pooled(self) -> list[PooledFeatures]:
-        """Return each block's features as sums over patches, or nothing unless all blocks are such sums."""
+        """Each block's features as sums over patches, or nothing unless all blocks are such sums."""
         sets = []
         views = iter(self.views)
         for part, baselines in zip(self.model.parts, self.model.baselines, strict=False):
             if isinstance(part, ImageBlock):
                 view = next(views)
-                patches = part.extractor.patches(view.image, view.mask)
+                patches = part.extractor.patches(view.given_to(part.extractor), view.mask)
                 if patches is None:
                     return []
                 sets.append(PooledFeatures(patches, baselines[self.output], view.box))

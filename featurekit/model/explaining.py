@@ -1,22 +1,14 @@
-"""What `Model.explain` gives: a heat map, and its picture."""
+"""What `Model.explain` gives: the classifier's evidence, any lesions that were detected, and their picture."""
 
-import io
 from dataclasses import dataclass
 
-import cv2
-import numpy as np
-
-from ..images.prepare import prepare, resize_mask
 from ..support.arrays import Array, Mask
-from ..support.display import printable
+from ..support.display import counted, printable
+from .explanation_picture import Panel, draw_panels
+from .lesion_maps import LesionBox, LesionMap
 
-_SIDE = 448
-_LINE = 24
-_MARGIN = 10
 _FAINT = 0.35
 """Heat is scaled to its own peak, which would make a healthy chest glow like a sick one."""
-_OUTLINE = (80, 220, 255)
-_ALARM = (255, 190, 70)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,6 +29,17 @@ class Explanation:
     """What a regression predicts."""
     absent: bool = False
     """The model does not predict `label`, or predicts a low number, so the picture shows its heat faintly."""
+    threshold: float | None = None
+    """The probability above which the model predicts `label`, if it has such a threshold."""
+    pooled: bool = False
+    """The features are pooled in the lungs, so the heat lies there whatever the model has learned."""
+    lesions: LesionMap | None = None
+    """The detector's `probabilities`, `threshold` and `boxes`, if the model uses `lesions`."""
+
+    @property
+    def boxes(self) -> list[LesionBox]:
+        """The detected lesions, in the pixels of the image file. A model without a detector has none."""
+        return self.lesions.boxes if self.lesions else []
 
     @property
     def lung_share(self) -> float | None:
@@ -49,47 +52,38 @@ class Explanation:
         return float(self.lungs.mean())
 
     def png(self) -> bytes:
-        """Draw the image beside its heat map, with the lungs' outline and a caption, as a PNG file."""
-        from PIL import Image, ImageDraw, ImageFont
-
-        panels = np.hstack(self._panels())
-        lines = self._caption()
-        picture = Image.new("RGB", (2 * _SIDE, len(panels) + len(lines) * _LINE + 2 * _MARGIN))
-        picture.paste(Image.fromarray(panels), (_SIDE - panels.shape[1] // 2, 0))
-        draw = ImageDraw.Draw(picture)
-        font = ImageFont.load_default(16)
-        for number, line in enumerate(lines):
-            draw.text((_MARGIN, len(panels) + _MARGIN + number * _LINE), line, _ALARM if number > 1 else "white", font)
-        data = io.BytesIO()
-        picture.save(data, "PNG", compress_level=1)
-        return data.getvalue()
+        """Draw the image beside its maps, with their colour bars and a caption, as a PNG file."""
+        heat = self.heat / (self.heat.max() or 1) * (_FAINT if self.absent else 1)
+        title = f"Classifier's evidence for {printable(self.label)}"
+        panels = [Panel("Image"), Panel(title, heat, {0: "none", 1: "most"}, outline=self.lungs)]
+        if self.lesions:
+            threshold = self.lesions.threshold
+            ticks = {0: "0", threshold: f"threshold {threshold:.2f}", 1: "1"}
+            title = "Detector's probability of a lesion"
+            panels.append(Panel(title, self.lesions.probabilities, ticks, boxes=self.lesions.regions))
+        return draw_panels(self.pixels, panels, self._caption(), self._warnings())
 
     def _repr_png_(self) -> bytes:
         return self.png()
 
     def __repr__(self) -> str:
-        return f"Explanation({' '.join(self._caption())})"
+        return f"Explanation({' '.join(self._caption() + self._warnings())})"
 
     def _caption(self) -> list[str]:
-        where = (
-            "No region speaks for it."
-            if self.lung_share is None
-            else f"{self.lung_share:.0%} of the heat is in the lungs, which cover {self.lung_area:.0%} of the image."
-        )
         answer = f"{self.value:.3g}" if self.probability is None else f"probability {self.probability:.3f}"
-        lines = [f"{printable(self.label)}: {answer}. Heat map by {self.method}.", where]
-        if self.unusual:
-            lines.append("This image is unlike the training images.")
+        if self.threshold is not None:
+            answer += f", {'below' if self.absent else 'above'} the model's threshold of {self.threshold:.3f}"
+        lines = [f"{printable(self.label)}: {answer}. Heat map by {self.method}."]
+        if self.lung_share is None:
+            lines.append("No region counts as evidence for it.")
+        elif self.lungs.any() and not self.pooled:
+            lines.append(
+                f"{self.lung_share:.0%} of the heat is in the lungs, which cover {self.lung_area:.0%} of the image."
+            )
+        if self.lesions:
+            found = counted(len(self.boxes), "region") if self.boxes else "no region"
+            lines.append(f"The lesion detector marks {found}.")
         return lines
 
-    def _panels(self) -> tuple[Array, Array]:
-        height, width = (max(1, round(length * _SIDE / max(self.pixels.shape[:2]))) for length in self.pixels.shape[:2])
-        method = cv2.INTER_AREA if height < len(self.pixels) else cv2.INTER_CUBIC
-        grey = cv2.resize(prepare(self.pixels, 0), (width, height), interpolation=method)
-        plain = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
-        heat = cv2.resize(self.heat / (self.heat.max() or 1), (width, height)) * (_FAINT if self.absent else 1)
-        colours = cv2.applyColorMap(cv2.convertScaleAbs(heat, alpha=160, beta=95), cv2.COLORMAP_INFERNO)[..., ::-1]
-        overlay = (plain + 0.7 * heat[..., None] * (colours.astype(np.float32) - plain)).astype(np.uint8)
-        lungs = resize_mask(self.lungs, grey.shape).view(np.uint8)
-        outlines = cv2.findContours(lungs, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-        return plain, cv2.drawContours(overlay, outlines, -1, _OUTLINE, 1, cv2.LINE_AA)
+    def _warnings(self) -> list[str]:
+        return ["This image is unlike the training images."] if self.unusual else []

@@ -90,11 +90,24 @@ def patch_shares(
     """
     heat = np.zeros((side, side), np.float32)
     for each, gradient in zip(sets, gradients([_path(each.baseline, each.vector) for each in sets]), strict=True):
-        part = heat[each.box.slices(heat.shape)]
-        grids = sum(_enlarged(grid * grid.size, part.shape) for grid in each.shares(gradient.mean(axis=0)))
-        down, across = _BLUR * np.array(part.shape)
-        part += cv2.GaussianBlur(np.asarray(grids), (0, 0), across, sigmaY=down, borderType=cv2.BORDER_CONSTANT)
+        by_shape: dict[tuple[int, ...], Array] = {}
+        for grid in each.shares(gradient.mean(axis=0)):
+            by_shape[grid.shape] = by_shape.get(grid.shape, 0) + grid * grid.size
+        for grid in by_shape.values():
+            heat += on_whole_image(grid, each.box, side, _BLUR)
     return np.maximum(heat, 0)
+
+
+def on_whole_image(grid: Array, box: Box, side: int, blur: float) -> Array:
+    """Enlarge a grid that spans `box` onto a square that spans the image, and blur it by a proportion of the box.
+
+    The blur reaches beyond the box, so that the crop leaves no edge.
+    """
+    whole = np.zeros((side, side), np.float32)
+    part = whole[box.slices(whole.shape)]
+    part += _enlarged(grid, part.shape)
+    down, across = blur * np.array(part.shape)
+    return np.asarray(cv2.GaussianBlur(whole, (0, 0), across, sigmaY=down, borderType=cv2.BORDER_CONSTANT))
 
 
 def blank(view: View, average: Array) -> View:
@@ -131,8 +144,8 @@ def grad_cam(
         blocks = [np.repeat(way, len(steps), axis=0) for way in ways]
         shift = np.tile(steps, (len(_PATH_POINTS), 1))
         more, less = (odds([*blocks[:at], blocks[at] + step, *blocks[at + 1 :]]) for step in (shift, -shift))
-        part = heat[box.slices(heat.shape)]
-        part += _enlarged((more - less).reshape(-1, *each.shape[1:]).mean(axis=0) * len(steps) / 2, part.shape)
+        grid = (more - less).reshape(-1, *each.shape[1:]).mean(axis=0) * len(steps) / 2
+        heat += _enlarged(grid, heat.shape) if box == WHOLE else on_whole_image(grid, box, side, 0.5 / len(grid))
     return np.maximum(heat, 0)
 
 
@@ -162,7 +175,7 @@ def _path(start: Array, end: Array) -> Array:
 def _with_levels(view: View, levels: Array) -> View:
     """Return the view with new grey levels, which are rounded and clipped only if its image has 8 bits."""
     rounded = view.image.dtype == np.uint8
-    return view._replace(image=(np.clip(levels + 0.5, 0, 255) if rounded else levels).astype(view.image.dtype))
+    return view.with_image((np.clip(levels + 0.5, 0, 255) if rounded else levels).astype(view.image.dtype))
 
 
 def _enlarged(coarse: Array, shape: tuple[int, ...]) -> Array:

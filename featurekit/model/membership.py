@@ -19,8 +19,8 @@ import numpy as np
 
 from ..datasets.dataset import Dataset
 from ..datasets.patients import people, spellings
-from ..images.fingerprints import fingerprints, recognised
 from ..support.arrays import Array
+from ..support.fingerprints import fingerprints, recognised
 from ..support.hashing import bytes_key
 from ..support.text import pseudonym
 

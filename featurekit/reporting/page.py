@@ -30,6 +30,7 @@ from .text import new_site, verdict
 from .text.audit_section import advice, check_groups, cohort_check_groups
 from .text.external_audit import baseline_table
 from .text.methods import as_text, paragraphs
+from .text.seen_films import seen_films
 from .text.shortcut_baselines import at_another_threshold, baseline_scores
 from .text.wording import listed, metric_title, without_folders
 
@@ -66,6 +67,7 @@ class Page:
         self.no_map = ""
         """Why the features could not be mapped."""
         self.doubts = doubtful_masks(study)
+        self.seen_films = list(seen_films(study))
         self.mistakes, mistakes_table = mistakes(self.all_results[0], names=names)
         self._add_data()
         self._add_winner()

@@ -33,14 +33,26 @@ def vary(pairs: Tensor, overlays: Tensor, side: int) -> tuple[Tensor, Tensor]:
     masks = masks * on_film
 
     images = _add_opacities(images, masks)
-    images = images + (1.1 - images) * hardware * chance(images, 0.4) * uniform(images, 0.3, 1)
-    images = _blur_and_grain(_process(_stretch(images)))
+    images = _reacquire(images, hardware, 0.4)
     # Beyond the film, half of the images keep their smeared edge, so that a border is not always there.
     shown = _frame(images) * torch.maximum(on_film, chance(images, 0.5))
     images = torch.lerp(uniform(images, -1.5, 1.3).clamp(0, 1), _fade(images), shown)
     images = torch.lerp(images, chance(images, 0.8), lettering * chance(images, 0.5))
     images = torch.lerp(images, 1 - images, chance(images, 0.03))
     return _stretch(images), masks * shown
+
+
+def vary_crop(layers: Tensor, hardware: Tensor) -> Tensor:
+    """Augment images that are cropped to the lungs, with their masks in the other channels, and add no disease."""
+    x, y = affine(layers, degrees=8, zoom=1.12, stretch=1.12, shift=0.04, flip=0.5)
+    images = _reacquire(sample(layers[:, :1], x, y, "bicubic"), hardware, 0.25)
+    return torch.cat((_stretch(images), sample(layers[:, 1:], x, y)), 1)
+
+
+def _reacquire(images: Tensor, hardware: Tensor, probability: float) -> Tensor:
+    """Add tubes and implants with this probability, and imitate another machine."""
+    images = images + (1.1 - images) * hardware * chance(images, probability) * uniform(images, 0.3, 1)
+    return _blur_and_grain(_process(_stretch(images)))
 
 
 def _stretch(images: Tensor) -> Tensor:

@@ -64,7 +64,7 @@ def affine(
     return x * angle.cos() - y * angle.sin(), x * angle.sin() + y * angle.cos()
 
 
-def sample(batch: Tensor, x: Tensor, y: Tensor) -> Tensor:
+def sample(batch: Tensor, x: Tensor, y: Tensor, mode: str = "bilinear") -> Tensor:
     """Read each image at `x` and `y`. Beyond its edge, the nearest pixel is repeated."""
     grid = torch.stack((x[:, 0], y[:, 0]), dim=-1)
-    return functional.grid_sample(batch, grid, padding_mode="border", align_corners=False)
+    return functional.grid_sample(batch, grid, mode, padding_mode="border", align_corners=False)

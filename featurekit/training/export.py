@@ -8,17 +8,20 @@ import torch
 from torch import Tensor, nn
 
 
-def to_onnx(network: nn.Module, example: Tensor, output: str, *, any_batch: bool = False) -> onnx.ModelProto:
-    """Export a network to ONNX, for inputs of the shape of `example`."""
+def to_onnx(
+    network: nn.Module, example: Tensor | dict[str, Tensor], output: str, *, any_batch: bool = False
+) -> onnx.ModelProto:
+    """Export a network to ONNX, for inputs of the shape of `example`, which is an image or several named tensors."""
+    inputs = example if isinstance(example, dict) else {"image": example}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     network = network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     with warnings.catch_warnings(action="ignore"):  # the exporter warns about torch's own insides
         program = torch.onnx.export(
             network,
-            (example,),
-            input_names=["image"],
+            tuple(inputs.values()),
+            input_names=list(inputs),
             output_names=[output],
-            dynamic_shapes=({0: torch.export.Dim.DYNAMIC},) if any_batch else None,
+            dynamic_shapes=({0: torch.export.Dim.DYNAMIC},) * len(inputs) if any_batch else None,
             opset_version=18,
             verbose=False,
         )

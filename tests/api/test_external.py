@@ -14,9 +14,9 @@ from makers import noise, write
 from sklearn.metrics import balanced_accuracy_score
 
 import featurekit as fk
-from featurekit.api.workflow import CLASSIFIERS
 from featurekit.auditing.check_results import Audit
 from featurekit.evaluation.cohorts.requests import cohort_requests
+from featurekit.evaluation.default_model import default_estimator
 from featurekit.evaluation.options import SplitOptions, TargetOptions
 from featurekit.evaluation.study_design import make_plan
 from featurekit.features.catalogue import RUNS
@@ -256,7 +256,7 @@ def test_the_methods_name_the_sets_on_which_the_defaults_were_developed(sites):
         fk.bench(sites.store, external="same", **QUICK | {"classifiers": classifiers})
         return as_text(paragraphs(load_study(sites.store.archive, audit=False, jobs=1, progress=False)))
 
-    default = methods(CLASSIFIERS["binary"])
+    default = methods([default_estimator("binary", "pixels")])
     assert all(name in default for name in ("Shenzhen", "RSNA", "COVID-19 Radiography", "ChestX-ray14", "Brixia"))
     assert "no part in any choice" not in default
     assert "Shenzhen" not in methods("ridge")

@@ -1,6 +1,5 @@
 """Work out which external cohorts `run` was given, and which of its `--external-…` options belong to each."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -77,7 +76,7 @@ def left_side(rule: str) -> str:
 
 
 def _values(value: Any) -> list[Any]:
-    return [value] if isinstance(value, os.PathLike) else list(filter(None, as_list(value)))
+    return list(filter(None, as_list(value)))
 
 
 def _request(archive: Archive, value: Any) -> CohortRequest:

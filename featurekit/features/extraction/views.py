@@ -1,9 +1,9 @@
 """From a decoded image to what an extractor is given: the prepared image, and the pixels that count."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from ...images.cropping import WHOLE, Box, box_around, cropped, cropped_mask, sq
 from ...images.prepare import MIN_MASK_SHARE, Size, fitted, prepare, prepare_levels, resize_mask, select_region
 from ...images.radiograph import Spacing, own_levels, scale_of, spacing_of
 from ...images.resampling import isotropic_shape, resample_bicubic, resample_linear
-from ...plugin import Extractor, Levels, Segmenter
+from ...plugin import Extractor, Film, Levels, Segmenter
+from ...support import fingerprints
 from ...support.arrays import Array, Image, Mask
 from ...support.errors import ImageError
 from .. import registry
@@ -30,10 +31,21 @@ class View(NamedTuple):
     box: Box = WHOLE
     """The part of the whole image that `image` and `mask` span."""
     spacing: Spacing | None = None
+    thumbnail: Image | None = None
+    """The whole picture, for an extractor that `recognises` films."""
+    first_stages: dict[Hashable, Any] | None = None
+    """What runners' first stages have made of `image`, by their keys. All the views of that image share it."""
 
-    def given_to(self, extractor: Extractor) -> Image | Levels:
+    def given_to(self, extractor: Extractor) -> Image | Levels | Film:
         """Return the image in the form that the extractor takes."""
+        if extractor.recognises:
+            assert self.thumbnail is not None
+            return Film(self.image, self.thumbnail)
         return Levels(np.asarray(self.image, np.float32), self.spacing) if extractor.native else self.image
+
+    def with_image(self, image: Array) -> "View":
+        """Return a view of other pixels, without what was made of the present ones."""
+        return self._replace(image=image, first_stages=None)
 
 
 class FoundMask(NamedTuple):
@@ -77,6 +89,7 @@ class Views:
         self._read_provided = read_provided
         self._key = key
         self._views: dict[tuple[object, ...], View] = {}
+        self._overviews: dict[int, Image] = {}
         self._found: dict[str, FoundMask] = {}
         self._regions: dict[str, FoundMask] = {}
         self.masks: dict[str, Mask] = {}
@@ -90,8 +103,10 @@ class Views:
         geometry = (extractor.size, extractor.resizing(), extractor.crop, augmentation)
         form = (*geometry, extractor.contrast, extractor.colour, extractor.native)
         if form not in self._views:
-            self._views[form] = self._unmasked(extractor, augmentation)
+            self._views[form] = self._unmasked(extractor, augmentation)._replace(first_stages={})
         view = self._views[form]
+        if extractor.recognises:
+            view = view._replace(thumbnail=prepare(self._overview(Segmenter.size), fingerprints.SIDE))
         name = PROVIDED if provided else extractor.mask_name()
         if name is None:
             return view
@@ -106,11 +121,17 @@ class Views:
             region = self._mask(name)
             if region.doubt and name != PROVIDED:
                 segmenter = self._segmenters[name]
-                mask = segmenter.replacement(prepare(self._pixels, segmenter.size), region.mask)
+                mask = segmenter.replacement(self._overview(segmenter.size), region.mask)
                 if mask is not None:
                     region = FoundMask(mask, f"{region.doubt}, so an estimated region was used", estimated=True)
             self._regions[name] = region
         return self._regions[name]
+
+    def _overview(self, size: int) -> Image:
+        """Return the whole image as a square of this size."""
+        if size not in self._overviews:
+            self._overviews[size] = prepare(self._pixels, size)
+        return self._overviews[size]
 
     def _masked(self, view: View, extractor: Extractor, region: FoundMask, augmentation: int) -> View:
         """Add to a view the pixels that count, from a mask of the whole image."""
@@ -175,5 +196,5 @@ class Views:
     def _segmented(self, name: str) -> FoundMask:
         segmenter = self._segmenters[name]
         if name not in self.masks:
-            self.masks[name] = segmenter(prepare(self._pixels, segmenter.size))
+            self.masks[name] = segmenter(self._overview(segmenter.size))
         return FoundMask(self.masks[name], segmenter.doubt(self.masks[name]))

@@ -17,7 +17,7 @@ from ...datasets.mask_files import BOTH
 from ...images.decoding import decode, read_bytes
 from ...images.mask_regions import binarise, join
 from ...migrations.content_keys import same_file
-from ...plugin import Extractor, Runner, Segmenter
+from ...plugin import Extractor, Runner, Segmenter, Stages
 from ...support.arrays import Array, Mask
 from ...support.errors import FeaturekitError, ImageError
 from ...support.hashing import bytes_key
@@ -314,9 +314,25 @@ def row_provenance(extractor: Extractor, view: View) -> dict[str, str]:
     return {UNITS: units} if units else {}
 
 
+def _first_stage(stages: Stages, views: Sequence[View]) -> list[Any]:
+    """Return the first stage's result for each view, and run it only where no other extractor already has."""
+    results = [{} if view.first_stages is None else view.first_stages for view in views]
+    missing = [at for at, known in enumerate(results) if stages.key not in known]
+    if missing:
+        for at, result in zip(missing, stages.first([views[at].image for at in missing]), strict=True):
+            results[at][stages.key] = result
+    return [known[stages.key] for known in results]
+
+
 def run_on(extractor: Extractor, runner: Runner, views: Sequence[View]) -> list[Array]:
     """Return what the store would hold for each view."""
-    outputs = runner.run([view.given_to(extractor) for view in views], [view.mask for view in views])
+    images = [view.given_to(extractor) for view in views]
+    masks = [view.mask for view in views]
+    outputs: Iterable[Array]
+    if runner.stages:
+        outputs = map(runner.stages.second, _first_stage(runner.stages, views), images, masks)
+    else:
+        outputs = runner.run(images, masks)
     ragged = extractor.encoder() is not None
     with np.errstate(over="ignore"):
         rows = [np.array(output, None if ragged else np.float32) for output in outputs]

@@ -24,10 +24,16 @@ class InputShape(NamedTuple):
     task: str = MULTICLASS
     balanced: bool = False
     """Whether the rows had weights that balance a column."""
+    linear_variance: int = 0
+    """The part of `variance` that belongs to blocks which enter a kernel linearly."""
 
     @classmethod
     def of(cls, train: TrainingRows) -> Self:
-        return cls(train.pipeline.columns, train.pipeline.variance, train.seed, train.task, train.balance is not None)
+        pipeline = train.pipeline
+        linear_variance = pipeline.variance - train.kernel_rows.pipeline.variance
+        return cls(
+            pipeline.columns, pipeline.variance, train.seed, train.task, train.balance is not None, linear_variance
+        )
 
     @property
     def weighting(self) -> list[str]:
@@ -70,6 +76,8 @@ class Description(NamedTuple):
     """The total variance of the standardised features on which they hold; `None` for features left as they are."""
     departures: Sequence[str] = ()
     """A sentence for each part that is our own code, on how it differs from the library's."""
+    has_linear_term: bool = False
+    """If true, `variance` leaves out the blocks that enter linearly, whose scale `text` gives."""
 
     def __str__(self) -> str:
         inputs = f"standardised features of total variance {self.variance}" if self.variance else "the features"

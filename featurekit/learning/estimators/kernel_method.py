@@ -1,6 +1,7 @@
 """What SVMs and kernel ridge share: one Gram matrix for each fold, its approximation, and the fitted kernel sum."""
 
-from dataclasses import dataclass, replace
+from abc import abstractmethod
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
@@ -19,6 +20,9 @@ _MOST_EXACT = 12_000
 _LANDMARKS = (1000, 500, 250, 100)
 _LEAST_EIGENVALUE = 1e-6
 """As a share of the largest. Less is rounding, or the negative part of the sigmoid kernel."""
+_LINEAR_WEIGHTS = {MULTILABEL: 1.0, REGRESSION: 10.0}
+_LINEAR_WEIGHT_FOR_CLASSES = 0.3
+"""The weight of a linear term beside the nonlinear kernel. A number, such as a severity, needs the term's details."""
 
 
 @dataclass(frozen=True)
@@ -31,10 +35,24 @@ class KernelSum(Predictor):
     weights: Array
     """`(vectors, sums)`"""
     biases: Array
+    planes: Array | None = field(default=None, kw_only=True)
+    """The `(columns, sums)` coefficients of the blocks that enter linearly, if there are any."""
 
     kind = "kernel"
 
     def __call__(self, rows: Rows) -> Array:
+        if self.planes is None:
+            return self._sums(rows)
+        assert rows.linear_rows is not None
+        return np.asarray(self._sums(rows.kernel_rows) + rows.linear_rows.scaled @ self.planes)
+
+    def gradient(self, rows: Rows, direction: Array) -> Array:
+        """Return the gradient of `scores @ direction` at the one row in `rows`, for a heat map."""
+        if self.planes is None:
+            return self._gradient(rows, direction)
+        return rows.joined_gradient(self._gradient(rows.kernel_rows, direction), self.planes @ direction)
+
+    def _sums(self, rows: Rows) -> Array:
         inputs = rows.equal_mass if self.kernel == "chi2" else rows.scaled
         sums = []
         for some in row_slices(len(rows)):
@@ -42,8 +60,8 @@ class KernelSum(Predictor):
             sums.append(apply_kernel(self.kernel, self.gamma, base, *lengths) @ self.weights + self.biases)
         return np.concatenate(sums)
 
-    def gradient(self, rows: Rows, direction: Array) -> Array:
-        """Return the gradient of `scores @ direction` at the one row in `rows`, for a heat map.
+    def _gradient(self, rows: Rows, direction: Array) -> Array:
+        """Return the gradient of the kernel's sums.
 
         The chi-squared kernel reads `equal_mass`, which is not negative, so its gradient is carried back from there.
         """
@@ -67,7 +85,8 @@ class KernelSum(Predictor):
     def to_record(self) -> dict[str, Any]:
         """Return what a model file holds, which leaves out the training rows that have no weight."""
         used = self.weights.any(axis=1)
-        return super().to_record() | {"vectors": self.vectors[used], "weights": self.weights[used]}
+        record = super().to_record() | {"vectors": self.vectors[used], "weights": self.weights[used]}
+        return {name: value for name, value in record.items() if value is not None}
 
 
 class Kernel(NamedTuple):
@@ -77,6 +96,12 @@ class Kernel(NamedTuple):
     chosen: Array | slice
     vectors: Array
     gamma: float
+    linear_vectors: Array | None = None
+    """The same rows' blocks that enter linearly, times the weight of that term."""
+
+    def planes(self, weights: Array) -> Array | None:
+        """Return the coefficients of the linear term, given the weights of the vectors."""
+        return None if self.linear_vectors is None else np.asarray(self.linear_vectors.T @ weights)
 
     def projection(self) -> Array:
         """Return the map from kernel values to Nyström's features (Williams & Seeger, NIPS 2000)."""
@@ -106,6 +131,21 @@ class KernelMethod(Estimator):
     def note(self) -> str:
         return f"Nyström approximation, {self.grid['landmarks'][0]:,} landmarks" if "landmarks" in self.grid else ""
 
+    def describe(self, params: Params, inputs: InputShape) -> Description:
+        """Describe the library's call, and any linear term that was added to its kernel."""
+        if not inputs.linear_variance or self.kernel == "linear":
+            return self._library_call(params, inputs)
+        plain = self._library_call(params, inputs._replace(variance=inputs.variance - inputs.linear_variance))
+        text = (
+            f"{plain.text}, except that the lesion columns stayed out of that kernel; they were scaled to a total "
+            f"variance of {_linear_weight(inputs.task):g}, and their dot product was added to it"
+        )
+        return plain._replace(text=text, has_linear_term=True)
+
+    @abstractmethod
+    def _library_call(self, params: Params, inputs: InputShape) -> Description:
+        """Describe a candidate that has no linear term."""
+
     def within(self, train: int, memory: int) -> Self:
         """Return itself if its kernel matrices fit in half of the budget, and otherwise a Nyström approximation.
 
@@ -125,17 +165,28 @@ class KernelMethod(Estimator):
         return compared + equal_mass + _kernel_bytes(size.train, landmarks)
 
     def kernel_on(self, train: TrainingRows, shape: Params, dtype: type = np.float32) -> Kernel:
-        """Compute the training rows' kernel. All kernels but chi² share one matrix of dot products."""
+        """Compute the training rows' kernel, with any linear term. All but chi² share one matrix of dot products."""
         count = shape.get("landmarks")
-        chosen, vectors, base, unit = train.once(partial(self._base, train, count), self.family, count)
+        has_term = train.linear_rows is not None and self.kernel != "linear"
+        rows = train.kernel_rows if has_term else train
+        chosen, vectors, base, unit = rows.once(partial(self._base, train, rows, count), self.family, count)
         matrix: Array = np.empty(base.shape, dtype)
         gamma = shape.get("gamma", 1.0) / unit
-        lengths = squared_lengths(train.scaled)
+        lengths = squared_lengths(rows.scaled)
         for some in row_slices(len(matrix)):
             matrix[some] = apply_kernel(self.kernel, gamma, base[some], lengths[some], lengths[chosen])
-        return Kernel(matrix, chosen, vectors, gamma)
+        if not has_term:
+            return Kernel(matrix, chosen, vectors, gamma)
+        assert train.linear_rows is not None
+        linear = train.linear_rows.scaled
+        linear_vectors = _linear_weight(train.task) * linear[chosen]
+        for some in row_slices(len(matrix)):
+            matrix[some] += linear[some] @ linear_vectors.T
+        return Kernel(matrix, chosen, vectors, gamma, linear_vectors)
 
-    def _base(self, train: TrainingRows, landmarks: int | None) -> tuple[Array | slice, Array, Array, float]:
+    def _base(
+        self, train: TrainingRows, rows: Rows, landmarks: int | None
+    ) -> tuple[Array | slice, Array, Array, float]:
         """Return the reference rows' numbers and values, the dot products or chi² distances, and gamma's unit."""
         chosen: Array | slice = slice(None)
         if landmarks:  # a sample in which every class is equally likely
@@ -143,14 +194,18 @@ class KernelMethod(Estimator):
             keys = np.random.default_rng(train.seed).exponential(size=len(train)) / chances
             chosen = np.sort(np.argsort(keys)[:landmarks])
         if self.kernel != "chi2":
-            vectors = train.scaled[chosen] if landmarks else train.scaled
-            return chosen, vectors, train.scaled @ vectors.T, 1.0
-        mixed = any(block.mixes_columns for block in train.pipeline.blocks)
-        if mixed or train.unscaled.min() < 0:
+            vectors = rows.scaled[chosen] if landmarks else rows.scaled
+            return chosen, vectors, rows.scaled @ vectors.T, 1.0
+        mixed = any(block.mixes_columns for block in rows.pipeline.blocks)
+        if mixed or rows.unscaled.min() < 0:
             raise NotApplicableError("chi² needs features that are never negative")
-        vectors = train.equal_mass[chosen] if landmarks else train.equal_mass
-        distances = chi2_distances(train.equal_mass, vectors)
+        vectors = rows.equal_mass[chosen] if landmarks else rows.equal_mass
+        distances = chi2_distances(rows.equal_mass, vectors)
         return chosen, vectors, distances, float(distances.mean(dtype=np.float64)) or 1.0
+
+
+def _linear_weight(task: str) -> float:
+    return _LINEAR_WEIGHTS.get(task, _LINEAR_WEIGHT_FOR_CLASSES)
 
 
 def _kernel_bytes(train: int, landmarks: int | None) -> int:

@@ -55,7 +55,7 @@ class Ridge(Estimator):
 class KernelRidge(KernelMethod):
     """Kernel ridge with an intercept, which scikit-learn's lacks. It helps a threshold to hold at a new site."""
 
-    def describe(self, params: Params, inputs: InputShape) -> Description:
+    def _library_call(self, params: Params, inputs: InputShape) -> Description:
         settings = {"kernel": self.kernel, "alpha": params["alpha"], "gamma": params["gamma"] / inputs.variance}
         exact = library_call("KernelRidge", settings, inputs.variance, *_remarks(inputs))
         exact = exact._replace(text=f"kernel ridge with an intercept, otherwise {exact.text}", departures=[_INTERCEPT])
@@ -80,7 +80,10 @@ class KernelRidge(KernelMethod):
             else:
                 solved = _duals(kernel.matrix, targets, weights, penalties)
             for penalty, each in zip(penalties, solved, strict=True):
-                predictor = KernelSum(self.kernel, kernel.gamma, kernel.vectors, *train.units.restore(*each))
+                duals, biases = train.units.restore(*each)
+                predictor = KernelSum(
+                    self.kernel, kernel.gamma, kernel.vectors, duals, biases, planes=kernel.planes(duals)
+                )
                 yield Fitted(shape | {"alpha": penalty}, predictor)
 
 

@@ -89,7 +89,7 @@ class Svm(KernelMethod):
     def note(self) -> str:
         return "linear solver in place of an exact kernel" if "solver" in self.grid else super().note
 
-    def describe(self, params: Params, inputs: InputShape) -> Description:
+    def _library_call(self, params: Params, inputs: InputShape) -> Description:
         """Describe the library's call, whose standardised rows need a smaller gamma or, if linear, a smaller C."""
         name, own = (
             ("SVR", {"epsilon": _EPSILON}) if inputs.task == REGRESSION else ("SVC", {"class_weight": "balanced"})
@@ -150,7 +150,9 @@ class Svm(KernelMethod):
                 return SupportVectors("linear", 1.0, planes, np.eye(len(biases)), biases, train.outputs)
             return Linear(planes.T, biases)
         parts = self.kernel, kernel.gamma, kernel.vectors, weights, biases
-        return SupportVectors(*parts, train.outputs) if train.target.has_classes else KernelSum(*parts)
+        if train.target.has_classes:
+            return SupportVectors(*parts, train.outputs, planes=kernel.planes(weights))
+        return KernelSum(*parts, planes=kernel.planes(weights))
 
 
 def _exact(kernel: Kernel, train: TrainingRows, penalties: Sequence[float]) -> Iterator[_Machine]:

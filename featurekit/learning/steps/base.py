@@ -18,6 +18,8 @@ class Transform(ABC):
 
     kind: ClassVar[str]
     """Its name in a model file."""
+    is_linear_term: ClassVar[bool] = False
+    """If true, a kernel method adds its block as a linear kernel, beside the nonlinear kernel of the other blocks."""
     _kinds: ClassVar[dict[str, type["Transform"]]] = {}
 
     def __init_subclass__(cls) -> None:

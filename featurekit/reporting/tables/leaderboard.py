@@ -76,7 +76,9 @@ def footnotes(run: Run) -> list[str]:
     """Explain the marks that `as_table` uses."""
     notes = []
     if len(run.entries) > 1:
-        notes.append("* A paired test cannot tell this row from the best.")
+        notes.append("* A paired test cannot tell this row from the first.")
+    if run.selected_by_default:
+        notes.append("The default model is listed first, because no entry is shown to beat it.")
     if _all_tested(run):
         notes.append("† Do not choose a row by this column: its score there would then be flattered, and no test.")
     return notes
@@ -116,7 +118,7 @@ def _in_validation(run: Run) -> str:
     """State the selected model's corrected score in internal validation."""
     plan = run.plan
     train = plan.final.train
-    candidates = sum(len(entry.cell.candidates) for entry in run.entries)
+    candidates = sum(len(entry.cell.candidates) for entry in ([run.winner] if run.selected_by_default else run.entries))
     correction = f", corrected for choosing among {candidates} candidates" if candidates > 1 else ""
     return (
         f"{metric_title(plan.target)} {run.scores[VALIDATION]} in {plan.scheme} on {len(train)} images in "

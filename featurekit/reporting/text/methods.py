@@ -10,12 +10,13 @@ from ...evaluation.ranking import LeaderboardEntry
 from ...features.catalogue import IMPORTED, TABLE, FeatureSet
 from ...features.spec import PROVIDED
 from ...learning.estimators import NETWORK, is_built_in
-from ...learning.estimators.description import in_grid_units
+from ...learning.estimators.description import Description, in_grid_units
 from ...plugin import Extractor
 from ...support.display import counted, printable
 from ...support.text import some
 from ..study import Study
 from . import methods_data, methods_external, methods_statistics
+from .seen_films import seen_films
 from .shortcut_baselines import at_another_threshold
 from .wording import listed, without_folders
 
@@ -108,6 +109,7 @@ def _features(study: Study, doubts: dict[int, str] | None) -> Iterator[str]:
             f"The lung mask failed checks of its size and shape for {counted(len(doubts), 'image')}. Those images were "
             "kept, with an estimated region where the mask was of no use."
         )
+    yield from seen_films(study)
     if study.trained:
         yield (
             f"A network that had been trained on labelled images ({_named(study.trained)}) was scored only on images "
@@ -173,7 +175,9 @@ def _learning(study: Study, classifiers: list[str]) -> Iterator[str]:
         reduced = f"reduced to at most {setup.pca} principal components"
         steps.append(f"otherwise {reduced}" if has_pca_per_set else reduced)
     if any(len(sets) > 1 for sets in fusions):
-        steps.append("given equal weight where sets were joined")
+        has_term = any(description.has_linear_term for cell in study.result.cells for description in cell.descriptions)
+        exception = " (but a kernel method added the lesion columns to its kernel as a linear term)" if has_term else ""
+        steps.append(f"given equal weight where sets were joined{exception}")
     learned = any(stored.extractor and stored.encoder and stored.encoder.learns for stored in study.sets.values())
     parameters = "parameters, and visual-word codebooks," if learned else "parameters"
     yield f"Features were {listed(steps)}, with all {parameters} learned from each split's training images alone."
@@ -279,23 +283,25 @@ def _settings(winner: LeaderboardEntry) -> Iterator[str]:
             yield f"It had {in_grid_units(winner.params)}; a new bench would give the library's own settings."
         return
     if winner.cell.classifier != NETWORK.name:
-        yield from _scaling(winner.cell.sets, description.variance)
+        yield from _scaling(winner.cell.sets, description)
     yield f"The classifier was {without_folders(description.text)}."
 
 
-def _scaling(blocks: list[BenchedSet], variance: int | None) -> Iterator[str]:
+def _scaling(blocks: list[BenchedSet], description: Description) -> Iterator[str]:
     """Describe the scaling of each block of features in scikit-learn's terms.
 
     Fixing the total variance changes nothing for one set whose columns all vary. In other cases it keeps a `gamma` or
     `C` valid for every split.
     """
+    variance = description.variance
+    in_kernel = [block for block in blocks if not (description.has_linear_term and block.is_linear_term)]
     for block in blocks:
         # An estimator with no `variance` takes the stored columns, unless a later step needs them standardised.
         steps = [step.description() for step in block.steps] if variance or block.steps[1:] else []
-        if variance:
-            steps.append(f"were held at a total variance of {variance / len(blocks):g} by one common factor")
+        if variance and block in in_kernel:
+            steps.append(f"were held at a total variance of {variance / len(in_kernel):g} by one common factor")
         yield f"The columns of {without_folders(block.spec)} {listed(steps or ['were not standardised'])}."
-    if len(blocks) > 1:
+    if len(in_kernel) > 1:
         yield "The sets were joined in that order."
 
 

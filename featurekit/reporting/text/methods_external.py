@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from ...evaluation.cells import Cell
+from ...evaluation.default_model import EXTRACTORS, default_estimator
 from ...evaluation.plan import VALIDATION
+from ...learning.tasks import BINARY
 from ..study import Study
 from .wording import listed
 
-_DEFAULT_SETTING = {"C": 10, "gamma": 1.15}
-"""The setting of `svm-rbf` that `run` fixes."""
 _DEVELOPMENT_SETS = (
     "the Shenzhen tuberculosis set (Jaeger et al., 2014)",
     "the RSNA Pneumonia Detection Challenge (Shih et al., 2019)",
@@ -17,20 +17,25 @@ _DEVELOPMENT_SETS = (
     "the paediatric pneumonia set of Kermany et al. (2018)",
     "NIH ChestX-ray14 (Wang et al., 2017)",
     "the COVID-19 Image Data Collection (Cohen et al., 2020) with its Brixia scores (Signoroni et al., 2021)",
+    "TBX11K (Liu et al., 2020)",
+    "the New Delhi tuberculosis sets (Chauhan et al., 2014)",
+    "the Indiana University collection (Demner-Fushman et al., 2016)",
 )
 _TUNED_CLASSIFIERS = ("rf", "xgboost", "mlp", "mlp-deep")
 
 
 def _has_default_setting(cell: Cell) -> bool:
-    return cell.classifier == "svm-rbf" and cell.candidates == [_DEFAULT_SETTING]
+    default = default_estimator(BINARY, cell.features)
+    return cell.classifier == default.name and cell.candidates == default.candidates
 
 
 def development_data(study: Study) -> Iterator[str]:
     """Name the public sets on which the defaults that this run used were developed."""
     result = study.result
     defaults = []
-    if any(re.match(r"chest(?![\w-])", spec) for spec in result.sets):
-        defaults.append("default features (chest)")
+    used = [name for name in EXTRACTORS if any(re.match(rf"{name}(?![\w-])", spec) for spec in result.sets)]
+    if used:
+        defaults.append(f"default features ({listed(used)})")
     if any(map(_has_default_setting, result.cells)):
         defaults.append("default classifier settings")
     classifiers = dict.fromkeys(name for cell in result.cells for name in cell.classifier.split("+"))

@@ -28,10 +28,17 @@ def correction(study: Study) -> Iterator[str]:
             f"The {target.name_of(target.metric)} was not computed afresh on each resample, but to first order, from "
             "each image's influence on it in the whole sample."
         )
-    yield (
-        "The winner was the combination with the best score when so corrected over its own hyperparameters, at its "
-        "best hyperparameters; the score given for it is corrected over the whole search."
-    )
+    if study.result.selected_by_default:
+        yield (
+            "The winner was featurekit's default model, which is kept unless a paired test shows that the combination "
+            "with the best corrected score beats it. Its score is therefore corrected only over its own "
+            "hyperparameters."
+        )
+    else:
+        yield (
+            "The winner was the combination with the best score when so corrected over its own hyperparameters, at "
+            "its best hyperparameters; the score given for it is corrected over the whole search."
+        )
 
 
 def _intervals(study: Study) -> Iterator[str]:

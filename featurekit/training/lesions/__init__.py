@@ -1,0 +1,1 @@
+"""Train a lesion detector from boxes or masks. Only `fitting.py` and `network.py` need torch."""
