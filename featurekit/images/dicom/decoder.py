@@ -15,6 +15,7 @@ from pydicom.pixels import apply_color_lut
 
 from ...support.arrays import Array, Mask
 from ...support.errors import ImageError
+from ..indexed import Indexed
 from ..radiograph import NOT_AN_IMAGE, Decoded, as_pixels, bit_limits, check_header, described, limits_of, with_limits
 from .codecs import decoder_for
 from .grey_levels import VoiChoice, choose_voi, modality
@@ -23,6 +24,8 @@ from .hidden_pixels import padding, paint_over, shutter_brightness, shuttered, v
 from .scale import read_scale
 
 _SAMPLE_SIDE = 128
+_LARGE_BYTES = 1 << 20
+"""A longer element is read only when it is used."""
 
 
 class Rendering(NamedTuple):
@@ -48,15 +51,14 @@ class DecodedDicom(Decoded):
 
 def decode_dicom(data: bytes) -> DecodedDicom:
     """Decode the bytes of a single-frame DICOM file."""
-    file = _read(io.BytesIO(data))
+    file = _read(io.BytesIO(data), defer_size=_LARGE_BYTES)
     if "PixelData" not in file:
         if _is_document(file):
             raise ImageError(NOT_AN_IMAGE)
         raise ImageError("it is a DICOM image with no pixels, or is truncated; replace or remove it")
     check_header(file.Columns, file.Rows, int(file.get("NumberOfFrames") or 1))
     syntax = file.file_meta.setdefault("TransferSyntaxUID", uid.ImplicitVRLittleEndian).value
-    words = decoder_for(syntax).as_array(file, index=0, correct_unused_bits=False)[0]
-    words = words.astype(words.dtype.newbyteorder("="), copy=False)
+    words = _words(file, data, syntax)
     shift = _shift(file, words)
     stored = _stored(file, words, shift, syntax)
     is_colour = stored.ndim == 3 or file.PhotometricInterpretation == "PALETTE COLOR"
@@ -85,6 +87,17 @@ def _is_document(file: Any) -> bool:
     return bool(kind) and whole and "Image Storage" not in kind.name and "Rows" not in file
 
 
+def _words(file: Any, data: bytes, syntax: uid.UID) -> Array:
+    """Return the pixels as they are stored. Those of an uncompressed grey image are a read-only view of `data`."""
+    is_grey = file.get("SamplesPerPixel") == 1 and str(file.get("PhotometricInterpretation")).startswith("MONOCHROME")
+    in_place = is_grey and syntax in (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian)
+    element = file.get_item("PixelData", keep_deferred=True)
+    if in_place and element.value is None and element.value_tell + element.length <= len(data):
+        file["PixelData"] = element._replace(value=memoryview(data)[element.value_tell :][: element.length])
+    words: Array = decoder_for(syntax).as_array(file, index=0, correct_unused_bits=False, view_only=in_place)[0]
+    return words.astype(words.dtype.newbyteorder("="), copy=False)
+
+
 def _shift(file: Any, words: Array) -> int:
     """Return how far the stored bits lie above bit 0 of each word."""
     bits = file.BitsStored
@@ -101,6 +114,9 @@ def _stored(file: Any, words: Array, shift: int, syntax: uid.UID) -> Array:
     """Drop the unused bits, where old files keep overlays. JPEG-LS and JPEG 2000 state their own precision."""
     unused = 8 * words.itemsize - int(file.BitsStored)
     if unused <= 0 or (not shift and syntax in (*uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes)):
+        return words
+    low, high = bit_limits(int(file.BitsStored), signed=words.dtype.kind == "i")
+    if not shift and low <= words.min() and words.max() <= high:  # as is usual, they hold nothing
         return words
     return np.asarray((words << (unused - shift)) >> unused)
 
@@ -124,19 +140,34 @@ def _grey(file: Any, stored: Array, padded: Mask | None) -> tuple[Array, Renderi
     measured = modality(file, values)
     voi = choose_voi(file, measured, sample)
     levels = voi.step(measured) if voi.step else measured
-    shown = _mapped(stored, values, levels.values)
+    # So do the remaining steps, if no pixel is hidden and the ends of the table are the picture's extremes.
+    is_hidden = any(mask is not None and mask.any() for mask, _ in covers)
+    on_table = narrow and not is_hidden and _is_monotonic(levels.values)
+    shown = levels.values.astype(np.float32) if on_table else _mapped(stored, values, levels.values)
     # A MONOCHROME1 file may also say INVERSE; both describe the same single inversion.
     inverse = file.PhotometricInterpretation == "MONOCHROME1" or file.get("PresentationLUTShape") == "INVERSE"
     painted = paint_over(shown, [(mask, 1 - brightness if inverse else brightness) for mask, brightness in covers])
     # The limits move with the origin, so any origin gives the same picture. Stored rows have this one's rounding.
     if inverse:
         origin = max(float(shown.max()), 2**file.BitsStored - 1)
-        pixels = with_limits(np.subtract(origin, shown, out=shown), origin - levels.high, origin - levels.low)
+        np.subtract(origin, shown, out=shown)
+        limits = origin - levels.high, origin - levels.low
     else:
         origin = min(float(shown.min()), 0) if levels.values.min() < 0 else 0
-        pixels = with_limits(shown - origin if origin else shown, levels.low - origin, levels.high - origin)
+        if origin:
+            shown -= origin
+        limits = levels.low - origin, levels.high - origin
+    if on_table:
+        indexed = Indexed.of(stored, values, shown)
+        shown = described(indexed.pixels, indexed=indexed)
+    pixels = with_limits(shown, *limits)
     table = measured.low + measured.high - measured.values if inverse else measured.values
     return described(pixels, own_levels=partial(_mapped, stored, values, table)), Rendering(painted, values, voi)
+
+
+def _is_monotonic(levels: Array) -> bool:
+    steps = np.diff(levels)
+    return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def _mapped(stored: Array, old: Array, new: Array) -> Array:
@@ -145,6 +176,4 @@ def _mapped(stored: Array, old: Array, new: Array) -> Array:
         return stored.astype(np.float32)
     if stored.itemsize > 2:
         return np.asarray(new[np.searchsorted(old, stored)], np.float32)
-    table = np.empty(1 << (8 * stored.itemsize), np.float32)
-    table[old] = new
-    return np.asarray(table[stored])
+    return Indexed.of(stored, old, new).pixels

@@ -23,7 +23,8 @@ def padding(file: Any, words: Array, stored: Array) -> Mask | None:
     if words.itemsize == 2:  # writers confuse US and SS, but the bits are the same
         ends = ends.astype(words.dtype)
     low, high = sorted(ends.tolist())
-    return np.asarray(((stored >= low) & (stored <= high)) | ((words >= low) & (words <= high)))
+    padded: Mask = (stored >= low) & (stored <= high)
+    return padded if words is stored else padded | ((words >= low) & (words <= high))
 
 
 def shuttered(file: Any) -> Mask | None:
