@@ -14,12 +14,16 @@ from PIL.ImageFile import ImageFile
 
 from ..support.arrays import Array
 from ..support.errors import ImageError
+from ..support.hashing import bytes_key
+from .detached import joined_with_data
 from .radiograph import Decoded, as_pixels, bit_limits, check_header, described, read_frame, with_limits
 from .transparency import has_alpha, upright_alpha_channel
 
 DECODER_VERSION = 1
 """Part of every feature version and model file. Raise it only when the pixels of every image change."""
-SIGNATURE_BYTES = 132
+SIGNATURE_BYTES = 1024
+"""Enough for the header of a NIfTI file, even a compressed one."""
+FORMATS = "PNG, JPEG, TIFF, BMP, WebP, DICOM, NRRD, NIfTI or MetaImage"
 
 _SIGNATURES = {
     "DICOM": rb".{128}DICM|[\x02\x08]\0.\0",  # old files begin with an element of group 2 or 8
@@ -28,7 +32,12 @@ _SIGNATURES = {
     "TIFF": rb"II[*+]\0|MM\0[*+]",
     "BMP": rb"BM.{13}\0\0\0",
     "WEBP": rb"RIFF....WEBP",
+    "NRRD": rb"NRRD000\d",
+    "MetaImage": rb"(?:\w+ *=[^\n]*\n)*?NDims *= *\d",
+    "NIfTI": rb".{344}n\+1\0|.{4}n\+2\0",
 }
+_ITK_FORMATS = ("NRRD", "MetaImage", "NIfTI")
+_GZIP = b"\x1f\x8b"
 _ANY_SIGNATURE = re.compile(
     b"|".join(b"(?P<%b>%b)" % (name.encode(), sign) for name, sign in _SIGNATURES.items()), re.S
 )
@@ -47,6 +56,10 @@ cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_FATAL)  # a bad file i
 
 def image_format(start: bytes) -> str | None:
     """Tell a file's format from its first `SIGNATURE_BYTES`."""
+    if start.startswith(_GZIP):  # only NIfTI files are compressed as a whole
+        with suppress(zlib.error):
+            if re.match(_SIGNATURES["NIfTI"], zlib.decompressobj(31).decompress(start, SIGNATURE_BYTES), re.S):
+                return "NIfTI"
     match = _ANY_SIGNATURE.match(start)
     return match.lastgroup if match else None
 
@@ -64,7 +77,9 @@ def decode(data: bytes) -> Decoded:
     """Decode a file's bytes to its pixels and header. An error does not name the file."""
     kind = image_format(data[:SIGNATURE_BYTES])
     if kind is None:
-        problem = "not a PNG, JPEG, TIFF, BMP, WebP or DICOM image" if data else "empty"
+        if data.startswith(b"PK\x03\x04"):
+            raise ImageError("it is a zip archive; unpack it, and give the files that it holds")
+        problem = f"not a {FORMATS} image" if data else "empty"
         raise ImageError(f"it is {problem}; replace or remove it")
     try:
         if kind == "DICOM":
@@ -75,6 +90,10 @@ def decode(data: bytes) -> Decoded:
             from .tiff import decode_tiff
 
             return decode_tiff(data)
+        if kind in _ITK_FORMATS:
+            from .itk_formats import decode_itk
+
+            return decode_itk(data, kind)
         if kind == "JPEG":
             return _decode_jpeg(data)
         return _decode_plain(_without_text(data) if kind == "PNG" else data, kind)
@@ -138,11 +157,23 @@ def _without_text(data: bytes) -> bytes:
 
 
 def read_bytes(path: str | Path) -> bytes:
+    """Return all the bytes of an image, which `decode` takes and its key is made from.
+
+    For a `.mhd` or `.nhdr` header, they include those of its data file.
+    """
     try:
         with io.FileIO(path) as file:  # a buffer would cost three more calls to the system
-            return file.readall()
+            return joined_with_data(file.readall(), path)
     except OSError as error:
         raise ImageError(f"it cannot be read ({error.strerror})") from error
+
+
+def image_hash(path: Path) -> str:
+    """Return the SHA-256 of an image's bytes. An error names the file."""
+    try:
+        return bytes_key(read_bytes(path))
+    except ImageError as error:
+        raise ImageError(f"{path}: {error}") from error
 
 
 def read_start(path: Path) -> bytes:

@@ -1,4 +1,4 @@
-"""Files that belong beside a model, found even where each is a link, as in the Hugging Face cache."""
+"""Files that belong beside a model or a header, found even where each is a link, as in the Hugging Face cache."""
 
 from collections.abc import Iterator
 from pathlib import Path, PurePath

@@ -4,13 +4,16 @@ import hashlib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import lru_cache
 
 _MISSING = {"", "-", "--", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"}
 _PLACEHOLDERS = _MISSING | {"none", "unknown", "anon", "anonymous", "anonymized", "anonymised"}
 _PSEUDONYM_ROUNDS = 10_000
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+_TRAILING = ".,;:!。、 "
+"""Not `+`, `-`, `?` or a bracket, which change what a label says."""
+_LONGEST_SHOWN = 60
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 
@@ -25,6 +28,17 @@ def normalise(text: str) -> str:
     """Return a form that is equal for two spellings of one value. `1.0` is how a spreadsheet may save `1`."""
     lower = tidy(text).casefold()
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(lower)) else lower
+
+
+@lru_cache(maxsize=4096)
+def label_form(label: str) -> str:
+    """Return a form that is equal for two spellings of one class, even with full-width letters or a final full stop.
+
+    >>> label_form("Normal."), label_form("TB;"), label_form("TB?")
+    ('normal', 'tb', 'tb?')
+    """
+    plain = tidy(unicodedata.normalize("NFKC", label).replace("\N{MINUS SIGN}", "-"))
+    return normalise(plain.rstrip(_TRAILING) or plain)
 
 
 def unpadded(text: str) -> str:
@@ -75,15 +89,25 @@ def missing_among(values: Iterable[str]) -> set[str]:
     return {value for value in distinct if is_missing(value) and not (signed and "-" in value)}
 
 
-def unify(values: Sequence[str], missing: Container[str] | None = None) -> list[str]:
-    """Replace each value by its commonest spelling, and the ways of writing "missing" by a blank."""
+def unify(
+    values: Sequence[str], missing: Container[str] | None = None, form: Callable[[str], str] = normalise
+) -> list[str]:
+    """Replace each value by its commonest spelling, and the ways of writing "missing" by a blank.
+
+    Values are the same if their `form` is. A plain spelling, which differs from it only in case and spacing, wins.
+    """
     missing = missing_among(values) if missing is None else missing
     counts = Counter(values)
     commonest: dict[str, str] = {}
-    for value in sorted(counts, key=lambda value: (-counts[value], len(value), value)):
-        commonest.setdefault(normalise(value), tidy(value))
-    spelling = {value: "" if value in missing else commonest[normalise(value)] for value in counts}
+    for value in sorted(counts, key=lambda value: (form(value) != normalise(value), -counts[value], len(value), value)):
+        commonest.setdefault(form(value), tidy(value))
+    spelling = {value: "" if value in missing else commonest[form(value)] for value in counts}
     return [spelling[value] for value in values]
+
+
+def shortened(value: str) -> str:
+    """Cut a long cell of a table, such as a report or a run-length code, so that a message can quote it."""
+    return value if len(value) <= _LONGEST_SHOWN else f"{value[: _LONGEST_SHOWN - 3]}..."
 
 
 def some(items: Iterable[object], most: int = 5) -> str:

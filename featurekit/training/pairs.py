@@ -16,14 +16,14 @@ from ..datasets.mask_files import pair_masks
 from ..datasets.tables.file_matching import FileIndex
 from ..datasets.tables.table_files import LabelTable, read_table
 from ..features.extraction.views import doubt_of
-from ..images.decoding import read_image
+from ..images.decoding import image_hash, read_image
 from ..images.mask_regions import binarise, join, values_text
 from ..images.prepare import fitted, prepare, resize_mask
 from ..plugin import Segmenter
 from ..support.arrays import Array, Image, Mask
 from ..support.display import by_reason
 from ..support.errors import FeaturekitError, FeaturekitWarning, ImageError
-from ..support.hashing import digest, file_key
+from ..support.hashing import digest
 from ..support.text import is_placeholder, normalise, some
 
 TRAIN, VALIDATION, TEST = range(3)
@@ -78,7 +78,7 @@ def read_pairs(
         if tables and path not in patients:
             raise FeaturekitError(f"{path} is in no table; add its row, or give its table with --table")
         if path not in excluded:
-            key = file_key(path)[:12]
+            key = image_hash(path)[:12]
             patient = patients.get(path, "")
             patient = key if is_placeholder(patient) else normalise(patient)
             pairs.append(MaskedImage(path, source, key, patient, *_read(path, mask_paths, values_text(source.values))))
