@@ -158,7 +158,60 @@ def montgomery():
     return [("normal", "", ""), ("tuberculosis", "", "")]
 
 
-@pytest.mark.parametrize("collection", [nih, chexpert, mimic, rsna, vindr, padchest, montgomery])
+def siim():
+    regions = [["-1"], ["175349 7 1013 12 " * 99, "407576 2 1021 7 " * 99], ["-1"], ["252069 1 1021 3"], ["119331 47"]]
+    rows = []
+    for at, codes in enumerate(regions):
+        study, series, image = (f"1.2.276.0.7230010.3.1.{level}.8323329.{at}.1517875188.959090" for level in (2, 3, 4))
+        write(Path("siim/dicom-images-train", study, series, f"{image}.dcm"), format="PNG")
+        rows += [f"{image}, {code.strip()}" for code in codes]
+    table("siim/train-rle.csv", "ImageId, EncodedPixels", *rows)
+    return [("-1" if codes == ["-1"] else "pneumothorax", "", "") for codes in regions]
+
+
+def siim_covid():
+    classes = ["Negative for Pneumonia", "Typical Appearance", "Indeterminate Appearance", "Atypical Appearance"]
+    studies = ["00086460a852", "000c9c05fd14", "00292f8c37bd", "005057b3f880", "005057b3f880"]
+    grades = [1, 3, 0, 2, 2]
+    images = [f"{at}5761e66de9f" for at in range(len(studies))]
+    tree(
+        Path("siim-covid/train"), *(f"{study}/9e8302230c91/{at}.dcm" for study, at in zip(studies, images, strict=True))
+    )
+    rows = {
+        f"{study}_study,{','.join(map(str, np.eye(4, dtype=int)[grade]))}"
+        for study, grade in zip(studies, grades, strict=True)
+    }
+    table("siim-covid/train_study_level.csv", f"id,{','.join(classes)}", *sorted(rows))
+    rows = [
+        f"{image}_image,\"[{{'x': 78{at}.2, 'y': 582.4}}]\",opacity 1 78{at}.2 582.4 1815.9 2499.7,{study}"
+        if grade
+        else f"{image}_image,,none 1 0 0 1 1,{study}"
+        for at, (image, study, grade) in enumerate(zip(images, studies, grades, strict=True))
+    ]
+    table("siim-covid/train_image_level.csv", "id,boxes,label,StudyInstanceUID", *rows)
+    return [(classes[grade], "", "") for grade in grades]
+
+
+def indiana():
+    problems = ["normal", "Cardiomegaly;Pulmonary Artery", "normal", "Opacity", "normal"]
+    views = [(uid, view) for uid in range(1, 6) for view in ("Frontal", "Lateral")]
+    names = [f"{uid}_IM-000{uid}-{at % 2 + 3}001.dcm.png" for at, (uid, _) in enumerate(views)]
+    tree(Path("indiana/images/images_normalized"), *names)
+    rows = [f"{uid},{name},{view}" for name, (uid, view) in zip(names, views, strict=True)]
+    table("indiana/indiana_projections.csv", "uid,filename,projection", *rows)
+    rows = [
+        f'{uid},{problem},{problem},"Chest, 2 views, frontal and lateral",Cough,None.,'
+        f"The heart measures 1{uid} cm and the lungs are clear.,No change."
+        for uid, problem in enumerate(problems, 1)
+    ]
+    table("indiana/indiana_reports.csv", "uid,MeSH,Problems,image,indication,comparison,findings,impression", *rows)
+    return [("normal" if problem == "normal" else "abnormal", "", "") for problem in problems]
+
+
+COLLECTIONS = [nih, chexpert, mimic, rsna, vindr, padchest, montgomery, siim, siim_covid, indiana]
+
+
+@pytest.mark.parametrize("collection", COLLECTIONS)
 def test_the_manuals_command_reads_the_collection(collection, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     expected, name = collection(), collection.__name__
@@ -182,3 +235,45 @@ def test_a_heading_may_be_plural_in_one_table_only(heading, tmp_path):
     tables = [tmp_path / "train.csv", tmp_path / "test.csv"]
     dataset = fk.open(tmp_path / "store").add(root, labels=tables, label_column=["Edema", heading])
     assert dataset.labels == [heading, f"Edema|{heading}"]
+
+
+def test_the_error_for_run_length_codes_is_short_and_names_one_option(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    siim()
+    store = fk.open("store")
+    for options in ({}, {"vote": True}, {"positive": "-1"}, {"task": "multiclass"}):
+        with pytest.raises(fk.FeaturekitError, match=r"give --map '\*=positive' if every value but '-1'") as error:
+            store.add("siim", labels="siim/train-rle.csv", **options)
+        assert len(str(error.value)) < 300 + len(str(tmp_path))
+        assert "--vote" not in str(error.value)
+    dataset = store.add("siim", labels="siim/train-rle.csv", map="*=positive")
+    assert (dataset.positive, dataset.class_counts()) == ("positive", {"-1": 2, "positive": 3})
+    assert [(change.old, change.new, change.images) for change in dataset.log.changes] == [("*", "positive", 3)]
+
+
+def test_a_table_of_studies_joins_a_table_of_images(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    expected = [label for label, *_ in siim_covid()]
+    flat = tree(Path("flat"), *(f"{path.stem}.png" for path in Path("siim-covid").rglob("*.dcm")))
+    tables = ["siim-covid/train_study_level.csv", "siim-covid/train_image_level.csv"]
+    store = fk.open("store")
+    with pytest.raises(fk.FeaturekitError, match=r"--map '\*=positive' if every value but 'none 1 0 0 1 1'"):
+        store.add(flat, labels=tables)
+    assert store.add(flat, labels=tables, map="*=opacity").positive == "opacity"
+    dataset = store.add(flat, labels=tables, label_column=sorted(set(expected)), task="multiclass", replace=True)
+    assert dataset.labels == expected
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_free_text_is_neither_the_file_nor_the_label(order, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    indiana()
+    tables = ["indiana/indiana_reports.csv", "indiana/indiana_projections.csv"][::order]
+    store = fk.open("store")
+    with pytest.raises(
+        fk.FeaturekitError, match=r"'findings' has 5 different values in 5 rows.*--label-column.*Problems"
+    ):
+        store.add("indiana", labels=tables)
+    dataset = store.add("indiana", labels=tables, label_column="Problems")
+    assert dataset.labels[:4] == ["normal"] * 2 + ["Cardiomegaly;Pulmonary Artery"] * 2
+    assert len(set(dataset.groups)) == 5

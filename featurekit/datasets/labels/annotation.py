@@ -3,14 +3,25 @@
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from ...support.errors import FeaturekitError, FeaturekitWarning, SpecError
 from ...support.numbers import number_text, read_numbers
-from ...support.text import find_name, is_missing, is_placeholder, normalise, pseudonym, some, squash, unify, words
+from ...support.text import (
+    find_name,
+    is_missing,
+    is_placeholder,
+    normalise,
+    pseudonym,
+    shortened,
+    some,
+    squash,
+    unify,
+    words,
+)
 from ..dataset import LabelSource, Options
 from ..folders import read_layout
 from ..patients import apply_pattern, plain_ids
@@ -21,20 +32,24 @@ from ..tables.column_detection import (
     USUAL,
     are_parts,
     choose_roles,
+    columns_named,
+    one_hot_columns,
     possible_labels,
     require_column,
     split_of,
 )
 from ..tables.columns import find_among, is_age, meaning_of, uncapped_ages
-from ..tables.file_matching import USUAL_NAMES
+from ..tables.conventions import without_level_endings
 from ..tables.joining import Joined, join, with_same_headings
+from ..tables.label_tables import read_imagefolder, read_labels
 from ..tables.missing_codes import MissingRules
 from ..tables.privacy import is_identifying, patient_names
-from ..tables.table_files import read_table
+from ..tables.table_files import LabelTable
 from .curation import ChangeLog
-from .finding_lists import NO_FINDING, Place, finding_names, findings_of, from_columns, from_lists, is_nothing, voted
+from .finding_lists import NO_FINDING, Place, finding_names, findings_of, from_columns, from_lists, voted
+from .free_text import has_semicolon_lists, refuse_free_text
 from .relabelling import log_against_rest, log_classes, log_finding_columns, log_finding_lists
-from .selection import Condition, map_labels, rule_sides
+from .selection import Condition, is_nothing, map_labels, rule_sides
 from .task_detection import as_binary, as_numbers, has_lists, refuse_missing_codes, task_of
 
 NOT_SELECTED = "not selected by --where"
@@ -76,6 +91,8 @@ class Annotations:
     log: ChangeLog = field(default_factory=ChangeLog)
     naming_columns: list[str] = field(default_factory=list)
     """The columns that name files or folders."""
+    tables: list[Path] = field(default_factory=list)
+    """The tables that were read."""
 
     def keep(self, rows: Sequence[int]) -> None:
         """Keep only these rows, in this order."""
@@ -115,8 +132,11 @@ class Annotations:
         return name == "label" or distinct <= min(_MOST_NAMED_VALUES, len(self.ids) / 2)
 
 
-def annotate(ids: list[str], options: Options) -> Annotations:
-    """Return one row for each of `ids` that the tables and the conditions keep."""
+def annotate(ids: list[str], options: Options, root: Path | None = None, found: Sequence[str] = ()) -> Annotations:
+    """Return one row for each of `ids` that the tables and the conditions keep.
+
+    `ids` are relative to `root`. So are the `metadata_files` that were `found` there, which serve if no table is given.
+    """
     given = {
         "label": FOLDERS if options.label_pattern else next(iter(options.label_columns), None),
         "patient": options.group_column,
@@ -134,25 +154,12 @@ def annotate(ids: list[str], options: Options) -> Annotations:
         notes.columns["label"] = apply_pattern(ids, options.label_pattern, "--label-pattern")
         notes.origins["label"] = "the file names"
 
-    if options.labels:
-        expected = [*named, *USUAL_NAMES, *(name for names in USUAL.values() for name in names)]
-        tables = [read_table(Path(path), expected, options.encoding) for path in options.labels]
-        joined = join(with_same_headings(tables, options.label_columns), ids, options.file_column)
-        findings = _finding_columns(joined, options)
-        chosen = _take_rows(notes, joined, given, findings)
-
-        def place(row: int) -> str:
-            line = joined.place(int(notes.columns[_ROW][row]), chosen.get("label", ""))
-            return f"{tables[0].path.name}, {line}" if len(tables) == 1 else line
-
-        roles = {squash(name): role for role, name in chosen.items() if name not in findings}
-        _blank_missing_codes(notes, MissingRules.parse(options.missing), roles)
-        if findings:
-            _read_finding_columns(notes, findings, options, place)
-        _map_and_select(notes, options, roles, place)
-        _collapse(notes, joined, chosen, options)
-        for name in [*joined.file_columns, *findings]:
-            notes.columns.pop(find_name(name, notes.columns.keys() - set(ROLES)) or "", None)
+    tables = [read_labels(Path(path), root, named, options.encoding) for path in options.labels]
+    has_other_labels = notes.labelled_by_folders or options.label_pattern or options.label_column == FOLDERS
+    if root and not tables and (set(named) - {FOLDERS} or not has_other_labels):
+        tables = read_imagefolder(root, found, named, options.encoding)
+    if tables:
+        _use_tables(notes, [without_level_endings(table, ids, named) for table in tables], given, options)
     elif set(named) - {FOLDERS}:
         raise SpecError("a column is named but there is no table; add --labels FILE")
     else:
@@ -163,6 +170,57 @@ def annotate(ids: list[str], options: Options) -> Annotations:
         log_against_rest(notes.log, notes.ids, before, notes.columns["label"], findings=notes.multilabel)
     notes.columns |= {"patient": plain_ids(notes.columns["patient"]), "source": unify(notes.columns["source"])}
     return notes
+
+
+def _use_tables(notes: Annotations, tables: list[LabelTable], given: dict[str, str | None], options: Options) -> None:
+    """Take the labels and the other columns from the tables. `given` holds the columns that the user chose."""
+    notes.tables = [table.path for table in tables]
+    joined = join(with_same_headings(tables, options.label_columns), notes.ids, options.file_column)
+    findings = _finding_columns(joined, options)
+    if not given["label"] and (classes := _class_columns(joined, notes)):
+        findings, options = classes, replace(options, task=options.task or "multiclass")
+    chosen = _take_rows(notes, joined, given | {"label": findings[0]} if findings else given, findings)
+
+    def place(row: int) -> str:
+        line = joined.place(int(notes.columns[_ROW][row]), chosen.get("label", ""))
+        return f"{tables[0].name}, {line}" if len(tables) == 1 else line
+
+    roles = {squash(name): role for role, name in chosen.items() if name not in findings}
+    _blank_missing_codes(notes, MissingRules.parse(options.missing), roles)
+    if findings:
+        _read_finding_columns(notes, findings, options, place)
+    _map_and_select(notes, options, roles, place)
+    if "label" in chosen and not findings and not notes.multilabel:
+        _require_classes(notes, joined, chosen["label"], options)
+    _collapse(notes, joined, chosen, options)
+    for name in [*joined.file_columns, *findings]:
+        notes.columns.pop(find_name(name, notes.columns.keys() - set(ROLES)) or "", None)
+
+
+def _class_columns(joined: Joined, notes: Annotations) -> list[str]:
+    """Return the columns of a table that has one for each class, if nothing else could give the label."""
+    folders = set(notes.columns["label"])
+    if columns_named(USUAL["label"], joined.names) or 1 < len(folders) <= len(notes.ids) / 2:
+        return []
+    return next(filter(None, (one_hot_columns(part.table.columns) for part in joined.parts)), [])
+
+
+def _require_classes(notes: Annotations, joined: Joined, heading: str, options: Options) -> None:
+    """Refuse a label column that would give nearly every row a class of its own."""
+    labels = notes.columns["label"]
+    images = list(filter(None, notes.ids))
+    becomes_binary = options.positive and len(set(images)) == len(images)
+    if becomes_binary or task_of(labels, options.task) == "regression":
+        return
+    sources = joined.sources(heading)
+    by_source = {sources[int(row)]: label for row, label in zip(notes.columns[_ROW], labels, strict=True)}
+
+    def alternatives() -> list[str]:
+        taken = [heading, *joined.file_columns]
+        return possible_labels({name: joined.column(name) for name in joined.names if name not in taken})
+
+    where = f"{some(part.table.path for part in joined.parts if part.table.find(heading))}: column '{heading}'"
+    refuse_free_text(list(by_source.values()), where, alternatives)
 
 
 def _blank_missing_codes(notes: Annotations, rules: MissingRules, roles: dict[str, str]) -> None:
@@ -281,7 +339,7 @@ def _read_splits(joined: Joined, name: str) -> list[str]:
     for value, split in meaning.items():
         if not split and not is_missing(value):
             raise FeaturekitError(
-                f"column '{name}', {joined.place(values.index(value), name)}: '{value}' is no split; "
+                f"column '{name}', {joined.place(values.index(value), name)}: '{shortened(value)}' is no split; "
                 f"use train, val or test, or give another --split-column ({FOLDERS} for none)"
             )
     return [meaning[value] for value in values]
@@ -320,11 +378,13 @@ def _map_and_select(notes: Annotations, options: Options, roles: dict[str, str],
         del notes.origins["label"]
     if notes.label_source.findings is None:
         as_classes = options.task in ("binary", "multiclass") and not options.positive
+        # A rule may name a whole list, which then stays one value.
+        semicolons = not (options.map or options.task or options.positive) and has_semicolon_lists(unmapped)
         notes.multilabel = options.task == "multilabel" or (
-            has_lists(unmapped) and not as_classes and options.task != "regression"
+            (semicolons or has_lists(unmapped)) and not as_classes and options.task != "regression"
         )
         if notes.multilabel:
-            separators = "|;," if options.task == "multilabel" else "|"
+            separators = "|;," if options.task == "multilabel" else "|;" if semicolons else "|"
             notes.columns["label"] = from_lists(unmapped, options.map, separators)
             log_finding_lists(notes.log, notes.ids, unmapped, options.map, separators)
         else:
@@ -387,7 +447,7 @@ def _collapse(notes: Annotations, joined: Joined, chosen: dict[str, str], option
     first, repeats = _rows_by_image(notes.ids)
 
     def said(role: str, row: int) -> str:
-        return f"'{notes.columns[role][row]}' on {joined.place(places[row], chosen.get(role, ''))}"
+        return f"'{shortened(notes.columns[role][row])}' on {joined.place(places[row], chosen.get(role, ''))}"
 
     task = "multilabel" if notes.multilabel else task_of(notes.columns["label"], options.task, options.positive)
     row_for_each_finding = options.task == "multilabel" and notes.label_source.findings is None

@@ -8,7 +8,7 @@ Kind = Literal["class", "finding", "cell", "rest", "vote", "missing", "where"]
 
 
 class Change(NamedTuple):
-    """One thing that was done to some images. A blank `old` or `new` is no label.
+    """One thing that was done to some images. A blank `old` or `new` is no label, and `*` is every other value.
 
     | Kind | Meaning |
     |---|---|

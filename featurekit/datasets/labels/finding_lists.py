@@ -11,11 +11,11 @@ import numpy as np
 from ...support.arrays import Array
 from ...support.errors import FeaturekitError
 from ...support.numbers import number_text, read_numbers
-from ...support.text import find_name, is_missing, normalise, squash, tidy
+from ...support.text import find_name, is_missing, normalise, shortened, squash, tidy
+from .selection import is_nothing as is_nothing
 from .selection import map_labels, split_rules
 
 NO_FINDING = "No Finding"
-_NOTHING = {"nofinding", "nofindings", "normal", "healthy", "none", "negative"}
 _CELLS: dict[str, bool | None] = (
     dict.fromkeys(["1", "yes", "y", "true", "t", "positive", "pos", "present", "x", "+"], True)
     | dict.fromkeys(["0", "no", "n", "false", "f", "negative", "neg", "absent", "-"], False)
@@ -24,11 +24,6 @@ _CELLS: dict[str, bool | None] = (
 
 Place = Callable[[int], str]
 """Says where a row's label comes from, for a message."""
-
-
-def is_nothing(name: str) -> bool:
-    """Return True for a way of saying that there is no finding."""
-    return squash(name) in _NOTHING
 
 
 def is_present(cell: str) -> bool:
@@ -146,8 +141,8 @@ def from_columns(
         for row, cell in enumerate(values):
             if cell in wrong and images[row]:
                 raise FeaturekitError(
-                    f"column '{name}', {place(row)}: '{cell}' is neither 1 nor 0; "
-                    f"give --map '{codes.get(cell, normalise(cell))}=' if it is unknown, or map it to 1 or 0"
+                    f"column '{name}', {place(row)}: '{shortened(cell)}' is neither 1 nor 0; "
+                    f"give --map '{shortened(codes.get(cell, normalise(cell)))}=' if it is unknown, or map it to 1 or 0"
                 )
     rows = list(zip(*([_CELLS.get(meaning[cell]) for cell in values] for values in columns.values()), strict=True))
     kept = [at for at, name in enumerate(names) if name and not is_nothing(name)]

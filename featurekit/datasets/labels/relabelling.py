@@ -7,7 +7,7 @@ from itertools import chain
 from ...support.text import find_name, is_missing, normalise, squash
 from .curation import ChangeLog, Kind
 from .finding_lists import is_present, listed_findings
-from .selection import mapped_values, rule_sides, split_rules
+from .selection import OTHERS, mapped_values, other_values, rule_sides, split_rules
 
 
 def log_classes(log: ChangeLog, images: Sequence[str], labels: Sequence[str], rules: Sequence[str]) -> None:
@@ -63,11 +63,15 @@ def _log_values(
     if not rules:
         return
     changed = mapped_values(chain.from_iterable(columns), rules)
+    # The values under `*` may be thousands, or free text, so they are logged as one.
+    others = other_values(chain.from_iterable(columns), rules)
+    if others:
+        changed[OTHERS] = dict(rule_sides(rules))[OTHERS]
     affected = defaultdict(list)
     for cells in columns:
         for image, cell in zip(images, cells, strict=True):
-            if cell in changed:
-                affected[cell].append(image)
+            if cell in changed or cell in others:
+                affected[OTHERS if cell in others else cell].append(image)
     spelling: dict[str, str] = {}
     for cell, own in affected.items():
         old = "" if is_missing(cell) and cell != "-" else spelling.setdefault(normalise(cell), cell)

@@ -8,15 +8,15 @@ from typing import Literal, get_args
 
 from ...support.errors import FeaturekitError, SpecError, unknown
 from ...support.numbers import number_text, read_numbers
-from ...support.text import normalise, some, squash, words
+from ...support.text import normalise, shortened, some, squash, words
 from ..tables.missing_codes import codes_among, is_usual_code
-from .finding_lists import NO_FINDING, Place, finding_names, findings_of, is_nothing
+from .finding_lists import NO_FINDING, Place, finding_names, findings_of
+from .selection import is_negative
 
 Task = Literal["binary", "multiclass", "multilabel", "regression"]
 
 _MOST_CODES, _MOST_FRACTIONS = 10, 3
 """Up to this many distinct numbers are the codes of classes; fewer, if some are not whole."""
-_NORMAL = re.compile(r"(normal|healthy|control|ctrl|benign|negative|neg|absent|false|no|n|f|0|-1|-)s?")
 _NEGATION = {
     "no",
     "not",
@@ -80,7 +80,7 @@ def plain_positive(classes: Collection[str]) -> str:
     """
 
     def rank(name: str) -> int:
-        if is_nothing(name) or _NORMAL.fullmatch(normalise(name)):
+        if is_negative(name):
             return 0
         negated = any(re.fullmatch(f"no[nt]?{squash(other)}", squash(name)) for other in classes)
         return 1 if negated or _NEGATION.intersection(words(name)) or name.endswith("-") else 2
@@ -131,13 +131,14 @@ def as_binary(labels: list[str], positive: str | None, *, findings: bool) -> lis
     if not positive:
         if len(known) > 2:
             raise FeaturekitError(
-                f"--task binary needs two classes, and there are {len(known)} ({some(known, 8)}); "
+                f"--task binary needs two classes, and there are {len(known)} ({some(map(shortened, known), 8)}); "
                 "give --positive CLASS to set one against the rest"
             )
         return labels
     name = find_class(positive, known)
     if name is None:
-        raise FeaturekitError(f"--positive: no image has the label '{positive}'; choose from {some(known, 15)}")
+        listed = some(map(shortened, known), 15)
+        raise FeaturekitError(f"--positive: no image has the label '{positive}'; choose from {listed}")
     return against_rest(labels, name, findings=findings) if findings or len(known) > 2 else labels
 
 
@@ -168,7 +169,7 @@ def as_numbers(labels: list[str], place: Place, *, required: bool) -> list[str]:
     if not required and not (are_quantities(values.values()) and 2 * len(texts) < sum(map(bool, labels))):
         return labels
     if texts:
-        text = labels[texts[0]]
+        text = shortened(labels[texts[0]])
         raise FeaturekitError(
             f"{place(texts[0])}: the label '{text}' is not a number; correct it, leave it unlabelled with "
             f"--map '{text}=', or give --task multiclass if the labels are classes"

@@ -18,10 +18,13 @@ _PATIENTS = (
     + " ".join(person + number for person in _PEOPLE for number in _NUMBERS)
     + " idpatient participant medicalrecordnumber patientmrn anonid anonpatientid anonymizedpatientid"
 )
+_LABELS = (
+    "label labels class classname finding findings findinglabels findinglabel diagnosis target category encodedpixels"
+)
 USUAL = {
     role: list(dict.fromkeys(names.split()))
     for role, names in {
-        "label": "label labels class classname finding findings findinglabels findinglabel diagnosis target category",
+        "label": _LABELS,
         "patient": _PATIENTS,
         "source": "source site hospital institution collection dataset origin",
         "split": "split subset partition set",
@@ -32,6 +35,7 @@ _NO_LABEL = re.compile(
     r"|columns|manufacturer|scanner|device|site|hospital|location|country|url|doi|licen[cs]e|repo|note|comment|id|uid"
     r"|mask|visit|fold|format|mode)s?"
 )
+_SEXES_AND_VIEWS = {"m", "f", "male", "female", "pa", "ap", "frontal", "lateral"}
 _PART = re.compile(r"(images?|imgs?|files?|batch|part|chunk|shard|archive|folder|patient|subject|sub|p|s|study)\d+")
 
 Columns = Mapping[str, Sequence[str]]
@@ -99,14 +103,33 @@ def are_parts(folders: Sequence[str]) -> bool:
     return bool(names) and all(_PART.fullmatch(squash(name)) for name in names)
 
 
-def possible_labels(columns: Columns, folders: Sequence[str]) -> list[str]:
+def likeliest_label(columns: Columns) -> str | None:
+    """Return the column whose values look most like classes: few, and not the splits, the sexes or the views."""
+
+    def unlikeliness(name: str) -> tuple[bool, bool, int]:
+        values = set(map(normalise, columns[name])) - {""}
+        return len(values) < 2, all(map(split_of, values)) or values <= _SEXES_AND_VIEWS, len(values)
+
+    return min(columns, key=unlikeliness, default=None)
+
+
+def one_hot_columns(columns: Columns) -> list[str]:
+    """Return the columns of 0 and 1, if there are three or more and each row has its only 1 in one of them."""
+    names = [name for name, values in columns.items() if set(map(normalise, set(values))) <= {"0", "1"}]
+    rows = set(zip(*(columns[name] for name in names), strict=True))
+    return names if len(names) >= 3 and all(list(map(normalise, row)).count("1") == 1 for row in rows) else []
+
+
+def possible_labels(columns: Columns, folders: Sequence[str] | None = None) -> list[str]:
     """Return the columns that could be the label as well as `folders` could.
 
     One that repeats the folders settles it.
     """
     possible = []
     for name, values in columns.items():
-        if all(normalise(value) == normalise(folder) for value, folder in zip(values, folders, strict=True)):
+        if folders is not None and all(
+            normalise(value) == normalise(folder) for value, folder in zip(values, folders, strict=True)
+        ):
             return []
         known = is_identifying(name) or any(map(_NO_LABEL.fullmatch, words(name)))
         if not known and 1 < len(set(values)) <= max(len(values) / 2, 4):

@@ -4,13 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from urllib.parse import unquote
 
 from ...support.errors import FeaturekitError
-from ...support.text import normalise, some, squash, tidy, unpadded, words
+from ...support.text import normalise, shortened, some, squash, tidy, unpadded, words
 from ..folders import split_suffix
 from .column_detection import USUAL, columns_named
-from .table_files import LabelTable, is_image_name
+from .conventions import is_imagefolder_table
+from .table_files import LabelTable, is_image_name, no_header
 
 _UPLOAD = re.compile(r".*\bupload/\d+/([0-9a-f]{8}-(.+))")
 """Label Studio keeps `x.jpg` as `upload/7/a1b2c301-x.jpg`."""
@@ -143,6 +145,18 @@ def file_columns(table: LabelTable) -> list[str]:
     return list(dict.fromkeys([*columns_named(_FILES, table.columns), *plain]))
 
 
+def is_prose(table: LabelTable, column: str, index: FileIndex) -> bool:
+    """Return True for a column of phrases that name no image, such as the `image` column of Indiana's reports."""
+    values = table.columns[column]
+    sample = list(filter(None, values[:_SAMPLE]))
+    has_phrases = 2 * sum(" " in value for value in sample) >= len(sample) and not _holds_file_names(values)
+    return has_phrases and not any(index.match(values)) and not any(index.match_folders(values))
+
+
+def _quoted(table: LabelTable, column: str, most: int) -> str:
+    return some(map(shortened, table.columns[column]), most)
+
+
 def _is_counter(table: LabelTable, column: str) -> bool:
     """Return True for numbers such as a labelling tool gives its tasks, which fit files like `1.jpg` by chance."""
     numbers = all(normalise(value).isdecimal() for value in table.columns[column][:_SAMPLE] if value)
@@ -154,6 +168,10 @@ def locate(table: LabelTable, index: FileIndex, given: str | None) -> tuple[str,
     candidates = (
         [given] if given else list(dict.fromkeys([*file_columns(table), *columns_named(_PERHAPS_FILES, table.columns)]))
     )
+    if not candidates and all(map(str.isdecimal, table.columns)):  # a table without a header
+        candidates = [max(table.columns, key=lambda name: len(set(chain(*index.match(table.columns[name])))))]
+    if table.folder and is_imagefolder_table(table) and (own := index.contents.get(table.folder[:-1])):
+        index = FileIndex(own)  # a row whose file is missing must not label another split's namesake
     matches = {column: index.match(table.columns[column]) for column in candidates}
     if any(map(any, matches.values())):
         column = _best(table, matches)
@@ -170,12 +188,14 @@ def locate(table: LabelTable, index: FileIndex, given: str | None) -> tuple[str,
             fits = _unambiguous(table, column, folders[column])
             return column, [index.contents[folder[0]] if folder else [] for folder in fits]
 
+    if not candidates and any(index.match(list(table.columns))):
+        raise no_header(table.path, [list(table.columns), *zip(*table.columns.values(), strict=True)])
     sample = ""
     if candidates:
-        sample = f"column '{candidates[0]}' has {some(table.columns[candidates[0]], 2) or 'no rows'}; "
+        sample = f"column '{candidates[0]}' has {_quoted(table, candidates[0], 2) or 'no rows'}; "
     raise NoMatchError(
         f"{table.path} names none of the images ({sample}the folder has {some(index.ids, 2)}); "
-        f"check the folder, or give --file-column, one of {some(table.columns, 12)}"
+        f"check the folder, or give --file-column, one of {some(map(shortened, table.columns), 12)}"
     )
 
 
@@ -193,17 +213,22 @@ def _best(table: LabelTable, matches: dict[str, Matches]) -> str:
             doubt = differs and counts[other] == counts[best] and (usual or squash(best) not in _FILES)
         if doubt:
             raise FeaturekitError(
-                f"{table.path}: '{best}' ({some(table.columns[best], 1)}) and '{other}' "
-                f"({some(table.columns[other], 1)}) name different images; choose with --file-column"
+                f"{table.path}: '{best}' ({_quoted(table, best, 1)}) and '{other}' "
+                f"({_quoted(table, other, 1)}) name different images; choose with --file-column"
             )
     return best
 
 
 def _unambiguous(table: LabelTable, column: str, matches: Matches) -> Matches:
-    """Return the matches, or raise if a row fits several files."""
+    """Return the matches. A row that fits several files must name one of them from the table's own folder."""
+    settled = []
     for line, value, paths in zip(table.lines, table.columns[column], matches, strict=True):
         if len(paths) > 1:
-            raise FeaturekitError(
-                f"{table.path}, line {line}: '{value}' fits {some(paths, 3)}; give its folder and suffix"
-            )
-    return matches
+            beside = [path for path in paths if _parts(path) == _parts(table.folder + value)]
+            if len(beside) != 1:
+                raise FeaturekitError(
+                    f"{table.path}, line {line}: '{value}' fits {some(paths, 3)}; give its folder and suffix"
+                )
+            paths = beside
+        settled.append(paths)
+    return settled

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...support.errors import FeaturekitError
-from ...support.text import find_name, is_placeholder, normalise, some, squash, unpadded, words
+from ...support.text import find_name, is_placeholder, label_form, normalise, shortened, some, squash, unpadded, words
 from .column_detection import USUAL, split_of
-from .file_matching import FileIndex, file_columns, locate
+from .file_matching import FileIndex, file_columns, is_prose, locate
 from .privacy import is_identifying
 from .table_files import LabelTable
 
@@ -29,6 +29,11 @@ class _Part:
     names_images: bool
     names_folders: bool = False
 
+    def column(self, name: str) -> list[str]:
+        """Return the table's value in each joined row, or a blank."""
+        cells = [*self.table.columns[name], ""]  # the last is for `_ABSENT`
+        return [cells[row] for row in self.rows]
+
 
 @dataclass
 class Joined:
@@ -49,7 +54,7 @@ class Joined:
 
     def folders(self) -> list[str]:
         """Return the folder that each row names, or nothing if the rows name files."""
-        named = [self.column(part.keys[0]) for part in self.parts if part.names_folders]
+        named = [part.column(part.keys[0]) for part in self.parts if part.names_folders]
         return [next(filter(None, cells), "") for cells in zip(*named, strict=True)]
 
     def _holders(self, name: str) -> list[tuple[_Part, list[str]]]:
@@ -59,28 +64,33 @@ class Joined:
     def column(self, name: str) -> list[str]:
         """Return each row's value, from the first table that gives one."""
         merged = [""] * len(self.images)
-        for part, values in self._holders(name):
-            cells = [*values, ""]  # the last is for `_ABSENT`
-            merged = [old or cells[row] for old, row in zip(merged, part.rows, strict=True)]
+        for part in self.parts:
+            if own := part.table.find(name):
+                merged = [old or new for old, new in zip(merged, part.column(own), strict=True)]
         return merged
+
+    def sources(self, name: str) -> list[tuple[int, ...]]:
+        """Return the tables' rows that each value of a column comes from. Joining repeats a study's for its images."""
+        return list(zip(*(part.rows for part, _ in self._holders(name)), strict=True))
 
     def stated(self, name: str) -> list[bool]:
         """Return whether a table with this column has each row. A blank cell differs from no row at all."""
-        return [max(rows) != _ABSENT for rows in zip(*(part.rows for part, _ in self._holders(name)), strict=True)]
+        return [max(rows) != _ABSENT for rows in self.sources(name)]
 
     def require_agreement(self, name: str) -> None:
         """Raise if two tables give one row different values in a column."""
         for part, values in self._holders(name)[1:]:
             for at, (first, row) in enumerate(zip(self.column(name), part.rows, strict=True)):
-                if row != _ABSENT and values[row] and unpadded(normalise(values[row])) != unpadded(normalise(first)):
+                if row != _ABSENT and values[row] and unpadded(label_form(values[row])) != unpadded(label_form(first)):
                     raise FeaturekitError(
-                        f"the tables conflict: '{name}' is '{first}' on {self.place(at, name)} and '{values[row]}' "
-                        f"on {self._place(part, row)}; correct it, or give only one of the tables"
+                        f"the tables conflict: '{name}' is '{shortened(first)}' on {self.place(at, name)} and "
+                        f"'{shortened(values[row])}' on {self._place(part, row)}; "
+                        "correct it, or give only one of the tables"
                     )
 
     def _place(self, part: _Part, row: int) -> str:
         line = f"line {part.table.lines[row]}"
-        return f"{line} of {part.table.path.name}" if len(self.parts) > 1 else line
+        return f"{line} of {part.table.name}" if len(self.parts) > 1 else line
 
     def place(self, at: int, name: str) -> str:
         """Return where a joined row's value comes from."""
@@ -94,7 +104,7 @@ class Joined:
         return " ".join(shown).strip() or self._place(part, part.rows[at])
 
     def origin(self, name: str) -> str:
-        tables = [part.table.path.name for part, _ in self._holders(name)]
+        tables = [part.table.name for part, _ in self._holders(name)]
         return f"column '{name}' of {some(tables)}" if len(self.parts) > 1 else f"column '{name}'"
 
     def describe(self) -> str:
@@ -102,7 +112,7 @@ class Joined:
         phrases = []
         for part in self.parts:
             keys = f"column '{part.keys[0]}'" if part.names_images else f"joined on {some(part.keys)}"
-            phrase = f"{keys} of {part.table.path.name}"
+            phrase = f"{keys} of {part.table.name}"
             if squash(part.table.encoding) not in ("", "ascii", "utf8", "utf8sig"):
                 phrase += f", read as {part.table.encoding}"
             phrases.append(phrase)
@@ -158,7 +168,7 @@ def join(tables: Sequence[LabelTable], ids: Sequence[str], file_column: str | No
         return [name for name in table.columns if _is_id(name) and find_name(name, joined.names)]
 
     def names_images(table: LabelTable) -> bool:
-        own = set(file_columns(table)) - set(shared_ids(table))
+        own = {name for name in file_columns(table) if not is_prose(table, name, index)} - set(shared_ids(table))
         return bool(given(table) or own or any(map(table.find, joined.file_columns)))
 
     while waiting:

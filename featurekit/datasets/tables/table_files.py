@@ -1,4 +1,4 @@
-"""Read a table as people save it: delimited text or a workbook, perhaps compressed, or with a title above it."""
+"""Read a table as people save it: delimited text, a workbook, JSON Lines or Parquet, perhaps compressed."""
 
 import csv
 import gzip
@@ -6,23 +6,28 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...support.errors import FeaturekitError, SpecError
-from ...support.text import find_name, some, squash, tidy
-from ..folders import IMAGE_SUFFIXES
+from ...support.suffixes import IMAGE_SUFFIXES
+from ...support.text import find_name, shortened, some, squash, tidy
+from .column_detection import likeliest_label
+from .typed_tables import cell_text, json_lines, parquet_rows
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet
 
 MAX_TABLE_BYTES = 512 << 20
 _HEADER_WITHIN = 50
+_MOST_INSPECTED = 100_000
 _WORKBOOKS = {".xlsx", ".xlsm", ".xls"}
-TABLE_SUFFIXES = {".csv", ".tsv", *_WORKBOOKS}
+_JSON_LINES = {".jsonl", ".ndjson"}
+_PARQUET = b"PAR1"
+TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", *_WORKBOOKS, *_JSON_LINES}
 _COVIDX_HEADER = ["patient_id", "file", "label", "source"]
 _COVIDX_CLASSES = {"positive", "negative", "normal", "pneumonia", "covid19"}
 
@@ -40,6 +45,13 @@ class LabelTable:
     lines: list[int]
     """Where each row is in the file."""
     encoding: str = ""
+    folder: str = ""
+    """Its folder's path from the dataset's root, with a final slash, if it lies in one of the dataset's subfolders."""
+
+    @property
+    def name(self) -> str:
+        """How messages call it. Each split may have a table of the same name."""
+        return self.folder + self.path.name
 
     def find(self, name: str) -> str | None:
         """Return the column of that name, whatever its case and spacing."""
@@ -55,6 +67,12 @@ def read_table(
     """
     try:
         data = _read_bytes(path)
+        form = str if verbatim else squash
+        if data.startswith(_PARQUET) or path.suffix.lower() == ".parquet":
+            return _collect(path, *parquet_rows(data), "", form)
+        if _JSON_LINES.intersection(map(str.lower, path.suffixes)):
+            encoding = encoding or "utf-8"
+            return _collect(path, *json_lines(data.decode(encoding).removeprefix("\ufeff")), encoding, form)
         if path.suffix.lower() in _WORKBOOKS:
             readings = _sheets(data)
             encoding = None
@@ -65,10 +83,10 @@ def read_table(
             if encoding is None:
                 raise OSError("it is not text")
             readings = _delimited(data.decode(encoding).removeprefix("\ufeff"))
-        header, rows = _find_header(path, readings, expected)
+        header, rows = _find_header(path, readings, expected, verbatim=verbatim)
         if verbatim and not header[0] and "id" not in header:
             header = ["id", *header[1:]]
-        return _collect(path, header, rows, encoding or "", str if verbatim else squash)
+        return _collect(path, header, rows, encoding or "", form)
     except UnicodeError as error:
         raise FeaturekitError(f"cannot read the table {path} as {encoding}; give its --encoding") from error
     except LookupError as error:
@@ -82,10 +100,13 @@ def is_image_name(cell: str) -> bool:
     return cell.lower().endswith(IMAGE_SUFFIXES)
 
 
-def _find_header(path: Path, readings: Iterable[Rows], expected: Collection[str]) -> tuple[list[str], Rows]:
+def _find_header(
+    path: Path, readings: Iterable[Rows], expected: Collection[str], *, verbatim: bool
+) -> tuple[list[str], Rows]:
     """Return the names of the columns, and the rows under them, in the reading that shows a header best."""
     wanted = {squash(name) for name in expected if not name.isdecimal()}
-    best: tuple[tuple[int, int], list[str], Rows] | None = None
+    numbers = set(filter(str.isdecimal, expected))
+    best: tuple[tuple[int, int], bool, list[str], Rows] | None = None
     for rows in readings:
         early = list(islice(rows, _HEADER_WITHIN))
         first_image = next((at for at, (_, cells) in enumerate(early) if any(map(is_image_name, cells or ()))), None)
@@ -94,26 +115,41 @@ def _find_header(path: Path, readings: Iterable[Rows], expected: Collection[str]
                 continue
             is_data = any(map(is_image_name, cells))
             known = 0 if is_data else len(wanted & set(map(squash, cells)))
+            # A user who numbers the columns says that there is no header, even if the names have no suffix.
+            is_data |= bool(numbers and not verbatim and not known and not numbers <= set(cells))
             score = (known, sum(map(bool, cells[1:])))  # pandas leaves the heading of its index blank
             if (known or first_image is None or at <= first_image) and (best is None or score > best[0]):
-                best = (score, cells, chain(early[at + (not is_data) :], rows))
+                best = (score, is_data, cells, chain(early[at + (not is_data) :], rows))
     if best is None:
         raise FeaturekitError(f"{path} has no header row and no readable data; check the file")
-    _, cells, rows = best
-    return _name_columns(path, cells, expected) if any(map(is_image_name, cells)) else cells, rows
+    _, is_data, cells, rows = best
+    if not is_data:
+        return cells, rows
+    names = _usual_names(cells, numbered=bool(numbers))
+    if not names:
+        raise no_header(path, [row for _, row in islice(rows, _MOST_INSPECTED) if row and any(row)])
+    return names, rows
 
 
-def _name_columns(path: Path, first: list[str], expected: Collection[str]) -> list[str]:
-    """Make up the names of the columns for a list that has no header."""
-    if any(map(str.isdecimal, expected)) and len(first) > 1:
+def _usual_names(first: list[str], *, numbered: bool) -> list[str]:
+    """Make up the names of the columns for a list that has no header, or none if only the user can tell them."""
+    if numbered and len(first) > 1:
         return [str(number) for number in range(1, len(first) + 1)]
     if not any(first[1:]):
         return ["file"]
     if len(first) in (3, 4) and is_image_name(first[1]) and squash(first[2]) in _COVIDX_CLASSES:
         return _COVIDX_HEADER
-    raise FeaturekitError(
-        f"{path} has no header row (it starts with {some(first, 4)}); add one that names the columns, "
-        "such as file and label, or give them by number, as in --label-column 2"
+    return []
+
+
+def no_header(path: Path, rows: Sequence[Sequence[str]]) -> FeaturekitError:
+    """Return the error for a table that begins with data. It names the column that looks most like the label."""
+    columns = {str(number): cells for number, cells in enumerate(zip_longest(*rows, fillvalue=""), 1)}
+    label = likeliest_label({name: cells for name, cells in columns.items() if not any(map(is_image_name, cells))})
+    option = f"--label-column {label} ({some(map(shortened, dict.fromkeys(columns[label])), 3)})" if label else ""
+    return FeaturekitError(
+        f"{path} has no header row (it starts with {some(map(shortened, rows[0]), 4)}); add one that names the "
+        f"columns, such as file and label, or give them by number, as in {option or '--file-column 1'}"
     )
 
 
@@ -185,11 +221,7 @@ def _sheet_rows(sheet: "CalamineSheet") -> Rows:
         for row in rows[top + 1 : bottom + 1]:
             row[column : column + 1] = rows[top][column : column + 1]
     for line, row in enumerate(rows, 1):
-        yield line, list(map(_cell_text, row))
-
-
-def _cell_text(cell: object) -> str:
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else tidy(str(cell))
+        yield line, list(map(cell_text, row))
 
 
 def _text_rows(lines: list[str], delimiter: str) -> Rows:
@@ -217,7 +249,7 @@ def _collect(path: Path, header: list[str], rows: Rows, encoding: str, form: Cal
     seen = set()
     for position, name in enumerate(header):
         if form(name) in seen:
-            raise FeaturekitError(f"{path} has two columns named '{name}'; rename or remove one")
+            raise FeaturekitError(f"{path} has two columns named '{shortened(name)}'; rename or remove one")
         if squash(name):
             named[name] = position
             seen.add(form(name))
