@@ -30,7 +30,7 @@ _MOST_LABEL = 7
 _READING = threading.Lock()
 """ITK's readers for these formats keep global state."""
 
-SimpleITK.ProcessObject.SetGlobalWarningDisplay(False)  # noqa: FBT003
+SimpleITK.ProcessObject.GlobalWarningDisplayOff()  # type: ignore[no-untyped-call]
 
 
 def decode_itk(data: bytes, kind: str) -> Decoded:
@@ -68,7 +68,7 @@ def _read(data: bytes, kind: str) -> Any:
         except OSError as error:
             raise ImageError(f"it cannot be copied to {Path(folder).parent} ({error.strerror}); make room") from error
         with _READING:
-            reader: Any = SimpleITK.ImageFileReader()
+            reader: Any = SimpleITK.ImageFileReader()  # type: ignore[no-untyped-call]
             reader.SetImageIO(reader_name)
             reader.SetFileName(str(path))
             reader.ReadImageInformation()

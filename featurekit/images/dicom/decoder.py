@@ -140,13 +140,17 @@ def _grey(file: Any, stored: Array, padded: Mask | None) -> tuple[Array, Renderi
     measured = modality(file, values)
     voi = choose_voi(file, measured, sample)
     levels = voi.step(measured) if voi.step else measured
-    # So do the remaining steps, if no pixel is hidden and the ends of the table are the picture's extremes.
-    is_hidden = any(mask is not None and mask.any() for mask, _ in covers)
-    on_table = narrow and not is_hidden and _is_monotonic(levels.values)
-    shown = levels.values.astype(np.float32) if on_table else _mapped(stored, values, levels.values)
     # A MONOCHROME1 file may also say INVERSE; both describe the same single inversion.
     inverse = file.PhotometricInterpretation == "MONOCHROME1" or file.get("PresentationLUTShape") == "INVERSE"
-    painted = paint_over(shown, [(mask, 1 - brightness if inverse else brightness) for mask, brightness in covers])
+    paints = [(mask, 1 - share if inverse else share) for mask, share in covers if mask is not None and mask.any()]
+    # The remaining steps run on the table too, if the ends of the table are the extremes and any paint is one.
+    on_table = narrow and _is_monotonic(levels.values) and {share for _, share in paints} in (set(), {0}, {1})
+    if on_table:
+        words, used, painted = _painted_words(stored, values, levels.values, paints)
+        shown = levels.values[used].astype(np.float32)
+    else:
+        shown = _mapped(stored, values, levels.values)
+        painted = paint_over(shown, paints)
     # The limits move with the origin, so any origin gives the same picture. Stored rows have this one's rounding.
     if inverse:
         origin = max(float(shown.max()), 2**file.BitsStored - 1)
@@ -158,11 +162,31 @@ def _grey(file: Any, stored: Array, padded: Mask | None) -> tuple[Array, Renderi
             shown -= origin
         limits = levels.low - origin, levels.high - origin
     if on_table:
-        indexed = Indexed.of(stored, values, shown)
+        indexed = Indexed.of(words, values[used], shown)
         shown = described(indexed.pixels, indexed=indexed)
     pixels = with_limits(shown, *limits)
     table = measured.low + measured.high - measured.values if inverse else measured.values
     return described(pixels, own_levels=partial(_mapped, stored, values, table)), Rendering(painted, values, voi)
+
+
+def _painted_words(
+    stored: Array, values: Array, levels: Array, paints: list[tuple[Mask, float]]
+) -> tuple[Array, slice, bool]:
+    """Paint over stored values, whose `levels` are monotonic, as `paint_over` would paint over the picture.
+
+    Return the painted values, the part of `values` that they span, and whether any pixel of the picture changes.
+    """
+    if not paints:
+        return stored, slice(None), False
+    is_falling = levels[0] > levels[-1]
+    words = stored.copy()
+    paint_over(words, [(mask, 1 - share if is_falling else share) for mask, share in paints])
+    first = int(values[0])
+    table = levels.astype(np.float32)
+    # Many values may have one level, as they do beyond the ends of a window.
+    hidden = (np.array([part.min(), part.max()], int) for mask, _ in paints for part in (stored[mask], words[mask]))
+    painted = np.ptp(table[np.concatenate(list(hidden)) - first]) > 0
+    return words, slice(int(words.min()) - first, int(words.max()) - first + 1), bool(painted)
 
 
 def _is_monotonic(levels: Array) -> bool:

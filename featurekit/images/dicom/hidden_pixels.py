@@ -1,5 +1,6 @@
 """The pixels that are no part of a DICOM picture: padding (PS3.3 C.7.5.1.1.2), and what shutters cover (C.7.6.11)."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import cv2
@@ -82,7 +83,7 @@ def visible_index(pixels: Array, masks: list[Mask]) -> Any:
     return ... if not masks or (hidden := np.logical_or.reduce(masks)).all() else ~hidden
 
 
-def paint_over(pixels: Array, covers: list[tuple[Mask | None, float]]) -> bool:
+def paint_over(pixels: Array, covers: Sequence[tuple[Mask | None, float]]) -> bool:
     """Paint each mask between the least visible level (0) and the greatest (1), so that it never sets the contrast.
 
     Returns whether any pixel changed.
