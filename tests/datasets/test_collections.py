@@ -271,7 +271,7 @@ def test_free_text_is_neither_the_file_nor_the_label(order, tmp_path, monkeypatc
     tables = ["indiana/indiana_reports.csv", "indiana/indiana_projections.csv"][::order]
     store = fk.open("store")
     with pytest.raises(
-        fk.FeaturekitError, match=r"'findings' has 5 different values in 5 rows.*--label-column.*Problems"
+        fk.FeaturekitError, match=r"'findings' has 5 different values in 5 rows.*--label-column MeSH .or Problems"
     ):
         store.add("indiana", labels=tables)
     dataset = store.add("indiana", labels=tables, label_column="Problems")

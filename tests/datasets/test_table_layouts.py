@@ -80,6 +80,7 @@ def test_lists_in_json_lines_are_findings(tmp_path):
     ("name", "rows", "message"),
     [
         ("t.jsonl", ['{"file": "scan00.png"}', '{"file": '], "line 2 is not valid JSON"),
+        ("t.jsonl", [], "no rows"),
         ("t.jsonl", ["[1]"], "line 1 is not a JSON object"),
         ("t.parquet", ["PAR1 cut short"], "not a whole Parquet file"),
     ],
@@ -107,8 +108,21 @@ def test_the_option_that_the_error_names_reads_a_table_without_a_header(tmp_path
 @pytest.mark.parametrize("task", [None, "multiclass"])
 def test_file_names_are_never_classes(tmp_path, task):
     rows = [f"p{at},{name},{'ab'[at % 2]}" for at, name in enumerate(IDS)]
-    with pytest.raises(fk.FeaturekitError, match=r"'2' has 70 different values in 70 rows.*--label-column, such as 3"):
+    with pytest.raises(fk.FeaturekitError, match=r"'2' has 70 different values in 70 rows.*--label-column 3"):
         read(tmp_path, rows, label_column="2", task=task)
+
+
+def test_a_stored_dataset_whose_labels_are_free_text_still_opens(tmp_path):
+    root = tree(tmp_path / "in", *IDS[:4])
+    table = tmp_path / "t.csv"
+    table.write_text("\n".join(["file,label", *(f"{name},a" for name in IDS[:4])]))
+    store = fk.open(tmp_path / "store")
+    store.add(root, labels=table)
+    table.write_text("\n".join(["file,label", *(f"{name},the lungs are clear in {name}" for name in IDS[:4])]))
+    with pytest.warns(fk.FeaturekitWarning, match="no classes"):
+        assert len(store.dataset()) == 4
+    with pytest.raises(fk.FeaturekitError, match="no classes"):
+        store.add(root, labels=table, name="new")
 
 
 def test_measurements_and_many_real_classes_are_still_labels(tmp_path):
@@ -117,10 +131,17 @@ def test_measurements_and_many_real_classes_are_still_labels(tmp_path):
         assert notes.columns["label"] == list(map(label, range(len(IDS))))
 
 
+def test_a_column_for_each_class_may_have_a_blank_and_a_row_of_totals(tmp_path):
+    rows = ["id,A,B,C", "scan00_image,1,0,0", "scan01_image,0,0,1", "scan02_image,0,1,0", "scan03_image,,,"]
+    assert read(tmp_path, [*rows, "scan04_image,1,0,0", "Total,2,1,1"]).columns["label"] == ["A", "C", "B", "", "A"]
+
+
 def test_many_lists_with_semicolons_are_findings(tmp_path):
     lists = list(combinations("ABCDEFGH", 4))
-    notes = read(tmp_path, ["file,label", *(f"{name},{';'.join(lists[at])}" for at, name in enumerate(IDS))])
-    assert notes.columns["label"] == ["|".join(names) for names in lists]
+    rows = ["file,label", *(f"{name},{';'.join(lists[at])}" for at, name in enumerate(IDS))]
+    assert read(tmp_path, rows).columns["label"] == ["|".join(names) for names in lists]
+    assert read(tmp_path, rows, positive="A").columns["label"] == ["A" if "A" in names else "not A" for names in lists]
+    assert read(tmp_path, rows, map=["A;B;C;D=x", "*=y"]).columns["label"] == ["x"] + ["y"] * 69
 
 
 def test_final_punctuation_and_full_width_letters_make_no_new_class():

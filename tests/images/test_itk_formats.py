@@ -128,6 +128,13 @@ def test_a_mask_that_is_a_volume_or_cropped_stops_add(tmp_path):
             fk.open(tmp_path / "store").add(root, masks=tmp_path / "masks")
 
 
+def test_a_slicer_segmentation_beside_its_image_is_its_mask(tmp_path):
+    root = tree(tmp_path / "in", "a.png")
+    save(root / "a.seg.nrrd", np.tri(24, dtype=np.uint8)[None])
+    dataset = fk.open(tmp_path / "store").add(root)
+    assert (dataset.ids, dataset.masks) == (["a.png"], ["a.seg.nrrd"])
+
+
 def test_skipped_files_are_named_by_their_suffix(tmp_path, cli):
     root = tree(tmp_path / "in", "a.png")
     for folder in (root, tmp_path / "other"):

@@ -1,11 +1,10 @@
 """Give each image its label, patient, source and split, from the folders and the label tables."""
 
 import warnings
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from statistics import fmean
 from typing import NamedTuple
 
 from ...support.errors import FeaturekitError, FeaturekitWarning, SpecError
@@ -46,11 +45,12 @@ from ..tables.missing_codes import MissingRules
 from ..tables.privacy import is_identifying, patient_names
 from ..tables.table_files import LabelTable
 from .curation import ChangeLog
-from .finding_lists import NO_FINDING, Place, finding_names, findings_of, from_columns, from_lists, voted
-from .free_text import has_semicolon_lists, refuse_free_text
+from .finding_lists import NO_FINDING, Place, finding_names, findings_of, from_columns, from_lists
+from .free_text import free_text_problem, has_semicolon_lists
 from .relabelling import log_against_rest, log_classes, log_finding_columns, log_finding_lists
-from .selection import Condition, is_nothing, map_labels, rule_sides
+from .selection import OTHERS, Condition, is_nothing, map_labels, rule_sides
 from .task_detection import as_binary, as_numbers, has_lists, refuse_missing_codes, task_of
+from .voting import vote
 
 NOT_SELECTED = "not selected by --where"
 _ROW = "table:row"
@@ -93,6 +93,8 @@ class Annotations:
     """The columns that name files or folders."""
     tables: list[Path] = field(default_factory=list)
     """The tables that were read."""
+    strict: bool = True
+    """Labels that are no classes are an error. A dataset that a store already holds must still open, with a warning."""
 
     def keep(self, rows: Sequence[int]) -> None:
         """Keep only these rows, in this order."""
@@ -132,7 +134,9 @@ class Annotations:
         return name == "label" or distinct <= min(_MOST_NAMED_VALUES, len(self.ids) / 2)
 
 
-def annotate(ids: list[str], options: Options, root: Path | None = None, found: Sequence[str] = ()) -> Annotations:
+def annotate(
+    ids: list[str], options: Options, root: Path | None = None, found: Sequence[str] = (), *, strict: bool = True
+) -> Annotations:
     """Return one row for each of `ids` that the tables and the conditions keep.
 
     `ids` are relative to `root`. So are the `metadata_files` that were `found` there, which serve if no table is given.
@@ -146,6 +150,7 @@ def annotate(ids: list[str], options: Options, root: Path | None = None, found: 
     named = list(filter(None, [options.file_column, *given.values(), *options.label_columns]))
     labels, splits = read_layout(ids)
     notes = Annotations(ids, {"label": labels, "patient": [""] * len(ids), "source": [""] * len(ids), "split": splits})
+    notes.strict = strict
     notes.origins = {role: FOLDERS for role in ("label", "split") if any(notes.columns[role])}
     notes.labelled_by_folders = any(labels) and not options.label_pattern
     if options.label_pattern:
@@ -199,8 +204,8 @@ def _use_tables(notes: Annotations, tables: list[LabelTable], given: dict[str, s
 
 def _class_columns(joined: Joined, notes: Annotations) -> list[str]:
     """Return the columns of a table that has one for each class, if nothing else could give the label."""
-    folders = set(notes.columns["label"])
-    if columns_named(USUAL["label"], joined.names) or 1 < len(folders) <= len(notes.ids) / 2:
+    has_class_folders = 1 < len(set(notes.columns["label"])) <= len(notes.ids) / 2 and not joined.folders()
+    if has_class_folders or columns_named(USUAL["label"], joined.names):
         return []
     return next(filter(None, (one_hot_columns(part.table.columns) for part in joined.parts)), [])
 
@@ -215,12 +220,16 @@ def _require_classes(notes: Annotations, joined: Joined, heading: str, options: 
     sources = joined.sources(heading)
     by_source = {sources[int(row)]: label for row, label in zip(notes.columns[_ROW], labels, strict=True)}
 
-    def alternatives() -> list[str]:
+    def other_columns() -> dict[str, list[str]]:
         taken = [heading, *joined.file_columns]
-        return possible_labels({name: joined.column(name) for name in joined.names if name not in taken})
+        return {name: joined.column(name) for name in joined.names if name not in taken}
 
     where = f"{some(part.table.path for part in joined.parts if part.table.find(heading))}: column '{heading}'"
-    refuse_free_text(list(by_source.values()), where, alternatives)
+    problem = free_text_problem(list(by_source.values()), where, other_columns)
+    if problem and notes.strict:
+        raise FeaturekitError(problem)
+    if problem:
+        warnings.warn(problem, FeaturekitWarning, stacklevel=2)
 
 
 def _blank_missing_codes(notes: Annotations, rules: MissingRules, roles: dict[str, str]) -> None:
@@ -378,8 +387,7 @@ def _map_and_select(notes: Annotations, options: Options, roles: dict[str, str],
         del notes.origins["label"]
     if notes.label_source.findings is None:
         as_classes = options.task in ("binary", "multiclass") and not options.positive
-        # A rule may name a whole list, which then stays one value.
-        semicolons = not (options.map or options.task or options.positive) and has_semicolon_lists(unmapped)
+        semicolons = not _takes_whole_labels(options) and has_semicolon_lists(unmapped)
         notes.multilabel = options.task == "multilabel" or (
             (semicolons or has_lists(unmapped)) and not as_classes and options.task != "regression"
         )
@@ -404,6 +412,12 @@ def _map_and_select(notes: Annotations, options: Options, roles: dict[str, str],
     notes.select_where(verdicts)
     if options.task != "multiclass" and not notes.multilabel:
         _read_numeric_labels(notes, options, roles, place)
+
+
+def _takes_whole_labels(options: Options) -> bool:
+    """Return True if an option is about whole labels, so that one such as `Mass;Edema` must not be split."""
+    olds = [old for old, _ in rule_sides(options.map)]
+    return any(old == OTHERS or ";" in old for old in olds) or is_nothing(options.positive or "")
 
 
 def _read_numeric_labels(notes: Annotations, options: Options, roles: dict[str, str], place: Place) -> None:
@@ -456,7 +470,7 @@ def _collapse(notes: Annotations, joined: Joined, chosen: dict[str, str], option
         for role, values in ((role, notes.columns[role]) for role in ROLES):
             stated = [values[each] for each in (row, *others)]
             if role == "label" and options.vote:
-                values[row] = _vote(notes.log, notes.ids[row], stated, task)
+                values[row] = vote(notes.log, notes.ids[row], stated, task)
             elif role == "label" and row_for_each_finding and not {"", NO_FINDING} & set(stated):
                 [values[row]] = from_lists(["|".join(stated)])
             elif (other := next((each for each in others if normalise(values[each]) != normalise(values[row])), 0)) > 0:
@@ -479,22 +493,3 @@ def _rows_by_image(ids: Sequence[str]) -> tuple[dict[str, int], dict[int, list[i
         if image and first.setdefault(image, row) != row:
             repeats[first[image]].append(row)
     return first, repeats
-
-
-def _vote(log: ChangeLog, image: str, labels: list[str], task: str) -> str:
-    """Return one label for an image that several readers labelled, and log it if they disagree."""
-    label = {"multilabel": voted, "regression": _mean}.get(task, _majority)(labels)
-    if len(set(filter(None, labels))) > 1:
-        rule = "mean" if task == "regression" else "majority"
-        log.add("vote", "", rule if label else "", [image])
-    return label
-
-
-def _mean(labels: Sequence[str]) -> str:
-    return number_text(fmean(map(float, filter(None, labels)))) if any(labels) else ""
-
-
-def _majority(labels: Sequence[str]) -> str:
-    """Return the label that more than half of the readers gave, if there is one."""
-    votes = Counter(filter(None, labels))
-    return next((label for label, count in votes.items() if count > votes.total() / 2), "")

@@ -5,8 +5,8 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from ...support.errors import FeaturekitError
-from ...support.text import label_form, shortened, some
+from ...support.text import is_placeholder, label_form, shortened, some
+from ..tables.column_detection import Columns, possible_labels
 from .selection import OTHERS, is_negative
 
 _MOST_NAMES, _MOST_TEXTS = 20, 2
@@ -27,10 +27,10 @@ def has_semicolon_lists(labels: Sequence[str]) -> bool:
     return 2 * len(counts) <= counts.total()
 
 
-def refuse_free_text(labels: Sequence[str], where: str, alternatives: Callable[[], list[str]]) -> None:
-    """Stop if, apart from one common value such as `-1` for none, most rows have a label of their own.
+def free_text_problem(labels: Sequence[str], where: str, other_columns: Callable[[], Columns]) -> str:
+    """Return a message if most rows have a label of their own, apart from a common one such as `-1`, or else a blank.
 
-    `labels` has one value for each row of the table. `alternatives` lists the other columns that could be the label.
+    `labels` has one value for each row of the table. `other_columns` gives those that could be the label instead.
     """
     counts = Counter(filter(None, labels))
     common, count = next(iter(counts.most_common(1)), ("", 0))
@@ -39,7 +39,7 @@ def refuse_free_text(labels: Sequence[str], where: str, alternatives: Callable[[
     if len(others) <= (_MOST_TEXTS if is_text else _MOST_NAMES) or 2 * len(others) <= sum(
         counts[label] for label in others
     ):
-        return
+        return ""
     remedies = []
     negative = next(filter(is_negative, counts), None)
     are_regions = all(_REGION.fullmatch(label) or is_negative(label) for label in others)
@@ -48,9 +48,21 @@ def refuse_free_text(labels: Sequence[str], where: str, alternatives: Callable[[
     elif are_regions and "" in labels:
         remedies.append(f"--map =negative --map '{OTHERS}=positive' if a blank means that there is no region")
     if not (are_regions and remedies):
-        columns = some(map(shlex.quote, map(shortened, alternatives())), 8)
-        remedies.append(f"another --label-column, such as {columns}" if columns else "another --label-column")
-    raise FeaturekitError(
+        remedies.append(_other_label(other_columns()))
+    return (
         f"{where} has {len(counts)} different values in {counts.total()} rows, such as '{shortened(others[0])}', "
         f"so they are no classes; give {', or '.join(remedies)}"
     )
+
+
+def _other_label(columns: Columns) -> str:
+    """Suggest another label column. One that has a value such as `normal` is likeliest, and then one of few values."""
+
+    def unlikeliness(name: str) -> tuple[bool, int]:
+        values = set(columns[name])
+        return not any(is_negative(value) and not is_placeholder(label_form(value)) for value in values), len(values)
+
+    names = [shlex.quote(name) for name in sorted(possible_labels(columns), key=unlikeliness)]
+    if not names:
+        return "another --label-column"
+    return f"--label-column {names[0]}" + (f" (or {some(names[1:])})" if names[1:] else "")

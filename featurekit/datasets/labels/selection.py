@@ -89,7 +89,11 @@ def other_values(values: Iterable[str], rules: Sequence[str]) -> set[str]:
         return others
     negatives = set(filter(is_negative, others))
     if not negatives:
-        raise SpecError(f"--map '{rules[0]}' would leave one class; name the other too, as in --map VALUE=negative")
+        present = some(map(shortened, sorted(others)), 3) or "none"
+        raise SpecError(
+            f"--map '{rules[0]}' would leave one class, since no label is plainly negative (the labels are {present}); "
+            "check the label column, or name the negative, as in --map VALUE=negative"
+        )
     return others - negatives
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ...support.errors import FeaturekitError
-from ...support.text import find_name, missing_among, normalise, some, squash, words
+from ...support.text import find_name, label_form, missing_among, normalise, some, squash, words
 from ..folders import SPLITS
 from .privacy import is_identifying
 
@@ -114,10 +114,14 @@ def likeliest_label(columns: Columns) -> str | None:
 
 
 def one_hot_columns(columns: Columns) -> list[str]:
-    """Return the columns of 0 and 1, if there are three or more and each row has its only 1 in one of them."""
-    names = [name for name, values in columns.items() if set(map(normalise, set(values))) <= {"0", "1"}]
-    rows = set(zip(*(columns[name] for name in names), strict=True))
-    return names if len(names) >= 3 and all(list(map(normalise, row)).count("1") == 1 for row in rows) else []
+    """Return the columns of 0 and 1, if there are three or more and each row has its only 1 in one of them.
+
+    A few rows may hold something else, such as a blank. Reading the columns deals with those.
+    """
+    forms = {name: list(map(label_form, values)) for name, values in columns.items()}
+    names = [name for name, cells in forms.items() if 2 * (cells.count("0") + cells.count("1")) > len(cells)]
+    complete = [row for row in set(zip(*map(forms.__getitem__, names), strict=True)) if set(row) <= {"0", "1"}]
+    return names if len(names) >= 3 and complete and all(row.count("1") == 1 for row in complete) else []
 
 
 def possible_labels(columns: Columns, folders: Sequence[str] | None = None) -> list[str]:

@@ -23,20 +23,21 @@ def is_imagefolder_table(table: LabelTable) -> bool:
 
 
 def without_level_endings(table: LabelTable, ids: Sequence[str], named: Sequence[str]) -> LabelTable:
-    """Drop the `_study` or `_image` that ends every id of a table, unless the files' names have it too.
+    """Drop the `_study` or `_image` that ends the ids of a table, unless the files' names have it too.
 
     The column is then headed by what its ids name, so that a table of studies joins a table of images. A heading that
     the user has `named` stays.
     """
     column = table.find("id")
     values = set(map(normalise, table.columns[column])) - {""} if column else set()
-    ending = next((end for end in _LEVEL_ENDINGS if all(value.endswith(end) for value in values)), None)
-    if not (column and values and ending):
+    counts = {ending: sum(value.endswith(ending) for value in values) for ending in _LEVEL_ENDINGS}
+    ending = max(counts, key=counts.__getitem__)
+    if not column or 2 * counts[ending] <= len(values):
         return table
     paths = [normalise(split_suffix(image)[0]).split("/") for image in ids]
     if values.intersection(chain.from_iterable(paths)):
         return table
-    bare = [value[: -len(ending)] for value in table.columns[column]]
+    bare = [value[: -len(ending)] if value.lower().endswith(ending) else value for value in table.columns[column]]
     names_files = {path[-1] for path in paths}.intersection(map(normalise, bare))
     heading = "image_id" if names_files or ending == "_image" else "StudyInstanceUID"
     if find_name(column, named) or table.find(heading):

@@ -168,7 +168,7 @@ def locate(table: LabelTable, index: FileIndex, given: str | None) -> tuple[str,
     candidates = (
         [given] if given else list(dict.fromkeys([*file_columns(table), *columns_named(_PERHAPS_FILES, table.columns)]))
     )
-    if not candidates and all(map(str.isdecimal, table.columns)):  # a table without a header
+    if not candidates and "".join(table.columns).isdecimal():  # a table without a header
         candidates = [max(table.columns, key=lambda name: len(set(chain(*index.match(table.columns[name])))))]
     if table.folder and is_imagefolder_table(table) and (own := index.contents.get(table.folder[:-1])):
         index = FileIndex(own)  # a row whose file is missing must not label another split's namesake

@@ -1,5 +1,6 @@
 """Read the tables whose cells have types, JSON Lines and Parquet, as the text that a CSV file would hold."""
 
+import io
 import json
 import math
 from collections.abc import Iterator
@@ -29,7 +30,7 @@ def cell_text(cell: object) -> str:
 def json_lines(text: str) -> _Table:
     """Read a JSON object from each line. A key that a line lacks is a blank."""
     records: dict[int, dict[str, Any]] = {}
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if not line.strip():
             continue
         try:
@@ -39,6 +40,8 @@ def json_lines(text: str) -> _Table:
         if not isinstance(records[number], dict):
             raise OSError(f"line {number} is not a JSON object")
     keys = list(dict.fromkeys(key for record in records.values() for key in record))
+    if not keys:
+        raise OSError("it has no rows")
     rows = ((number, [cell_text(record.get(key)) for key in keys]) for number, record in records.items())
     return list(map(tidy, keys)), rows
 
