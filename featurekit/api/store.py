@@ -95,7 +95,7 @@ class Store:
         name : str, default=None
             The dataset's name; by default `main`.
         labels : str, path or list of them, default=None
-            A CSV, TSV or xlsx table, or several to join.
+            A CSV, TSV, xlsx, JSON Lines or Parquet table, or several to join.
         masks : str or path, default=None
             A folder of masks, for `mask=provided`.
         mask_values : str or list, default=None

@@ -25,7 +25,7 @@ missing_option = click.option(
     "--missing", multiple=True, metavar="[COLUMN=]A,B", help="Numbers that stand for a missing value, such as 999."
 )
 label_options = common.together(
-    click.option("--labels", type=FILE, multiple=True, help="A CSV, TSV or xlsx table. Repeat it to join tables."),
+    click.option("--labels", type=FILE, multiple=True, help="A CSV, xlsx, JSONL or Parquet table. Repeat it to join."),
     click.option("--masks", type=FOLDER, help="A folder of masks, for mask=provided."),
     mask_values_option(),
     click.option("--file-column", metavar="NAME", help="The table's column of file or folder names."),
@@ -49,7 +49,9 @@ label_options = common.together(
     click.option("--label-pattern", metavar="REGEX", help="Take the class from each file name."),
     click.option("--group-pattern", metavar="REGEX", help="Take the patient from each file name."),
     click.option("--where", multiple=True, metavar="COLUMN=A,B", help="Keep only these rows."),
-    click.option("--map", multiple=True, metavar="OLD=NEW", help="Rename or merge a class. Either side may be blank."),
+    click.option(
+        "--map", multiple=True, metavar="OLD=NEW", help="Rename or merge a class. OLD may be * for all others."
+    ),
     missing_option,
 )
 reading_options = common.together(

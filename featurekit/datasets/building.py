@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from ..images.decoding import DECODER_VERSION
+from ..images.decoding import DECODER_VERSION, FORMATS
 from ..store import Archive
 from ..support.errors import FeaturekitError, FeaturekitWarning
 from ..support.hashing import bytes_key, digest
+from ..support.suffixes import skipped_formats, why_skipped
 from ..support.text import find_name, normalise, some
 from .dataset import CacheState, Dataset, Options, ReadingLog
 from .duplicates.search import SEARCH_VERSION
@@ -18,15 +19,16 @@ from .folders import list_folder, stamp
 from .grouping import link_groups, near_copies
 from .labels.annotation import Annotations, WhereResult, annotate
 from .labels.task_detection import task_of
-from .mask_files import BOTH, MASK_VERSION, mask_key, masks_among, match_masks
+from .mask_files import BOTH, MASK_VERSION, mask_advice, mask_key, masks_among, match_masks
 from .patients import identify
 from .scanning import NO_PICTURE, SURVEY_VERSION, Companion, read_each, read_headers, survey
 from .shared_ids import FOLDER, PRIVATE, described, linking_columns
 from .tables.column_detection import ROLES
 from .tables.columns import OLDEST, meaning_of, without_zeroed_ages
+from .tables.conventions import metadata_files
 from .tables.table_files import TABLE_SUFFIXES
 
-READING_VERSION = 4
+READING_VERSION = 5
 """Raise it when the same folder and tables could give other labels, patients or columns."""
 MASK_PREFIX = "mask:"
 """Marks the paths of masks among a dataset's stamps."""
@@ -44,13 +46,20 @@ class Scan:
     masks: dict[str, str]
     others: list[str]
     outputs: set[str]
+    mask_others: list[str]
+    """The files in the folder of `--masks` that are no images."""
 
     @cached_property
     def snapshot(self) -> str:
         """A hash of all that could make `build` give another dataset."""
-        tables = [stamp(table.stat()) for table in map(Path, self.options.labels) if table.is_file()]
+        paths = [*map(Path, self.options.labels), *(self.root / path for path in metadata_files(self.others))]
+        tables = [stamp(table.stat()) for table in paths if table.is_file()]
         versions = (DECODER_VERSION, SURVEY_VERSION, SEARCH_VERSION, READING_VERSION, MASK_VERSION)
         return digest(_fingerprint(self.images), _fingerprint(self.masks), tables, asdict(self.options), versions)
+
+    def annotations(self, *, strict: bool) -> Annotations:
+        """Read the labels and the other columns from the folders and the tables."""
+        return annotate(list(self.images), self.options, self.root, metadata_files(self.others), strict=strict)
 
 
 def _fingerprint(stamps: dict[str, str]) -> str:
@@ -71,9 +80,11 @@ def scan(archive: Archive, name: str, root: Path, options: Options, previous: Da
     outputs = listing.outputs - masks.keys()
     for path in outputs:
         images.pop(path, None)
+    mask_others = listing.others if options.masks else []
     if mask_root != root:
-        masks = list_folder(mask_root, skip=[root, archive.root]).images
-    return Scan(name, root, options, images, masks, listing.others, outputs)
+        mask_listing = list_folder(mask_root, skip=[root, archive.root])
+        masks, mask_others = mask_listing.images, mask_listing.others
+    return Scan(name, root, options, images, masks, listing.others, outputs, mask_others)
 
 
 def build(
@@ -92,9 +103,10 @@ def build(
     work can resume.
     """
     if not files.images:
-        raise FeaturekitError(f"{files.root} holds no PNG, JPEG, TIFF, BMP, WebP or DICOM image; check the folder")
+        advice = skipped_formats(files.others) or "check the folder"
+        raise FeaturekitError(f"{files.root} holds no {FORMATS} image; {advice}")
     snapshot = files.snapshot  # before the table is read, so that a change meanwhile is not missed
-    notes = annotate(list(files.images), files.options)
+    notes = files.annotations(strict=previous is None or previous.options != files.options)
     known = previous.cache.stamps if previous else {}
     stamps = files.images | {MASK_PREFIX + path: mark for path, mark in files.masks.items()}
     file_keys = {path: known[path][1] for path, mark in stamps.items() if path in known and known[path][0] == mark}
@@ -123,7 +135,7 @@ def build(
     keys = [readable[image] for image in notes.ids]
     mask_of = match_masks(files.images, files.masks)
     if files.options.masks and not mask_of:
-        raise FeaturekitError(f"{files.options.masks} has no mask for any image; name x.png's mask x.png or x_mask.png")
+        raise FeaturekitError(f"{files.options.masks} has no mask for any image; {mask_advice(files.mask_others)}")
     masks = [mask_of.get(image, "") for image in notes.ids]
     used = list(filter(None, dict.fromkeys(BOTH.join(masks).split(BOTH))))
     for mask, key in _read_masks(files, previous, used, file_keys, jobs, progress=progress).items():
@@ -141,7 +153,7 @@ def build(
         cache=replace(dataset.cache, snapshot=snapshot, stamps=keyed_stamps),
         masks=masks,
         mask_keys=[BOTH.join(file_keys.get(MASK_PREFIX + part, "") for part in mask.split(BOTH)) for mask in masks],
-        left_out=notes.left_out | _unused_files(files, mask_of),
+        left_out=notes.left_out | _unused_files(files, mask_of, notes.tables),
         unreadable=unreadable,
     )
 
@@ -151,7 +163,7 @@ def draft(files: Scan) -> Dataset:
 
     Its keys match no stored row, and any use of its record builds it anew.
     """
-    notes = annotate(list(files.images), files.options)
+    notes = files.annotations(strict=False)
     return _labelled(files, notes, [digest("unread", image) for image in notes.ids], [])
 
 
@@ -260,13 +272,13 @@ def _blank_unknown_ages(notes: Annotations) -> None:
         notes.columns[name] = without_zeroed_ages(ages, notes.columns["source"])
 
 
-def _unused_files(files: Scan, mask_of: dict[str, str]) -> dict[str, str]:
+def _unused_files(files: Scan, mask_of: dict[str, str], tables: list[Path]) -> dict[str, str]:
     """Return the files that are neither images, their masks nor given tables, each with the reason."""
-    unused_table = "not an image" if files.options.labels else "a table that was not given with --labels"
+    unused_table = "not an image" if tables else "a table that was not given with --labels"
     reasons = {
-        path: unused_table if TABLE_SUFFIXES & set(Path(path.lower()).suffixes) else "not an image"
-        for path in files.others
+        path: unused_table if TABLE_SUFFIXES & set(Path(path.lower()).suffixes) else why_skipped(path)
+        for path in [*files.others, *(path for path in files.mask_others if skipped_formats([path]))]
     } | dict.fromkeys(sorted(files.outputs), "an output of featurekit")
-    reasons = {path: why for path, why in reasons.items() if str(files.root / path) not in files.options.labels}
+    reasons = {path: why for path, why in reasons.items() if files.root / path not in tables}
     spare_masks = sorted(files.masks.keys() - set(BOTH.join(mask_of.values()).split(BOTH)))
     return reasons | dict.fromkeys(spare_masks, "taken for a mask, but of no one image")

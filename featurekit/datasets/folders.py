@@ -2,20 +2,23 @@
 
 import os
 import re
+import warnings
 from collections.abc import Container, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from operator import attrgetter
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
 
 from ..images.decoding import image_format, read_image, read_start
-from ..support.errors import FeaturekitError, ImageError
+from ..images.detached import HEADER_SUFFIXES, data_file
+from ..support.errors import FeaturekitError, FeaturekitWarning, ImageError
+from ..support.suffixes import IMAGE_SUFFIXES, image_suffix, not_a_folder, skipped_formats
 from ..support.text import squash
 from ..support.writing import LEDGER, outputs_in
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".tif", ".tiff", ".bmp", ".webp", ".dcm", ".dicom")
 SPLITS = {
     **dict.fromkeys(["train", "training", "trainset", "trainingset", "trainimages"], "train"),
     **dict.fromkeys(["val", "valid", "validate", "validation", "valset", "validationset", "valimages"], "val"),
@@ -36,6 +39,11 @@ class Listing:
     outputs: set[str] = field(default_factory=set)
     """The files, among both, that featurekit wrote."""
 
+    def warn_of_skipped(self, folder: Path) -> None:
+        """Name the formats that were skipped, for a command that lists no files as left out."""
+        if skipped := skipped_formats(name for name in self.others if name not in self.outputs):
+            warnings.warn(f"in {folder}, {skipped}", FeaturekitWarning, stacklevel=2)
+
 
 def stamp(status: os.stat_result) -> str:
     """Return a text that changes whenever a file does.
@@ -50,8 +58,8 @@ def split_suffix(name: str) -> tuple[str, str]:
 
     Only an image suffix counts, since ids such as DICOM UIDs are full of dots.
     """
-    stem, dot, suffix = name.rpartition(".")
-    return (stem, dot + suffix) if (dot + suffix).lower() in IMAGE_SUFFIXES else (name, "")
+    suffix = image_suffix(name)
+    return name.removesuffix(suffix), suffix
 
 
 def list_folder(root: Path, *, skip: Sequence[Path] = (), known: Container[str] = ()) -> Listing:
@@ -60,7 +68,7 @@ def list_folder(root: Path, *, skip: Sequence[Path] = (), known: Container[str] 
     A folder that can be reached in several ways is listed once, by the way with the fewest links.
     """
     if not root.is_dir():
-        raise FeaturekitError(f"{root} is not a folder; give the folder that holds the images")
+        raise FeaturekitError(not_a_folder(root))
     walk = _Walk(Path(os.path.realpath(root)), {os.path.realpath(path) for path in skip}, known)
     folders = [_Folder(str(root), str(walk.root), "")]
     rounds = 0
@@ -71,9 +79,23 @@ def list_folder(root: Path, *, skip: Sequence[Path] = (), known: Container[str] 
         folders = walk.links
         walk.links = []
         rounds += 1
+    _attach_data_files(root, walk.listing)
     if rounds > 1:
         return Listing(in_name_order(walk.listing.images), sorted(walk.listing.others), walk.listing.outputs)
     return walk.listing
+
+
+def _attach_data_files(root: Path, listing: Listing) -> None:
+    """Count the data file of a `.mhd` or `.nhdr` header in the header's stamp, and not as a file of its own."""
+    attached = set()
+    for header in [path for path in listing.images if path[-5:].lower().endswith(HEADER_SUFFIXES)]:
+        with suppress(OSError, ImageError):  # reading the image reports it
+            name, location = data_file(root / header)
+            listing.images[header] += f"+{stamp(location.stat())}"
+            attached.add((PurePosixPath(header).parent / name).as_posix())
+    for path in attached:
+        listing.images.pop(path, None)
+    listing.others = [path for path in listing.others if path not in attached]
 
 
 def in_name_order(files: Mapping[str, str]) -> dict[str, str]:

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from ..images.decoding import decode, has_no_picture, read_bytes
 from ..images.mask_regions import UnclearMaskError, binarise
+from ..images.radiograph import VolumeError
 from ..migrations.mask_keys import selection_key, unusable_key
 from ..support.errors import FeaturekitError, ImageError
 from ..support.hashing import bytes_key
+from ..support.suffixes import skipped_formats
 from ..support.text import normalise
 from .folders import is_image_folder, is_mask_folder, list_folder, meaningful_folders, split_suffix
 
@@ -28,7 +30,7 @@ def _stem(path: str) -> str:
 
 def _may_name_a_mask(text: str) -> bool:
     """Return False if a path cannot name a mask. This quick test rules out most paths."""
-    return not text.isascii() or "mask" in text.lower()
+    return not text.isascii() or "mask" in (lower := text.lower()) or ".seg." in lower
 
 
 def masks_among(paths: Collection[str]) -> list[str]:
@@ -39,6 +41,8 @@ def is_mask(path: str) -> bool:
     """Return True for a relative path in a masks folder, or named like `x_mask.png`."""
     if not _may_name_a_mask(path):
         return False
+    if split_suffix(path)[1].lower().startswith(".seg."):  # a segmentation from 3D Slicer
+        return True
     innermost = next((name for name in path.split("/")[-2::-1] if is_image_folder(name) or is_mask_folder(name)), "")
     return bool(_MASK_ENDING.search(_stem(path))) or is_mask_folder(innermost)
 
@@ -48,9 +52,10 @@ def list_radiographs(folder: Path, skip: Sequence[Path] = ()) -> list[str]:
     listing = list_folder(folder, skip=skip)
     names = [name for name in listing.images if not is_mask(name) and name not in listing.outputs]
     names = [name for name in names if not has_no_picture(folder / name)]
-    if names:
-        return names
-    raise FeaturekitError(f"{folder} holds no image; check the folder")
+    if not names:
+        raise FeaturekitError(f"{folder} holds no image; {skipped_formats(listing.others) or 'check the folder'}")
+    listing.warn_of_skipped(folder)
+    return names
 
 
 def match_masks(images: Iterable[str], masks: Iterable[str]) -> dict[str, str]:
@@ -102,11 +107,19 @@ def _place(path: str) -> list[str]:
 def pair_masks(images: Path, masks: Path) -> list[tuple[Path, list[Path]]]:
     """Return the files of the images in one folder that have a mask in the other."""
     radiographs = list_radiographs(images)
-    candidates = [path for path in list_folder(masks).images if masks != images or is_mask(path)]
+    listing = list_folder(masks)
+    candidates = [path for path in listing.images if masks != images or is_mask(path)]
     matched = match_masks(radiographs, candidates)
     if not matched:
-        raise FeaturekitError(f"no image in {images} has a mask in {masks}; name x.png's mask x.png or x_mask.png")
+        raise FeaturekitError(f"no image in {images} has a mask in {masks}; {mask_advice(listing.others)}")
+    if masks != images:
+        listing.warn_of_skipped(masks)
     return [(images / image, mask_files(masks, mask)) for image, mask in sorted(matched.items())]
+
+
+def mask_advice(others: Iterable[str]) -> str:
+    """Say what to do when no mask fits any image. `others` are the files in the masks' folder that are no images."""
+    return skipped_formats(others) or "name x.png's mask x.png or x_mask.png"
 
 
 def mask_key(root: Path, values: str, name: str) -> tuple[str, str]:
@@ -124,6 +137,6 @@ def mask_key(root: Path, values: str, name: str) -> tuple[str, str]:
         decoded = decode(data)
         mask = binarise(decoded.pixels, values)
     except ImageError as error:  # extraction reports it for the image
-        problem = f"{path}: {error}" if isinstance(error, UnclearMaskError) else ""
+        problem = f"{path}: {error}" if isinstance(error, UnclearMaskError | VolumeError) else ""
         return unusable_key(file_hash), problem
     return selection_key(file_hash, decoded, mask), ""

@@ -15,6 +15,7 @@ from typing import Any
 
 from ..store import HOME, Archive, StoreError
 from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, unknown
+from ..support.suffixes import not_a_folder
 from ..support.text import some
 from .building import Scan, build, scan
 from .dataset import MAIN, Dataset, Options
@@ -240,7 +241,7 @@ def add(
     """
     root = folder.expanduser().resolve()
     if not root.is_dir():
-        raise FeaturekitError(f"{folder} is not a folder; give the folder that holds the images")
+        raise FeaturekitError(not_a_folder(folder))
 
     def dataset_to_update(name: str) -> Dataset | None:
         dataset = recorded(archive, name, warn=not replacing)

@@ -10,9 +10,10 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from ..images.decoding import image_hash
 from ..migrations.content_keys import revised_key, same_file
 from ..store import Archive, carried, possible_homes
-from ..support.hashing import file_key
+from ..support.errors import ImageError
 from .building import MASK_PREFIX, Scan
 from .dataset import Dataset, Options
 from .folders import in_name_order, is_broken_link, list_folder
@@ -93,10 +94,10 @@ def _came_along(archive: Archive, dataset: Dataset, root: Path) -> bool:
     """Return True if `root` holds some of the dataset's images, even under other names."""
     if _share_present(dataset, root):
         return True
-    with suppress(OSError):
+    with suppress(OSError, ImageError):
         names = list(list_folder(root).images) if _may_search(archive, root) else []
         keys = set(map(revised_key, dataset.keys))
-        return any(revised_key(file_key(root / names[row])) in keys for row in _sample(names))
+        return any(revised_key(image_hash(root / names[row])) in keys for row in _sample(names))
     return False
 
 
@@ -110,8 +111,8 @@ def _share_present(dataset: Dataset, root: Path) -> float:
     rows = _sample(dataset.ids)
     present = 0
     for row in rows:
-        with suppress(OSError):
-            present += same_file(dataset.keys[row], file_key(root / dataset.ids[row]))
+        with suppress(ImageError):
+            present += same_file(dataset.keys[row], image_hash(root / dataset.ids[row]))
     return present / len(rows)
 
 

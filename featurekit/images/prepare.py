@@ -10,7 +10,7 @@ import numpy as np
 from ..plugin import Contrast
 from ..support.arrays import Array, Image, Mask
 from ..support.errors import ImageError
-from .radiograph import limits_of
+from .radiograph import indexed_of, limits_of
 
 Size: TypeAlias = int | Callable[[Array], Array]
 """The side of a square to resize to by area (0 keeps the image's size), or a function that resizes float32 levels."""
@@ -57,22 +57,33 @@ def prepare_levels(pixels: Array, size: Size, contrast: Contrast = "minmax") -> 
 def _stretched(pixels: Array, size: Size, contrast: Contrast, *, colour: bool) -> tuple[Array, float]:
     """Return resized float32 levels in which 0 is black, and the level that is white, or 0 for a flat image."""
     limits = limits_of(pixels) if contrast == "none" else None
-    if not colour:
-        pixels = to_grey(pixels)
-    elif pixels.ndim == 2:
-        pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
-    # Dividing by the range first gives exactly the same numbers for any exact rescaling of the levels.
-    black, white = limits or _range(pixels)
-    levels: Array = np.array(pixels, np.float32)
-    if black:  # it is usually 0, which saves a pass over a large image
-        levels -= black
-    levels /= (white - black) or 1
-    levels = _resized(levels, size)
+    indexed = indexed_of(pixels)
+    if indexed and not callable(size) and indexed.can_shrink(size):
+        levels = indexed.shrunk(size, lambda table: _normalised(table, *(limits or _range(indexed.used))))
+        levels = _with_channels(levels, colour=colour)
+    else:
+        pixels = _with_channels(pixels, colour=colour)
+        levels = _resized(_normalised(pixels, *(limits or _range(pixels))), size)
     low, high = (0.0, 1.0) if limits else _range(levels)
     if high - low < _FLAT:
         return levels, 0.0
     levels -= low
     return levels, high - low
+
+
+def _with_channels(pixels: Array, *, colour: bool) -> Array:
+    if not colour:
+        return to_grey(pixels)
+    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels
+
+
+def _normalised(pixels: Array, black: float, white: float) -> Array:
+    """Return float32 levels from 0 to 1. Doing this first gives the same numbers for any exact rescaling of levels."""
+    levels: Array = np.array(pixels, np.float32)
+    if black:  # it is usually 0, which saves a pass over a large image
+        levels -= black
+    levels /= (white - black) or 1
+    return levels
 
 
 def _resized(levels: Array, size: Size) -> Array:

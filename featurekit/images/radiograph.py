@@ -14,6 +14,7 @@ import numpy as np
 from ..plugin import Levels
 from ..support.arrays import Array
 from ..support.errors import ImageError
+from .indexed import Indexed
 from .transparency import alpha_channel, has_alpha
 
 Spacing: TypeAlias = tuple[float, float]
@@ -25,6 +26,10 @@ MAX_PIXELS = 100_000_000
 _ROUNDING = 0.01
 _FRAMES = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
 _FILL, _END = 0xFF, b"\xff\xd9"
+
+
+class VolumeError(ImageError):
+    """A file holds a volume, and not one picture."""
 
 
 class Scale(NamedTuple):
@@ -96,6 +101,7 @@ class _Described(np.ndarray[Any, Any]):
     scale: Scale | None = None
     own_levels: Callable[[], Array] | None = None
     alpha: Callable[[], Array] | None = None
+    indexed: Indexed | None = None
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: Any = None, /) -> Any:
         return np.asarray(array)[()] if return_scalar else np.asarray(array)
@@ -129,6 +135,12 @@ def scale_of(pixels: Array) -> Scale:
 def alpha_of(pixels: Array) -> Array | None:
     """Return each pixel's opacity, or `None` if the image has no transparency."""
     return pixels.alpha() if isinstance(pixels, _Described) and pixels.alpha else None
+
+
+def indexed_of(pixels: Array) -> Indexed | None:
+    """Return the pixels as stored words and a table of their levels, if the decoder has them in that form."""
+    indexed = pixels.indexed if isinstance(pixels, _Described) else None
+    return indexed if indexed and indexed.describes(pixels) else None
 
 
 def own_levels(pixels: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..images.prepare import to_grey
-from ..images.radiograph import Decoded, stated_limits
+from ..images.radiograph import Decoded, indexed_of, stated_limits
 from ..support.arrays import Array
 from .content_keys import revised_key
 
@@ -33,7 +33,8 @@ def _had_other_depth(pixels: Array) -> bool:
     if pixels.dtype == np.uint8:
         return getattr(pixels, "limits", None) not in (None, (0, 255))
     limits = stated_limits(pixels) or (0, 1)
-    brightest = to_grey(pixels).max()
+    indexed = indexed_of(pixels)
+    brightest = (indexed.used if indexed else to_grey(pixels)).max()
     return limits != next(((0, 2**bits - 1) for bits in _USUAL_DEPTHS if brightest < 2**bits), None)
 
 

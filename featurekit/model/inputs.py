@@ -63,7 +63,9 @@ def gather(images: Any, masks: Any = None, skip: Sequence[Path] = (), mask_value
 def _in_folder(sources: Sequence[InputImage], folder: Path) -> list[list[Path] | None]:
     """Return each image's mask files from a folder, or `None` where it has none."""
     images = {source.image.resolve() for source in sources if isinstance(source.image, Path)}
-    candidates = [name for name in list_folder(folder).images if (folder / name).resolve() not in images]
+    listing = list_folder(folder)
+    listing.warn_of_skipped(folder)
+    candidates = [name for name in listing.images if (folder / name).resolve() not in images]
     names = [source.name for source in sources]
     matched = match_masks(names, candidates)
     repeated = {name for name, count in Counter(names).items() if count > 1}  # one mask cannot serve both

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...datasets import records
 from ...datasets.dataset import MAIN, Dataset
-from ...datasets.labels.selection import AbsentValueError
+from ...datasets.labels.selection import OTHERS, AbsentValueError
 from ...features.catalogue import CELLS
 from ...learning.tasks import BINARY
 from ...store import Archive, Shelf, StoreError
@@ -99,7 +99,9 @@ def _folder_cohort(
         of_tables = [key for key in options if key.endswith("_column") or key in ("encoding", "vote")]
         options = {key: value for key, value in options.items() if key not in of_tables}
     options |= {"name": name, "labels": request.tables, "where": request.conditions}
-    optional = [*map_rules(reading.get("map")), *request.shared_rules]
+    # `*` would merge the classes that only the cohort has.
+    inherited = [rule for rule in map_rules(reading.get("map")) if left_side(rule) != OTHERS]
+    optional = [*inherited, *request.shared_rules]
     previous = records.recorded(archive, name)
     kept: dict[str, Any] = {}
     if previous and Path(previous.root) == request.folder and not options.get("replace"):

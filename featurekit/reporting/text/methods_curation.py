@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ...datasets.dataset import Dataset
 from ...datasets.labels.annotation import NOT_SELECTED
 from ...datasets.labels.curation import Change
+from ...datasets.labels.selection import OTHERS
 from ...support.display import counted
 from ..presenters import terms_for
 from .wording import listed
@@ -43,6 +44,8 @@ def _relabelling(change: Change) -> str:
     if change.kind == "vote":
         outcome = f"given the readers' {new}" if new else "left unlabelled for lack of a majority"
         return f"{images} on which the readers disagreed {were} {outcome}"
+    if old == OTHERS:
+        return f"the various labels of {images} were {f'merged into {new!r}' if new else 'ignored'}"
     if change.kind == "cell":
         entry = f"the entry '{old}'" if old else "a blank entry"
         return f"{entry} for a finding was read as {_CELL_MEANINGS.get(new, repr(new))} in {images}"
