@@ -39,7 +39,7 @@ from .pooling import POOLINGS
 Infer: TypeAlias = Callable[[Array], Iterable[Any]]
 """From `(batch, size, size)` images to a result for each."""
 
-Pool: TypeAlias = Literal["none", "lungs", "relative"]
+Pool: TypeAlias = Literal["none", "lungs", "relative", "whole"]
 
 MIN_SIZE = 32
 _MEMORY_MESSAGES = (
@@ -144,10 +144,13 @@ class PoolingNetwork(Network):
     """A network with maps or tokens. With `pool=`, its model gives each layer's `(rows, columns, width)` maps."""
 
     pool: Pool = added_key("none", kw_only=True)
-    """`lungs`: the mean and deviation in the lungs. `relative`: each lung's mean is against its surroundings."""
+    """`lungs`: the mean and deviation in the lungs. `relative`: each lung's mean is against its surroundings.
+
+    `whole`: the mean and deviation over the whole image.
+    """
 
     def mask_name(self) -> str | None:
-        return self.mask or ("lungs" if self.pools else None)
+        return self.mask or ("lungs" if self.pools and self.pool != "whole" else None)
 
     @property
     def pools(self) -> bool:
@@ -183,6 +186,7 @@ class PoolingNetwork(Network):
 
     def _pooling_of(self, maps: str) -> str:
         region = "the segmented lungs" if self.mask is None and self.region == "inside" else "the measured region"
+        region = region if self.mask_name() else "the whole image"
         return POOLINGS[self.pool].description.format(region=region, maps=maps)
 
 

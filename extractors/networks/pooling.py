@@ -137,4 +137,4 @@ class _Relative(Pooling):
         return float(np.sqrt(np.square(part).sum())) or 1
 
 
-POOLINGS = {"lungs": Pooling(), "relative": _Relative()}
+POOLINGS = {"lungs": Pooling(), "relative": _Relative(), "whole": Pooling()}

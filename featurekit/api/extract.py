@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..datasets import records
+from ..datasets.checking import looks_like_chests
 from ..datasets.dataset import Dataset
 from ..datasets.scanning import Companion
 from ..features.extraction import engine
@@ -12,10 +13,13 @@ from ..features.opening import PathLike, as_list, uses_store
 from ..features.spec import parse_all
 from ..images.augment import require_augmentations
 from ..support.cluster import cluster
-from ..support.display import by_reason
-from ..support.errors import FeaturekitWarning, require
+from ..support.display import by_reason, counted
+from ..support.errors import FeaturekitError, FeaturekitWarning, require
 from ..support.runtime import Device, require_device
 from .store import Store, with_companion
+
+GENERAL_EXTRACTOR = "dinov2:pool=whole,layers=6"
+"""What `run` extracts from a general dataset. docs/image-check.md has the experiment that chose it."""
 
 
 @uses_store
@@ -105,24 +109,42 @@ def add_and_extract(
     augment: int = 0,
     scheduler: str | None = None,
     check: engine.Check | None = None,
+    by_default: bool = False,
 ) -> tuple[Sequence[Dataset], engine.Extraction]:
     """Extract from the datasets that `adding` adds or brings up to date. A new file is read once for both.
 
     `check` raises if the first dataset is of no use. Whatever names and tables show is found before the extraction.
+    With `by_default`, the user did not choose the extractors, and a general dataset gets `GENERAL_EXTRACTOR` instead.
     """
-    chosen = parse_all(as_list(extractors), **({"mask": str(mask)} if mask else {}))
+    keys = {"mask": str(mask)} if mask else {}
+    chosen = parse_all(as_list(extractors), **keys)
     require(bool(chosen), "no extractor is named; give one, such as lbp, or a group: textures, keypoints or all")
     require_augmentations(augment)
     if scheduler is None:
         require_device(device)
-    with engine.Engine(store.archive, chosen, augment=augment, jobs=jobs, device=device, progress=progress) as work:
-        datasets = adding(None) if scheduler else work.add(adding, check)
+    how: dict[str, Any] = {"augment": augment, "jobs": jobs, "device": device, "progress": progress}
+    with engine.Engine(store.archive, chosen, **how) as work:
+        datasets = adding(None) if scheduler else work.add(adding, check, looks_like_chests if by_default else None)
         if check:
-            check(datasets[0])
+            _require_usable(datasets[0], check)
         with cluster(scheduler):
-            result = work.finish(datasets)
+            if by_default and datasets[0].is_general:
+                result = engine.extract(store.archive, datasets, parse_all([GENERAL_EXTRACTOR], **keys), **how)
+            else:
+                result = work.finish(datasets)
     problems = {"Unreadable": result.unreadable, "With a doubtful mask": result.doubtful_masks}
     for what, reasons in (problems | {f"Failed in {each.spec}": each.failed for each in result.sets}).items():
         for line in by_reason(what, reasons):
             warnings.warn(line, FeaturekitWarning, stacklevel=4)
     return datasets, result
+
+
+def _require_usable(dataset: Dataset, check: engine.Check) -> None:
+    """Call `check`. Its error also tells of any pictures that the image check left out, which may be the cause."""
+    try:
+        check(dataset)
+    except FeaturekitError as error:
+        if dataset.excluded:
+            pictures = counted(len(dataset.excluded), "picture")
+            error.args = (f"{error}; the image check left out {pictures} of no frontal chest, which --as-is keeps",)
+        raise

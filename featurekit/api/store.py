@@ -80,6 +80,7 @@ class Store:
         missing: str | Sequence[str] | None = None,
         task: str | None = None,
         positive: str | int | None = None,
+        as_is: bool | None = None,
         replace: bool = False,
         jobs: int | None = None,
         progress: bool = True,
@@ -129,6 +130,8 @@ class Store:
             What is to be predicted; by default it is worked out from the labels.
         positive : str or int, default=None
             The positive class, which makes the task binary: among more than two, it is set against the rest.
+        as_is : bool, default=None
+            Turn the image check off, so that no image is turned, inverted or left out for what it shows.
         replace : bool, default=False
             Start the dataset afresh, from this folder and these options.
         jobs : int, default=None
@@ -173,6 +176,7 @@ class Store:
             "where": as_list(where),
             "map": as_list(map),
             "missing": as_list(missing),
+            "as_is": as_is,
         }
         given = {option: value for option, value in given.items() if value or value is False}
         given |= task_options(task, None if positive is None else str(positive))

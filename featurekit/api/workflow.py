@@ -26,6 +26,7 @@ from ..learning.estimators import choose
 from ..model import Model, load_model
 from ..model.calibrating import calibrated
 from ..model.fitting import fit_row
+from ..model.model import record_of
 from ..reporting.study import load_study
 from ..reporting.text.verdict import in_brief
 from ..support.arguments import checked
@@ -218,6 +219,7 @@ def run(
         mask=mask,
         device=device,
         check=check,
+        by_default=not as_list(extractors),
         **shared,
     )
     specs = []
@@ -345,6 +347,8 @@ def calibrate(
     21
     """
     model = model if isinstance(model, Model) else load_model(model)
+    if reading.get("as_is") is None:  # the folder is read as the training images were
+        reading["as_is"] = not record_of(model).is_for_chests
     with tempfile.TemporaryDirectory(prefix="featurekit-") as scratch:
         store = Store(scratch)
         dataset = store.add(folder, **reading, jobs=jobs, progress=progress)

@@ -16,6 +16,7 @@ from .baseline_scoring import BaselineScorer, training_sample
 from .check_results import Audit, CheckResult, gravest_first
 from .external_cohorts import audit_cohorts
 from .image_baselines import check_image_baselines
+from .picture_checks import picture_results
 from .source_checks import own_sources
 
 
@@ -53,7 +54,7 @@ def run_audit(
         metric_name = scorer.metric_name
         if cohort_names:
             cohorts = audit_cohorts(scorer, all_audited, findings, skipped_in_cohorts)
-    findings += duplicate_checks.within(audited)
+    findings += [*picture_results(audited), *duplicate_checks.within(audited)]
     for other in others:
         findings += duplicate_checks.between(archive, audited, _posed_if_possible(question, other), jobs)
     return Audit(audited.name, len(audited), gravest_first(findings), scheme, question, metric_name, skipped, cohorts)

@@ -63,7 +63,7 @@ def within(dataset: Dataset) -> Iterator[CheckResult]:
             "problem",
             "Near copies link much of the dataset into one group",
             text,
-            "Look at these images. Remove the duplicates, and any blends or video frames that join different chests.",
+            "Look at these images. Remove the duplicates, and any blends or video frames that join different patients.",
             files=[dataset.ids[row] for row in oversized_group_rows(dataset)],
         )
     yield from _conflicts(exact + near, dataset, dataset)

@@ -17,6 +17,7 @@ from . import duplicate_checks, metadata_baselines
 from .baseline_scoring import BaselineScorer, training_sample
 from .check_results import NOT_CHECKED, Audit, CheckResult, gravest_first
 from .image_baselines import check_image_baselines
+from .picture_checks import other_kind, picture_results
 from .source_checks import own_sources
 from .transferred_baselines import transferred_baselines
 
@@ -48,6 +49,7 @@ def audit_cohorts(
     audits = []
     for number, (cohort, skipped) in enumerate(zip(posed, skips, strict=True)):
         checks = [*_shortcuts_within(scorer, plan, cohort, cohorts[number], skipped), *_copies_within(cohort)]
+        checks += [*picture_results(cohort), *other_kind(dataset, cohort)]
         for earlier in posed[:number]:
             checks += _overlap(archive, cohort, earlier, scorer.jobs)
         images = len(plan.rows(cohort.name))

@@ -31,10 +31,8 @@ _SEGMENTER = "lungs"
 _SVM = ESTIMATORS["svm-rbf"]
 _SVM_AND_TREE = [_SVM, TREE]  # the tree picks out one small mark, which a kernel averages away
 _SHORTCUT = "Marks, framing, exposure or build go with the label, and a model can score by that alone."
-_REMEDY = (
-    "Report this score beside the headline: only what a model gains over it can be put down to disease. "
-    "Extract with `--mask lungs`, and test on an outside cohort."
-)
+_COMPARE = "Report this score beside the headline: only what a model gains over it can be put down to disease."
+_REMEDY = f"{_COMPARE} Extract with `--mask lungs`, and test on an outside cohort."
 _BORDER = BaselineWording(
     "border", "The image border", "The rim of the image alone, with its corners,", _SHORTCUT, _REMEDY
 )
@@ -58,6 +56,10 @@ _THUMBNAIL = BaselineWording(
     at_worst="caution",
 )
 _WORDINGS = {wording.kind: wording for wording in (_BORDER, _OUTSIDE, _SHAPE, _THUMBNAIL)}
+_GENERAL_BORDER = _BORDER._replace(
+    meaning="Marks, framing or exposure may go with the label, unless the anatomy itself reaches the border.",
+    advice=f"{_COMPARE} Test on an outside cohort.",
+)
 VERSION = 1
 """Part of each baseline's cache key. Raise it when what a baseline sees changes."""
 _CELL = SIDE // 16
@@ -68,6 +70,9 @@ _MARGIN = np.ones((5, 5), np.uint8)
 def check_image_baselines(scorer: BaselineScorer) -> Iterator[CheckResult]:
     """Score the border, the area outside the lungs, their outline and a thumbnail."""
     plan = scorer.plan
+    if scorer.dataset.is_general:
+        yield from _check_general_baselines(scorer)
+        return
     lungs = _lung_coverage(scorer, plan, scorer.dataset)
     unread = [file for file, key in zip(plan.table["id"], plan.table["key"], strict=True) if key not in lungs]
     if unread:
@@ -91,11 +96,20 @@ def check_image_baselines(scorer: BaselineScorer) -> Iterator[CheckResult]:
     yield _thumbnail(thumbnail, list(checks.values()))
 
 
+def _check_general_baselines(scorer: BaselineScorer) -> Iterator[CheckResult]:
+    """Score the border and a thumbnail, which are the baselines that need no anatomy."""
+    wordings = _WORDINGS | {_BORDER.kind: _GENERAL_BORDER}
+    for baseline in _baselines(scorer.archive, scorer.plan, {}):
+        yield scorer.judge(wordings[baseline.kind], scorer.score(baseline.block, baseline.estimators))
+
+
 def picture_baselines(scorer: BaselineScorer, plan: Plan, datasets: Sequence[Dataset]) -> list[Baseline]:
     """Return the baselines that see only the border, the area outside the lungs, their outline or a thumbnail.
 
     They are not yet scored. `datasets` are those whose images the plan holds, which are needed for their lung masks.
     """
+    if any(dataset.is_general for dataset in datasets):
+        return _baselines(scorer.archive, plan, {})
     lungs = {key: mask for dataset in datasets for key, mask in _lung_coverage(scorer, plan, dataset).items()}
     return _baselines(scorer.archive, plan, lungs)
 

@@ -51,6 +51,7 @@ label_options = common.together(
     click.option("--where", multiple=True, metavar="COLUMN=A,B", help="Keep only these rows."),
     click.option("--map", multiple=True, metavar="OLD=NEW", help="Rename or merge a class. Either side may be blank."),
     missing_option,
+    click.option("--as-is/--check", default=None, help="Do not turn, invert or exclude any image.  [default: check]"),
 )
 reading_options = common.together(
     label_options,
@@ -83,6 +84,7 @@ def describe(summary: dict[str, Any]) -> str:
     labelled = summary["unlabelled"] < summary["images"]
     facts = {
         "files": summary["origins"].get("file"),
+        "pictures": summary["general"] and "mostly not frontal chests: this is a general dataset, left as it is",
         **(_labels(summary, origin("label")) if labelled else {"classes": f"none: {remedy}"}),
         "splits": summary["splits"] and counts_text(summary["splits"]) + origin("split"),
         "patients": f"{summary['patients']}{origin('patient')}{unknown}"
@@ -92,7 +94,7 @@ def describe(summary: dict[str, Any]) -> str:
         "copies": f"{summary['exact_copies']} exact, {summary['near_copies']} near pairs",
         "groups": f"{summary['groups']}, which no split will divide{linked}",
         "masks": summary["masks"],
-        "lateral": _laterals(summary["laterals"]),
+        "lateral": _laterals(summary["laterals"], general=summary["general"]),
         "codes": _suspected_codes(summary["suspected_codes"]),
         "dropped": summary["dropped_columns"] and f"{', '.join(summary['dropped_columns'])} (these identify people)",
     }
@@ -104,7 +106,15 @@ def describe(summary: dict[str, Any]) -> str:
     if rows:
         lines.append(f"Rows without a file ({len(rows)}): {some(rows)}")
     problems = by_reason("Left out", summary["left_out"]) + by_reason("Unreadable", summary["unreadable"])
-    return "\n".join([*map(printable, lines), *problems])
+    return "\n".join([*map(printable, lines), *problems, *_image_check(summary)])
+
+
+def _image_check(summary: dict[str, Any]) -> list[str]:
+    """Return the lines about the images that were corrected or kept with a doubt, and how to turn the check off."""
+    lines = by_reason("Corrected", summary["corrected"]) + by_reason("Kept", summary["doubtful_images"])
+    if summary["corrected"] or (summary["pictures"].keys() - {"frontal"} and not summary["general"]):
+        lines.append("To take every image as it is, give --as-is.")
+    return lines
 
 
 def _labels(summary: dict[str, Any], origin: str) -> dict[str, str]:
@@ -159,9 +169,10 @@ def _suspected_codes(columns: dict[str, list[float]]) -> str:
     return f"some numbers are far from the rest of their column; if they mean missing, give {flags}"
 
 
-def _laterals(laterals: dict[str, Any]) -> str:
+def _laterals(laterals: dict[str, Any], *, general: bool) -> str:
     if not laterals:
         return ""
     flags = " ".join(f"--where {shlex.quote(condition)}" for condition in laterals["where"])
     remedy = f": leave them out with {flags}" if flags else ""
-    return f"{laterals['images']}, which the lung masks cannot handle{remedy}"
+    problem = ", by their recorded view" if general else ", which the lung masks cannot handle"
+    return f"{laterals['images']}{problem}{remedy}"

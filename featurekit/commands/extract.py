@@ -7,7 +7,7 @@ import click
 
 import featurekit as fk
 
-from ..support.display import by_reason, table
+from ..support.display import by_reason, counted, table
 from . import add, common
 from .common import FOLDER, NEW_FOLDER, emit, exit_partial
 
@@ -34,9 +34,23 @@ mask_option = click.option(
 def extract(*, folder: Path | None, extractors: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Compute the features that the store lacks. A FOLDER is added first."""
     result = fk.extract(folder, extractors, **options)
-    added = [add.describe(result.datasets[0])] if folder else []
+    added = [add.describe(result.datasets[0])] if folder else _checked(result.datasets)
     emit(result.to_dict(), "\n\n".join([*added, describe(result)]), as_json=as_json)
     exit_partial(complete=result.complete, nothing_done=not any(each.computed or each.cached for each in result.sets))
+
+
+def _checked(summaries: list[dict[str, Any]]) -> list[str]:
+    """Say for each dataset whether the image check changed it, which it may have done just now."""
+    lines = []
+    for summary in summaries:
+        corrected = len(summary["corrected"])
+        excluded = sum(summary["pictures"].values()) - summary["images"] if summary["pictures"] else 0
+        if corrected or excluded:
+            lines.append(
+                f"In '{summary['name']}', the image check corrected {counted(corrected, 'image')} and left out "
+                f"{excluded}. `featurekit add` lists them."
+            )
+    return lines
 
 
 def describe(result: "Extraction") -> str:

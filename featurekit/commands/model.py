@@ -61,6 +61,7 @@ def _save(model: "Model", output: Path, *, overwrite: bool, as_json: bool) -> No
 @click.option("--masks", type=FOLDER, help="The images' own masks, for a model with mask=provided.")
 @_table_option
 @mask_values_option(help="The levels or R/G/B colours that count in a mask.  [default: the model's]")
+@click.option("--as-is", is_flag=True, help="Do not turn, invert or refuse any image.")
 @common.overwrite_option
 @common.device_option
 @common.jobs_option
@@ -79,7 +80,8 @@ def predict(*, model: Path, images: tuple[Path, ...], output: Path | None, as_js
     click.echo(loaded.verdict, err=True)
     failed = {row["id"]: row["note"] for row in rows if row["predicted"] is None}
     unusual = [row["id"] for row in rows if row["unusual"]]
-    for line in by_reason("Failed", failed):
+    notes = {row["id"]: row["note"] for row in rows if row["id"] not in failed}
+    for line in by_reason("Failed", failed) + by_reason("Noted", notes):
         click.echo(line, err=True)
     if unusual:
         click.echo(printable(f"Unlike the training images ({len(unusual)} of {len(rows)}): {some(unusual)}"), err=True)

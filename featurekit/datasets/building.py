@@ -8,10 +8,12 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from ..images.decoding import DECODER_VERSION
+from ..images.image_check import CHECK_VERSION
 from ..store import Archive
 from ..support.errors import FeaturekitError, FeaturekitWarning
 from ..support.hashing import bytes_key, digest
 from ..support.text import find_name, normalise, some
+from .checking import check_pictures, known_kinds, read_pictures
 from .dataset import CacheState, Dataset, Options, ReadingLog
 from .duplicates.search import SEARCH_VERSION
 from .folders import list_folder, stamp
@@ -20,11 +22,12 @@ from .labels.annotation import Annotations, WhereResult, annotate
 from .labels.task_detection import task_of
 from .mask_files import BOTH, MASK_VERSION, mask_key, masks_among, match_masks
 from .patients import identify
-from .scanning import NO_PICTURE, SURVEY_VERSION, Companion, read_each, read_headers, survey
+from .scanning import BLANK, NO_PICTURE, SURVEY_VERSION, Companion, read_each, read_headers, survey
 from .shared_ids import FOLDER, PRIVATE, described, linking_columns
 from .tables.column_detection import ROLES
 from .tables.columns import OLDEST, meaning_of, without_zeroed_ages
 from .tables.table_files import TABLE_SUFFIXES
+from .unnamed_masks import find_masks, match_unnamed_masks, require_few_strays
 
 READING_VERSION = 4
 """Raise it when the same folder and tables could give other labels, patients or columns."""
@@ -49,7 +52,7 @@ class Scan:
     def snapshot(self) -> str:
         """A hash of all that could make `build` give another dataset."""
         tables = [stamp(table.stat()) for table in map(Path, self.options.labels) if table.is_file()]
-        versions = (DECODER_VERSION, SURVEY_VERSION, SEARCH_VERSION, READING_VERSION, MASK_VERSION)
+        versions = (DECODER_VERSION, SURVEY_VERSION, SEARCH_VERSION, READING_VERSION, MASK_VERSION, CHECK_VERSION)
         return digest(_fingerprint(self.images), _fingerprint(self.masks), tables, asdict(self.options), versions)
 
 
@@ -97,31 +100,40 @@ def build(
     notes = annotate(list(files.images), files.options)
     known = previous.cache.stamps if previous else {}
     stamps = files.images | {MASK_PREFIX + path: mark for path, mark in files.masks.items()}
-    file_keys = {path: known[path][1] for path, mark in stamps.items() if path in known and known[path][0] == mark}
+    file_keys = _unchanged_keys(stamps, known)
 
     archive.create()
     # A condition on the headers may leave most files out, so no work is spent on them before it is applied.
     if companion is not None and (notes.pending or not companion.joins(lambda: draft(files))):
         companion = None
+    kinds = known_kinds(files.options, previous)
     try:
         readable, unreadable = survey(
-            archive, files.root, notes.ids, file_keys, jobs, progress=progress, companion=companion
+            archive, files.root, notes.ids, file_keys, jobs, kinds=kinds, progress=progress, companion=companion
         )
     except BaseException:
         if companion is not None and previous is None:
             keep(draft(files))
         raise
     file_keys |= readable
+    mask_of = match_masks(files.images, files.masks)
+    pictures = {} if files.options.as_is else read_pictures(archive, readable, jobs)
+    unnamed = find_masks(pictures, [image for image, why in unreadable.items() if why == BLANK])
+    if unnamed and Path(files.options.masks or files.root) == files.root:
+        files, mask_of = _with_unnamed_masks(files, unnamed, mask_of)
+        stamps |= {MASK_PREFIX + path: mark for path, mark in files.masks.items()}
+        file_keys |= _unchanged_keys(stamps, known)
+        notes = annotate(list(files.images), files.options)  # their folders are no classes
+        unreadable = {image: why for image, why in unreadable.items() if image in files.images}
     notes.left_out |= {image: why for image, why in unreadable.items() if why in NO_PICTURE}
     unreadable = {image: why for image, why in unreadable.items() if why not in NO_PICTURE}
     notes.keep([row for row, image in enumerate(notes.ids) if image in readable])
     _add_headers(notes, read_headers(archive, [readable[image] for image in notes.ids]))
+    keys, picture_log = check_pictures(archive, notes, readable, pictures)
     if not notes.ids:
         reasons = [f"{image}: {why}" for image, why in (unreadable or notes.left_out).items()]
         raise FeaturekitError(f"no image of {files.root} can be used ({some(reasons, 2)})")
 
-    keys = [readable[image] for image in notes.ids]
-    mask_of = match_masks(files.images, files.masks)
     if files.options.masks and not mask_of:
         raise FeaturekitError(f"{files.options.masks} has no mask for any image; name x.png's mask x.png or x_mask.png")
     masks = [mask_of.get(image, "") for image in notes.ids]
@@ -143,7 +155,26 @@ def build(
         mask_keys=[BOTH.join(file_keys.get(MASK_PREFIX + part, "") for part in mask.split(BOTH)) for mask in masks],
         left_out=notes.left_out | _unused_files(files, mask_of),
         unreadable=unreadable,
+        picture_log=picture_log,
     )
+
+
+def _unchanged_keys(stamps: dict[str, str], known: dict[str, tuple[str, str]]) -> dict[str, str]:
+    """Return the recorded keys of the files whose stamps are as they were."""
+    return {path: known[path][1] for path, mark in stamps.items() if path in known and known[path][0] == mark}
+
+
+def _with_unnamed_masks(files: Scan, unnamed: list[str], mask_of: dict[str, str]) -> tuple[Scan, dict[str, str]]:
+    """Move some pictures from a scan's images to its masks. Return it, and each image's mask.
+
+    `mask_of` has the masks that are named as such, which come first.
+    """
+    masks = {path: files.images[path] for path in unnamed}
+    images = {path: mark for path, mark in files.images.items() if path not in masks}
+    matched = match_unnamed_masks(images, masks)
+    require_few_strays(files.root, sorted(masks.keys() - matched.values()), len(images))
+    named = {image: mask for image, mask in mask_of.items() if image in images}
+    return replace(files, images=images, masks=files.masks | masks), matched | named
 
 
 def draft(files: Scan) -> Dataset:

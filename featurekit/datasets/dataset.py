@@ -8,6 +8,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any, Self
 
+from ..images.correction import correction_of
+from ..images.image_check import DESCRIPTIONS, Kind
 from ..migrations.dataset_records import upgraded_dataset
 from ..store import StoreError
 from ..support.display import counted
@@ -19,7 +21,7 @@ from .labels.task_detection import Task, plain_positive, positive_of, task_of
 from .mask_files import mask_files
 from .tables.missing_codes import MissingRules, codes_among
 
-FORMAT = 4
+FORMAT = 5
 """The format of a dataset's record in the store."""
 MAIN = "main"
 _PER_IMAGE = ("ids", "keys", "labels", "splits", "patients", "sources", "groups", "masks", "mask_keys")
@@ -52,6 +54,8 @@ class Options:
     task: Task | None = None
     positive: str | None = None
     missing: list[str] = field(default_factory=list)
+    as_is: bool = False
+    """The image check is off."""
 
     @property
     def label_columns(self) -> list[str]:
@@ -89,6 +93,18 @@ class CacheState:
     """The version of the search that found the dataset's `copies`."""
     mask_version: int
     """The version of the mask reader that gave the dataset's `mask_keys`."""
+
+
+@dataclass(frozen=True)
+class PictureLog:
+    """What the image check found in a dataset."""
+
+    general: bool
+    """The pictures are mostly not frontal chests, so all were left as they are."""
+    kinds: dict[Kind, int]
+    """The number of pictures of each kind, with those that were left out."""
+    doubts: dict[str, str]
+    """The images that were kept although the check was not sure of them, each with the reason."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +154,10 @@ class Dataset:
         The table's other columns, and what the files' headers say, such as `file:width`.
     left_out, unreadable : dict of str to str
         The files that were left out on purpose, and those that could not be read, each with the reason.
+    corrected : dict of str to str
+        The images that the image check turned or inverted, each with what was done.
+    is_general : bool
+        True if the pictures are mostly not frontal chests.
 
     Examples
     --------
@@ -151,7 +171,7 @@ class Dataset:
     options: Options
     ids: list[str]
     keys: list[str]
-    """SHA-256 of each file's bytes."""
+    """SHA-256 of each file's bytes. The key of a corrected image ends in a mark of its correction."""
     labels: list[str]
     splits: list[str]
     patients: list[str]
@@ -172,6 +192,8 @@ class Dataset:
     label_source: LabelSource
     cache: CacheState
     log: ReadingLog
+    picture_log: PictureLog | None = None
+    """It is `None` if the images were taken as they are."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -198,6 +220,22 @@ class Dataset:
     def positive(self) -> str:
         """The positive class of a binary task."""
         return positive_of(self.labels, self.options.positive) if self.task == "binary" else ""
+
+    @property
+    def is_general(self) -> bool:
+        """True if the pictures are mostly not frontal chests."""
+        return bool(self.picture_log and self.picture_log.general)
+
+    @property
+    def corrected(self) -> dict[str, str]:
+        """The images that the image check turned or inverted, each with what was done."""
+        corrections = zip(self.ids, map(correction_of, self.keys), strict=True)
+        return {image: str(correction) for image, correction in corrections if correction}
+
+    @property
+    def excluded(self) -> dict[str, str]:
+        """The part of `left_out` that the image check left out."""
+        return {image: why for image, why in self.left_out.items() if why in DESCRIPTIONS.values()}
 
     def path(self, row: int) -> Path:
         """Give the file of one image.
@@ -304,6 +342,10 @@ class Dataset:
             "swollen_group": oversized_group(self),
             "masks": sum(map(bool, self.masks)),
             "laterals": laterals(self.columns, self.options.where),
+            "general": self.is_general,
+            "pictures": self.picture_log.kinds if self.picture_log else {},
+            "corrected": self.corrected,
+            "doubtful_images": self.picture_log.doubts if self.picture_log else {},
             "suspected_codes": self._suspected_codes(),
             "origins": self.log.origins,
             "dropped_columns": self.log.dropped_columns,
@@ -317,6 +359,7 @@ class Dataset:
         record = {item.name: getattr(self, item.name) for item in fields(self) if item.name not in ("cache", "log")}
         record |= vars(self.cache) | vars(self.log)
         record |= {"options": asdict(self.options), "label_source": asdict(self.label_source), "format": FORMAT}
+        record["picture_log"] = self.picture_log and asdict(self.picture_log)
         return {"dataset": record}
 
     @classmethod
@@ -329,6 +372,7 @@ class Dataset:
         values = upgraded_dataset(values, version)
         values["options"] = Options(**values["options"])
         values["label_source"] = LabelSource(**values["label_source"])
+        values["picture_log"] = values["picture_log"] and PictureLog(**values["picture_log"])
         values["changes"] = [Change(*change) for change in values["changes"]]
         cache = CacheState(**{item.name: values.pop(item.name) for item in fields(CacheState)})
         log = ReadingLog(**{item.name: values.pop(item.name) for item in fields(ReadingLog)})

@@ -22,8 +22,9 @@ SPLITS = {
     **dict.fromkeys(["test", "testing", "testset", "testingset", "testimages"], "test"),
 }
 _IGNORED = {"thumbs.db", "desktop.ini", "__macosx", "dicomdir", "@eadir"}
-_IMAGE_FOLDERS = {"images", "image", "imgs", "img"}
-_MASK_FOLDER = re.compile(r"(.*[\W_]|lungs?|manual|left|right)?masks?", re.IGNORECASE)
+_IMAGE_FOLDERS = {"images", "image", "imgs", "img", "imagestr", "imagests"}
+_MASK_FOLDER = re.compile(r"(.*[\W_]|lungs?|manual|left|right)?masks?|labelst[rs]", re.IGNORECASE)
+"""nnU-Net keeps its images in `imagesTr` and `imagesTs`, and their masks in `labelsTr` and `labelsTs`."""
 
 
 @dataclass

@@ -22,13 +22,18 @@ _SIDE = re.compile("left|right")
 _SIDE_FOLDER = re.compile(r"(left|right)([\W_]?lungs?)?")
 
 
-def _stem(path: str) -> str:
+def stem_of(path: str) -> str:
     return normalise(split_suffix(path.rpartition("/")[2])[0])
+
+
+def without_channel(stem: str) -> str:
+    """Return the name of a case in nnU-Net's layout, in which the mask of `X_0000.png` is `X.png`."""
+    return stem.removesuffix("_0000")
 
 
 def _may_name_a_mask(text: str) -> bool:
     """Return False if a path cannot name a mask. This quick test rules out most paths."""
-    return not text.isascii() or "mask" in text.lower()
+    return not text.isascii() or any(word in text.lower() for word in ("mask", "labelst"))
 
 
 def masks_among(paths: Collection[str]) -> list[str]:
@@ -40,7 +45,7 @@ def is_mask(path: str) -> bool:
     if not _may_name_a_mask(path):
         return False
     innermost = next((name for name in path.split("/")[-2::-1] if is_image_folder(name) or is_mask_folder(name)), "")
-    return bool(_MASK_ENDING.search(_stem(path))) or is_mask_folder(innermost)
+    return bool(_MASK_ENDING.search(stem_of(path))) or is_mask_folder(innermost)
 
 
 def list_radiographs(folder: Path, skip: Sequence[Path] = ()) -> list[str]:
@@ -61,9 +66,10 @@ def match_masks(images: Iterable[str], masks: Iterable[str]) -> dict[str, str]:
     """
     images_by_stem, masks_by_stem = defaultdict(list), defaultdict(list)
     for mask in masks:
-        masks_by_stem[_MASK_ENDING.sub("", _stem(mask))].append(mask)
+        masks_by_stem[_MASK_ENDING.sub("", stem_of(mask))].append(mask)
     for image in images if masks_by_stem else ():
-        images_by_stem[_stem(image)].append(image)
+        stem = stem_of(image)
+        images_by_stem[stem if stem in masks_by_stem else without_channel(stem)].append(image)
     matched = {}
     for stem, same_stem in images_by_stem.items():
         for image in same_stem:

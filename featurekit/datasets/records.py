@@ -13,10 +13,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..migrations.content_keys import same_file
 from ..store import HOME, Archive, StoreError
 from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, unknown
 from ..support.text import some
 from .building import Scan, build, scan
+from .checking import known_kinds, store_corrected
 from .dataset import MAIN, Dataset, Options
 from .folders import is_broken_link
 from .relocation import follow_folder, follow_project, is_dataset_folder, keep_offline
@@ -142,9 +144,12 @@ def restore_surveys(
 ) -> None:
     """Make again the thumbnails and headers that the store has lost, of the images that are in reach."""
     stored = surveyed_keys(archive)
-    lost = [image for image, key in zip(dataset.ids, dataset.keys, strict=True) if key not in stored]
+    lost = {image: key for image, key in zip(dataset.ids, dataset.keys, strict=True) if key not in stored}
     if lost:
-        survey(archive, Path(dataset.root), lost, {}, jobs, progress=progress, companion=companion)
+        root = Path(dataset.root)
+        kinds = known_kinds(dataset.options, dataset)
+        found, _ = survey(archive, root, list(lost), {}, jobs, kinds=kinds, progress=progress, companion=companion)
+        store_corrected(archive, {lost[image]: key for image, key in found.items() if same_file(key, lost[image])})
 
 
 def refresh(

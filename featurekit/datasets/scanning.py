@@ -1,8 +1,8 @@
-"""Survey each image file: read it once, and store its thumbnail and what its header says under its key."""
+"""Survey each image file: read it once, and store its thumbnail, its header and what it shows under its key."""
 
 import json
 import os
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Container, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import cache, lru_cache
@@ -12,7 +12,9 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from ..images.correction import corrected_key
 from ..images.decoding import DECODER_VERSION, decode, read_bytes
+from ..images.image_check import CHECK_VERSION, Kind, Picture, are_general, name_picture
 from ..images.prepare import is_blank, prepare
 from ..images.radiograph import NOT_AN_IMAGE
 from ..migrations.content_keys import revised_key
@@ -49,8 +51,13 @@ def regraded_rows(archive: Archive) -> RowSet:
     return archive.rows(KIND, f"regraded-{DECODER_VERSION}-{SURVEY_VERSION}")
 
 
+def picture_rows(archive: Archive) -> RowSet:
+    """Return what the image check made of each thumbnail."""
+    return archive.rows(KIND, f"pictures-{DECODER_VERSION}-{CHECK_VERSION}")
+
+
 class NewImage(NamedTuple):
-    """An image that is new to the store, as the survey has just decoded it."""
+    """An image that is new to the store, as the survey has just decoded and corrected it."""
 
     key: str
     pixels: Array
@@ -80,6 +87,7 @@ class _Surveyed(NamedTuple):
     thumbnail: Array | None = None
     header: Array | None = None
     regraded: bool = False
+    picture: Picture | None = None
     problem: str = ""
     twin: str = ""
     """Another file of this survey, which has the same bytes and is decoded for both."""
@@ -104,9 +112,12 @@ def _header(*facts: tuple[str, str]) -> Array:
 class _Reader:
     """Surveys the files of a folder, on several threads. A file whose key is `known` is not decoded."""
 
-    def __init__(self, root: Path, known: Container[str], companion: Companion | None) -> None:
+    def __init__(
+        self, root: Path, known: Container[str], kinds: Counter[Kind] | None, companion: Companion | None
+    ) -> None:
         self._root = os.path.join(root, "")  # noqa: PTH118
         self._known = known
+        self._kinds = kinds
         self._companion = companion
         self._firsts: dict[str, str] = {}
 
@@ -118,10 +129,26 @@ class _Reader:
             for image in images:
                 seen, pixels = self._file(image)
                 surveyed[image] = seen
-                if pixels is not None:
-                    yield NewImage(seen.key, pixels, seen.regraded)
+                if pixels is not None and self._companion and (new := self._as_expected(seen, pixels)):
+                    yield new
 
         return surveyed, self._companion.describe(fresh()) if self._companion else deque(fresh(), 0)
+
+    def _as_expected(self, seen: _Surveyed, pixels: Array) -> NewImage | None:
+        """Return an image as the dataset is expected to have it, or `None` if it is expected to be left out.
+
+        The pictures so far tell whether the dataset is a general one. If they mislead, some work is done twice.
+        """
+        picture = seen.picture
+        if picture is None or self._kinds is None:
+            return NewImage(seen.key, pixels, seen.regraded)
+        self._kinds[picture.kind] += 1
+        if picture.kind != "mask" and are_general(self._kinds):
+            return NewImage(seen.key, pixels, seen.regraded)
+        if picture.excluded:
+            return None
+        correction = picture.correction
+        return NewImage(corrected_key(seen.key, correction), correction.apply(pixels), seen.regraded and not correction)
 
     def _file(self, image: str) -> tuple[_Surveyed, Array | None]:
         """Survey one file. Its pixels are returned too, if it is usable and had to be decoded."""
@@ -143,13 +170,13 @@ class _Reader:
             return _Surveyed(problem=BLANK), None
         header = _header(*decoded.facts.items(), ("width", str(pixels.shape[1])), ("height", str(pixels.shape[0])))
         key, regraded = identify_image(hashed, decoded)
-        return _Surveyed(key, thumbnail, header, regraded), pixels
+        picture = None if self._kinds is None else name_picture(thumbnail)
+        return _Surveyed(key, thumbnail, header, regraded, picture), pixels
 
 
 def _read_all(
-    root: Path,
+    reader: _Reader,
     images: Sequence[str],
-    known: Container[str],
     jobs: int | None,
     *,
     progress: bool,
@@ -157,7 +184,7 @@ def _read_all(
 ) -> Generator[tuple[str, _Surveyed], None, None]:
     """Survey images in parallel, and pass the companion's output on to it."""
     chunks = in_chunks(images, companion.chunk_sizes(len(images)) if companion else repeat(_CHUNK))
-    tasks = run_tasks(_Reader(root, known, companion).read, chunks, jobs)
+    tasks = run_tasks(reader.read, chunks, jobs)
     title = "extracting" if companion else "reading"
     with progress_bar(title, len(images), "image", show=progress and bool(images)) as bar, closing(tasks):
         for surveyed, output in tasks:
@@ -180,12 +207,14 @@ def survey(
     unchanged: Mapping[str, str],
     jobs: int | None,
     *,
+    kinds: Counter[Kind] | None,
     progress: bool,
     companion: Companion | None = None,
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Return the key of each usable image, and the reason for each other one.
 
     `unchanged` gives the keys that are already known. `companion` is given the pixels of each new image.
+    `kinds` counts the pictures that the dataset has already. It is `None` if the image check is off.
     """
     thumbnails = thumbnail_rows(archive)
     headers = header_rows(archive)
@@ -200,7 +229,10 @@ def survey(
     with ExitStack() as stack:
         thumbnail_writer = stack.enter_context(RowWriter(thumbnails, {}, {}))
         header_writers = [stack.enter_context(RowWriter(rows, {}, {}, ragged=True)) for rows in (headers, regraded)]
-        results = _read_all(root, unread, known, jobs, progress=progress, companion=companion)
+        picture_writer = stack.enter_context(RowWriter(picture_rows(archive), {}, {}))
+        results = _read_all(
+            _Reader(root, known, kinds, companion), unread, jobs, progress=progress, companion=companion
+        )
         for image, seen in stack.enter_context(closing(results)):
             if seen.twin:
                 twins[image] = seen.twin
@@ -212,19 +244,26 @@ def survey(
                 if seen.key not in has_thumbnail:
                     thumbnail_writer.add(seen.key, seen.thumbnail)
                 header_writers[seen.regraded].add(seen.key, seen.header)
+            if seen.picture:
+                picture_writer.add(seen.key, seen.picture.to_row())
     keys |= {image: keys[twin] for image, twin in twins.items() if twin in keys}
     problems |= {image: problems[twin] for image, twin in twins.items() if twin in problems}
     return keys, {image: problems[image] for image in unread if image in problems}
 
 
-def read_headers(archive: Archive, keys: Sequence[str]) -> dict[str, list[str]]:
-    """Return what the headers say, as columns."""
-    parse = cache(json.loads)  # most files say the same
+def stored_headers(archive: Archive, keys: Sequence[str]) -> list[Array]:
+    """Return each image's header, as the bytes of a JSON object."""
     stored: dict[str, Array] = {}
     for rows in (header_rows(archive), regraded_rows(archive)):
         held = list(rows.index().keys.intersection(keys))
         stored.update(zip(held, rows.take(held), strict=True))
     rest = [key for key in keys if key not in stored]
     stored.update(zip(rest, first_header_rows(archive).take(rest), strict=True))
-    facts = [parse(stored[key].tobytes()) for key in keys]
+    return [stored[key] for key in keys]
+
+
+def read_headers(archive: Archive, keys: Sequence[str]) -> dict[str, list[str]]:
+    """Return what the headers say, as columns."""
+    parse = cache(json.loads)  # most files say the same
+    facts = [parse(header.tobytes()) for header in stored_headers(archive, keys)]
     return {name: [fact.get(name, "") for fact in facts] for name in sorted({name for fact in facts for name in fact})}

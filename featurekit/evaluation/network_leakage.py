@@ -15,7 +15,7 @@ from ..datasets.scanning import thumbnail_rows
 from ..features import registry
 from ..features.catalogue import FeatureSet, feature_set
 from ..features.spec import parse, split_pin
-from ..migrations.content_keys import current_keys
+from ..migrations.content_keys import current_keys, revised_key
 from ..plugin import Extractor, Training
 from ..store import Archive
 from ..support.arrays import Array
@@ -74,6 +74,8 @@ def seen_rows(archive: Archive, plan: Plan, name: str, training: Training) -> Ar
                 "ruled out; add their folder with `featurekit add FOLDER --name NAME`"
             )
         pictures |= {copy for _, copy, _ in near_copies(archive, strangers, None, others=keys)}
+    files = set(map(revised_key, training.images))  # it may have seen a file before the image check corrected it
+    pictures |= {key for key in keys if revised_key(key) in files}
     patients = _seen_patients(archive, plan, name, training)
     rows = zip(keys, plan.table["dataset"], plan.table["patient"], strict=True)
     seen = [key in pictures or (dataset, patient) in patients for key, dataset, patient in rows]

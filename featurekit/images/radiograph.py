@@ -96,6 +96,7 @@ class _Described(np.ndarray[Any, Any]):
     scale: Scale | None = None
     own_levels: Callable[[], Array] | None = None
     alpha: Callable[[], Array] | None = None
+    turns: int = 0
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: Any = None, /) -> Any:
         return np.asarray(array)[()] if return_scalar else np.asarray(array)
@@ -129,6 +130,11 @@ def scale_of(pixels: Array) -> Scale:
 def alpha_of(pixels: Array) -> Array | None:
     """Return each pixel's opacity, or `None` if the image has no transparency."""
     return pixels.alpha() if isinstance(pixels, _Described) and pixels.alpha else None
+
+
+def turns_of(pixels: Array) -> int:
+    """Return the quarter turns, anticlockwise, that the image check gave the pixels. Their mask needs the same."""
+    return pixels.turns if isinstance(pixels, _Described) else 0
 
 
 def own_levels(pixels: Array) -> Array:

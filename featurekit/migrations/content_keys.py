@@ -23,6 +23,11 @@ def marked_key(key: str, reading: str) -> str:
     return key[:_KEPT] + digest(reading)[_KEPT:]
 
 
+def mark_of(key: str) -> str:
+    """Return the part of a key that a mark replaces."""
+    return key[_KEPT:]
+
+
 def same_file(key: str, other: str) -> bool:
     """Return True if two content keys, or a key and a file's hash, stand for the same bytes."""
     return key[:_KEPT] == other[:_KEPT]

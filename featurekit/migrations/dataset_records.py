@@ -18,6 +18,8 @@ def upgraded_dataset(record: dict[str, Any], version: int) -> dict[str, Any]:
         record = record | {"changes": _uncounted_changes(record)}
     if "label_source" not in record:
         record = record | {"label_source": _label_source(record["origins"])}
+    if version <= 4:  # its images are checked when its folder is next in reach
+        record = record | {"picture_log": None}
     return record
 
 

@@ -4,12 +4,24 @@ from typing import Any
 
 import numpy as np
 
+from ..images.image_check import KINDS, Picture, name_picture
+
 
 def upgraded_model(record: dict[str, Any]) -> dict[str, Any]:
     """Bring the document of a model file up to date, one format at a time."""
-    for step in (_from_first_model, _from_second_model, _from_third_model)[record["format"] - 1 :]:
+    steps = (_from_first_model, _from_second_model, _from_third_model, _from_fourth_model)
+    for step in steps[record["format"] - 1 :]:
         record = step(record)
     return record
+
+
+def _from_fourth_model(record: dict[str, Any]) -> dict[str, Any]:
+    """Convert format 4, which did not record the kinds of picture that a model was trained on.
+
+    If its mean training thumbnail is an upright frontal chest, it is a model for those. Any other takes every picture.
+    """
+    is_chest = name_picture(record["average"]) == Picture("frontal")
+    return record | {"about": record["about"] | {"pictures": ["frontal"] if is_chest else list(KINDS)}}
 
 
 def _from_third_model(record: dict[str, Any]) -> dict[str, Any]:

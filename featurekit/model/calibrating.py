@@ -41,6 +41,9 @@ def calibrated(
     if foreign.any():
         left_out.append(f"the labels {some(sorted(set(labels[foreign])))}, which the model lacks (see --map)")
 
+    if refused := dataset.excluded:
+        left_out.append(f"{counted(len(refused), 'picture')} of no frontal chest ({some(refused, 3)})")
+
     def usable(rows: Array) -> Cases:
         cases = target.cases(y[rows], groups[rows])
         reason = recalibration.shortage(target, cases)
@@ -104,7 +107,13 @@ def _sources(record: ModelRecord, dataset: Dataset, rows: Array, table: Any) -> 
     """List some rows of a dataset as a model's inputs, with their masks and table values."""
     values = dataset.options.mask_values or values_text(record.about.get("mask_values"))
     sources = [
-        InputImage(dataset.ids[row], dataset.ids[row], dataset.path(row), GivenMask(files, values) if files else None)
+        InputImage(
+            dataset.ids[row],
+            dataset.ids[row],
+            dataset.path(row),
+            GivenMask(files, values) if files else None,
+            as_is=dataset.options.as_is,
+        )
         for row in rows.tolist()
         for files in [dataset.mask_files(row)]
     ]

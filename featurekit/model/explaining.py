@@ -78,6 +78,8 @@ class Explanation:
         )
         answer = f"{self.value:.3g}" if self.probability is None else f"probability {self.probability:.3f}"
         lines = [f"{printable(self.label)}: {answer}. Heat map by {self.method}.", where]
+        if self.heat.any() and not self.lungs.any():  # a general dataset's model
+            lines[1] = "The brighter a region, the more it speaks for it."
         if self.unusual:
             lines.append("This image is unlike the training images.")
         return lines

@@ -30,6 +30,7 @@ from ..support.arrays import Array
 from ..support.errors import FeaturekitError, FeaturekitWarning
 from ..support.parallel import single_threaded
 from ..support.text import some
+from .admission import CHESTS, learned_kinds
 from .drift import Drift
 from .heat_maps import baselines
 from .membership import Membership
@@ -90,6 +91,7 @@ def fit_row(run: Run, entry: LeaderboardEntry, jobs: int | None) -> Model:
     thumbnails = thumbnail_rows(archive).take(plan.table["key"][own].tolist())
     originals = [block[: len(y)] for block in blocks]  # without the augmentations
     about = _about(run, entry, y)
+    about["pictures"] = learned_kinds(dataset)
     if dataset.options.mask_values:
         about["mask_values"] = dataset.options.mask_values
     record = ModelRecord(
@@ -99,7 +101,9 @@ def fit_row(run: Run, entry: LeaderboardEntry, jobs: int | None) -> Model:
         predictor=Predictor.from_record(predictor.to_record()),  # so that it scores exactly as its file will
         calibration=entry.rule.calibration,
         thresholds=entry.rule.thresholds,
-        novelty=Novelty.fit(originals, thumbnails, plan.groups[own], jobs),
+        novelty=Novelty.fit(
+            originals, thumbnails, plan.groups[own], plan.target.strata(y), jobs, of_chests=about["pictures"] == CHESTS
+        ),
         average=thumbnails.mean(axis=0).round().astype(np.uint8),
         about=about,
         drifts=[Drift.fit(block, plan.target.strata(y), plan.groups[own]) for block in originals],

@@ -28,6 +28,8 @@ class InputImage:
     mask: GivenMask | None = None
     vectors: Sequence[Array | ImageError] = ()
     """For each part of the model that takes table columns or imported features, its vector or why it has none."""
+    as_is: bool = False
+    """The image check is off for it."""
 
     def pixels(self) -> Array:
         return decode(read_bytes(self.image)).pixels if isinstance(self.image, Path) else as_pixels(self.image)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -76,6 +77,7 @@ class Model:
         mask_values: Any = None,
         table: Any = None,
         explain: PathLike | None = None,
+        as_is: bool = False,
         overwrite: bool = False,
         jobs: int | None = None,
         device: Device = "auto",
@@ -95,6 +97,8 @@ class Model:
             For a model with `table:` or `imported:` features: their values, with a column of file names.
         explain : path, optional
             A folder to write each image's heat map to.
+        as_is : bool
+            Turn the image check off, so that no image is turned, inverted or refused for what it shows.
         overwrite : bool
             Let heat maps replace files that featurekit did not write.
         jobs : int, optional
@@ -108,7 +112,8 @@ class Model:
         -------
         pandas.DataFrame
             A row for each image: `id`, `predicted`, a `p_NAME` for each class or finding, `novelty`, `unusual` and
-            `note`. An image that fails has nothing `predicted`, and its `note` says why. With ten images or more,
+            `note`. An image that fails, or is not of the model's kind, has nothing `predicted`, and its `note` says
+            why. With ten images or more,
             `attrs["drift"]` says how unlike the training images they are as a whole; above 1, it warns.
 
         Raises
@@ -131,6 +136,7 @@ class Model:
             mask_values=mask_values,
             table=table,
             explain=explain,
+            as_is=as_is,
             overwrite=overwrite,
             jobs=jobs,
             device=device,
@@ -157,6 +163,7 @@ class Model:
         mask_values: Any = None,
         table: Any = None,
         label: str | None = None,
+        as_is: bool = False,
         device: Device = "auto",
     ) -> Explanation:
         """Show where in one image the evidence for a class lies.
@@ -167,7 +174,7 @@ class Model:
             One image.
         mask : path or array, optional
             Its mask, for a model with `mask=provided`.
-        mask_values, table, device : optional
+        mask_values, table, as_is, device : optional
             As for `predict`.
         label : str, optional
             The class or finding to explain. By default, the positive class, or else the most clearly predicted.
@@ -182,7 +189,7 @@ class Model:
         SpecError
             If the model has no such class, or several images are given.
         ImageError
-            If the image cannot be read.
+            If the image cannot be read, or is not of the model's kind.
 
         Examples
         --------
@@ -194,6 +201,7 @@ class Model:
         source, *others = self._sources(image, mask, mask_values, table, [], explaining=True)
         if others:
             raise SpecError("explain takes one image; for several, use predict(images, explain=FOLDER)")
+        source = replace(source, as_is=as_is)
         with single_threaded():
             return self._predictor(device).explain(source, None if label is None else self.classes.index(label))
 
@@ -297,6 +305,7 @@ def predict_rows(
     mask_values: Any,
     table: Any,
     explain: PathLike | None,
+    as_is: bool,
     overwrite: bool,
     jobs: int | None,
     device: Device,
@@ -308,6 +317,7 @@ def predict_rows(
     """
     folder = None if explain is None else Path(explain).expanduser()
     sources = model._sources(images, masks, mask_values, table, [folder] if folder else [], explaining=bool(folder))
+    sources = [replace(source, as_is=as_is) for source in sources]
     rows = []
     batch = Batch(model._record.drifts)
     for row, blocks in model._predictor(device).outcomes(sources, folder, jobs, overwrite=overwrite, progress=progress):

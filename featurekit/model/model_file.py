@@ -17,12 +17,13 @@ from ..migrations.model_pipeline import with_pipeline
 from ..store import DamagedError, StoreError, open_segment, write_segment
 from ..support.arrays import Array
 from ..support.errors import FeaturekitError
+from .admission import CHESTS
 from .drift import Drift
 from .membership import Membership
 from .novelty import Novelty
 from .table_blocks import ModelBlock, part_record, read_part
 
-FORMAT = 4
+FORMAT = 5
 """Raise it when an older featurekit would misread a new file, and go on reading every earlier format."""
 _DOCUMENT = "model"
 _ARRAY = "$array"
@@ -54,6 +55,11 @@ class ModelRecord:
     def rule(self) -> Rule:
         """The calibration and the thresholds."""
         return FixedRule(self.calibration, self.thresholds)
+
+    @property
+    def is_for_chests(self) -> bool:
+        """True if it was trained on frontal chests that the image check passed."""
+        return bool(self.about["pictures"] == CHESTS)
 
     def scores(self, blocks: Sequence[Array]) -> Array:
         """Return uncalibrated `(rows, outputs)` scores, from a float32 matrix of features for each block."""

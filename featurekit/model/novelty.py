@@ -19,6 +19,16 @@ _PARTS = 5
 _SIDE = 16
 _MOST_LAYOUTS = 32
 _IMAGES_PER_LAYOUT = 20
+_SMALL_CLUSTER = 1 / 3
+"""A cluster with less than this proportion of the mean size is no layout, since a few bad images may form it."""
+_FEWEST_IN_CLASS = 30
+_TAIL = 3
+"""The most that a limit lies above the median, in multiples of the way to the 90th percentile, on a log scale."""
+_LEAST_CHEST_LAYOUT, _LEAST_CHEST_RATIO = 0.7, 2
+"""The least limits for frontal chests: for the layout, and for features as a multiple of their median distance.
+
+Severe disease at another hospital reaches nearly this far, and the image check refuses other pictures by itself.
+"""
 
 
 @dataclass(frozen=True)
@@ -28,11 +38,23 @@ class Novelty:
     layouts: Array
     """The centres of clusters of training thumbnails."""
     limits: Array
-    """For each distance. `ORDINARY` of held-out training images are within all of them."""
+    """For each distance. `ORDINARY` of the held-out training images of each class are within all of them."""
 
     @classmethod
-    def fit(cls, blocks: Sequence[Array], thumbnails: Array, groups: Array, jobs: int | None) -> Self:
-        """Cluster the training thumbnails, and set each distance's limit on held-out images."""
+    def fit(
+        cls,
+        blocks: Sequence[Array],
+        thumbnails: Array,
+        groups: Array,
+        strata: Array,
+        jobs: int | None,
+        *,
+        of_chests: bool,
+    ) -> Self:
+        """Cluster the training thumbnails, and set each distance's limit on held-out images.
+
+        `strata` has a column of booleans for each class.
+        """
         from sklearn.cluster import KMeans
 
         shapes = np.array(list(map(_layout, thumbnails)))
@@ -41,21 +63,34 @@ class Novelty:
         def cluster(rows: Array) -> Array:
             distinct = np.unique(shapes[rows], axis=0)
             count = min(_MOST_LAYOUTS, max(1, len(distinct) // _IMAGES_PER_LAYOUT))
-            return _unit(KMeans(count, n_init=1, random_state=0).fit(distinct).cluster_centers_)
+            clusters = KMeans(count, n_init=1, random_state=0).fit(distinct)
+            sizes = np.bincount(clusters.labels_, minlength=count)
+            return _unit(clusters.cluster_centers_[sizes >= _SMALL_CLUSTER * sizes.mean()])
 
         def held_out(rows: Array) -> Array:
             scalings = [Standardization.of(block[~rows]) for block in blocks]
             return _distances(cluster(~rows), shapes[rows], scalings, [block[rows] for block in blocks])
 
         distances = np.concatenate(list(run_tasks(held_out, [parts == part for part in np.unique(parts)], jobs)))
-        limits = np.maximum(np.quantile(distances, ORDINARY, axis=0), 1e-6)
-        limits *= max(1, np.quantile((distances / limits).max(axis=1), ORDINARY, method="higher"))
+        in_order = strata[np.argsort(parts, kind="stable")]
+        classes = [distances[members] for members in in_order.T if members.sum() >= _FEWEST_IN_CLASS] or [distances]
+        limits = np.max([_limit(own) for own in classes], axis=0)
+        limits *= max(1, *(_limit((own / limits).max(axis=1)) for own in classes))
+        if of_chests:
+            typical = np.min([np.median(own[:, 1:], axis=0) for own in classes], axis=0)
+            limits = np.maximum(limits, [_LEAST_CHEST_LAYOUT, *(_LEAST_CHEST_RATIO * typical)])
         [layouts] = run_tasks(cluster, [parts >= 0], 1)
         return cls(layouts, limits)
 
     def __call__(self, thumbnail: Array, scalings: Sequence[Standardization], blocks: Sequence[Array]) -> float:
         """Return one image's largest distance, as a multiple of its limit."""
         return float((_distances(self.layouts, _layout(thumbnail)[None], scalings, blocks) / self.limits).max())
+
+
+def _limit(distances: Array) -> Array:
+    """Return the `ORDINARY` quantile of each column, unless a few bad images have put it far above the rest."""
+    median, high, top = np.maximum(np.quantile(distances, [0.5, 0.9, ORDINARY], axis=0, method="higher"), 1e-6)
+    return np.asarray(np.minimum(top, median * (high / median) ** _TAIL))
 
 
 def _unit(vectors: Array) -> Array:

@@ -7,18 +7,20 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from ..datasets.duplicates.search import SIDE
+import numpy as np
+
 from ..features import registry
 from ..features.extraction.direct import DirectExtractor
 from ..features.extraction.views import View, segment
 from ..features.spec import PROVIDED
-from ..images.prepare import prepare
+from ..images.image_check import KINDS
 from ..plugin import Segmenter
 from ..support.arrays import Array
 from ..support.errors import ImageError
 from ..support.parallel import batched, progress_bar, run_tasks
 from ..support.runtime import Device, require_device
 from ..support.writing import Writer
+from .admission import admit
 from .evidence import Evidence
 from .explaining import Explanation
 from .inputs import InputImage
@@ -45,6 +47,8 @@ class _Image(NamedTuple):
 
     source: InputImage
     pixels: Array
+    thumbnail: Array
+    note: str
     views: Sequence[View]
     blocks: Sequence[Array]
 
@@ -55,6 +59,8 @@ class ImagePredictor:
     def __init__(self, model: ModelRecord, device: Device) -> None:
         require_device(device)
         self._model = model
+        self._kinds = model.about["pictures"]
+        self._has_lungs = model.is_for_chests or len(self._kinds) == len(KINDS)
         self._parts = image_parts(model.parts)
         self._extractors = [DirectExtractor(part.extractor, device) for part in self._parts]
 
@@ -96,13 +102,14 @@ class ImagePredictor:
             return [ImagePrediction(self._empty(*tasks[0]) | {"note": str(error)})]
 
     def _prepared(self, sources: Sequence[InputImage]) -> list[_Image]:
-        """Decode some images, and extract their features."""
-        images = [source.pixels() for source in sources]
+        """Decode and check some images, and extract their features."""
+        admitted = [admit(source.pixels(), KINDS if source.as_is else self._kinds) for source in sources]
+        images = [image.pixels for image in admitted]
         views = [list(map(partial(_view, direct), images, sources)) for direct in self._extractors]
         blocks = all_blocks(self._model.parts, self._blocks(views), sources)
         return [
-            _Image(sources[at], pixels, [each[at] for each in views], [block[at : at + 1] for block in blocks])
-            for at, pixels in enumerate(images)
+            _Image(sources[at], *image, [each[at] for each in views], [block[at : at + 1] for block in blocks])
+            for at, image in enumerate(admitted)
         ]
 
     def _blocks(self, views: Sequence[Sequence[View]]) -> list[Array]:
@@ -113,7 +120,7 @@ class ImagePredictor:
         """Return an image's row of results with every value missing."""
         names = ["predicted", *(f"p_{name}" for name in self._model.target.classes), "novelty", "unusual"]
         if target:
-            names += ["lung_share", "lung_area", "heat_map"]
+            names += ["lung_share", "lung_area", "heat_map"] if self._has_lungs else ["heat_map"]
         return {"id": source.id} | dict.fromkeys(names)
 
     def _row(self, writer: Writer, task: _Task, image: _Image) -> Row:
@@ -122,21 +129,24 @@ class ImagePredictor:
         source, target = task
         answers = model.target.columns(model.scores(image.blocks), model.rule)
         novelty = self._novelty(image)
+        doubt = next((f"doubtful mask: {view.doubt}" for view in image.views if view.doubt), "")
         row = self._empty(source, target) | {
             **{name: value for name, [value] in answers.items()},
             "novelty": novelty,
             "unusual": novelty > 1,
-            "note": next((f"doubtful mask: {view.doubt}" for view in image.views if view.doubt), None),
+            "note": "; ".join(filter(None, (image.note, doubt))) or None,
         }
         if target:
             explanation = self._explanation(image, None)
             writer.write(target, explanation.png())
-            row |= {"lung_share": explanation.lung_share, "lung_area": explanation.lung_area, "heat_map": str(target)}
+            row["heat_map"] = str(target)
+            if self._has_lungs:
+                row |= {"lung_share": explanation.lung_share, "lung_area": explanation.lung_area}
         return row
 
     def _novelty(self, image: _Image) -> float:
         scalings = [part.scaling for part in self._model.parts]
-        return self._model.novelty(prepare(image.pixels, SIDE), scalings, image.blocks)
+        return self._model.novelty(image.thumbnail, scalings, image.blocks)
 
     @cached_property
     def _lungs(self) -> Segmenter:
@@ -148,7 +158,7 @@ class ImagePredictor:
         scores = self._model.scores(image.blocks)
         label = model.target.explained(scores[0], model.rule) if label is None else label
         method, heat = Evidence(model, label, image.source, image.views).heat(self._blocks, self._lungs.size)
-        lungs = segment(self._lungs, image.pixels)
+        lungs = segment(self._lungs, image.pixels) if self._has_lungs else np.zeros(heat.shape, bool)
         classes = model.target.classes
         decided = model.target.decide(scores, model.rule)
         absent = model.target.lacking(decided)[0, label] if classes else scores <= model.scores(model.baselines)

@@ -97,7 +97,7 @@ def test_8_bit_images_are_not_decoded_again(old, monkeypatch):
     keys = {path.relative_to(images).as_posix(): file_key(path) for path in images.glob("*/*")}
     read = []
     monkeypatch.setattr(scanning, "read_bytes", lambda path: read.append(Path(path)) or Path(path).read_bytes())
-    problems = scanning.survey(Archive(old / "store"), images, list(keys), keys, 1, progress=False)[1]
+    problems = scanning.survey(Archive(old / "store"), images, list(keys), keys, 1, kinds=None, progress=False)[1]
     assert {path.name for path in set(images.glob("*/*")) - set(read)} == {"8-bit.png", "8-bit.jpg"}
     assert len(scanning.surveyed_keys(Archive(old / "store"))) == 16
     assert problems == {"same/blank.png": scanning.BLANK}

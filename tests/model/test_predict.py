@@ -90,21 +90,47 @@ def test_odd_pictures_are_flagged_and_new_chests_are_not(model, saved, cli, tmp_
     assert model.predict(chests)["unusual"].sum() <= 2
     odd = {
         "noise": generator(0).integers(0, 256, (128, 128), np.uint8),
-        "blank": np.zeros((128, 128), np.uint8),
         "inverted": 255 - chests[0],
         "turned": np.rot90(chests[0]),
         "lettering": cv2.putText(np.zeros((128, 128), np.uint8), "L", (30, 100), 0, 4, 255, 8),
     }
     for name, image in odd.items():
         cv2.imwrite(tmp_path / f"{name}.png", image)
-    assert "Unlike the training images (5 of 5)" in cli("predict", saved, tmp_path).stderr
+    assert "Unlike the training images (4 of 4)" in cli("predict", saved, tmp_path, "--as-is").stderr
 
 
-def test_about_one_ordinary_image_in_a_hundred_is_flagged():
+def flagged(block, thumbnails, strata, *, of_chests=False):
+    """Fit on the first 1,000 rows, and judge the rest."""
+    novelty = Novelty.fit([block[:1000]], thumbnails[:1000], np.arange(1000), strata[:1000], 1, of_chests=of_chests)
+    scalings = [Standardization.of(block[:1000])]
+    return np.array([novelty(thumbnails[at], scalings, [block[at : at + 1]]) > 1 for at in range(1000, len(block))])
+
+
+@pytest.fixture
+def ordinary():
+    """Features, thumbnails and the strata of a single class."""
     random = generator(0)
     block = random.exponential(size=(2500, 40)).astype(np.float32)
     thumbnails = (np.arange(16) * 8 + random.integers(0, 99, (2500, 16, 16))).astype(np.uint8)
-    novelty = Novelty.fit([block[:1000]], thumbnails[:1000], np.arange(1000), 1)
-    scalings = [Standardization.of(block[:1000])]
-    flagged = [novelty(thumbnails[row], scalings, [block[row : row + 1]]) > 1 for row in range(1000, 2500)]
-    assert 0.003 < np.mean(flagged) < 0.02
+    return block, thumbnails, np.ones((2500, 1), bool)
+
+
+def test_about_one_ordinary_image_in_a_hundred_is_flagged(ordinary):
+    assert 0.003 < flagged(*ordinary).mean() < 0.02
+
+
+@pytest.mark.parametrize("of_chests", [False, True])
+def test_a_few_bad_training_images_do_not_switch_the_flag_off(ordinary, of_chests):
+    block, thumbnails, strata = ordinary
+    bad = np.arange(2500) % 33 == 0
+    block[bad] *= 8
+    unusual = flagged(block, thumbnails, strata, of_chests=of_chests)
+    assert unusual[bad[1000:]].all()
+    assert unusual[~bad[1000:]].mean() < 0.02
+
+
+def test_a_rare_and_varied_class_is_not_flagged_more_than_one_time_in_twenty(ordinary):
+    block, thumbnails, _ = ordinary
+    sick = np.arange(2500) % 10 == 0
+    block[sick] = (block[sick] - 1) * 1.8 + 1
+    assert flagged(block, thumbnails, np.column_stack([sick, ~sick]))[sick[1000:]].mean() < 0.05

@@ -218,7 +218,7 @@ def test_failed_masks_are_counted_and_named_on_request(clinic, phantoms, tmp_pat
         (folder / image.parent.name).mkdir(parents=True, exist_ok=True)
         (folder / image.parent.name / image.name).write_bytes(image.read_bytes())
     (folder / "clear" / "Canary.png").write_bytes((clinic.home / "main" / "0.png").read_bytes())
-    store.add(folder)
+    store.add(folder, as_is=True)
     with pytest.warns(fk.FeaturekitWarning, match="doubtful mask"):
         doubted = fk.extract(None, "pixels:size=4,crop=lungs", store=store).doubtful_masks
     fk.bench(store, classifiers=RIDGE, folds=2, control=False)

@@ -65,11 +65,11 @@ def test_gc_drops_only_what_nothing_needs(phantoms, tmp_path):
     kept = store.load(LBP).X
 
     before = files(store)
-    assert store.gc(dry_run=True, old_runs=True).rows == 6  # two images: features, thumbnails and headers
+    assert store.gc(dry_run=True, old_runs=True).rows == 8  # two images: features, thumbnails, headers and kinds
     assert files(store) == before
-    assert store.gc().rows == 3  # the first run still needs the second image
+    assert store.gc().rows == 4  # the first run still needs the second image
     report = store.gc(old_runs=True)
-    assert (report.rows, report.runs, report.cells) == (3, 1, 2)
+    assert (report.rows, report.runs, report.cells) == (4, 1, 2)
     np.testing.assert_array_equal(store.load(LBP).X, kept)
     assert store.last_run().headline == headline
     assert store.gc().merged_segments == 0
@@ -89,7 +89,7 @@ def test_gc_keeps_any_number_of_augmentations_and_drops_those_of_a_removed_image
     fk.extract(images, "pixels", store=store, augment=25)
     (images / "a/2.png").unlink()
     store.add(images)
-    assert store.gc().rows == 25 + 3
+    assert store.gc().rows == 25 + 4
     assert fk.extract(None, "pixels", store=store, augment=25).sets[0].cached == 2 * 26
 
 

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from itertools import product, repeat
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -117,27 +118,35 @@ class Engine(ExitStack):
         self._worker = self._worker_for(self._extractors)
         self.callback(self._worker.stop)
         self._check: Check | None = None
+        self._suits: Callable[[Dataset], bool] | None = None
         self._refused = False
         self._sinks: dict[int, Sink] = {}
         self._caches: dict[str, MaskCache] = {}
 
-    def add(self, adding: Adding, check: Check | None = None) -> Sequence[Dataset]:
+    def add(
+        self, adding: Adding, check: Check | None = None, suits: Callable[[Dataset], bool] | None = None
+    ) -> Sequence[Dataset]:
         """Call `adding`, and extract from each new file as it is surveyed.
 
         `check` raises if the first dataset is of no use. If it refuses what names and tables tell, the files are only
-        surveyed, so that it can see the whole dataset before any time is spent on extracting.
+        surveyed, so that it can see the whole dataset before any time is spent on extracting. The same
+        goes if `suits` says that these extractors may be the wrong ones for it.
         """
         self._check = check
+        self._suits = suits
         # A provided mask is part of a row's key, and is known only once the dataset is.
         return adding(None if any(target.provided for target in self._sets) else self)
 
     def joins(self, draft: Callable[[], Dataset]) -> bool:
-        """Return False if `check` refuses the draft of the dataset, so that its files are only surveyed."""
-        check = self._check
-        self._check = None
+        """Return False if `check` or `suits` refuses the draft of the dataset, so that its files are only surveyed."""
+        check, suits = self._check, self._suits
+        self._check = self._suits = None
+        draft = cache(draft)
         try:
             if check:
                 check(draft())
+            if suits and not suits(draft()):
+                self._refused = True
         except FeaturekitError:
             self._refused = True
         return not self._refused

@@ -10,7 +10,7 @@ import numpy as np
 from ...images.augment import augmented, augmented_mask
 from ...images.cropping import WHOLE, Box, box_around, cropped, cropped_mask, square_around
 from ...images.prepare import MIN_MASK_SHARE, Size, fitted, prepare, prepare_levels, resize_mask, select_region
-from ...images.radiograph import Spacing, own_levels, scale_of, spacing_of
+from ...images.radiograph import Spacing, own_levels, scale_of, spacing_of, turns_of
 from ...images.resampling import isotropic_shape, resample_bicubic, resample_linear
 from ...plugin import Extractor, Levels, Segmenter
 from ...support.arrays import Array, Image, Mask
@@ -169,7 +169,7 @@ class Views:
 
     def _provided(self) -> FoundMask:
         assert self._read_provided
-        mask = fitted(self._read_provided(), self._pixels.shape)
+        mask = fitted(np.ascontiguousarray(np.rot90(self._read_provided(), turns_of(self._pixels))), self._pixels.shape)
         return FoundMask(mask, doubt_of(mask))
 
     def _segmented(self, name: str) -> FoundMask:

@@ -14,6 +14,7 @@ import numpy as np
 
 from ...datasets.dataset import Dataset
 from ...datasets.mask_files import BOTH
+from ...images.correction import correction_of
 from ...images.decoding import decode, read_bytes
 from ...images.mask_regions import binarise, join
 from ...migrations.content_keys import same_file
@@ -89,14 +90,14 @@ class _OutOfReachError(ImageError):
 
 
 def read_unchanged(path: Path, key: str) -> Array:
-    """Decode a file, making sure that it is still the one that `key` stands for."""
+    """Decode a file and correct it as `key` says, making sure that it is still the one that `key` stands for."""
     try:
         data = read_bytes(path)
     except ImageError as error:
         raise _OutOfReachError(error) from error
     if not same_file(key, bytes_key(data)):
         raise _OutOfReachError("it changed while it was being read; run again")
-    return decode(data).pixels
+    return correction_of(key).apply(decode(data).pixels)
 
 
 @dataclass(frozen=True)

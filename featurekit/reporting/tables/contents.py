@@ -32,6 +32,8 @@ def left_out(study: Study, *, names: bool) -> Table:
         reasons = dataset.left_out | {file: f"unreadable: {why}" for file, why in dataset.unreadable.items()}
         files = keys_by_value((file, without_folders(reason)) for file, reason in reasons.items())
         rows += [[f"Adding “{name}”", reason, len(ids), some(ids, 2)] for reason, ids in files.items()]
+        for done, ids in keys_by_value(dataset.corrected.items()).items():
+            rows.append([f"Adding “{name}”", f"kept, but {done}", len(ids), some(ids, 2)])
         if dataset.log.unmatched_rows:
             rows.append([f"Adding “{name}”", "a row of the table with no file", len(dataset.log.unmatched_rows), ""])
     rows += [["Bench", without_folders(why), len(ids), some(ids, 2)] for why, ids in study.plan.left_out.items()]

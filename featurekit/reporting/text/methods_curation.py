@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ...datasets.dataset import Dataset
 from ...datasets.labels.annotation import NOT_SELECTED
 from ...datasets.labels.curation import Change
+from ...images.image_check import DESCRIPTIONS
 from ...support.display import counted
 from ..presenters import terms_for
 from .wording import listed
@@ -16,7 +17,10 @@ _FILE_REASONS = {
     "no row in the table": "with no row in the table",
     "a blank image": "with a blank image",
     "an output of featurekit": "that featurekit had written",
-    "taken for a mask, but of no one image": "named like a mask",
+    "taken for a mask, but of no one image": "taken for a mask",
+    DESCRIPTIONS["lateral"]: "that the image check took for a lateral view",
+    DESCRIPTIONS["other"]: "in which the image check found no frontal chest",
+    DESCRIPTIONS["mask"]: "taken for a mask",
 }
 _TABLE = "a table that was not given with --labels"
 
@@ -26,10 +30,22 @@ def curation(dataset: Dataset, where: str, left_out: Mapping[str, int]) -> Itera
     relabellings = [_relabelling(change) for change in dataset.log.changes if change.kind != "where"]
     if relabellings:
         yield f"In {where}, {'; '.join(relabellings)}."
+    yield from _corrections(dataset, where)
     exclusions = [*_selections(dataset), *_unused_files(dataset)]
     exclusions += [f"{counted(count, 'image')} with {reason}" for reason, count in left_out.items()]
     if exclusions:
         yield f"From {where}, we excluded {'; '.join(exclusions)}."
+
+
+def _corrections(dataset: Dataset, where: str) -> Iterator[str]:
+    """Describe the images that the image check corrected, and those that it kept with a doubt."""
+    counts = Counter(dataset.corrected.values())
+    clauses = [f"{counted(count, 'image')} {'was' if count == 1 else 'were'} {done}" for done, count in counts.items()]
+    if clauses:
+        yield f"In {where}, before features were extracted, {'; '.join(clauses)}."
+    if dataset.picture_log and dataset.picture_log.doubts:
+        doubtful = counted(len(dataset.picture_log.doubts), "image")
+        yield f"In {where}, we kept {doubtful} of which the image check was not sure."
 
 
 def _relabelling(change: Change) -> str:

@@ -27,6 +27,7 @@ def data(study: Study) -> Iterator[str]:
     yield from study.presenter.methods.task()
     yield f"The training data was {_class_counts(study, VALIDATION)} in {len(set(plan.groups[train]))} groups."
     yield from _grouping(main, plan.table["patient"][train].tolist())
+    yield _image_check(main)
     where = "the training data"
     if TEST_SPLIT in plan.tests:
         yield f"The test split had {_class_counts(study, TEST_SPLIT)}."
@@ -38,6 +39,17 @@ def data(study: Study) -> Iterator[str]:
         if "shared_ids" in cohort.log.origins:
             yield f"Its images were grouped by {cohort.log.origins['shared_ids']}."
         yield from curation(cohort, f"'{name}'", left_out[name])
+
+
+def _image_check(dataset: Dataset) -> str:
+    """Say whether the pictures were checked, and what they were found to be."""
+    if dataset.picture_log is None:
+        return "The view, rotation and polarity of the images were not checked."
+    if dataset.is_general:
+        return (
+            "The image check of featurekit found that most images were not frontal chests, so all were used unchanged."
+        )
+    return "The image check of featurekit, a small learned model, judged each image's view, rotation and polarity."
 
 
 def _grouping(dataset: Dataset, patients: list[str]) -> Iterator[str]:

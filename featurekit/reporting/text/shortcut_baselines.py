@@ -76,8 +76,14 @@ def best_confined(study: Study) -> LeaderboardEntry | None:
     return next((entry for entry in study.result.entries if study.feature_scope(entry) == "lungs"), None)
 
 
+def _is_general(study: Study) -> bool:
+    return study.datasets[study.plan.datasets[0]].is_general
+
+
 def _remedy(study: Study, entry: LeaderboardEntry, raised: list[BaselineScore]) -> str:
     """Say what confining the features to the lungs did, or would do."""
+    if _is_general(study):
+        return ""
     feature_scope = study.feature_scope(entry)
     if feature_scope == "lungs":
         in_pixels = any(baseline.kind != "column" for baseline in raised)
@@ -114,7 +120,8 @@ def shortcuts(study: Study, validation: CohortResults) -> VerdictPoint | None:
         top = scores[0]
         metric = study.plan.target.metric
         coarse = top.kind == "thumbnail" and metric.skill(metric.worst(top.estimate), top.chance) > 0
-        detail = "Large opacities can explain the thumbnail's score." if coarse else "They cannot rule out every one."
+        signs = "Large abnormalities" if _is_general(study) else "Large opacities"
+        detail = f"{signs} can explain the thumbnail's score." if coarse else "They cannot rule out every one."
         return VerdictPoint("ok", "No control points to a shortcut.", detail)
     worst = raised[0]
     lead = _lead(study, validation)
