@@ -1,5 +1,6 @@
 """A directory of immutable, checksummed HDF5 segments. It knows arrays and keys, and nothing of images."""
 
+from .archive import SNAPSHOTS as SNAPSHOTS
 from .archive import Archive as Archive
 from .files import DamagedError as DamagedError
 from .files import StoreError as StoreError

@@ -1,5 +1,6 @@
 """The store's directory: `<kind>/<name>/<segment>.h5` below a marker with the format version."""
 
+import copy
 import json
 import time
 from collections.abc import Iterator
@@ -12,9 +13,12 @@ from .files import TEMPORARY, DamagedError, StoreError, publishing
 from .locks import Lock, locked
 from .rows import RowSet
 from .segment import FORMAT, GONE, open_segment, require_format
-from .shelf import Shelf
+from .shelf import Compartment, Shelf
 
 MARKER = "featurekit-store.json"
+SNAPSHOTS = "snapshots"
+_IN_SNAPSHOTS = "datasets"
+"""The kind of record that a snapshot holds copies of, each part under the name `KIND:NAME:PART`."""
 _SET_ASIDE = ".damaged"
 _ABANDONED_SECONDS = 3600
 _USE_LOCK, _RECORD_LOCK = ".use.lock", ".record.lock"
@@ -36,6 +40,9 @@ _USES: ContextVar[tuple[_Use, ...]] = ContextVar("uses", default=())
 class Archive:
     """A store's directory. Opening it writes nothing, so a read-only store can be loaded."""
 
+    snapshot: str | None = None
+    """The snapshot through which the store is seen, if any; see `at`."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         if self.exists():
@@ -44,6 +51,12 @@ class Archive:
             except (ValueError, KeyError, TypeError):
                 raise StoreError(f'{root / MARKER} is damaged; make it read {{"format": {FORMAT}}}') from None
             require_format(version, root)
+
+    def at(self, snapshot: str | None) -> "Archive":
+        """Return the same store with the datasets of a snapshot or, for `None`, with its present ones."""
+        view = copy.copy(self)
+        view.snapshot = snapshot
+        return view
 
     def exists(self) -> bool:
         return (self.root / MARKER).is_file()
@@ -105,6 +118,8 @@ class Archive:
             use.has_lock = True
 
     def shelf(self, kind: str, name: str) -> Shelf:
+        if self.snapshot and kind == _IN_SNAPSHOTS:
+            return Compartment(self.root / SNAPSHOTS / self.snapshot, f"{kind}:{name}:")
         return Shelf(self.root / kind / name)
 
     def rows(self, kind: str, name: str) -> RowSet:
@@ -112,6 +127,8 @@ class Archive:
 
     def names(self, kind: str) -> list[str]:
         """Return the names of the shelves of one kind that hold something."""
+        if self.snapshot and kind == _IN_SNAPSHOTS:
+            return sorted((self.shelf(SNAPSHOTS, self.snapshot).get(kind) or {}).get(kind, ()))
         return sorted(folder.name for folder in (self.root / kind).glob("*/") if Shelf(folder).segments())
 
     def segments(self) -> list[Path]:

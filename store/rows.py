@@ -1,7 +1,9 @@
 """Rows addressed by key: fixed-size arrays, or ragged ones whose first axis varies."""
 
+import os
 import time
 from collections.abc import Container, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from itertools import count, pairwise, repeat
@@ -12,12 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .files import StoreError
-from .segment import Segment, open_segment
+from .segment import Segment, StoredRows, open_segment
 from .shelf import Shelf, discard
 
 SEGMENT_BYTES = 32 << 20
 SEGMENT_SECONDS = 10.0
 """The most work that a killed writer loses."""
+_READERS = min(4, os.cpu_count() or 1)
+"""The threads that read segments. A few are enough to fill the memory's bandwidth."""
 
 
 @dataclass
@@ -99,10 +103,13 @@ def _values(segment: Segment) -> Any:
     return [values[start:stop] for start, stop in pairwise(segment["offsets"].tolist())]
 
 
-def _place(segment: Segment, positions: NDArray[Any], out: Any) -> None:
-    """Copy a segment's rows to `out[positions]`, skipping those whose position is -1."""
-    used = slice(None) if (positions >= 0).all() else positions >= 0
-    out[positions[used]] = segment["values"][used]
+def _gathered(parts: list[tuple[StoredRows, NDArray[Any]]], size: int) -> NDArray[Any]:
+    """Read the rows of several segments, each to its positions, into a new array of `size` rows."""
+    first = parts[0][0]
+    gathered = np.empty((size, *first.shape[1:]), first.dtype)
+    with ThreadPoolExecutor(_READERS) as pool:
+        list(pool.map(lambda part: part[0].copy_to(gathered, part[1]), parts))
+    return gathered
 
 
 def _opened(paths: list[Path]) -> Iterator[Segment]:
@@ -139,27 +146,28 @@ class RowSet(Shelf):
 
     def take(self, keys: Sequence[str]) -> Any:
         """Return the rows of `keys`, in that order: one array or, if they are ragged, a list of arrays."""
+        return self.take_encoded(list(map(str.encode, keys)))
+
+    def take_encoded(self, keys: Sequence[bytes]) -> Any:
+        """Do as `take` does, for keys that are already bytes."""
         return self.read(lambda paths: self._take(paths, keys)) if len(keys) else []
 
-    def _take(self, paths: list[Path], keys: Sequence[str]) -> Any:
+    def _take(self, paths: list[Path], keys: Sequence[bytes]) -> Any:
         """Read the rows of `keys` from some segments. A repeated key is read once, and then copied."""
-        wanted: dict[str, int] = {}
+        wanted: dict[bytes, int] = {}
         firsts = np.fromiter(map(wanted.setdefault, keys, count()), np.intp, len(keys))
-        taken: Any = []
+        taken: Any = [None] * len(keys)
+        fixed_size = []
         for segment, positions in self._serving(paths, wanted):
-            if _is_ragged(segment):
-                taken = taken or [None] * len(keys)
-                whole = positions.min() >= 0
-                for position, row in zip(positions.tolist(), _values(segment), strict=True):
-                    if position >= 0:
-                        taken[position] = row if whole else row.copy()  # a view would keep the others in memory
+            if not _is_ragged(segment):
+                fixed_size.append((segment.rows("values"), positions))
                 continue
-            if not len(taken):
-                taken = segment.empty_rows("values", len(keys))
-            if positions[0] >= 0 and (np.diff(positions) == 1).all():
-                segment.read_into("values", taken[positions[0] : positions[-1] + 1])
-            else:
-                _place(segment, positions, taken)
+            whole = positions.min() >= 0
+            for position, row in zip(positions.tolist(), _values(segment), strict=True):
+                if position >= 0:
+                    taken[position] = row if whole else row.copy()  # a view would keep the others in memory
+        if fixed_size:
+            taken = _gathered(fixed_size, len(keys))
         for position in np.flatnonzero(firsts != np.arange(len(keys))):
             taken[position] = taken[firsts[position]]
         return taken
@@ -168,15 +176,15 @@ class RowSet(Shelf):
         """Set `out[positions] = rows` for the fixed-size rows of distinct `keys`, a segment at a time."""
 
         def reader(paths: list[Path]) -> None:
-            for segment, positions in self._serving(paths, dict(zip(keys, count()))):
-                _place(segment, positions, out)
+            for segment, positions in self._serving(paths, dict(zip(map(str.encode, keys), count()))):
+                segment.rows("values").copy_to(out, positions)
 
         self.read(reader)
 
-    def _serving(self, paths: list[Path], wanted: dict[str, int]) -> Iterator[tuple[Segment, NDArray[Any]]]:
+    def _serving(self, paths: list[Path], wanted: dict[bytes, int]) -> Iterator[tuple[Segment, NDArray[Any]]]:
         """Yield each segment that has `wanted` keys, and the position that each of its rows is wanted at, or -1."""
         for segment in _opened(paths):
-            positions = np.fromiter(map(wanted.pop, _keys(segment), repeat(-1)), np.intp)
+            positions = np.fromiter(map(wanted.pop, segment["keys"].tolist(), repeat(-1)), np.intp)
             if (positions >= 0).any():
                 yield segment, positions
         if wanted:

@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from .files import DamagedError, StoreError, publishing
 FORMAT = 1
 GONE = (errno.ENOENT, errno.ESTALE)
 """The errors for a file that was replaced after it was listed, on a local disk and on NFS."""
+_CHUNK_BYTES = 1 << 20
+"""Rows are read in chunks of this size, so that they are hashed while they are still in the processor's cache."""
 
 
 def require_format(version: int, path: Path) -> None:
@@ -28,9 +31,17 @@ def require_format(version: int, path: Path) -> None:
         )
 
 
+def _new_digest(dtype: np.dtype[Any], shape: tuple[int, ...]) -> xxhash.xxh3_64:
+    return xxhash.xxh3_64(f"{dtype.str}{shape}".encode())
+
+
+def _bytes_of(array: NDArray[Any]) -> memoryview:
+    return array.reshape(-1).view(np.uint8).data
+
+
 def _checksum(array: NDArray[Any]) -> int:
-    digest = xxhash.xxh3_64(f"{array.dtype.str}{array.shape}".encode())
-    digest.update(array.reshape(-1).view(np.uint8).data)
+    digest = _new_digest(array.dtype, array.shape)
+    digest.update(_bytes_of(array))
     return digest.intdigest()
 
 
@@ -58,6 +69,43 @@ def write_segment(path: Path, contents: Mapping[str, Any]) -> None:
         draft.write_bytes(image.getbuffer())
 
 
+@dataclass(frozen=True)
+class StoredRows:
+    """The place of an array's rows in a segment's file.
+
+    They are read without HDF5, whose global lock would let only one thread read at a time.
+    """
+
+    path: Path
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    checksum: int
+
+    def copy_to(self, out: Any, positions: NDArray[Any]) -> None:
+        """Set `out[positions] = rows`, skipping the rows whose position is -1, and check the checksum."""
+        row_bytes = self.dtype.itemsize * int(np.prod(self.shape[1:]))
+        step = max(1, _CHUNK_BYTES // max(1, row_bytes))
+        jumps = np.cumsum(np.diff(positions, prepend=0) != 1)
+        buffer = np.empty((step, *self.shape[1:]), self.dtype)
+        digest = _new_digest(self.dtype, self.shape)
+        with _reporting_damage(self.path), self.path.open("rb") as file:
+            file.seek(self.offset)
+            for start in range(0, len(positions), step):
+                places = positions[start : start + step]
+                is_run = places[0] >= 0 and jumps[start] == jumps[start + len(places) - 1]
+                is_in_place = is_run and isinstance(out, np.ndarray)
+                chunk = out[places[0] : places[-1] + 1] if is_in_place else buffer[: len(places)]
+                data = _bytes_of(chunk)
+                file.readinto(data)
+                digest.update(data)
+                if not is_in_place:
+                    used = slice(None) if places.min() >= 0 else places >= 0
+                    out[places[used]] = chunk[used]
+            if digest.intdigest() != self.checksum:
+                raise ValueError("wrong checksum on the rows")
+
+
 class Segment(Mapping[str, Any]):
     """An open segment. Every read is checked."""
 
@@ -71,18 +119,18 @@ class Segment(Mapping[str, Any]):
             array = _checked(np.asarray(dataset[()]), dataset)
             return json.loads(array.tobytes()) if dataset.attrs["json"] else array
 
-    def empty_rows(self, name: str, count: int) -> NDArray[Any]:
-        """Allocate room for `count` rows like those of an array."""
+    def unparsed(self, name: str) -> NDArray[Any]:
+        """Return the bytes of a JSON document, for a caller that may never need to parse it."""
         with _reporting_damage(self.path):
             dataset = self._file[name]
-            return np.empty((count, *dataset.shape[1:]), dataset.dtype)
+            return _checked(dataset[()], dataset)
 
-    def read_into(self, name: str, out: NDArray[Any]) -> None:
-        """Read a whole array with no copy on the way."""
+    def rows(self, name: str) -> StoredRows:
+        """Locate the rows of an array without reading them."""
         with _reporting_damage(self.path):
             dataset = self._file[name]
-            dataset.read_direct(out)
-            _checked(out, dataset)
+            offset = dataset.id.get_offset() or 0  # an empty dataset has none
+            return StoredRows(self.path, offset, dataset.shape, dataset.dtype, int(dataset.attrs["xxh3"]))
 
     def __contains__(self, name: object) -> bool:
         return name in list(self)

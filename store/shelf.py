@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from .files import StoreError
 from .places import follow_files
 from .segment import GONE, open_segment, write_segment
 
@@ -109,3 +110,21 @@ class Shelf:
         discard(self.segments())
         with suppress(OSError):
             self.folder.rmdir()
+
+
+@dataclass(frozen=True)
+class Compartment(Shelf):
+    """The parts of a shelf's record whose names share a prefix, read as a record of their own."""
+
+    prefix: str
+
+    def get(self, *names: str) -> dict[str, Any] | None:
+        """Return the named parts, or `None` if the compartment has none of them."""
+        record = super().get(HOME, *(self.prefix + name for name in names)) or {}
+        parts = {name: record[self.prefix + name] for name in names if self.prefix + name in record}
+        if not parts:
+            return None
+        return parts | {HOME: record[HOME]} if HOME in names else parts
+
+    def put(self, contents: Mapping[str, Any]) -> None:
+        raise StoreError(f"the snapshot '{self.folder.name}' cannot be changed; take another")

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,17 +12,24 @@ from ..datasets import records
 from ..datasets.dataset import Dataset
 from ..datasets.labels.task_detection import task_options
 from ..datasets.scanning import Companion
-from ..features import exporting, maintenance
+from ..features import exporting, maintenance, snapshots
 from ..features.external_table import read_sheet
+from ..features.feature_matrix import Descriptors, Features
 from ..features.importing import Import, import_sheet
-from ..features.loading import Descriptors, Features, load_descriptors, load_features
+from ..features.loading import load_descriptors, load_features
 from ..features.opening import PathLike, as_list, open_archive
 from ..features.overview import contents, overview
+from ..features.snapshot_records import at_snapshot
 from ..images.mask_regions import values_text
+from ..store import SNAPSHOTS
 from ..support.arguments import checked
+from ..support.runtime import Device
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from .results import BenchResult
+    from .similarity import SimilaritySearch
 
 
 class Store:
@@ -53,6 +61,7 @@ class Store:
         self.archive = open_archive(path)
         self.path = self.archive.root
         self._companion: Companion | None = None
+        self._search: SimilaritySearch | None = None
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -218,15 +227,26 @@ class Store:
         return records.current(self.archive, name)
 
     @checked
-    def load(self, spec: str, dataset: str | None = None) -> Features:
+    def load(
+        self,
+        spec: str,
+        dataset: str | Sequence[str] | None = None,
+        *,
+        where: str | Sequence[str] | None = None,
+        snapshot: str | None = None,
+    ) -> Features:
         """Load stored features with their labels. Images that failed are left out, with a warning.
 
         Parameters
         ----------
         spec : str
             Such as `lbp`, `table:age,sex`, the join `resnet50+brisk`, or the pinned version `lbp@3f2a91c4`.
-        dataset : str, default=None
-            A dataset of the store; by default `main`.
+        dataset : str or list of str, default=None
+            One or more datasets of the store; by default `main`.
+        where : str or list of str, default=None
+            Keep only the images that meet these `"COLUMN=A,B"` conditions.
+        snapshot : str, default=None
+            Take the images, labels, groups and feature versions that this snapshot fixed.
 
         Returns
         -------
@@ -235,7 +255,7 @@ class Store:
         Raises
         ------
         SpecError
-            If the spec is wrong.
+            If the spec, a dataset, a condition or the snapshot is unknown.
         FeaturekitError
             If any image is new, changed or not yet extracted.
         StoreError
@@ -245,8 +265,128 @@ class Store:
         --------
         >>> store.load("lbp").X.shape
         (30, 2891)
+        >>> len(store.load("lbp", ["main", "other"], where="label=normal"))
+        12
         """
-        return load_features(self.archive, spec, dataset)
+        return load_features(at_snapshot(self.archive, snapshot), spec, as_list(dataset), as_list(where))
+
+    @checked
+    def similar(
+        self,
+        image: Any,
+        k: int = 10,
+        *,
+        features: str | None = None,
+        dataset: str | Sequence[str] | None = None,
+        where: str | Sequence[str] | None = None,
+        snapshot: str | None = None,
+        same_patient: bool = False,
+        device: Device = "auto",
+    ) -> "pd.DataFrame":
+        """Find the stored images that are nearest to an image, by the Euclidean distance of standardised features.
+
+        This `Store` keeps the searched features in memory, so later searches are much faster than the first.
+
+        Parameters
+        ----------
+        image : str, path or array
+            The id of a stored image, or a new image as a file or as pixels.
+        k : int, default=10
+            How many images to give.
+        features : str, default=None
+            The spec to compare by. By default `chest`, or else another stored network, or else the first stored set.
+        dataset : str or list of str, default=None
+            One or more datasets of the store; by default `main`.
+        where : str or list of str, default=None
+            Give only the images that meet these `"COLUMN=A,B"` conditions.
+        snapshot : str, default=None
+            Take the images, labels, groups and feature versions that this snapshot fixed.
+        same_patient : bool, default=False
+            Also give duplicates of the image, and other images of its patient.
+        device : {"auto", "cpu", "cuda"}, default="auto"
+            Where a network runs on a new image.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The `id`, `distance`, `label` and `group` of each, nearest first. `attrs["features"]` is the spec.
+
+        Raises
+        ------
+        SpecError
+            If the image is neither an id nor a file, or these features cannot be computed for a new image.
+        FeaturekitError
+            If `load` would fail, or the file cannot be read.
+
+        Examples
+        --------
+        >>> store.similar("normal/0.png", k=3).columns.tolist()
+        ['id', 'distance', 'label', 'group']
+        >>> len(store.similar("new/a.png", k=3, features="lbp"))
+        3
+        """
+        from .similarity import SimilaritySearch
+
+        self._search = self._search or SimilaritySearch()
+        archive = at_snapshot(self.archive, snapshot)
+        return self._search.nearest(
+            archive, image, k, features, as_list(dataset), as_list(where), same_patient=same_patient, device=device
+        )
+
+    @checked
+    def snapshot(self, name: str, dataset: str | Sequence[str] | None = None) -> dict[str, Any]:
+        """Fix the images, labels, groups, table columns and feature versions under a name. No features are copied.
+
+        Parameters
+        ----------
+        name : str
+            What `snapshot=` takes. Taking a snapshot again does nothing if nothing has changed.
+        dataset : str or list of str, default=None
+            The datasets to fix; by default, all.
+
+        Returns
+        -------
+        dict
+            Its `name`, when it was `taken`, the `images` of each dataset, and the versions of its `features`.
+
+        Raises
+        ------
+        FeaturekitError
+            If a snapshot of this name holds other data.
+
+        Examples
+        --------
+        >>> store.snapshot("paper-v1")["images"]
+        {'main': 30, 'other': 6}
+        >>> len(store.load("lbp", snapshot="paper-v1"))
+        30
+        """
+        return snapshots.take(self.archive, name, as_list(dataset))
+
+    @property
+    def snapshots(self) -> list[str]:
+        """The names of the store's snapshots. `info` describes them."""
+        return self.archive.names(SNAPSHOTS)
+
+    @checked
+    def delete_snapshot(self, name: str) -> None:
+        """Delete a snapshot. The next `gc` frees the rows that only it needed.
+
+        Parameters
+        ----------
+        name : str
+            The snapshot's name.
+
+        Raises
+        ------
+        SpecError
+            If the store has no such snapshot.
+
+        Examples
+        --------
+        >>> store.delete_snapshot(store.snapshot("draft")["name"])
+        """
+        snapshots.delete(self.archive, name)
 
     @checked
     def import_features(
@@ -303,15 +443,22 @@ class Store:
         return import_sheet(self.archive, sheet, name, dataset, as_list(missing), as_list(include))
 
     @checked
-    def descriptors(self, spec: str, dataset: str | None = None) -> Descriptors:
+    def descriptors(
+        self,
+        spec: str,
+        dataset: str | Sequence[str] | None = None,
+        *,
+        where: str | Sequence[str] | None = None,
+        snapshot: str | None = None,
+    ) -> Descriptors:
         """Load raw keypoint descriptors, for `fk.encoder` in your own cross-validation.
 
         Parameters
         ----------
         spec : str
             `sift` or `brisk`, with any keys.
-        dataset : str, default=None
-            A dataset of the store; by default `main`.
+        dataset, where, snapshot : optional
+            As in `load`.
 
         Returns
         -------
@@ -331,10 +478,20 @@ class Store:
         >>> len(store.descriptors("brisk"))
         30
         """
-        return load_descriptors(self.archive, spec, dataset)
+        return load_descriptors(at_snapshot(self.archive, snapshot), spec, as_list(dataset), as_list(where))
 
     @checked
-    def export(self, spec: str, path: PathLike, dataset: str | None = None, *, overwrite: bool = False) -> Features:
+    def export(
+        self,
+        spec: str,
+        path: PathLike,
+        dataset: str | Sequence[str] | None = None,
+        *,
+        where: str | Sequence[str] | None = None,
+        snapshot: str | None = None,
+        metadata: bool = False,
+        overwrite: bool = False,
+    ) -> Features:
         """Write features, with their ids, labels and groups, to one file.
 
         Parameters
@@ -343,8 +500,10 @@ class Store:
             As in `load`.
         path : str or path
             A `.csv`, `.parquet`, `.npz` or `.h5` file.
-        dataset : str, default=None
-            A dataset of the store; by default `main`.
+        dataset, where, snapshot : optional
+            As in `load`.
+        metadata : bool, default=False
+            Also write the columns of `Features.metadata`.
         overwrite : bool, default=False
             Also replace files that featurekit did not write.
 
@@ -365,7 +524,8 @@ class Store:
         >>> len(store.export("lbp", "lbp.npz"))
         30
         """
-        return exporting.export(lambda: self.load(spec, dataset), Path(path), overwrite=overwrite)
+        load = partial(self.load, spec, dataset, where=where, snapshot=snapshot)
+        return exporting.export(load, Path(path), metadata=metadata, overwrite=overwrite)
 
     def last_run(self) -> "BenchResult":
         """Give the result of the latest bench.
@@ -445,14 +605,14 @@ class Store:
 
     @checked
     def gc(self, *, dry_run: bool = False, outdated: bool = False, old_runs: bool = False) -> maintenance.Collection:
-        """Merge segments, and drop the rows of images that no dataset or saved run has.
+        """Merge segments, and drop the rows of images that no dataset, snapshot or saved run has.
 
         Parameters
         ----------
         dry_run : bool, default=False
             Only say what would go.
         outdated : bool, default=False
-            Also drop feature versions that today's code would not make and no saved run used.
+            Also drop feature versions that today's code would not make and no snapshot or saved run used.
         old_runs : bool, default=False
             Also drop every bench run but the latest and the named ones, with their cached cells.
 
@@ -485,7 +645,8 @@ class Store:
         Returns
         -------
         dict
-            `store`, `format`, `datasets`, `features` and `runs`, in a form that JSON can hold.
+            `store`, `format`, `datasets`, `features`, `snapshots` and `runs`, in a form that JSON can hold. Each
+            snapshot lists the `changes` since it was taken.
 
         Raises
         ------

@@ -2,9 +2,10 @@
 
 import shlex
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import product
 from typing import Any, TypeVar
 
@@ -23,6 +24,7 @@ from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, unkn
 from ..support.hashing import digest
 from ..support.text import some
 from .column_screening import leaking_columns, sampled
+from .snapshot_records import FixedSet, fixed_sets
 from .spec import PROVIDED, format_spec, parse, split_pin
 from .table_columns import CellRows, MedianFiller, TableEncoder, cell_keys, require_alike
 from .versions import encoding_version, gives_version, short_hash, version_of
@@ -110,7 +112,11 @@ class FeatureSet:
     regraded: RowSet | None
     """What `row_keys` needs for `contrast=none`."""
     codebook: str | None = None
-    """The codebook that a pin names."""
+    """The codebook that a pin or a snapshot names."""
+    fixed_failures: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The row keys that had failed when a snapshot was taken. They stay out of it, even if they have rows by now."""
+    namesakes: Callable[[], list[str]] = field(default=list, compare=False, repr=False)
+    """Lists the store's specs of the same extractor, for the message about a near miss."""
 
     @property
     def encoder(self) -> Encoder | None:
@@ -160,6 +166,8 @@ class FeatureSet:
         """Sort a dataset's images into those that have a row, those that failed and those never tried."""
         keys = self.keys(dataset)
         index = self.rows.index(set(keys))
+        index.keys -= self.fixed_failures.keys()
+        index.failures |= self.fixed_failures
         doubtful = (
             {row: index.doubts[key] for row, key in enumerate(keys) if key in index.doubts} if index.doubts else {}
         )
@@ -186,9 +194,11 @@ class FeatureSet:
         if coverage.missing:
             made = "imported" if self.name == IMPORTED else "extracted"
             which = f"new, changed or not yet {made}" if coverage.present else f"not {made}"
+            near = [] if coverage.present else [spec for spec in self.namesakes() if spec != self.spec]
+            hint = f"the store has {some(near)}, so give that spec in full or " if near else ""
             raise FeaturekitError(
                 f"{self.spec}: {len(coverage.missing)} of the {len(dataset)} images of '{dataset.name}' are {which} "
-                f"({some((dataset.ids[row] for row in coverage.missing), 2)}); run `{self.remedy(dataset)}`"
+                f"({some((dataset.ids[row] for row in coverage.missing), 2)}); {hint}run `{self.remedy(dataset)}`"
             )
         if coverage.failed:
             row, reason = next(iter(coverage.failed.items()))
@@ -344,7 +354,15 @@ def feature_set(archive: Archive, extractor: Extractor, version: str | None = No
     rows = archive.rows(FEATURES, f"{extractor.name}-{version}")
     provided = extractor.mask_name() == PROVIDED
     regraded = regraded_rows(archive) if extractor.contrast == "none" else None
-    return FeatureSet(extractor.name, format_spec(extractor), version, rows, provided, extractor, regraded)
+    namesakes = partial(_specs_of, archive, extractor.name)
+    spec = format_spec(extractor)
+    return FeatureSet(extractor.name, spec, version, rows, provided, extractor, regraded, namesakes=namesakes)
+
+
+def _specs_of(archive: Archive, extractor: str) -> list[str]:
+    """Return the specs with which an extractor has been run."""
+    shelves = (name for name in archive.names(SPECS) if name.rpartition("-")[0] == extractor)
+    return sorted({record["spec"] for name in shelves if (record := archive.shelf(SPECS, name).get("spec"))})
 
 
 def _pinned(archive: Archive, name: str, about: dict[str, Any]) -> FeatureSet:
@@ -366,12 +384,14 @@ def register(archive: Archive, stored: FeatureSet) -> None:
 
 
 def resolve(archive: Archive, spec: str) -> FeatureSet:
-    """Return the current version of one spec, or the version that it pins."""
+    """Return the current version of one spec, or the version that it pins or that a snapshot fixes."""
     plain, pin = split_pin(spec)
     name, _, settings = plain.partition(":")
     name = name.strip().lower()
     if name == TABLE:
         return _table_set(settings, pin)
+    if archive.snapshot:
+        return _in_snapshot(archive, spec)
     if name == IMPORTED:
         return _imported_set(archive, settings.strip().lower(), pin)
     if pin is None:
@@ -396,25 +416,66 @@ def resolve(archive: Archive, spec: str) -> FeatureSet:
     )
 
 
+def _in_snapshot(archive: Archive, spec: str) -> FeatureSet:
+    """Return the set that a snapshot fixes under a spec. A pin also reaches the versions outside the snapshot."""
+    sets = fixed_sets(archive)
+    present = archive.at(None)
+    fixed = next((each for each in sets if each.is_named(spec)), None)
+    if fixed is None:
+        stored = resolve(present, spec)
+        fixed = next((each for each in sets if each.is_named(stored.spec)), None)
+        if fixed is None and split_pin(spec)[1]:
+            return stored
+        if fixed is None:
+            held = some([each.spec for each in sets], 8) or "no features"
+            raise SpecError(
+                f"the snapshot '{archive.snapshot}' has {held}, but not {stored.spec}; "
+                "to use features that were extracted later, pin them as SPEC@VERSION"
+            )
+    return _as_fixed(present, fixed)
+
+
+def _as_fixed(archive: Archive, fixed: FixedSet) -> FeatureSet:
+    """Return a snapshot's set. If today's code would make another version, it is pinned."""
+    if fixed.name == IMPORTED:
+        stored = replace(resolve(archive, f"{fixed.spec}@{fixed.version}"), spec=fixed.spec)
+    elif current := _if_current(archive, fixed.spec, fixed.version):
+        stored = current
+    elif about := archive.rows(*fixed.folder).about():
+        extractor = parse(fixed.spec) if about["ragged"] else None
+        stored = replace(_pinned(archive, fixed.name, about), spec=f"{fixed.spec}@{fixed.version}", extractor=extractor)
+    else:
+        raise FeaturekitError(f"the store has lost the rows of {fixed.spec}@{fixed.version}; restore it from a copy")
+    codebook = fixed.codebook if fixed.codebook in archive.names(CODEBOOKS) else None
+    return replace(stored, codebook=codebook, fixed_failures=fixed.failures)
+
+
+def _if_current(archive: Archive, spec: str, version: str) -> FeatureSet | None:
+    """Return the set of a spec, if today's code and files would make this version of it."""
+    try:
+        stored = resolve(archive, spec)
+    except StoreError:  # a damaged store must not make a set look outdated
+        raise
+    except FeaturekitError:  # its plugin or its file is gone
+        return None
+    return stored if stored.version == version else None
+
+
 def stored_sets(archive: Archive) -> tuple[list[FeatureSet], list[FeatureSet]]:
     """Return the sets that today's code and files would make again, and the outdated ones.
 
-    Only a pin reaches an outdated set.
+    Only a pin reaches an outdated set. In a snapshot, the sets that it fixes are the current ones.
     """
+    if archive.snapshot:
+        return [_as_fixed(archive.at(None), fixed) for fixed in fixed_sets(archive)], []
     current: dict[str, FeatureSet] = {}
     for name in archive.names(SPECS):
-        record = archive.shelf(SPECS, name).get() or {}
-        try:
-            stored = resolve(archive, record["spec"])
-        except StoreError:  # a damaged store must not make a set look outdated
-            raise
-        except (FeaturekitError, KeyError):  # its plugin or its file is gone
-            continue
-        if stored.version == record["version"]:
+        record = archive.shelf(SPECS, name).get()
+        if record and (stored := _if_current(archive, record["spec"], record["version"])):
             current[stored.identity] = stored
     live = {stored.rows for stored in current.values()}
     for stored in current.values():
-        live.update(_fold_rows(archive, stored))
+        live.update(member.rows for member in fold_sets(archive, stored))
     outdated = []
     for name in archive.names(FEATURES):
         rows = archive.rows(FEATURES, name)
@@ -427,12 +488,12 @@ def stored_sets(archive: Archive) -> tuple[list[FeatureSet], list[FeatureSet]]:
     return sorted(current.values(), key=lambda stored: stored.spec), outdated
 
 
-def _fold_rows(archive: Archive, stored: FeatureSet) -> Iterator[RowSet]:
-    """Yield the rows of the networks that stand in for a trained network in each fold."""
+def fold_sets(archive: Archive, stored: FeatureSet) -> Iterator[FeatureSet]:
+    """Yield the sets of the networks that stand in for a trained network in each fold."""
     try:
         training = stored.extractor and stored.extractor.training()
         for member in training.folds if training else ():
-            yield feature_set(archive, member).rows
+            yield feature_set(archive, member)
     except StoreError:
         raise
     except FeaturekitError:  # the network of a fold is gone

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..datasets import records, scanning
 from ..images.augment import augmentation_key
-from ..store import Archive, Lock, RowSet, Shelf
+from ..store import SNAPSHOTS, Archive, Lock, RowSet, Shelf
 from ..support.errors import FeaturekitWarning
 from .catalogue import CELLS, CODEBOOKS, FEATURES, MASKS, RUNS, SPECS, every_row_key, run_names, stored_sets
 
@@ -47,7 +47,7 @@ class Collection:
     in_use: bool = False
     """True if another command was running, so that nothing was removed."""
     rows: int = 0
-    """The count of rows whose images no dataset or saved run has."""
+    """The count of rows whose images no dataset, snapshot or saved run has."""
     merged_segments: int = 0
     outdated_sets: list[str] = field(default_factory=list)
     runs: int = 0
@@ -70,7 +70,7 @@ def collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool) 
 
 
 def _collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool) -> Collection:
-    """Remove the rows that no dataset or run needs, and any outdated sets and old runs that were asked for."""
+    """Remove the rows that nothing needs, and any outdated sets and old runs that were asked for."""
     report = Collection(dry_run)
     # Segments are listed before the datasets are read, so that rows added meanwhile are safe even with no lock.
     row_sets = [archive.rows(kind, name) for kind in (FEATURES, MASKS, scanning.KIND) for name in archive.names(kind)]
@@ -80,7 +80,7 @@ def _collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool)
     dropped_runs = [name for name in runs[:-1] if old_runs and not name.startswith(NAMED_RUN)]
     runs = [name for name in runs if name not in dropped_runs]
 
-    keys: set[str] = set()
+    keys, fixed_versions = _in_snapshots(archive)
     for saved in records.all_recorded(archive):
         for dataset in (saved, records.refresh(archive, saved)):
             keys |= every_row_key(archive, dataset)
@@ -96,10 +96,8 @@ def _collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool)
         unwanted += [archive.shelf(CELLS, name) for name in unused]
         report.cells = len(unused)
     if outdated:
-        benched = {version for need in needs for version in need["versions"]}
-        stale = [
-            stored for stored in stored_sets(archive)[1] if stored.version not in benched and stored.rows in listed
-        ]
+        used = fixed_versions.union(*(need["versions"] for need in needs))
+        stale = [stored for stored in stored_sets(archive)[1] if stored.version not in used and stored.rows in listed]
         report.outdated_sets = [each.spec for each in stale]
         unwanted += [each.rows for each in stale] + _dependants(archive, {each.version for each in stale})
     for shelf in unwanted:
@@ -112,6 +110,18 @@ def _collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool)
             _compact(rows, segments, keys, report)
     _remove_leftovers(archive, report, dry_run=dry_run)
     return report
+
+
+def _in_snapshots(archive: Archive) -> tuple[set[str], set[str]]:
+    """Return the row keys and the feature versions that the snapshots need."""
+    keys: set[str] = set()
+    versions: set[str] = set()
+    for name in archive.names(SNAPSHOTS):
+        record = archive.shelf(SNAPSHOTS, name).get("about")
+        if record:
+            versions.update(record["about"]["versions"])
+            keys.update(*(every_row_key(archive, dataset) for dataset in records.all_recorded(archive.at(name))))
+    return keys, versions
 
 
 def _remove_leftovers(archive: Archive, report: Collection, *, dry_run: bool) -> None:

@@ -4,10 +4,11 @@ from typing import Any
 
 from ..datasets import records
 from ..datasets.dataset import Dataset
-from ..store import FORMAT, Archive
+from ..store import FORMAT, SNAPSHOTS, Archive
 from ..support.display import counted, counts_text, printable, size_text, table
 from ..support.text import some
 from .catalogue import TABLE, FeatureSet, resolve, run_names, stored_sets
+from .snapshots import describe
 from .spec import split_joined
 
 
@@ -21,11 +22,14 @@ def contents(archive: Archive, spec: str | None = None) -> dict[str, Any]:
             _describe_set(stored, datasets) | {"current": stored.rows in live or stored.name == TABLE}
             for stored in shown
         ]
+        by_name = {dataset.name: dataset for dataset in datasets}
+        snapshots = [describe(archive, name, by_name, current) for name in archive.names(SNAPSHOTS)]
     return {
         "store": str(archive.root),
         "format": FORMAT,
         "datasets": [dataset.summary() for dataset in datasets],
         "features": features,
+        "snapshots": snapshots,
         "runs": len(run_names(archive)),
     }
 
@@ -55,7 +59,7 @@ def _labels(dataset: dict[str, Any]) -> str:
 
 
 def overview(info: dict[str, Any], style: str) -> list[str]:
-    """Return a title and two tables, from `contents`."""
+    """Return a title and tables of the datasets, the features and any snapshots, from `contents`."""
     sizes = {dataset["name"]: dataset["images"] for dataset in info["datasets"]}
     datasets = [
         [
@@ -78,7 +82,7 @@ def overview(info: dict[str, Any], style: str) -> list[str]:
         ]
         for stored in info["features"]
     ]
-    return [
+    sections = [
         printable(f"Store {info['store']}: format {info['format']}, saved bench runs: {info['runs']}"),
         table(["dataset", "images", "groups", "task", "labels", "folder"], datasets, style=style),
         table(
@@ -87,3 +91,16 @@ def overview(info: dict[str, Any], style: str) -> list[str]:
             style=style,
         ),
     ]
+    if info["snapshots"]:
+        sections.append(_snapshot_table(info["snapshots"], style))
+    return sections
+
+
+def _snapshot_table(snapshots: list[dict[str, Any]], style: str) -> str:
+    """Tabulate the snapshots, with a line for each change since."""
+    rows = []
+    for snapshot in snapshots:
+        first, *others = snapshot["changes"] or ["nothing"]
+        rows.append([snapshot["name"], snapshot["taken"], counts_text(snapshot["images"]), first])
+        rows += [["", "", "", change] for change in others]
+    return table(["snapshot", "taken", "images", "changed since"], rows, style=style)
