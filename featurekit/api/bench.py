@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..datasets import records
 from ..features.opening import PathLike, as_list, uses_store
+from ..features.snapshot_records import at_snapshot
 from ..support.cluster import cluster
 from .store import Store
 
@@ -48,6 +49,7 @@ def bench(
     features: str | Sequence[str] = (),
     classifiers: Any = (),
     dataset: str | None = None,
+    snapshot: str | None = None,
     external: str | Sequence[str] | None = None,
     test_all: bool = False,
     target: str | None = None,
@@ -63,6 +65,8 @@ def bench(
     holdout: float | None = None,
     by_source: bool = False,
     pca: int | None = None,
+    select: str | None = None,
+    keep: int | Sequence[int] | None = None,
     augment: int = 0,
     control: bool = True,
     memory: float | None = None,
@@ -86,6 +90,8 @@ def bench(
         or `(estimator, {parameter: values})`.
     dataset : str, default=None
         A dataset of the store; by default `main`.
+    snapshot : str, default=None
+        Take the images, labels, groups and feature versions that this snapshot fixed.
     external : str or list of str, default=None
         Other datasets of the store, each of which is scored as an external cohort. The first gives the primary result.
     test_all : bool, default=False
@@ -116,6 +122,10 @@ def bench(
         Leave out one source at a time, in place of folds.
     pca : int, default=None
         Keep this many principal components of each feature set.
+    select : {"anova", "mrmr", "lasso"}, default=None
+        Select columns of each feature set by this method, within each training fold and before any PCA.
+    keep : int or list of int, default=None
+        The numbers of columns to select. They are tuned like any hyperparameter. By default, 5, 10, 20 and 50.
     augment : int, default=0
         Also train on this many stored augmentations of each image.
     control : bool, default=True
@@ -161,7 +171,7 @@ def bench(
     saved_runs.require_name(name)
     grid_features, grid_classifiers = ([], []) if grid in (None, "all") else read_grid(Path(str(grid)))
     estimators = choose(_as_classifier_list(classifiers)) or grid_classifiers
-    archive = Store(store).archive
+    archive = at_snapshot(Store(store).archive, snapshot)
     names = [dataset, *as_list(external or None)]
     datasets = [records.current(archive, each, jobs, progress=progress) for each in names]
     with cluster(scheduler):

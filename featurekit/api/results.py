@@ -11,17 +11,22 @@ import numpy as np
 from ..evaluation.cells import BenchedSet
 from ..evaluation.defined_metrics import defined_metrics
 from ..evaluation.entries import find_row, score_on_test_data
+from ..evaluation.importance import Importance, permutation_importance
+from ..evaluation.learning_curve import LearningCurve, learning_curve
 from ..evaluation.plan import VALIDATION
 from ..evaluation.ranking import LeaderboardEntry
 from ..evaluation.run import Headline, Predictions, Run, Setup
 from ..evaluation.subgroups import subgroups
 from ..features.opening import PathLike, as_list, open_archive
+from ..learning.metrics.definitions import Metric
 from ..learning.metrics.intervals import Estimate
 from ..reporting.cohort_results import winner_on
 from ..reporting.presenters import draw_figure, presenter_for
-from ..reporting.tables import leaderboard
+from ..reporting.tables import inspection, leaderboard
 from ..reporting.tables.by_cohort import cohort_records
+from ..reporting.text.inspection import curve_summary, importance_summary
 from ..support.arguments import checked
+from ..support.errors import require
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,6 +56,8 @@ class BenchResult:
 
     def __init__(self, run: Run) -> None:
         self._run = run
+        self._importances: dict[object, Importance] = {}
+        self._curves: dict[object, LearningCurve] = {}
 
     @property
     def headline(self) -> Headline:
@@ -275,6 +282,170 @@ class BenchResult:
                     lines.append({"on": on, "metric": target.name_of(each)} | scores | ends | {"p": found.p})
         return _frame(lines)
 
+    @checked
+    def selected_features(self, row: str | int | None = None) -> "pd.DataFrame":
+        """Count how often the feature selection chose each column, at the best value of `keep`.
+
+        Parameters
+        ----------
+        row : str or int, default=None
+            A row of the leaderboard, as `"FEATURES / CLASSIFIER"` or its place from 1. By default, the winner.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The `set` and the `feature`, the number of `folds` that selected it, and their proportion as `frequency`.
+            Visual words and a trained network's columns are not listed, since they differ between folds.
+
+        Raises
+        ------
+        SpecError
+            If there is no such row, or the bench selected no features.
+
+        Examples
+        --------
+        >>> result = fk.bench(store, features="lbp", classifiers="softmax", select="anova", keep=3)
+        >>> result.selected_features()["folds"].sum().item()
+        15
+        """
+        import pandas as pd
+
+        require(self.setup.select, "this bench selected no features; give it --select, or select= in Python")
+        records = inspection.selection_records(self._run, find_row(self._run, row))
+        return pd.DataFrame(records, columns=["set", "feature", "folds", "frequency"])
+
+    def _metric(self, name: str | None) -> Metric:
+        target = self._run.plan.target
+        return target.metric_named(name) if name else target.metric
+
+    def _importance(
+        self,
+        row: str | int | None = None,
+        *,
+        metric: str | None = None,
+        repeats: int = 5,
+        correlation: float = 0.8,
+        jobs: int | None = None,
+        progress: bool = True,
+    ) -> Importance:
+        """Measure an entry's importance once, for both its table and its plot."""
+        entry = find_row(self._run, row)
+        key = (entry.name, self._metric(metric), repeats, correlation)
+        if key not in self._importances:
+            with self._run.archive.in_use():
+                self._importances[key] = permutation_importance(
+                    self._run, entry, key[1], repeats=repeats, correlation=correlation, jobs=jobs, progress=progress
+                )
+        return self._importances[key]
+
+    @checked
+    def importance(
+        self,
+        row: str | int | None = None,
+        *,
+        metric: str | None = None,
+        repeats: int = 5,
+        correlation: float = 0.8,
+        jobs: int | None = None,
+        progress: bool = True,
+    ) -> "pd.DataFrame":
+        """Measure how much worse the out-of-fold score gets when features are permuted.
+
+        Strongly correlated columns are permuted together, and a network's columns count as one block.
+
+        Parameters
+        ----------
+        row : str or int, default=None
+            A row of the leaderboard, as `"FEATURES / CLASSIFIER"` or its place from 1. By default, the winner.
+        metric : str, default=None
+            By default, the metric that ranked the bench.
+        repeats : int, default=5
+            The number of permutations to average over.
+        correlation : float, default=0.8
+            Columns whose absolute Spearman correlations reach this, on average, form one group.
+        jobs : int, default=None
+            Cores to use; by default, all.
+        progress : bool, default=True
+            Show progress bars.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A line for each column that the model uses, the most important first: the `feature`, its `set`, the `group`
+            that it was permuted with, and that group's `importance` with its 95% interval from `low` to `high`.
+            A network, and each of several joined sets, has a line whose `feature` is the whole set. A linear model
+            adds each column's `coefficient`, or a `coefficient_NAME` for each class or finding.
+
+        Raises
+        ------
+        SpecError
+            If there is no such row or metric.
+        FeaturekitError
+            If the data has changed since the bench.
+
+        Examples
+        --------
+        >>> store.last_run().importance().columns[:4].tolist()
+        ['feature', 'set', 'group', 'importance']
+        """
+        found = self._importance(
+            row, metric=metric, repeats=repeats, correlation=correlation, jobs=jobs, progress=progress
+        )
+        frame = _frame(inspection.importance_records(found))
+        frame.attrs = {"row": found.entry.name, "metric": found.metric_name, "summary": importance_summary(found)}
+        return frame
+
+    def _curve(
+        self, row: str | int | None = None, *, metric: str | None = None, jobs: int | None = None, progress: bool = True
+    ) -> LearningCurve:
+        """Measure an entry's learning curve once, for both its table and its plot."""
+        entry = find_row(self._run, row)
+        key = (entry.name, self._metric(metric))
+        if key not in self._curves:
+            with self._run.archive.in_use():
+                self._curves[key] = learning_curve(self._run, entry, key[1], jobs=jobs, progress=progress)
+        return self._curves[key]
+
+    @checked
+    def learning_curve(
+        self, row: str | int | None = None, *, metric: str | None = None, jobs: int | None = None, progress: bool = True
+    ) -> "pd.DataFrame":
+        """Score a model on the same folds with an eighth, a quarter, half, three quarters and all of their patients.
+
+        Parameters
+        ----------
+        row : str or int, default=None
+            A row of the leaderboard, as `"FEATURES / CLASSIFIER"` or its place from 1. By default, the winner.
+        metric : str, default=None
+            By default, the metric that ranked the bench.
+        jobs : int, default=None
+            Cores to use; by default, all.
+        progress : bool, default=True
+            Show progress bars.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each size, the mean numbers of training `patients` and `images`, and the `score` with its 95% interval
+            from `low` to `high`. `attrs["summary"]` says whether more data is likely to help.
+
+        Raises
+        ------
+        SpecError
+            If there is no such row or metric.
+        FeaturekitError
+            If the data has changed since the bench, or has too few patients.
+
+        Examples
+        --------
+        >>> store.last_run().learning_curve().columns.tolist()
+        ['patients', 'images', 'score', 'low', 'high']
+        """
+        curve = self._curve(row, metric=metric, jobs=jobs, progress=progress)
+        frame = _frame(inspection.curve_records(curve))
+        frame.attrs = {"row": curve.entry.name, "metric": curve.metric_name, "summary": curve_summary(curve)}
+        return frame
+
     def folds(self) -> "pd.DataFrame":
         """Give the splits as a DataFrame: a row for each image, and a column of `train` or `test` for each split."""
         columns = {name: self._run.plan.table[name] for name in ("dataset", "id", "group")}
@@ -327,6 +498,36 @@ class BenchResult:
         from ..reporting.figures.result_plots import folds
 
         return folds(self._run)
+
+    def plot_importance(self, row: str | int | None = None, **options: Any) -> "Chart":
+        """Draw the most important features, with their intervals.
+
+        Parameters
+        ----------
+        row : str or int, default=None
+            A row of the leaderboard, as `"FEATURES / CLASSIFIER"` or its place from 1. By default, the winner.
+        **options : dict
+            The other options of `importance`.
+        """
+        from ..reporting.figures.inspection_plots import importance_plot
+
+        self.importance(row, **options)  # it checks the arguments
+        return importance_plot(self._importance(row, **options))
+
+    def plot_learning_curve(self, row: str | int | None = None, **options: Any) -> "Chart":
+        """Draw the score against the number of training patients, with its 95% band.
+
+        Parameters
+        ----------
+        row : str or int, default=None
+            A row of the leaderboard, as `"FEATURES / CLASSIFIER"` or its place from 1. By default, the winner.
+        **options : dict
+            The other options of `learning_curve`.
+        """
+        from ..reporting.figures.inspection_plots import curve_plot
+
+        self.learning_curve(row, **options)  # it checks the arguments
+        return curve_plot(self._curve(row, **options))
 
     @checked
     def plot_confusion(self, on: str | None = None) -> "Chart":
@@ -445,10 +646,25 @@ class BenchResult:
         archive = self._run.archive if store is None else open_archive(store)
         return feature_map(self._run.plan, project(archive, self._run), by)
 
-    def __str__(self) -> str:
-        board = "\n".join([leaderboard.as_table(self._run, self._rows, "simple"), *leaderboard.footnotes(self._run)])
+    @checked
+    def to_text(self, entries: int | None = None) -> str:
+        """Give the leaderboard and the summary as the terminal shows them.
+
+        Parameters
+        ----------
+        entries : int, default=None
+            Show only this many of the best entries, and count the rest. By default, all are shown.
+        """
+        shown = self._rows[:entries]
+        lines = [leaderboard.as_table(self._run, shown, "simple")]
+        if len(shown) < len(self._rows):
+            lines.append(leaderboard.rest(self._rows[len(shown) :]))
+        board = "\n".join([*lines, *leaderboard.footnotes(self._run)])
         blocks = [board, leaderboard.by_finding(self._run, "simple"), "\n".join(self.summary())]
         return "\n\n".join(filter(None, [*blocks, leaderboard.by_cohort(self._run, "simple")]))
+
+    def __str__(self) -> str:
+        return self.to_text()
 
     def __repr__(self) -> str:
         return f"BenchResult({self.headline.classifier} on {self.headline.features}: {self.headline})"

@@ -34,6 +34,10 @@ from .common import NEW_FILE, emit, exit_partial
 @click.option("--test-all", is_flag=True, help="Score every row on the test data. Do not choose by those scores.")
 @click.option("--name", metavar="NAME", help="Keep the run under this name, for --run.")
 @click.option("--pca", type=int, metavar="N", help="Keep N principal components of each feature set.")
+@click.option("--select", metavar="anova|mrmr|lasso", help="Select columns of each feature set, within each fold.")
+@click.option(
+    "--keep", type=int, metavar="N", multiple=True, help="Columns to select. Repeat it to tune.  [default: 5 10 20 50]"
+)
 @click.option("--augment", type=int, default=0, metavar="N", help="Also train on N stored augmentations of each image.")
 @click.option("--memory", type=float, metavar="GB", help="The memory budget.  [default: 8]")
 @click.option("--control/--no-control", default=True, help="Score an 8×8 thumbnail too.  [default: control]")
@@ -44,18 +48,21 @@ from .common import NEW_FILE, emit, exit_partial
     multiple=True,
     help="Also score the winner by view, age or any column. Repeat it.",
 )
+@click.option("--all", "show_all", is_flag=True, help="Show every entry of the leaderboard, not only the ten best.")
 @click.option("--metrics", is_flag=True, help="Also print every metric of the winner.")
 @click.option("--predictions", type=NEW_FILE, help="Write the winner's predictions to this CSV file.")
 @click.option("--row", metavar="ROW", help='Give --by, --metrics and --predictions for "FEATURES / CLASSIFIER".')
 @click.option("--export-folds", type=NEW_FILE, help="Write each image's folds to this CSV file.")
 @click.option("--overwrite", is_flag=True, help="Also replace a named run, and files that featurekit did not write.")
 @common.dataset_option
+@common.snapshot_option
 @common.seed_option
 @common.scheduler_option
 @common.store_jobs_json
 def bench(
     *,
     columns: tuple[str, ...],
+    show_all: bool,
     metrics: bool,
     predictions: Path | None,
     row: str | None,
@@ -87,7 +94,8 @@ def bench(
     where = "each external cohort" if len(cohorts) > 1 else f"'{run.part_name(None)}'"
     leading = result.headline.metric
     whose = f"{printable(row or 'The winner')} on {where}"
-    texts = [str(result), *(f"{whose}, {title}:\n{_frame_table(frame, leading)}" for title, frame in extras.items())]
+    texts = [result.to_text(None if show_all else common.SHOWN_ENTRIES)]
+    texts += [f"{whose}, {title}:\n{_frame_table(frame, leading)}" for title, frame in extras.items()]
     emit(data, "\n\n".join(texts), as_json=as_json)
     exit_partial(complete=result.complete)
 

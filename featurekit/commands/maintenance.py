@@ -1,5 +1,7 @@
-"""`featurekit info`, `import`, `export`, `verify` and `gc`: look into a store, and look after it."""
+"""`featurekit info`, `snapshot`, `import`, `export`, `verify` and `gc`: look into a store, and look after it."""
 
+import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +9,7 @@ import click
 
 import featurekit as fk
 
-from ..support.display import by_reason, keys_by_value, printable, size_text
+from ..support.display import by_reason, counts_text, keys_by_value, printable, size_text
 from ..support.text import some
 from . import common
 from .add import missing_option
@@ -17,16 +19,32 @@ _MOST_LISTED = 12
 
 
 @click.command()
-@click.argument("spec", required=False)
+@click.argument("spec", required=False, metavar="[SPEC|MODEL]")
 @common.store_option
 @common.json_option
 def info(*, spec: str | None, store: Path | None, as_json: bool) -> None:
-    """Show what the store holds or, given a SPEC, all about those features."""
+    """Show what the store holds, all about the features of a SPEC, or the card of a MODEL file."""
     from ..features.overview import overview
 
+    if spec and _is_model_file(spec):
+        _show_model(Path(spec), as_json=as_json)
+        return
     data = fk.open(store).info(spec)
     sections = map(_describe_set, data["features"]) if spec else ["\n\n".join(overview(data, "simple"))]
     emit(data, "\n".join(sections), as_json=as_json)
+
+
+def _is_model_file(argument: str) -> bool:
+    """Tell a file from a spec. A bare name such as `lbp` is a spec, even if a file has that name."""
+    path = Path(argument)
+    return path.suffix.lower() == ".fkm" or (not re.fullmatch(r"[\w-]+", argument) and os.path.isfile(path))  # noqa: PTH113
+
+
+def _show_model(path: Path, *, as_json: bool) -> None:
+    from ..model.model import read_model
+
+    model = read_model(path)
+    emit(model.to_dict(), model.card(), as_json=as_json)
 
 
 def _describe_set(about: dict[str, Any]) -> str:
@@ -36,6 +54,28 @@ def _describe_set(about: dict[str, Any]) -> str:
     for name, reasons in about["failed"].items():
         lines += by_reason(f"  failed in '{name}'", reasons)
     return "\n".join(lines)
+
+
+@click.command()
+@click.argument("name")
+@click.option("--dataset", metavar="NAME", multiple=True, help="Fix only this dataset. Repeat it.  [default: all]")
+@click.option("--delete", is_flag=True, help="Delete the snapshot, so that gc can free its rows.")
+@common.store_option
+@common.json_option
+def snapshot(*, name: str, dataset: tuple[str, ...], delete: bool, store: Path | None, as_json: bool) -> None:
+    """Fix the images, labels, groups and feature versions under a NAME, for --snapshot."""
+    if delete and dataset:
+        raise click.UsageError("--delete deletes a whole snapshot; leave out --dataset")
+    if delete:
+        fk.open(store).delete_snapshot(name)
+        emit({"deleted": name}, printable(f"Deleted the snapshot '{name}'."), as_json=as_json)
+        return
+    about = fk.open(store).snapshot(name, dataset)
+    lines = [
+        f"The snapshot '{about['name']}' fixes these images: {counts_text(about['images'])}.",
+        *(f"  {spec}, version {version}" for spec, version in about["features"].items()),
+    ]
+    emit(about, "\n".join(map(printable, lines)), as_json=as_json)
 
 
 @click.command("import")
@@ -69,13 +109,16 @@ def import_(*, file: Path, store: Path | None, as_json: bool, **options: Any) ->
 @click.command()
 @click.argument("spec")
 @common.output_option(required=True, type=NEW_FILE, help="A .csv, .parquet, .npz or .h5 file.")
+@click.option("--metadata", is_flag=True, help="Also write the table's and the headers' columns.")
+@click.option("--where", metavar="COLUMN=A,B", multiple=True, help="Keep only these images. Repeat it.")
 @common.overwrite_option
-@common.dataset_option
+@click.option("--dataset", metavar="NAME", multiple=True, help="A dataset of the store. Repeat it.  [default: main]")
+@common.snapshot_option
 @common.store_option
 @common.json_option
-def export(*, spec: str, output: Path, overwrite: bool, dataset: str | None, store: Path | None, as_json: bool) -> None:
+def export(*, spec: str, output: Path, store: Path | None, as_json: bool, **options: Any) -> None:
     """Write the features that SPEC names, with ids, labels and groups, to one file."""
-    features = fk.open(store).export(spec, output, dataset, overwrite=overwrite)
+    features = fk.open(store).export(spec, output, **options)
     rows, columns = features.X.shape
     data = {
         "file": output,
@@ -115,12 +158,12 @@ def verify(*, repair: bool, store: Path | None, as_json: bool) -> None:
 
 @click.command()
 @click.option("--dry-run", is_flag=True, help="Only say what would go.")
-@click.option("--outdated", is_flag=True, help="Also drop outdated feature versions that no saved run used.")
+@click.option("--outdated", is_flag=True, help="Also drop outdated feature versions that nothing used.")
 @click.option("--old-runs", is_flag=True, help="Also drop bench runs and their cells, but the latest and the named.")
 @common.store_option
 @common.json_option
 def gc(*, store: Path | None, as_json: bool, **options: bool) -> None:
-    """Free the space that no dataset or saved run needs."""
+    """Free the space that no dataset, snapshot or saved run needs."""
     report = fk.open(store).gc(**options)
     lines = [
         f"{'Would free about' if report.dry_run else 'Freed'} {size_text(report.freed_bytes)}",

@@ -28,6 +28,7 @@ from .options import BenchOptions, TargetOptions
 from .plan import Plan, Split
 from .ranking import LeaderboardEntry
 from .run import Run, Setup
+from .selecting import with_keeps
 from .splits import checked
 from .study_design import make_plan
 
@@ -84,9 +85,19 @@ def run_bench(bench: PlannedBench, contenders: Sequence[Contender]) -> Run:
     cells = bench.score(plan.splits, [*pairs, *baselines])
     baseline = cells.pop() if baselines else None
 
-    setup = Setup(options.pca, options.augment, options.memory_bytes, BENCH_VERSION, libraries())
+    setup = Setup(
+        options.pca,
+        options.augment,
+        options.memory_bytes,
+        BENCH_VERSION,
+        libraries(),
+        select=options.selector.name if options.selector else None,
+        keep=options.keeps,
+        snapshot=bench.archive.snapshot,
+    )
     rows = sorted(needed_rows(plan, pairs))
     run = Run(plan, cells, baseline, tested={}, setup=setup, archive=bench.archive, needed_rows=rows)
+    run.estimators = {estimator.name: estimator for _, estimator in contenders}
     entries = run.entries if options.test_all else [run.winner]  # this raises if no cell has a score
     if plan.tests:
         pair_of = {id(cell): pair for cell, pair in zip(cells, pairs, strict=True)}
@@ -104,12 +115,15 @@ def with_blocks(bench: PlannedBench, contenders: Sequence[Contender]) -> list[tu
         make = partial(stored_block, bench.archive, member.stored, bench.plan, bench.datasets, name=member.name)
         if logits:  # the network's last layer is already trained, so it takes neither steps nor augmentations
             return make(logits=True)
-        return make(steps=default_steps(member.components or options.pca), augmentations=options.augment)
+        steps = default_steps(member.components or options.pca, options.selector)
+        return make(steps=steps, augmentations=options.augment)
 
-    return [
-        (tuple(block_of(member, logits=estimator is NETWORK) for member in members), estimator)
-        for members, estimator in contenders
-    ]
+    pairs = []
+    for members, estimator in contenders:
+        fusion = tuple(block_of(member, logits=estimator is NETWORK) for member in members)
+        is_selected = options.select and estimator is not NETWORK
+        pairs.append((fusion, with_keeps(estimator, options.keeps) if is_selected else estimator))
+    return pairs
 
 
 def final_cells(

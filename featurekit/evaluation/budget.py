@@ -5,6 +5,7 @@ from math import ceil
 from typing import NamedTuple
 
 from ..learning.estimators.base import Estimator, SplitSize, task_memory
+from ..learning.steps import Selector
 from ..plugin import Encoder
 from ..support.arrays import Array
 from ..support.errors import FeaturekitError
@@ -66,6 +67,14 @@ class Budget:
         count = sum(map(len, descriptors))
         working = 32 * total * min(count, _SAMPLE) // max(count, 1)
         demand = _Demand(f"encoding {block.name}", {block: total}, self._bytes(block) + working)
+        self._require([demand])
+        return self._room([demand])
+
+    def selecting_jobs(self, block: Block, selector: Selector) -> int:
+        """Return how many splits can choose a block's columns at once. Each copies its training rows."""
+        size = self._bytes(block)
+        each = size + selector.memory(len(block.keys), self._widths[block])
+        demand = _Demand(f"selecting from {block.name}", {block.on(split): size for split in self._splits}, each)
         self._require([demand])
         return self._room([demand])
 

@@ -11,6 +11,7 @@ from ..learning.steps import PCA, Step
 from ..migrations.model_pipeline import step_records
 from ..store import Archive
 from ..support.arrays import Array
+from .selecting import KEEP, selector_of, split_keeps, steps_for
 
 OK = "ok"
 NOT_CONVERGED = "not converged"
@@ -49,6 +50,15 @@ class BenchedSet(NamedTuple):
         return cls(name, spec, version, encoding, tuple(map(Step.from_record, step_records(steps))))
 
 
+class KeptColumns(NamedTuple):
+    """What a cell's feature selection gave for one value of `keep`."""
+
+    keep: int
+    inputs: InputShape
+    times_chosen: list[dict[str, int]]
+    """For each feature set, the number of splits that kept each column."""
+
+
 @dataclass
 class Cell:
     """One estimator on one fusion: its candidates, their scores and its status."""
@@ -69,6 +79,21 @@ class Cell:
     """Each candidate in its library's terms. A cell with no scores has none, nor has a run saved by 0.2.0."""
     sets: list[BenchedSet] = field(default_factory=list)
     """The stored feature sets. A shortcut baseline has none."""
+    selections: list[KeptColumns] = field(default_factory=list)
+    """One for each value of `keep`, if features were selected."""
+
+    def sets_of(self, candidate: int) -> list[BenchedSet]:
+        """Return the feature sets with the steps that one candidate has."""
+        return [benched._replace(steps=steps_for(benched.steps, self.candidates[candidate])) for benched in self.sets]
+
+    def estimator_params(self, candidate: int) -> Params:
+        """Return a candidate's hyperparameters without `keep`, which belongs to the steps."""
+        is_selected = any(selector_of(benched.steps) for benched in self.sets)
+        return {key: value for key, value in self.candidates[candidate].items() if not (is_selected and key == KEEP)}
+
+    def selection(self, candidate: int) -> KeptColumns | None:
+        """Return what the feature selection gave for a candidate, if there was one."""
+        return next((each for each in self.selections if each.keep == self.candidates[candidate][KEEP]), None)
 
     def description(self, candidate: int) -> Description | None:
         return self.descriptions[candidate] if len(self.descriptions) == len(self.candidates) else None
@@ -80,11 +105,18 @@ class Cell:
         return in_grid_units(_varied(self.candidates, candidate))
 
     def describe(self, estimator: Estimator) -> None:
-        if self.inputs:
+        """Describe each candidate in its library's terms, once the shape of its input is known."""
+        if self.selections:
+            _, plain = split_keeps(estimator, self.sets[0].steps)
+            pairs = [(each, plain.describe(one, each.inputs)) for each in self.selections for one in plain.candidates]
+            self.descriptions = [own._replace(settings={KEEP: str(each.keep)} | own.settings) for each, own in pairs]
+        elif self.inputs:
             self.descriptions = [estimator.describe(params, self.inputs) for params in self.candidates]
 
     def cache(self, archive: Archive) -> None:
         about = {"status": self.status, "note": self.note, "seconds": self.seconds, "inputs": self.inputs}
+        if self.selections:
+            about["selections"] = self.selections
         archive.shelf(CELLS, self.key).put({"about": about} | ({} if self.scores is None else {"scores": self.scores}))
 
     def restore(self, archive: Archive) -> Self:
@@ -93,6 +125,7 @@ class Cell:
         if record:
             vars(self).update(record["about"], scores=record.get("scores"), cached=True)
             self.inputs = self.inputs and InputShape(*self.inputs)
+            self.selections = [KeptColumns(keep, InputShape(*shape), times) for keep, shape, times in self.selections]
         return self
 
     def to_record(self) -> dict[str, Any]:

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from ..datasets import records
 from ..learning.estimators import is_built_in, named
+from ..learning.estimators.base import Estimator
 from ..support.errors import FeaturekitError, SpecError
 from ..support.text import some
 from .benching import Contender, PlannedBench, final_cells, needed_rows, with_blocks
 from .cohorts.label_matching import posed_datasets
 from .data_changes import compare_with_plan
 from .fusions import Member, named_fusions
-from .grid import BENCH_VERSION
+from .grid import BENCH_VERSION, Fusion
 from .options import BenchOptions
 from .ranking import LeaderboardEntry
 from .run import Run, unchanged_set
@@ -63,30 +64,58 @@ def score_on_test_data(run: Run, entries: Sequence[LeaderboardEntry], jobs: int 
     missing = [row for row in entries if row.cell.key not in run.tested and run.plan.tests]
     if not missing:
         return
-    plan = run.plan
-    archive = run.archive
-    setup = run.setup
     remedy = "run the bench again with --test-all"
     own = [row.name for row in missing if not is_built_in(row.cell.classifier)]
     if own:
         raise FeaturekitError(f"{own[0]} is your own estimator, and was not scored on the test data; {remedy}")
+    bench, pairs = rebuilt(run, missing, jobs, f", which tested its winner alone; {remedy}")
+    run.tested |= final_cells(bench, missing, pairs)
+
+
+def rebuilt(
+    run: Run, entries: Sequence[LeaderboardEntry], jobs: int | None, remedy: str, *, progress: bool = False
+) -> tuple[PlannedBench, list[tuple[Fusion, Estimator]]]:
+    """Return the bench of a finished run, and the blocks and the estimator of some entries, to fit them again.
+
+    If the data or the code has changed since, `remedy` ends the error's message.
+    """
+    plan = run.plan
+    archive = run.archive
+    setup = run.setup
     datasets = posed_datasets(plan.question, [records.current(archive, name, jobs) for name in plan.datasets])
-    changed = FeaturekitError(
-        f"the data or the code has changed since this bench, which tested its winner alone; {remedy}"
-    )
+    changed = FeaturekitError(f"the data or the code has changed since this bench{remedy}")
     has_moved = any(compare_with_plan(plan, dataset).rows != plan.rows(dataset.name) for dataset in datasets)
     if has_moved or setup.bench_version != BENCH_VERSION:
         raise changed
     contenders = [
         Contender(
             tuple(Member(unchanged_set(archive, benched), benched.components) for benched in entry.cell.sets),
-            named(entry.cell.classifier).for_task(plan.target.task),
+            _estimator_of(run, entry),
         )
-        for entry in missing
+        for entry in entries
     ]
-    options = BenchOptions(augment=setup.augment, memory=setup.memory / 1e9, jobs=jobs)
+    options = BenchOptions(
+        select=setup.select,
+        keep=setup.keep,
+        augment=setup.augment,
+        memory=setup.memory / 1e9,
+        jobs=jobs,
+        progress=progress,
+    )
     bench = PlannedBench(archive, datasets, plan, options)
     pairs = with_blocks(bench, contenders)
     if not needed_rows(plan, pairs) <= set(run.needed_rows):  # a mask or a table's cell is not what it was
         raise changed
-    run.tested |= final_cells(bench, missing, pairs)
+    return bench, pairs
+
+
+def _estimator_of(run: Run, entry: LeaderboardEntry) -> Estimator:
+    """Return an entry's estimator. A user's own is known only to the Python session that benched it."""
+    name = entry.cell.classifier
+    if name in run.estimators:
+        return run.estimators[name]
+    if not is_built_in(name):
+        raise FeaturekitError(
+            f"{entry.name} is your own estimator, which a saved run cannot hold; use the result that fk.bench returns"
+        )
+    return named(name).for_task(run.plan.target.task)

@@ -35,6 +35,7 @@ class FoldResult(NamedTuple):
     inputs: InputShape | None = None
     stuck: Params | None = None
     """A candidate that did not converge."""
+    keep: int | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,9 @@ class FoldJob:
     """The weights of the training rows, if a column is balanced."""
     seed: int
     cells: list[tuple[int, Estimator]]
+    keep: int | None = None
+    columns: Sequence[Array] = ()
+    """With a feature selection, the columns of each block that it kept for this `keep`. It is then not in `steps`."""
 
 
 def fit_and_encode(task: tuple[Encoder, Shared[list[Array]], Array, int]) -> Array | Exception:
@@ -88,7 +92,7 @@ def run_task(task: FoldJob) -> list[FoldResult]:
             status = FAILED
             note = f"{type(error).__name__}: {error}".splitlines()[0]
         seconds = time.perf_counter() - started
-        outcomes.append(FoldResult(cell, task.split_number, status, note, seconds, scores, inputs, stuck))
+        outcomes.append(FoldResult(cell, task.split_number, status, note, seconds, scores, inputs, stuck, task.keep))
     return outcomes
 
 
@@ -99,6 +103,8 @@ def _sides(task: FoldJob) -> tuple[TrainingRows, Rows]:
         if isinstance(values, Exception):
             raise values
         matrices.append(values.value)
+    if task.columns:
+        matrices = [matrix[:, columns] for matrix, columns in zip(matrices, task.columns, strict=True)]
     train, test = ([matrix[rows] for matrix in matrices] for rows in task.split)
     training = TrainingRows(train, task.y[task.split.train], task.target, task.seed, task.steps, task.weights)
     return training, Rows(training.pipeline, test, reused=any(each.candidates[1:] for _, each in task.cells))

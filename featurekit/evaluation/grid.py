@@ -9,23 +9,27 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import cache
-from itertools import chain, groupby
+from itertools import chain, groupby, product
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from ..features.catalogue import resolve
 from ..learning.estimators.base import Estimator
+from ..learning.steps import Selector, Step
 from ..plugin import Encoder
 from ..store import Archive
 from ..support.hashing import bytes_key, digest
 from ..support.parallel import Shared, job_count, progress_bar, run_tasks
 from ..support.runtime import installed_versions
+from .block_columns import has_fixed_columns, names_in_splits
 from .budget import Budget
-from .cells import FAILED, STATUSES, Cell
+from .cells import FAILED, STATUSES, Cell, KeptColumns
 from .fold_jobs import FoldJob, FoldResult, Values, fit_and_encode, run_task
 from .grid_inputs import Block
 from .options import DEFAULT_MEMORY
 from .plan import Plan, Split
+from .selecting import KEEP, SelectionJob, Selections, select, selector_of, split_keeps, times_chosen
 
 BENCH_VERSION = 4
 """Part of every cell's key. Raise it when scaling or a classifier's code changes any prediction."""
@@ -38,7 +42,17 @@ class _Batch(NamedTuple):
     """Estimators that share a task on each split, with the numbers of their cells."""
 
     fusion: Fusion
+    keeps: Sequence[int | None]
+    """The numbers of columns to select, each of which has tasks of its own; only `None` if there is no selection."""
     cells: list[tuple[int, Estimator]]
+
+
+class _Selected(NamedTuple):
+    """What a block's feature selection gave."""
+
+    by_split: list[Selections | Exception]
+    times_chosen: dict[int, dict[str, int]]
+    """For each value of `keep`, the number of splits that kept each column."""
 
 
 def libraries() -> dict[str, str]:
@@ -87,14 +101,20 @@ def run_grid(
     encoded = {
         block: _encode(plan, block, encoder, splits, budget, progress=progress) for block, encoder in encoders.items()
     }
-    with warnings.catch_warnings(), progress_bar("benching", len(parts) * len(splits), "fit", show=progress) as bar:
+    needed = {number: len(splits) * len(batch.keeps) for batch in batches for number, _ in batch.cells}
+    selected = {
+        block: _select(archive, plan, block, keeps, splits, encoded, budget, progress=progress)
+        for block, keeps in _keeps_by_block(batches).items()
+    }
+    with warnings.catch_warnings(), progress_bar("benching", sum(needed.values()), "fit", show=progress) as bar:
         for some, count in waves:
-            tasks = _tasks(plan, splits, batches[some], encoded)
+            tasks = _tasks(plan, splits, batches[some], encoded, selected)
             with closing(run_tasks(run_task, tasks, count, ordered=False, remote=True)) as results:
                 for outcome in chain.from_iterable(results):
-                    parts[outcome.cell].append(outcome)
-                    if len(parts[outcome.cell]) == len(splits):
-                        _finish(archive, cells[outcome.cell], pairs[outcome.cell][1], parts.pop(outcome.cell))
+                    number = outcome.cell
+                    parts[number].append(outcome)
+                    if len(parts[number]) == needed[number]:
+                        _finish(archive, cells[number], pairs[number], parts.pop(number), selected)
                     bar.update()
     return cells
 
@@ -115,11 +135,11 @@ def _rows_digest(plan: Plan, block: Block, splits: Sequence[Split]) -> str:
 
 def _batches(todo: dict[int, tuple[Fusion, Estimator]]) -> list[_Batch]:
     """Group the cells into batches, one fusion after another, with a fusion's slowest batches first."""
-    batches: dict[Fusion, dict[str, _Batch]] = {}
-    for number, (fusion, estimator) in todo.items():
-        batches.setdefault(fusion, {}).setdefault(estimator.family, _Batch(fusion, [])).cells.append(
-            (number, estimator)
-        )
+    batches: dict[Fusion, dict[object, _Batch]] = {}
+    for number, (fusion, tuned) in todo.items():
+        keeps, estimator = split_keeps(tuned, fusion[0].steps)
+        batch = batches.setdefault(fusion, {}).setdefault((estimator.family, *keeps), _Batch(fusion, keeps, []))
+        batch.cells.append((number, estimator))
     return [
         batch
         for fusion in sorted(batches, key=len, reverse=True)
@@ -141,45 +161,114 @@ def _encode(
     return matrices if encoder.learns else matrices * len(splits)
 
 
+def _matrices(block: Block, splits: Sequence[Split], encoded: dict[Block, list[Values]]) -> list[Values]:
+    """Return a block's matrix for each split. Splits that have the same features share one."""
+    load = cache(lambda source: Shared(source.load()))
+    return encoded.get(block) or [load(block.on(split)) for split in splits]
+
+
+def _keeps_by_block(batches: Sequence[_Batch]) -> dict[Block, list[int]]:
+    """Return the numbers of columns that each block is reduced to, for the blocks that have a selection."""
+    keeps: dict[Block, set[int]] = {}
+    for batch in batches:
+        for block in batch.fusion:
+            keeps.setdefault(block, set()).update(filter(None, batch.keeps))
+    return {block: sorted(own) for block, own in keeps.items() if own}
+
+
+def _select(
+    archive: Archive,
+    plan: Plan,
+    block: Block,
+    keeps: list[int],
+    splits: Sequence[Split],
+    encoded: dict[Block, list[Values]],
+    budget: Budget,
+    *,
+    progress: bool,
+) -> _Selected:
+    """Choose a block's columns for each split, from that split's training images alone."""
+    selector = selector_of(block.steps)
+    assert selector is not None
+    assert block.benched is not None
+    jobs = budget.selecting_jobs(block, selector)
+    y = np.concatenate([plan.y] * (block.augmentations + 1))
+    sides = (plan.with_augmentations(split, block.augmentations).train for split in splits)
+    tasks = [
+        SelectionJob(selector, keeps, values, rows, y[rows], plan.target)
+        for values, rows in zip(_matrices(block, splits, encoded), sides, strict=True)
+    ]
+    results = run_tasks(select, tasks, jobs, remote=True)
+    by_split = list(progress_bar(f"selecting from {block.name}", len(tasks), "fold", show=progress, over=results))
+    stored = resolve(archive, block.benched.spec)
+    if any(isinstance(each, Exception) for each in by_split) or not has_fixed_columns(stored):
+        return _Selected(by_split, {})
+    names = [named.columns for named in names_in_splits(stored, block, splits)]
+    return _Selected(by_split, {keep: times_chosen([each[keep] for each in by_split], names) for keep in keeps})
+
+
 def _tasks(
-    plan: Plan, splits: Sequence[Split], batches: Sequence[_Batch], encoded: dict[Block, list[Values]]
+    plan: Plan,
+    splits: Sequence[Split],
+    batches: Sequence[_Batch],
+    encoded: dict[Block, list[Values]],
+    selected: dict[Block, _Selected],
 ) -> Iterator[FoldJob]:
-    """Yield a job for each batch and split. A fusion's features stay loaded only while it has jobs."""
+    """Yield a job for each batch, split and `keep`. A fusion's features stay loaded only while it has jobs."""
     for fusion, together in groupby(batches, lambda batch: batch.fusion):
-        load = cache(lambda block: Shared(block.load()))
-        values = [encoded.get(block) or [load(block.on(split)) for split in splits] for block in fusion]
+        values = [_matrices(block, splits, encoded) for block in fusion]
         augmentations = fusion[0].augmentations
-        steps = [block.steps for block in fusion]
+        steps: list[Sequence[Step]] = [
+            [step for step in block.steps if not isinstance(step, Selector)] for block in fusion
+        ]
         y = np.concatenate([plan.y] * (augmentations + 1))
         weights = [plan.weights(split.train, augmentations) for split in splits]
         for batch in together:
-            for number, split in enumerate(splits):
-                here = [each[number] for each in values]
+            for keep, (number, split) in product(batch.keeps, enumerate(splits)):
+                chosen = [selected[block].by_split[number] for block in fusion] if keep else []
+                errors: list[Values] = [each for each in chosen if isinstance(each, Exception)]
                 yield FoldJob(
                     number,
                     plan.with_augmentations(split, augmentations),
-                    here,
+                    errors or [each[number] for each in values],
                     steps,
                     y,
                     plan.target,
                     weights[number],
                     plan.scheme.seed,
                     batch.cells,
+                    keep,
+                    [each[keep] for each in chosen if keep and not isinstance(each, Exception)],
                 )
 
 
-def _finish(archive: Archive, cell: Cell, estimator: Estimator, outcomes: list[FoldResult]) -> None:
+def _finish(
+    archive: Archive,
+    cell: Cell,
+    pair: tuple[Fusion, Estimator],
+    outcomes: list[FoldResult],
+    selected: dict[Block, _Selected],
+) -> None:
+    """Put a cell together from the results of its jobs, and cache it."""
+    fusion, estimator = pair
     outcomes.sort(key=lambda outcome: outcome.split)
     worst = max(outcomes, key=lambda outcome: STATUSES.index(outcome.status))
     cell.status = worst.status
     cell.note = worst.note
     cell.seconds = sum(outcome.seconds for outcome in outcomes)
     if worst.scores is not None:
-        cell.scores = np.concatenate([outcome.scores for outcome in outcomes], axis=1)
-        cell.inputs = max(outcome.inputs for outcome in outcomes if outcome.inputs)
+        scores = []
+        for keep in split_keeps(estimator, fusion[0].steps)[0]:
+            own = [outcome for outcome in outcomes if outcome.keep == keep]
+            scores.append(np.concatenate([outcome.scores for outcome in own], axis=1))
+            cell.inputs = max(outcome.inputs for outcome in own if outcome.inputs)
+            if keep:
+                times = [selected[block].times_chosen.get(keep, {}) for block in fusion]
+                cell.selections.append(KeptColumns(keep, cell.inputs, times))
+        cell.scores = np.concatenate(scores)
         cell.describe(estimator)
     if worst.stuck:
-        setting = cell.setting(cell.candidates.index(worst.stuck))
+        setting = cell.setting(cell.candidates.index(worst.stuck | ({KEEP: worst.keep} if worst.keep else {})))
         stopped = f"stopped at the iteration limit with {setting}" if setting else "stopped at the iteration limit"
         cell.note = "; ".join(filter(None, [stopped, worst.note]))
     if cell.status != FAILED:  # the cause may pass, as a lack of memory does

@@ -1,7 +1,7 @@
 """The options of a bench: what is predicted, how the data is split, and what applies to every entry."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
@@ -10,12 +10,15 @@ import numpy as np
 from ..datasets.dataset import Dataset
 from ..datasets.labels.retargeting import retarget
 from ..images.augment import require_augmentations
+from ..learning.steps import SELECTORS, Selector
 from ..learning.targets import BinaryTarget, MulticlassTarget, MultilabelTarget, RegressionTarget, Target
 from ..learning.tasks import MULTILABEL, REGRESSION
-from ..support.errors import FeaturekitError, require
+from ..support.errors import FeaturekitError, require, unknown
 
 DEFAULT_MEMORY = 8 * 10**9
 """The memory budget in bytes. It is fixed, so that a command gives the same scores on every machine."""
+DEFAULT_KEEP = (5, 10, 20, 50)
+"""The numbers of columns that a feature selection tries, unless `keep` is given."""
 _MAX_FOLDS = 1000
 _MAX_REPEATS = 100
 
@@ -88,6 +91,8 @@ class BenchOptions:
     """With `None`, each distinct label is a class, and none of them is positive."""
     splits: SplitOptions = field(default_factory=SplitOptions)
     pca: int | None = None
+    select: str | None = None
+    keep: int | Sequence[int] | None = None
     augment: int = 0
     control: bool = True
     test_all: bool = False
@@ -98,6 +103,11 @@ class BenchOptions:
 
     def __post_init__(self) -> None:
         require(self.pca is None or self.pca > 0, f"pca={self.pca} is not allowed; give a number of components")
+        if self.select is not None and self.select.lower() not in SELECTORS:
+            raise unknown("selection method", self.select, list(SELECTORS))
+        require(self.select or not self.keeps, f"--keep needs --select, with one of {', '.join(SELECTORS)}")
+        for count in self.keeps:
+            require(count > 0, f"keep={count} is not allowed; give a number of columns")
         require_augmentations(self.augment)
         require(
             self.memory is None or 0 < self.memory < math.inf,
@@ -115,6 +125,17 @@ class BenchOptions:
         options["splits"] = SplitOptions(**fields_of(SplitOptions))
         options["target"] = TargetOptions(**fields_of(TargetOptions))
         return cls(**options)
+
+    @property
+    def keeps(self) -> list[int]:
+        """The numbers of columns that the selection tries, in increasing order. Without one there are none."""
+        given = [] if self.keep is None else [self.keep] if isinstance(self.keep, int) else list(self.keep)
+        return sorted(set(map(int, given or (DEFAULT_KEEP if self.select else ()))))
+
+    @property
+    def selector(self) -> Selector | None:
+        """The selection step, at the largest of `keeps`."""
+        return SELECTORS[self.select.lower()](self.keeps[-1]) if self.select else None
 
     @property
     def memory_bytes(self) -> int:

@@ -4,14 +4,15 @@ A cell holds the scores of one estimator on some features, for each candidate se
 is a cell that has been ranked on the leaderboard.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..features.catalogue import FeatureSet, resolve
-from ..learning.estimators.base import Params
+from ..features.catalogue import FeatureSet, GivenSet, resolve
+from ..learning.estimators.base import Estimator, Params
 from ..learning.metrics.definitions import Cases, Difference, Metric
 from ..learning.metrics.intervals import UNDEFINED, Estimate
 from ..learning.targets import Rule, Target
@@ -31,6 +32,9 @@ class Setup(NamedTuple):
     memory: int
     bench_version: int
     libraries: dict[str, str]
+    select: str | None = None
+    keep: Sequence[int] = ()
+    snapshot: str | None = None
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,8 @@ class Run:
     """What `--run` takes: the user's name for it, or else the id that it was saved under."""
     needed_rows: list[str] = field(default_factory=list)
     """The keys of the stored rows that it used."""
+    estimators: dict[str, Estimator] = field(default_factory=dict)
+    """The estimators by name, so that a user's own can be fitted again. A saved run has none."""
 
     @cached_property
     def _ranking(self) -> Leaderboard:
@@ -200,9 +206,12 @@ class Run:
 def unchanged_set(archive: Archive, benched: BenchedSet, spec: str | None = None) -> FeatureSet:
     """Return a run's feature set from the store, or raise an error if its version has changed.
 
-    `spec` is looked up in place of the benched spec, if it is given.
+    `spec` is looked up in place of the benched spec, if it is given. It stands for what its extractor makes today,
+    even in a snapshot.
     """
     stored = resolve(archive, spec or benched.spec)
+    if spec and archive.snapshot and not isinstance(stored, GivenSet):
+        stored = resolve(archive.at(None), spec)
     if stored.version != benched.version:
         raise FeaturekitError(
             f"{benched.spec} has changed: the bench used version {benched.version}, and today's is "

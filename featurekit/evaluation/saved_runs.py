@@ -8,9 +8,10 @@ from typing import Any
 
 from ..features.catalogue import RUNS, run_names
 from ..features.maintenance import NAMED_RUN
+from ..features.snapshot_records import at_snapshot
 from ..migrations.decision_rules import with_earlier_rule
 from ..migrations.run_records import upgraded_run
-from ..store import Archive
+from ..store import SNAPSHOTS, Archive
 from ..support.errors import FeaturekitError, SpecError, require
 from ..support.hashing import digest
 from ..support.text import some
@@ -34,7 +35,10 @@ def require_name(name: str | None) -> None:
 def _identity(run: Run) -> str:
     """Return a hash that is equal for two benches with the same result."""
     cells = [cell and cell.key for cell in (*run.cells, run.control_cell, run.tested.get(run.winner.cell.key))]
-    return digest(cells, vars(run.plan.question), run.plan.target.to_record(), run.plan.y.tobytes().hex())[:16]
+    parts = [cells, vars(run.plan.question), run.plan.target.to_record(), run.plan.y.tobytes().hex()]
+    if run.setup.snapshot:
+        parts.append(run.setup.snapshot)
+    return digest(*parts)[:16]
 
 
 def save(run: Run, name: str | None, *, overwrite: bool) -> None:
@@ -81,9 +85,22 @@ def _shelf_of(archive: Archive, name: str | None) -> str:
     return known[name.casefold()]
 
 
-def load(archive: Archive, name: str | None = None) -> Run:
-    """Read the run with this name or id, or else the latest."""
-    shelf = _shelf_of(archive, name)
+def _latest_on(archive: Archive, snapshot: str) -> str | None:
+    """Return the name of the store's record for the latest run that was benched on a snapshot, if there is one."""
+    for shelf in reversed(run_names(archive)):
+        if (archive.shelf(RUNS, shelf).get("setup") or {}).get("setup", {}).get("snapshot") == snapshot:
+            return shelf
+    return None
+
+
+def load(archive: Archive, name: str | None = None, snapshot: str | None = None) -> Run:
+    """Read the run with this name or id, or else the latest. It sees the store through its snapshot, if it has one.
+
+    With `snapshot`, the run sees the store through that one, and the latest run on it comes before any other.
+    """
+    archive = at_snapshot(archive, snapshot)
+    latest_on_snapshot = _latest_on(archive, archive.snapshot) if archive.snapshot and name is None else None
+    shelf = latest_on_snapshot or _shelf_of(archive, name)
     record = upgraded_run(archive.shelf(RUNS, shelf).get() or {})
     every = [saved and Cell.from_record(saved) for saved in record["cells"]]
     if not all(cell.status == FAILED or cell.restore(archive).cached for cell in every if cell):
@@ -94,7 +111,10 @@ def load(archive: Archive, name: str | None = None) -> Run:
     plan = Plan.from_record(record["plan"])
     if "format" not in record:
         plan = replace(plan, target=with_earlier_rule(plan.target))
-    run = Run(plan, cells, control, {}, Setup(**record["setup"]), archive, name)
+    setup = Setup(**record["setup"])
+    if not archive.snapshot and setup.snapshot in archive.names(SNAPSHOTS):
+        archive = archive.at(setup.snapshot)
+    run = Run(plan, cells, control, {}, setup, archive, name)
     keys = {(cell.features, cell.classifier): cell.key for cell in cells}
     run.tested = {keys[cell.features, cell.classifier]: cell for cell in tests}
     run.needed_rows = record["needs"]["rows"]

@@ -21,9 +21,11 @@ from ..datasets.dataset import Dataset
 from ..datasets.patients import people, spellings
 from ..images.fingerprints import fingerprints, recognised
 from ..support.arrays import Array
-from ..support.hashing import bytes_key
+from ..support.hashing import bytes_key, file_key
 from ..support.text import pseudonym
 
+TRAINED_ON = "the model was trained on this image"
+"""The note that `predict` gives a training image."""
 _KEY_BYTES = 32
 _ANY_ISSUER = "*"
 
@@ -64,6 +66,12 @@ class Membership:
     def has_pictures(self, dataset: Dataset, thumbnails: Array) -> Array:
         """Return True for each image of a dataset that is a training image, in any format."""
         return np.asarray(np.isin(_file_hashes(dataset.keys), self.files) | recognised(thumbnails, self.pictures))
+
+    def has_image(self, image: object, thumbnail: Array) -> bool:
+        """Return True if a file or an array is a training image. A model of 0.3.0 knows only the exact files."""
+        if len(self.pictures):
+            return bool(recognised(thumbnail[None], self.pictures)[0])
+        return isinstance(image, Path) and _file_hashes([file_key(image)])[0] in self.files
 
     def has_patients(self, dataset: Dataset) -> Array:
         """Return True for each image of a dataset whose patient or study was in the training data."""

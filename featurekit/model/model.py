@@ -1,24 +1,30 @@
 """`Model`: what `fk.fit` and `fk.load_model` give."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Sequence
+from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
 
 from ..features.opening import PathLike
 from ..features.spec import PROVIDED
 from ..learning.metrics.intervals import Estimate
 from ..support.arguments import checked
+from ..support.arrays import Array
 from ..support.display import counts_text, printable
-from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError
+from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, require
 from ..support.parallel import single_threaded
 from ..support.runtime import Device
 from ..support.suffixes import require_suffix_of
 from ..support.text import some
 from ..support.writing import Writer
+from .card import card, class_thresholds, selected_features, threshold_sentence
 from .drift import Batch, drift_warning
 from .explaining import Explanation
 from .inputs import InputImage, gather
+from .membership import TRAINED_ON
 from .model_file import ModelRecord, unreadable
 from .predicting import ImagePredictor, Row
 from .table_blocks import image_parts, with_values
@@ -31,6 +37,7 @@ class Model:
     """A fitted pipeline and classifier that predicts from images, with no store.
 
     `fk.fit` makes one, and `fk.load_model` reads one. Printing it shows its scores and its verdict.
+    scikit-learn's scorers and displays take it as a fitted estimator whose `X` is a list of images.
 
     Examples
     --------
@@ -51,6 +58,14 @@ class Model:
     def classes(self) -> list[str]:
         """The class names, in the order of the probabilities."""
         return self._record.target.classes
+
+    @property
+    def classes_(self) -> Array:
+        """The `classes` as scikit-learn asks for them. Each finding has the classes 0 and 1."""
+        target = self._record.target
+        if not target.classes:
+            raise AttributeError("a regression model has no classes")
+        return np.array(target.classes) if target.has_classes else np.tile([0, 1], (len(target.classes), 1))
 
     @property
     def features(self) -> str:
@@ -110,6 +125,8 @@ class Model:
             A row for each image: `id`, `predicted`, a `p_NAME` for each class or finding, `novelty`, `unusual` and
             `note`. An image that fails has nothing `predicted`, and its `note` says why. With ten images or more,
             `attrs["drift"]` says how unlike the training images they are as a whole; above 1, it warns.
+            `attrs["thresholds"]` has the thresholds that were used. As an array, the table is the predicted labels,
+            so scikit-learn's metrics take it as `y_pred`.
 
         Raises
         ------
@@ -123,6 +140,8 @@ class Model:
         ['a.png']
         """
         import pandas as pd
+
+        from .prediction_table import PredictionTable
 
         rows, drift = predict_rows(
             self,
@@ -145,8 +164,63 @@ class Model:
         if not self.classes:
             numbers.append("predicted")
         frame = pd.DataFrame(rows).astype(dict.fromkeys(numbers, "float64") | {"unusual": "boolean"})
-        frame.attrs["drift"] = drift
-        return frame
+        frame.attrs = {"drift": drift, "thresholds": class_thresholds(self._record)}
+        return PredictionTable.of(frame, self.classes if self._record.target.labels_in_columns else [])
+
+    def predict_proba(self, images: Any, **options: Any) -> Array:
+        """Give calibrated probabilities as an array, as scikit-learn's classifiers do.
+
+        Parameters
+        ----------
+        images : path, array or a list of them
+            As for `predict`.
+        **options : dict
+            The other options of `predict`.
+
+        Returns
+        -------
+        ndarray of shape (images, classes)
+            Its columns are in the order of `classes`.
+
+        Raises
+        ------
+        SpecError
+            If the model is a regression.
+        ImageError
+            If an image fails.
+
+        Examples
+        --------
+        >>> fk.fit(store, audit=False).predict_proba(["new/a.png"]).shape
+        (1, 3)
+        """
+        from .prediction_table import require_success
+
+        require(self.classes, "a regression model has no probabilities; use predict")
+        table = self.predict(images, **options)
+        require_success(table)
+        return table[[f"p_{name}" for name in self.classes]].to_numpy(copy=True)
+
+    def fit(self, images: Any, y: Any = None) -> NoReturn:
+        """Refuse to be fitted again. scikit-learn takes only objects with this method for estimators.
+
+        Parameters
+        ----------
+        images, y : Any
+            Not used.
+        """
+        raise SpecError("a saved model cannot be fitted again; cross-validate with fk.bench, and fit with fk.fit")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags
+
+        if not self.classes:
+            return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags())
+        kinds = ClassifierTags(multi_label=self._record.target.labels_in_columns)
+        return Tags("classifier", TargetTags(required=True), classifier_tags=kinds)
 
     @checked
     def explain(
@@ -229,6 +303,10 @@ class Model:
             self._record.write(draft)
         return path
 
+    def card(self) -> str:
+        """Describe the task, features, training data, threshold, validation and limits, as `featurekit info` does."""
+        return card(self._record)
+
     def to_dict(self) -> dict[str, Any]:
         """Return the features, classes, classifier, scores and verdict."""
         return {
@@ -236,6 +314,7 @@ class Model:
             "classes": self.classes,
             "task": self._record.target.task,
             "thresholds": self.cutoffs,
+            "selected_features": selected_features(self._record),
             **self.about,
         }
 
@@ -249,18 +328,14 @@ class Model:
                 f"The bench's {about['metric']} on '{row['on']}': {Estimate(row['score'], row['low'], row['high'])}."
                 for row in about["scores"]
             ),
-            *self._thresholds(),
+            *([threshold_sentence(self._record)] if self.cutoffs else []),
             *about.get("local", {}).get("summary", ()),
             self.verdict,
         ]
         return "\n".join(map(printable, lines))
 
-    def _thresholds(self) -> Iterator[str]:
-        cutoffs = [f"p_{name} above {cutoff:.3g}" for name, cutoff in self.cutoffs.items()]
-        if cutoffs:
-            fixed = self._record.target.operating_point
-            purpose = f", for {fixed}" if fixed else ""
-            yield f"It predicts at {', '.join(cutoffs)}{purpose}."
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(self.card())}</pre>"
 
     def __repr__(self) -> str:
         return f"Model({self.about['classifier']} on {self.features}: {some(self.classes)})"
@@ -316,6 +391,23 @@ def predict_rows(
     return rows, batch.drift
 
 
+def usage_notes(model: Model, rows: Sequence[Row]) -> list[str]:
+    """Return the lines that state the thresholds behind some predictions, and name any training images among them."""
+    lines = [threshold_sentence(model._record)]
+    trained = [row["id"] for row in rows if TRAINED_ON in (row["note"] or "")]
+    if trained:
+        lines.append(f"Used in training, so no test of the model ({len(trained)} of {len(rows)}): {some(trained)}")
+    return [printable(line) for line in lines if line]
+
+
+def read_model(path: Path) -> Model:
+    """Read a model file, without checking that this installation can compute its features."""
+    try:
+        return Model(ModelRecord.read(path))
+    except (KeyError, TypeError, ValueError) as error:
+        raise unreadable(path) from error
+
+
 @checked
 def load_model(path: PathLike) -> Model:
     """Read a model that `featurekit fit` or `Model.save` wrote. The file holds data only, and no code runs from it.
@@ -342,8 +434,9 @@ def load_model(path: PathLike) -> Model:
     ['SARS', 'normal', 'pneumonia']
     """
     path = Path(path).expanduser()
+    model = read_model(path)
+    record = model._record
     try:
-        record = ModelRecord.read(path)
         problems = [problem for part in record.parts if (problem := part.problem())]
     except (KeyError, TypeError, ValueError) as error:
         raise unreadable(path) from error
@@ -352,4 +445,4 @@ def load_model(path: PathLike) -> Model:
             f"cannot use {path}: {problems[0]}; install featurekit {record.about['featurekit']} with the same "
             "plugins and weights, or fit the model again"
         )
-    return Model(record)
+    return model

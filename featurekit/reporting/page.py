@@ -25,6 +25,7 @@ from .tables.by_cohort import cohort_table
 from .tables.by_subgroup import MOST_VALUES, USUAL, known_columns
 from .tables.characteristics import characteristics
 from .tables.formats import Table, interval, shown
+from .tables.inspection import selection_table
 from .tables.mistakes import mistakes, radiograph
 from .text import new_site, verdict
 from .text.audit_section import advice, check_groups, cohort_check_groups
@@ -89,6 +90,7 @@ class Page:
         """Add the selected model's tables and figures, on every cohort and in every subgroup."""
         study = self.study
         self.tables["scores"] = contents.scores(study, self.baselines)
+        self.tables["selected-features"] = selection_table(study.result)
         for results in self.all_results:
             self._add_cohort(results)
         for figure, chart in study.presenter.figures.across_cohorts(self.all_results).items():

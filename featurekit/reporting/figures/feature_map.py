@@ -54,7 +54,7 @@ def _evenly(values: Array, order: Array, most: int) -> Array:
 def project(archive: Archive, run: Run, jobs: int | None = None) -> Projection:
     """Place the images on two principal axes. Codebooks, pipeline and axes are fitted on training images alone."""
     plan = run.plan
-    sets = run.winner.cell.sets
+    sets = run.winner.cell.sets_of(run.winner.candidate)
     order = np.random.default_rng(plan.scheme.seed).permutation(len(plan.y))
     rows = _evenly(plan.table["part"], order, MOST_POINTS)
     training = np.flatnonzero(plan.table["part"][rows] == "")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ...evaluation.cells import Cell
+from ...evaluation.cells import FAILED, Cell
 from ...evaluation.defined_metrics import defined_score
 from ...evaluation.plan import VALIDATION
 from ...evaluation.ranking import LeaderboardEntry
@@ -70,6 +70,16 @@ def as_table(run: Run, lines: Sequence[Mapping[str, Any]], style: str) -> str:
         cells.append([row["features"], row["classifier"], score, limits, *(shown(row[key]) for key in plain), setting])
     leading = [target.name_of(target.metric).replace("accuracy", "acc."), "95% interval"]
     return table(["features", "classifier", *leading, *plain.values(), "best setting"], cells, style=style)
+
+
+def rest(lines: Sequence[Mapping[str, Any]]) -> str:
+    """Count the records of `rows` that a shortened table leaves out."""
+    tied = sum(row["tied"] for row in lines)
+    failed = sum(row["status"] == FAILED for row in lines)
+    remarks = [f"{count} {what}" for count, what in ((tied, "tied with the best"), (failed, "failed")) if count]
+    among = f" ({', '.join(remarks)})" if remarks else ""
+    entries = "1 more entry" if len(lines) == 1 else f"{len(lines)} more entries"
+    return f"... and {entries}{among}. `bench --all` and --json show every entry."
 
 
 def footnotes(run: Run) -> list[str]:
