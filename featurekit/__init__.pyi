@@ -14,7 +14,7 @@ from .api.workflow import fit as fit
 from .api.workflow import run as run
 from .auditing.check_results import Audit as Audit
 from .datasets.dataset import Dataset as Dataset
-from .features.loading import Features as Features
+from .features.feature_matrix import Features as Features
 from .features.segmenting import segment as segment
 from .features.transformers import encoder as encoder
 from .features.transformers import extractor as extractor

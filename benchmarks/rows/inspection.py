@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 from functools import partial
 
 from ..measuring import command, task
@@ -30,9 +31,10 @@ def _both_ways(session, store, spec, words, call, script, peer):
     def copy():
         return shutil.copytree(store, session.fresh("scratch-store"), copy_function=os.link)
 
+    theirs = script(folds=1 if session.brief else None)
     ours = command(*words, "--jobs", session.jobs, "--store", copy())
-    yield faster(f"`{' '.join(map(str, words[:3]))}` on `{spec}`", ours, f"a script with {peer}", script(whole=True), 3)
-    ours, theirs = call(copy()), script(whole=False)
+    yield faster(f"`{' '.join(map(str, words[:3]))}` on `{spec}`", ours, f"a script with {peer}", theirs, 3)
+    ours, theirs = call(store=copy()), replace(theirs, seconds=theirs.facts["call"])
     note = f"the call alone; ours gives {ours.facts['note']}, and theirs {theirs.facts['note']}"
     yield faster("the same in Python", ours, peer, theirs, 3, note)
 
@@ -53,7 +55,7 @@ def selection(session):
                 "svm-rbf",
                 "--no-control",
             ]
-            call = partial(_on_store, "inspection.our_selection", spec=spec, **how)
+            call = partial(task, "inspection.our_selection", spec=spec, **how)
             script = partial(task, "inspection.selection", arrays=arrays, **how)
             yield from _both_ways(session, store, spec, words, call, script, "`GridSearchCV`")
 
@@ -62,7 +64,7 @@ def importance(session):
     for spec in _SPECS:
         store, arrays = _benched(session, spec)
         is_network = spec == "chest"
-        call = partial(_on_store, "inspection.our_importance", jobs=session.jobs)
+        call = partial(task, "inspection.our_importance", jobs=session.jobs)
         script = partial(task, "inspection.importance", arrays=arrays, is_network=is_network, jobs=session.jobs)
         peer = "`SVC` on permuted rows" if is_network else "`permutation_importance`"
         yield from _both_ways(session, store, spec, ["importance"], call, script, peer)
@@ -71,10 +73,6 @@ def importance(session):
 def learning_curve(session):
     for spec in _SPECS:
         store, arrays = _benched(session, spec)
-        call = partial(_on_store, "inspection.our_curve", jobs=session.jobs)
+        call = partial(task, "inspection.our_curve", jobs=session.jobs)
         script = partial(task, "inspection.curve", arrays=arrays, jobs=session.jobs)
         yield from _both_ways(session, store, spec, ["learning-curve"], call, script, "`learning_curve`")
-
-
-def _on_store(function, store, **arguments):
-    return task(function, store=store, **arguments)

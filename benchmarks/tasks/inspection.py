@@ -1,7 +1,8 @@
 """Feature selection, importance and the learning curve of an RBF SVM, beside the usual scikit-learn scripts.
 
 The scripts read the features, the labels and the bench's folds from one NumPy file, and never import featurekit.
-With `whole`, a task gives no time of its own, so that its process is timed from start to exit, as a command is.
+Their process is timed from start to exit, as a command is, and `call` is the time of the work alone. With `folds`, they
+do only that many, and the time of the others is estimated.
 """
 
 import warnings
@@ -20,12 +21,19 @@ from . import timed
 KEEPS = [5, 10, 20, 50]
 PENALTIES = [0.1, 1, 10, 100]
 _REPEATS = 5
+_FOLDS = 5
 
 
-def _result(work, whole, note):
+def _ours(work, note):
+    seconds, outcome = timed(work)
+    return {"seconds": seconds, "note": note(outcome)}
+
+
+def _theirs(work, splits, note):
     with warnings.catch_warnings(action="ignore"):
         seconds, outcome = timed(work)
-    return {"note": note(outcome)} | ({} if whole else {"seconds": seconds})
+    skipped = seconds * (_FOLDS / len(splits) - 1)
+    return {"call": seconds + skipped, "skipped": skipped, "note": note(outcome)}
 
 
 def save(store, spec, arrays):
@@ -47,33 +55,33 @@ def our_selection(store, spec, method, jobs):
 
     bench = fk.bench
     options = {"features": spec, "classifiers": "svm-rbf", "select": method, "keep": KEEPS, "control": False}
-    return _result(lambda: bench(store, jobs=jobs, **options), False, lambda result: f"{result.headline.score:.3f}")
+    return _ours(lambda: bench(store, jobs=jobs, **options), lambda result: f"{result.headline.score:.3f}")
 
 
 def our_importance(store, jobs):
     import featurekit as fk
 
     result = fk.open(store).last_run()
-    return _result(lambda: result.importance(jobs=jobs), False, lambda table: f"{table['group'].nunique()} groups")
+    return _ours(lambda: result.importance(jobs=jobs), lambda table: f"{table['group'].nunique()} groups")
 
 
 def our_curve(store, jobs):
     import featurekit as fk
 
     result = fk.open(store).last_run()
-    return _result(lambda: result.learning_curve(jobs=jobs), False, lambda table: _scores(table["score"]))
+    return _ours(lambda: result.learning_curve(jobs=jobs), lambda table: _scores(table["score"]))
 
 
 def _scores(values):
     return " ".join(f"{value:.3f}" for value in values)
 
 
-def _loaded(arrays, *steps):
+def _loaded(arrays, folds, *steps):
     """The features, the labels, the folds, and the pipeline at the bench's best C."""
     saved = np.load(arrays)
     classifier = SVC(C=float(saved["C"]), class_weight="balanced")
     pipeline = Pipeline([("scale", StandardScaler()), *steps, ("svm", classifier)])
-    return saved["X"], saved["y"], list(model_selection.PredefinedSplit(saved["fold"]).split()), pipeline
+    return saved["X"], saved["y"], list(model_selection.PredefinedSplit(saved["fold"]).split())[:folds], pipeline
 
 
 class _Mrmr(SelectKBest):
@@ -99,23 +107,23 @@ class _ClassLasso(MultiTaskLasso):
         return super().fit(X, np.eye(y.max() + 1)[y])
 
 
-def selection(arrays, method, jobs, whole):
+def selection(arrays, method, jobs, folds):
     selector, count = {
         "anova": (SelectKBest(), "k"),
         "mrmr": (_Mrmr(), "k"),
         "lasso": (SelectFromModel(_ClassLasso(alpha=0.01), threshold=-np.inf), "max_features"),
     }[method]
-    X, y, splits, pipeline = _loaded(arrays, ("select", selector))
+    X, y, splits, pipeline = _loaded(arrays, folds, ("select", selector))
     grid = {f"select__{count}": KEEPS, "svm__C": PENALTIES}
     search = model_selection.GridSearchCV(
         pipeline, grid, cv=splits, scoring="balanced_accuracy", n_jobs=jobs, refit=False
     )
-    return _result(lambda: search.fit(X, y), whole, lambda fitted: f"{fitted.best_score_:.3f}")
+    return _theirs(lambda: search.fit(X, y), splits, lambda fitted: f"{fitted.best_score_:.3f}")
 
 
-def importance(arrays, is_network, jobs, whole):
+def importance(arrays, is_network, jobs, folds):
     """`permutation_importance` in each fold. It would take hours on a network's columns, so they are permuted whole."""
-    X, y, splits, pipeline = _loaded(arrays)
+    X, y, splits, pipeline = _loaded(arrays, folds)
 
     def on_fold(fitted, test):
         if not is_network:
@@ -131,14 +139,14 @@ def importance(arrays, is_network, jobs, whole):
         )
         return np.mean([on_fold(each, test) for each, (_, test) in zip(fitted["estimator"], splits, strict=True)], 0)
 
-    return _result(work, whole, lambda means: f"{len(means)} columns or blocks")
+    return _theirs(work, splits, lambda means: f"{len(means)} columns or blocks")
 
 
-def curve(arrays, jobs, whole):
-    X, y, splits, pipeline = _loaded(arrays)
+def curve(arrays, jobs, folds):
+    X, y, splits, pipeline = _loaded(arrays, folds)
     options = {"train_sizes": [1 / 8, 1 / 4, 1 / 2, 3 / 4, 1], "scoring": "balanced_accuracy", "n_jobs": jobs}
-    return _result(
+    return _theirs(
         lambda: model_selection.learning_curve(pipeline, X, y, cv=splits, shuffle=True, random_state=0, **options),
-        whole,
+        splits,
         lambda outcome: _scores(outcome[2].mean(axis=1)),
     )

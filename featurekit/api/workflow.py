@@ -236,6 +236,7 @@ def fit(
     store: PathLike | None = None,
     *,
     run: str | None = None,
+    snapshot: str | None = None,
     features: str | None = None,
     classifier: str | None = None,
     audit: Audit | bool = True,
@@ -253,6 +254,8 @@ def fit(
         The store; by default `FEATUREKIT_STORE`, or `./featurekit-store`.
     run : str, default=None
         The name or id of a saved run; by default, the latest.
+    snapshot : str, default=None
+        Fit on the data of this snapshot, and by default take the latest run on it.
     features : str, default=None
         Take the leaderboard's best row with these features.
     classifier : str, default=None
@@ -283,7 +286,7 @@ def fit(
     'resnet50'
     """
     store = Store(store)
-    result = saved_runs.load(store.archive, run)
+    result = saved_runs.load(store.archive, run, snapshot)
     entry = best_row(result, features, classifier)
     model = fit_row(result, entry, jobs)
     model.about["verdict"] = in_brief(

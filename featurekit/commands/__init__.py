@@ -10,7 +10,7 @@ import click
 
 from ..support.display import printable
 from ..support.errors import FeaturekitError, SpecError
-from . import add, bench, extract, installed, maintenance, model, report, run, train
+from . import add, bench, extract, inspection, installed, maintenance, model, report, run, train
 from .common import FAILED, USAGE
 
 COMMANDS = (
@@ -22,6 +22,8 @@ COMMANDS = (
     bench.bench,
     bench.runs,
     bench.compare,
+    inspection.importance,
+    inspection.learning_curve,
     report.audit,
     report.report,
     model.fit,
@@ -32,6 +34,7 @@ COMMANDS = (
     run.recipe,
     installed.list_,
     maintenance.info,
+    maintenance.snapshot,
     maintenance.export,
     maintenance.verify,
     maintenance.gc,

@@ -10,6 +10,8 @@ import click
 from ..support.display import json_text
 
 FAILED, USAGE, PARTIAL = 1, 2, 3
+SHOWN_ENTRIES = 10
+"""How many entries of a leaderboard the terminal shows."""
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -23,6 +25,7 @@ store_option = click.option(
 )
 output_option = partial(click.option, "-o", "--output", show_default=True)
 dataset_option = click.option("--dataset", metavar="NAME", help="A dataset of the store.  [default: main]")
+snapshot_option = click.option("--snapshot", metavar="NAME", help="Take the data as this snapshot fixed it.")
 jobs_option = click.option("-j", "--jobs", type=int, help="Cores to use.  [default: all]")
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, such as tcp://HOST:8786."

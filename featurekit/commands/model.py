@@ -28,6 +28,7 @@ _table_option = click.option(
 @click.command()
 @common.output_option(type=NEW_FILE, default="model.fkm", help="The model file.")
 @common.run_option
+@common.snapshot_option
 @click.option("-f", "--features", metavar="SPEC", help="Take the leaderboard's best row with these features.")
 @click.option("-c", "--classifier", metavar="NAME", help="Take the leaderboard's best row with this classifier.")
 @common.audit_option
@@ -68,7 +69,7 @@ def _save(model: "Model", output: Path, *, overwrite: bool, as_json: bool) -> No
 def predict(*, model: Path, images: tuple[Path, ...], output: Path | None, as_json: bool, **options: Any) -> None:
     """Give predictions and calibrated probabilities for IMAGES, which are files or folders. It needs no store."""
     from ..model.drift import drift_warning
-    from ..model.model import predict_rows
+    from ..model.model import predict_rows, usage_notes
 
     writer = Writer("table", overwrite=options["overwrite"])
     if output:
@@ -77,6 +78,8 @@ def predict(*, model: Path, images: tuple[Path, ...], output: Path | None, as_js
     loaded = fk.load_model(model)
     rows, drift = predict_rows(loaded, images, progress=True, **options)
     click.echo(loaded.verdict, err=True)
+    for line in usage_notes(loaded, rows):
+        click.echo(line, err=True)
     failed = {row["id"]: row["note"] for row in rows if row["predicted"] is None}
     unusual = [row["id"] for row in rows if row["unusual"]]
     for line in by_reason("Failed", failed):

@@ -68,7 +68,12 @@ def _describe(result: "RunResult") -> str:
     Only the titles of the audit are given. Its advice does not know the bench, so it is left to the report.
     """
     datasets = [add.describe(each.summary()) for each in (result.dataset, *result.cohorts)]
-    steps = [*datasets, extract.describe(result.extraction), str(result.bench), result.audit.titles()]
+    steps = [
+        *datasets,
+        extract.describe(result.extraction),
+        result.bench.to_text(common.SHOWN_ENTRIES),
+        result.audit.titles(),
+    ]
     return "\n\n".join([*steps, printable(f"Open {result.report} for the verdict, and what to do.")])
 
 

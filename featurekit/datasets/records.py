@@ -157,6 +157,8 @@ def refresh(
     companion: Companion | None = None,
 ) -> Dataset:
     """Build a dataset again if its files have changed. If they are out of reach, warn and return `previous`."""
+    if archive.snapshot:  # it fixes the dataset, whatever has become of the files
+        return previous
     files = _rescan(archive, previous)
     if isinstance(files, str):
         _warn(

@@ -97,7 +97,9 @@ def _usable_sets(archive: Archive, datasets: Sequence[Dataset], plan: Plan) -> l
 
 def _is_benched_by_default(stored: FeatureSet) -> bool:
     """Return False for features from outside the lungs, which serve only to show shortcuts."""
-    return stored.name == IMPORTED or bool(stored.extractor and stored.extractor.region == "inside")
+    if stored.extractor is None:  # it is imported, or an outdated version that a snapshot fixes
+        return "region=outside" not in stored.spec
+    return stored.extractor.region == "inside"
 
 
 def _incomplete_notes(incomplete: Sequence[FeatureSet]) -> list[str]:

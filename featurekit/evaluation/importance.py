@@ -1,4 +1,4 @@
-"""Out-of-fold permutation importance (Breiman, 2001) of an entry of the leaderboard, for groups of columns.
+"""Out-of-fold permutation importance of an entry of the leaderboard, for groups of columns.
 
 The entry's best candidate is fitted again in each split. A group's importance is how much worse the pooled score of
 the held-out images gets when the group's columns are permuted among them. Strongly correlated columns form one group,

@@ -80,10 +80,10 @@ def fit_row(run: Run, entry: LeaderboardEntry, jobs: int | None) -> Model:
         predictor = Linear(*layer)
     else:
         labels = np.concatenate([y] * (augmentations + 1))
-        steps = [benched.steps for benched in cell.sets]
+        steps = [benched.steps for benched in cell.sets_of(entry.candidate)]
         with single_threaded(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             train = TrainingRows(blocks, labels, plan.target, seed, steps, plan.weights(own, augmentations))
-            predictor = estimator.fit(train, entry.params).predictor
+            predictor = estimator.fit(train, cell.estimator_params(entry.candidate)).predictor
         pipeline = train.pipeline
     if cell.status == NOT_CONVERGED:
         warnings.warn(f"in the bench, this classifier {cell.note}", FeaturekitWarning, stacklevel=2)
@@ -150,6 +150,9 @@ def _about(run: Run, entry: LeaderboardEntry, y: Array) -> dict[str, Any]:
         "estimator": str(entry.cell.description(entry.candidate)),
         "images": list(run.plan.target.counts(y).values()),
         "count": len(y),
+        "groups": len(set(run.plan.groups[run.plan.table["dataset"] == run.plan.datasets[0]].tolist())),
+        "validation": str(run.plan.scheme),
+        "snapshot": run.archive.snapshot,
         "metric": run.headline.metric,
         "question": {"target": run.plan.question.target, "positive": run.plan.question.positive},
         "scores": [{"on": name, **vars(estimate)} for name, estimate in scores.items() if run.plan.defines(name)],

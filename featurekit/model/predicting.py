@@ -22,6 +22,7 @@ from ..support.writing import Writer
 from .evidence import Evidence
 from .explaining import Explanation
 from .inputs import InputImage
+from .membership import TRAINED_ON
 from .model_file import ModelRecord
 from .table_blocks import all_blocks, image_parts
 
@@ -121,12 +122,16 @@ class ImagePredictor:
         model = self._model
         source, target = task
         answers = model.target.columns(model.scores(image.blocks), model.rule)
-        novelty = self._novelty(image)
+        thumbnail = prepare(image.pixels, SIDE)
+        novelty = self._novelty(image, thumbnail)
+        notes = [f"doubtful mask: {view.doubt}" for view in image.views if view.doubt][:1]
+        if model.membership.has_image(source.image, thumbnail):
+            notes.append(TRAINED_ON)
         row = self._empty(source, target) | {
             **{name: value for name, [value] in answers.items()},
             "novelty": novelty,
             "unusual": novelty > 1,
-            "note": next((f"doubtful mask: {view.doubt}" for view in image.views if view.doubt), None),
+            "note": "; ".join(notes) or None,
         }
         if target:
             explanation = self._explanation(image, None)
@@ -134,9 +139,9 @@ class ImagePredictor:
             row |= {"lung_share": explanation.lung_share, "lung_area": explanation.lung_area, "heat_map": str(target)}
         return row
 
-    def _novelty(self, image: _Image) -> float:
+    def _novelty(self, image: _Image, thumbnail: Array) -> float:
         scalings = [part.scaling for part in self._model.parts]
-        return self._model.novelty(prepare(image.pixels, SIDE), scalings, image.blocks)
+        return self._model.novelty(thumbnail, scalings, image.blocks)
 
     @cached_property
     def _lungs(self) -> Segmenter:
@@ -155,7 +160,7 @@ class ImagePredictor:
         return Explanation(
             (classes or model.target.scored_names)[label],
             float(model.target.probabilities(scores, model.calibration)[0, label]) if classes else None,
-            self._novelty(image) > 1,
+            self._novelty(image, prepare(image.pixels, SIDE)) > 1,
             method,
             heat,
             lungs,

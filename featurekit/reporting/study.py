@@ -146,6 +146,7 @@ def load_study(
     require_type("audit", audit, Audit | bool)
     records.require_names(archive)
     result = result or saved_runs.load(archive, run)
+    archive = result.archive  # it shows the datasets of the run's snapshot, if there is one
     for column in as_list(by):
         result.plan.column(column)  # an unknown one is refused before the audit
     unposed = [records.current(archive, name, jobs, progress=progress) for name in result.plan.datasets]

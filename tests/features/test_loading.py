@@ -75,7 +75,7 @@ def test_where_selects_as_a_mask_does(clinic):
     part = store.load(LBP, where=["view=AP", f"label={label}", "gender=f,m"])
     expected = features[(features.metadata.view == "ap") & (features.y == label)]
     pd.testing.assert_frame_equal(part.to_pandas(), expected.to_pandas())
-    with pytest.raises(fk.FeaturekitError, match="'LL'.*'PA'"):
+    with pytest.raises(fk.FeaturekitError, match=r"'LL'.*'PA'"):
         store.load(LBP, where="view=LL")
     with pytest.raises(fk.SpecError, match="no column 'ward'"):
         store.load(LBP, where="ward=1")

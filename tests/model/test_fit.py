@@ -156,4 +156,5 @@ def test_the_model_carries_the_verdict(phantoms, tmp_path, cli):
 
 def test_a_model_shows_only_what_is_documented():
     public = {name for name in dir(Model) if not name.startswith("_")}
-    assert public == {"about", "classes", "cutoffs", "explain", "features", "predict", "save", "to_dict", "verdict"}
+    own = {"about", "card", "classes", "cutoffs", "explain", "features", "predict", "save", "to_dict", "verdict"}
+    assert public == own | {"classes_", "fit", "predict_proba"}  # those are for scikit-learn

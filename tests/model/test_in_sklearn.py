@@ -65,7 +65,7 @@ def test_findings_and_numbers_work_in_scorers(store, phantoms, tmp_path, labels,
 
 def test_a_failed_image_is_no_label(model, tmp_path):
     (tmp_path / "broken.png").write_bytes(b"not a picture")
-    with pytest.warns(fk.FeaturekitWarning), pytest.raises(fk.ImageError, match="broken.png"):
+    with pytest.warns(fk.FeaturekitWarning), pytest.raises(fk.ImageError, match=r"broken.png"):
         model.predict_proba([tmp_path / "broken.png"])
 
 

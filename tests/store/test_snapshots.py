@@ -103,13 +103,13 @@ def test_an_outdated_version_is_loaded_and_benched_but_not_fitted(clinic, monkey
     assert store.load(PIXELS, snapshot="v1", where="sex=F,M").version == before.version
     result = fk.bench(store, classifiers="ridge", snapshot="v1", folds=2, control=False, jobs=1)
     assert f"{PIXELS}@{before.version}" in result.sets
-    with pytest.raises(fk.FeaturekitError, match="pixels.* has changed"):
+    with pytest.raises(fk.FeaturekitError, match=r"pixels.* has changed"):
         fk.fit(store, features=f"{PIXELS}@{before.version}", audit=False)
 
 
 def test_what_it_lacks_is_named_and_damage_is_found(clinic):
     store = clinic.store
-    with pytest.raises(fk.SpecError, match="has .*pixels.* but not lbp;"):
+    with pytest.raises(fk.SpecError, match=r"has .*pixels.* but not lbp;"):
         store.load("lbp", snapshot="v1")
     with pytest.raises(fk.SpecError, match="cannot name a snapshot"):
         store.snapshot("../v2")

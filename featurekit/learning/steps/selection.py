@@ -126,7 +126,7 @@ class Anova(Selector):
 
 @dataclass(frozen=True)
 class Mrmr(Selector):
-    """Keep columns by minimum redundancy and maximum relevance, in the form FCQ of Ding & Peng (2005).
+    """Keep columns by minimum redundancy and maximum relevance, in the form FCQ, as `mrmr_selection` does.
 
     Each next column has the largest F statistic divided by its mean absolute correlation with those before it.
     """
@@ -154,7 +154,7 @@ class Mrmr(Selector):
 
     def description(self) -> str:
         return (
-            f"were reduced to at most {self.keep} by mRMR (the form FCQ of Ding & Peng, 2005), in which each next "
+            f"were reduced to at most {self.keep} by mRMR (in the form FCQ), in which each next "
             f"column has the largest {_F_STATISTIC} divided by its mean absolute correlation with those before it"
         )
 

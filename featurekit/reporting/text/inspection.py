@@ -36,7 +36,7 @@ def curve_summary(curve: LearningCurve) -> str:
         verdict = "It is unclear whether more data would help"
     sentence = (
         f"{verdict}: from {curve.half.patients:,} to {curve.points[-1].patients:,} training patients, "
-        f"the {curve.metric_name} improved by {gain}"
+        f"the improvement in the {curve.metric_name} was {gain}"
     )
     if 0 < gain.low <= curve.optimism:
         sentence += f", of which about {curve.optimism:.3f} may be due to choosing the model on all the data"

@@ -15,7 +15,7 @@ from ...plugin import Extractor
 from ...support.display import counted, printable
 from ...support.text import some
 from ..study import Study
-from . import methods_data, methods_external, methods_statistics
+from . import methods_data, methods_external, methods_selection, methods_statistics
 from .shortcut_baselines import at_another_threshold
 from .wording import listed, without_folders
 
@@ -49,6 +49,8 @@ def _named(names: list[str]) -> str:
 
 def _data(study: Study) -> Iterator[str]:
     yield from methods_data.data(study)
+    if study.result.setup.snapshot:
+        yield f"The data were those of the snapshot '{study.result.setup.snapshot}'."
     yield from methods_external.separation_of_test_data(study)
     yield from methods_external.development_data(study)
 
@@ -177,6 +179,7 @@ def _learning(study: Study, classifiers: list[str]) -> Iterator[str]:
     learned = any(stored.extractor and stored.encoder and stored.encoder.learns for stored in study.sets.values())
     parameters = "parameters, and visual-word codebooks," if learned else "parameters"
     yield f"Features were {listed(steps)}, with all {parameters} learned from each split's training images alone."
+    yield from methods_selection.selection(study)
     if setup.augment:
         augmentations = counted(setup.augment, "augmentation")
         yield f"Each training image was joined by {augmentations} (random rotation and shear), used only for training."
@@ -279,7 +282,7 @@ def _settings(winner: LeaderboardEntry) -> Iterator[str]:
             yield f"It had {in_grid_units(winner.params)}; a new bench would give the library's own settings."
         return
     if winner.cell.classifier != NETWORK.name:
-        yield from _scaling(winner.cell.sets, description.variance)
+        yield from _scaling(winner.cell.sets_of(winner.candidate), description.variance)
     yield f"The classifier was {without_folders(description.text)}."
 
 

@@ -7,8 +7,8 @@ from .wording import listed
 
 _METHODS = {
     "anova": "their ANOVA F statistics",
-    "mrmr": "minimum redundancy and maximum relevance (mRMR; Ding & Peng, 2005)",
-    "lasso": "the lasso (Tibshirani, 1996)",
+    "mrmr": "minimum redundancy and maximum relevance (mRMR)",
+    "lasso": "the lasso",
 }
 
 
