@@ -11,6 +11,8 @@ from ..support.display import json_text
 from ..support.suffixes import not_a_folder
 
 FAILED, USAGE, PARTIAL = 1, 2, 3
+SHOWN_ENTRIES = 10
+"""How many entries of a leaderboard the terminal shows."""
 
 
 class _Folder(click.Path):
@@ -34,6 +36,7 @@ store_option = click.option(
 )
 output_option = partial(click.option, "-o", "--output", show_default=True)
 dataset_option = click.option("--dataset", metavar="NAME", help="A dataset of the store.  [default: main]")
+snapshot_option = click.option("--snapshot", metavar="NAME", help="Take the data as this snapshot fixed it.")
 jobs_option = click.option("-j", "--jobs", type=int, help="Cores to use.  [default: all]")
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, such as tcp://HOST:8786."

@@ -109,7 +109,8 @@ def build(
         advice = skipped_formats(files.others) or "check the folder"
         raise FeaturekitError(f"{files.root} holds no {FORMATS} image; {advice}")
     snapshot = files.snapshot  # before the table is read, so that a change meanwhile is not missed
-    notes = files.annotations(strict=previous is None or previous.options != files.options)
+    strict = previous is None or previous.options != files.options
+    notes = files.annotations(strict=strict)
     known = previous.cache.stamps if previous else {}
     stamps = files.images | {MASK_PREFIX + path: mark for path, mark in files.masks.items()}
     file_keys = _unchanged_keys(stamps, known)
@@ -135,7 +136,7 @@ def build(
         files, mask_of = _with_unnamed_masks(files, unnamed, mask_of)
         stamps |= {MASK_PREFIX + path: mark for path, mark in files.masks.items()}
         file_keys |= _unchanged_keys(stamps, known)
-        notes = annotate(list(files.images), files.options)  # their folders are no classes
+        notes = files.annotations(strict=strict)  # their folders are no classes
         unreadable = {image: why for image, why in unreadable.items() if image in files.images}
     notes.left_out |= {image: why for image, why in unreadable.items() if why in NO_PICTURE}
     unreadable = {image: why for image, why in unreadable.items() if why not in NO_PICTURE}

@@ -143,6 +143,10 @@ class Pipeline:
         marks = [block.is_linear_term for block in self.blocks]
         return [False] * len(marks) if all(marks) else marks
 
+    def in_kernel(self, by_block: Sequence[T]) -> list[T]:
+        """Return the items, one for each block, of the blocks that are not `linear_terms`."""
+        return [item for item, is_linear in zip(by_block, self.linear_terms, strict=False) if not is_linear]
+
     def select(self, chosen: Sequence[bool]) -> "Pipeline":
         """Return the pipeline of some of the blocks."""
         return Pipeline(list(compress(self.blocks, chosen)))

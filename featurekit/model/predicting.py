@@ -11,7 +11,7 @@ import numpy as np
 
 from ..features import registry
 from ..features.extraction.direct import DirectExtractor
-from ..features.extraction.views import View, segment
+from ..features.extraction.views import View, Views, segment, segmenters_of
 from ..features.spec import PROVIDED
 from ..images.image_check import KINDS
 from ..plugin import Segmenter
@@ -24,6 +24,8 @@ from .admission import admit
 from .evidence import Evidence
 from .explaining import Explanation
 from .inputs import InputImage
+from .lesion_maps import LesionBox
+from .membership import TRAINED_ON
 from .model_file import ModelRecord
 from .table_blocks import all_blocks, image_parts
 
@@ -40,6 +42,8 @@ class ImagePrediction(NamedTuple):
 
     row: Row
     blocks: Sequence[Array] = ()
+    boxes: Sequence[LesionBox] = ()
+    """The lesions that its explanation shows."""
 
 
 class _Image(NamedTuple):
@@ -63,6 +67,7 @@ class ImagePredictor:
         self._has_lungs = model.is_for_chests or len(self._kinds) == len(KINDS)
         self._parts = image_parts(model.parts)
         self._extractors = [DirectExtractor(part.extractor, device) for part in self._parts]
+        self._segmenters = segmenters_of(*(part.extractor for part in self._parts))
 
     def outcomes(
         self, sources: Sequence[InputImage], folder: Path | None, jobs: int | None, *, overwrite: bool, progress: bool
@@ -95,7 +100,7 @@ class ImagePredictor:
         """Predict a few images together. If one fails, each is tried alone, so that only it gets a note."""
         try:
             images = zip(tasks, self._prepared([source for source, _ in tasks]), strict=True)
-            return [ImagePrediction(self._row(writer, task, image), image.blocks) for task, image in images]
+            return [self._prediction(writer, task, image) for task, image in images]
         except ImageError as error:
             if len(tasks) > 1:
                 return [row for task in tasks for row in self._chunk(writer, [task])]
@@ -104,13 +109,20 @@ class ImagePredictor:
     def _prepared(self, sources: Sequence[InputImage]) -> list[_Image]:
         """Decode and check some images, and extract their features."""
         admitted = [admit(source.pixels(), KINDS if source.as_is else self._kinds) for source in sources]
-        images = [image.pixels for image in admitted]
-        views = [list(map(partial(_view, direct), images, sources)) for direct in self._extractors]
-        blocks = all_blocks(self._model.parts, self._blocks(views), sources)
+        views = [self._views(image.pixels, source) for image, source in zip(admitted, sources, strict=True)]
+        blocks = all_blocks(self._model.parts, self._blocks(list(zip(*views, strict=True))), sources)
         return [
-            _Image(sources[at], *image, [each[at] for each in views], [block[at : at + 1] for block in blocks])
+            _Image(sources[at], *image, views[at], [block[at : at + 1] for block in blocks])
             for at, image in enumerate(admitted)
         ]
+
+    def _views(self, pixels: Array, source: InputImage) -> list[View]:
+        """Prepare an image for each extractor. They share its masks, and any network that they have in common."""
+        extractors = [part.extractor for part in self._parts]
+        if source.mask is None and any(extractor.mask_name() == PROVIDED for extractor in extractors):
+            raise ImageError("it has no mask of its own; name x.png's mask x.png or x_mask.png")
+        views = Views(pixels, self._segmenters, source.mask.read if source.mask else None)
+        return list(map(views.view, extractors))
 
     def _blocks(self, views: Sequence[Sequence[View]]) -> list[Array]:
         steps = zip(self._parts, self._extractors, views, strict=True)
@@ -123,30 +135,40 @@ class ImagePredictor:
             names += ["lung_share", "lung_area", "heat_map"] if self._has_lungs else ["heat_map"]
         return {"id": source.id} | dict.fromkeys(names)
 
-    def _row(self, writer: Writer, task: _Task, image: _Image) -> Row:
+    def _prediction(self, writer: Writer, task: _Task, image: _Image) -> ImagePrediction:
         """Return one image's results. It is scored alone, since a matrix product's last digits depend on the batch."""
         model = self._model
         source, target = task
         answers = model.target.columns(model.scores(image.blocks), model.rule)
         novelty = self._novelty(image)
-        doubt = next((f"doubtful mask: {view.doubt}" for view in image.views if view.doubt), "")
         row = self._empty(source, target) | {
             **{name: value for name, [value] in answers.items()},
             "novelty": novelty,
             "unusual": novelty > 1,
-            "note": "; ".join(filter(None, (image.note, doubt))) or None,
+            "note": "; ".join(self._notes(image)) or None,
         }
-        if target:
-            explanation = self._explanation(image, None)
-            writer.write(target, explanation.png())
-            row["heat_map"] = str(target)
-            if self._has_lungs:
-                row |= {"lung_share": explanation.lung_share, "lung_area": explanation.lung_area}
-        return row
+        if not target:
+            return ImagePrediction(row, image.blocks)
+        explanation = self._explanation(image, None)
+        writer.write(target, explanation.png())
+        row["heat_map"] = str(target)
+        if self._has_lungs:
+            row |= {"lung_share": explanation.lung_share, "lung_area": explanation.lung_area}
+        return ImagePrediction(row, image.blocks, explanation.boxes)
+
+    def _notes(self, image: _Image) -> Iterator[str]:
+        """Yield what the image check did, any doubt about the mask, and whether it is a training image."""
+        if image.note:
+            yield image.note
+        if doubt := next((view.doubt for view in image.views if view.doubt), None):
+            yield f"doubtful mask: {doubt}"
+        if self._model.membership.has_image(image.source.image, image.thumbnail):
+            yield TRAINED_ON
 
     def _novelty(self, image: _Image) -> float:
-        scalings = [part.scaling for part in self._model.parts]
-        return self._model.novelty(image.thumbnail, scalings, image.blocks)
+        model = self._model
+        scalings = model.pipeline.in_kernel([part.scaling for part in model.parts])
+        return model.novelty(image.thumbnail, scalings, model.pipeline.in_kernel(image.blocks))
 
     @cached_property
     def _lungs(self) -> Segmenter:
@@ -157,27 +179,24 @@ class ImagePredictor:
         model = self._model
         scores = self._model.scores(image.blocks)
         label = model.target.explained(scores[0], model.rule) if label is None else label
-        method, heat = Evidence(model, label, image.source, image.views).heat(self._blocks, self._lungs.size)
+        evidence = Evidence(model, label, image.source, image.views)
+        method, heat = evidence.heat(self._blocks, self._lungs.size)
         lungs = segment(self._lungs, image.pixels) if self._has_lungs else np.zeros(heat.shape, bool)
         classes = model.target.classes
+        name = (classes or model.target.scored_names)[label]
         decided = model.target.decide(scores, model.rule)
         absent = model.target.lacking(decided)[0, label] if classes else scores <= model.scores(model.baselines)
         return Explanation(
-            (classes or model.target.scored_names)[label],
-            float(model.target.probabilities(scores, model.calibration)[0, label]) if classes else None,
-            self._novelty(image) > 1,
-            method,
-            heat,
-            lungs,
-            image.pixels,
-            None if classes else float(decided[0]),
-            bool(absent),
+            label=name,
+            probability=float(model.target.probabilities(scores, model.calibration)[0, label]) if classes else None,
+            unusual=self._novelty(image) > 1,
+            method=method,
+            heat=heat,
+            lungs=lungs,
+            pixels=image.pixels,
+            value=None if classes else float(decided[0]),
+            absent=bool(absent),
+            threshold=model.target.cutoffs(model.rule).get(name),
+            pooled=evidence.is_pooled,
+            lesions=evidence.lesions(image.pixels),
         )
-
-
-def _view(direct: DirectExtractor, pixels: Array, source: InputImage) -> View:
-    if direct.extractor.mask_name() != PROVIDED:
-        return direct.view(pixels)
-    if source.mask is None:
-        raise ImageError("it has no mask of its own; name x.png's mask x.png or x_mask.png")
-    return direct.view(pixels, source.mask)

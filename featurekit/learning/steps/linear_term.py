@@ -60,6 +60,8 @@ class LinearTerm(Step):
         return LinearWeights(np.sqrt(ratios).astype(np.float32))
 
     def description(self) -> str:
+        if not self.summary_columns:
+            return "were given equal variances"
         return (
             f"were scaled so that the first {self.summary_columns} shared {1 - self.details:.0%} of the variance "
             "equally, and the others the rest"
