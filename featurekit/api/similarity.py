@@ -23,6 +23,8 @@ from ..images.decoding import decode, read_bytes
 from ..images.listing import is_path
 from ..images.radiograph import Decoded, as_pixels
 from ..learning.neighbours import NeighbourIndex
+from ..migrations.content_keys import same_file
+from ..model.admission import admit, learned_kinds
 from ..store import Archive
 from ..support.arrays import Array
 from ..support.errors import FeaturekitError, ImageError, SpecError, require
@@ -107,7 +109,8 @@ class _Collection:
         own = np.flatnonzero(self.fields["ids"] == Path(image).as_posix()) if is_path(image) else np.arange(0)
         if not len(own):
             decoded, key = self._read(image)
-            own = np.flatnonzero(self._loaded([[each == key for each in part.dataset.keys] for part in self._parts]))
+            marks = [[same_file(each, key) for each in part.dataset.keys] for part in self._parts]
+            own = np.flatnonzero(self._loaded(marks))
             if not len(own):
                 related = self._related(image, decoded)
                 return self.index.new(self._extracted(decoded, device)), np.isin(groups, groups[related]), []
@@ -148,12 +151,13 @@ class _Collection:
         return self._loaded(marks)
 
     def _extracted(self, decoded: Decoded, device: Device) -> list[Array]:
-        """Compute a new image's vector for each feature set."""
+        """Compute a new image's vector for each feature set, after correcting it as the stored images were."""
         if device not in self._extractors:
             self._extractors[device] = [self._started(number, device) for number in range(len(self._sets))]
+        pixels = admit(decoded.pixels, learned_kinds(self._parts[0].dataset)).pixels
         vectors = []
         for direct, state in zip(self._extractors[device], self._states, strict=True):
-            rows = direct.rows([direct.view(decoded.pixels)])
+            rows = direct.rows([direct.view(pixels)])
             encoder = direct.extractor.encoder()
             vectors.append(encode_all(encoder, state, rows)[0] if encoder else rows[0])
         return vectors

@@ -1,7 +1,5 @@
 """`featurekit fit`, `predict` and `calibrate`: save a model, and use it."""
 
-import csv
-import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +7,7 @@ import click
 
 import featurekit as fk
 
-from ..support.display import by_reason, printable, size_text, spreadsheet_safe
+from ..support.display import by_reason, csv_text, printable, size_text
 from ..support.suffixes import require_suffix_of
 from ..support.text import some
 from ..support.writing import Writer
@@ -58,7 +56,7 @@ def _save(model: "Model", output: Path, *, overwrite: bool, as_json: bool) -> No
 @click.argument("model", type=FILE)
 @click.argument("images", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @common.output_option(type=NEW_FILE, help="Write the CSV here, not to stdout.")
-@click.option("--explain", type=NEW_FOLDER, help="Write a heat map of each image to this folder.")
+@click.option("--explain", type=NEW_FOLDER, help="Write each image's heat map, and any lesions' boxes, to this folder.")
 @click.option("--masks", type=FOLDER, help="The images' own masks, for a model with mask=provided.")
 @_table_option
 @mask_values_option(help="The levels or R/G/B colours that count in a mask.  [default: the model's]")
@@ -69,8 +67,9 @@ def _save(model: "Model", output: Path, *, overwrite: bool, as_json: bool) -> No
 @common.json_option
 def predict(*, model: Path, images: tuple[Path, ...], output: Path | None, as_json: bool, **options: Any) -> None:
     """Give predictions and calibrated probabilities for IMAGES, which are files or folders. It needs no store."""
+    from ..model.card import threshold_sentence
     from ..model.drift import drift_warning
-    from ..model.model import predict_rows, usage_notes
+    from ..model.model import predict_rows, record_of
 
     writer = Writer("table", overwrite=options["overwrite"])
     if output:
@@ -79,8 +78,8 @@ def predict(*, model: Path, images: tuple[Path, ...], output: Path | None, as_js
     loaded = fk.load_model(model)
     rows, drift = predict_rows(loaded, images, progress=True, **options)
     click.echo(loaded.verdict, err=True)
-    for line in usage_notes(loaded, rows):
-        click.echo(line, err=True)
+    if thresholds := threshold_sentence(record_of(loaded)):
+        click.echo(printable(thresholds), err=True)
     failed = {row["id"]: row["note"] for row in rows if row["predicted"] is None}
     unusual = [row["id"] for row in rows if row["unusual"]]
     notes = {row["id"]: row["note"] for row in rows if row["id"] not in failed}
@@ -90,13 +89,14 @@ def predict(*, model: Path, images: tuple[Path, ...], output: Path | None, as_js
         click.echo(printable(f"Unlike the training images ({len(unusual)} of {len(rows)}): {some(unusual)}"), err=True)
     if drift and drift > 1:
         click.echo(drift_warning(drift), err=True)
+    table = csv_text(list(rows[0]), map(dict.values, rows))
     if output:
-        writer.write(output, _csv(rows).encode("utf-8-sig"))  # by this mark Excel knows the encoding
+        writer.write(output, table.encode("utf-8-sig"))  # by this mark Excel knows the encoding
     if output or as_json:
         text = f"Wrote {len(rows) - len(failed)} predictions to {printable(output)}."
         emit({"model": loaded.to_dict(), "predictions": rows, "drift": drift}, text, as_json=as_json)
     else:
-        click.echo(_csv(rows).encode(), nl=False)
+        click.echo(table.encode(), nl=False)
     exit_partial(complete=not failed, nothing_done=len(failed) == len(rows))
 
 
@@ -117,13 +117,3 @@ def calibrate(*, model: Path, folder: Path, output: Path, overwrite: bool, as_js
         raise click.UsageError(f"{output} is the model itself; give another -o, or --overwrite")
     _check_model_path(output, overwrite=overwrite)
     _save(fk.calibrate(model, folder, **options), output, overwrite=overwrite, as_json=as_json)
-
-
-def _csv(rows: list[dict[str, Any]]) -> str:
-    """Write CSV without pandas, which takes longer to import than an image takes to predict."""
-    text = io.StringIO()
-    lines = [list(rows[0]), *(list(row.values()) for row in rows)]
-    csv.writer(text, lineterminator="\n").writerows(
-        [spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in line] for line in lines
-    )
-    return text.getvalue()

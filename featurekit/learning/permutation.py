@@ -26,18 +26,22 @@ def kept_columns(block: BlockTransforms) -> Array:
 class _KernelUpdates:
     """A kernel sum whose dot products are updated for the changed columns alone, and not computed again."""
 
-    def __init__(self, predictor: KernelSum, scaled: Array) -> None:
+    def __init__(self, predictor: KernelSum, rows: Rows) -> None:
         used = predictor.weights.any(axis=1)
         self._predictor = predictor
         self._vectors = np.ascontiguousarray(predictor.vectors[used].T, np.float32)
         self._weights = predictor.weights[used].astype(np.float32)
         self._vector_lengths = squared_lengths(self._vectors.T)
-        self._scaled = scaled
-        self._lengths = squared_lengths(scaled)
-        self._products = scaled @ self._vectors
+        self._linear = None if predictor.planes is None else rows.linear_rows
+        self._is_linear = rows.pipeline.linear_columns & (self._linear is not None)
+        self._scaled = rows.scaled if self._linear is None else rows.kernel_rows.scaled
+        self._lengths = squared_lengths(self._scaled)
+        self._products = self._scaled @ self._vectors
 
-    def __call__(self, columns: Array, order: Array) -> Array:
+    def __call__(self, marks: Array, order: Array) -> Array:
+        """Return the scores with the scaled columns that `marks` selects in this order of the rows."""
         predictor = self._predictor
+        columns = np.flatnonzero(marks[~self._is_linear])
         before = self._scaled[:, columns]
         own_lengths = squared_lengths(before)
         products = np.dot(before[order] - before, self._vectors[columns])
@@ -45,6 +49,8 @@ class _KernelUpdates:
         lengths = self._lengths + own_lengths[order] - own_lengths
         kernel = apply_kernel(predictor.kernel, predictor.gamma, products, lengths, self._vector_lengths)
         sums: Array = kernel @ self._weights + predictor.biases
+        if self._linear is not None:
+            sums += np.where(marks[self._is_linear], self._linear.scaled[order], self._linear.scaled) @ predictor.planes
         return class_scores(sums, predictor.classes) if isinstance(predictor, SupportVectors) else sums
 
 
@@ -67,8 +73,8 @@ class PermutedScores:
         """The `(rows, outputs)` scores with nothing permuted."""
         self._kernel: _KernelUpdates | None = None
         if self._is_columnwise and isinstance(predictor, KernelSum) and predictor.kernel != "chi2":
-            kernel = _KernelUpdates(predictor, self._rows.scaled)
-            scores = kernel(np.arange(0), orders[0])
+            kernel = _KernelUpdates(predictor, self._rows)
+            scores = kernel(np.zeros_like(pipeline.linear_columns), orders[0])
             # The updates are in float32, which very large weights of opposite signs can make too coarse.
             if np.allclose(scores, self.unpermuted, rtol=0, atol=1e-3 * float(self.unpermuted.std(axis=0).max())):
                 self._kernel = kernel
@@ -81,11 +87,10 @@ class PermutedScores:
             return np.array([self.unpermuted] * len(self._orders))
         if marks.all():  # each row becomes another whole row
             return np.asarray(self.unpermuted[self._orders])
-        scaled_columns = np.flatnonzero(marks)
         if self._kernel:
-            return np.array([self._kernel(scaled_columns, order) for order in self._orders])
+            return np.array([self._kernel(marks, order) for order in self._orders])
         if self._is_columnwise and isinstance(self._predictor, Linear):
-            contributions = self._rows.scaled[:, scaled_columns] @ self._predictor.weights[scaled_columns]
+            contributions = self._rows.scaled[:, marks] @ self._predictor.weights[marks]
             return np.asarray(self.unpermuted + (contributions[self._orders] - contributions))
         return np.array([self._run_again(columns, order) for order in self._orders])
 

@@ -143,6 +143,11 @@ class Pipeline:
         marks = [block.is_linear_term for block in self.blocks]
         return [False] * len(marks) if all(marks) else marks
 
+    @property
+    def linear_columns(self) -> Array:
+        """The same for each of the scaled columns."""
+        return np.repeat(self.linear_terms, [block.columns for block in self.blocks])
+
     def in_kernel(self, by_block: Sequence[T]) -> list[T]:
         """Return the items, one for each block, of the blocks that are not `linear_terms`."""
         return [item for item, is_linear in zip(by_block, self.linear_terms, strict=False) if not is_linear]
@@ -211,7 +216,7 @@ class Rows:
     def joined_gradient(self, of_kernel: Array, of_linear: Array) -> Array:
         """Join the gradients with respect to `kernel_rows` and `linear_rows` into one with respect to `scaled`."""
         assert self._split
-        is_linear = np.repeat(self.pipeline.linear_terms, [block.columns for block in self.pipeline.blocks])
+        is_linear = self.pipeline.linear_columns
         gradient = np.empty(len(is_linear))
         gradient[~is_linear] = of_kernel * self._split[0]._block_weight
         gradient[is_linear] = of_linear * self._split[1]._block_weight

@@ -55,25 +55,24 @@ def calibrated(
     usable(rows)  # before the images are run
     sources = _sources(record, dataset, rows, table)
     outcomes = list(ImagePredictor(record, device).outcomes(sources, None, overwrite=False, **running))
-    failed = dataset.unreadable | {row["id"]: row["note"] for row, blocks in outcomes if not blocks}
+    failed = dataset.unreadable | {each.row["id"]: each.row["note"] for each in outcomes if not each.blocks}
     if failed:
         left_out.append(f"{len(failed)} that failed ({some(map(': '.join, failed.items()), 3)})")
-    cases = usable(rows[[bool(blocks) for _, blocks in outcomes]])
+    cases = usable(rows[[bool(each.blocks) for each in outcomes]])
     if left_out:
         warnings.warn(f"left out {'; '.join(left_out)}", FeaturekitWarning, stacklevel=4)
-    blocks = list(map(np.concatenate, zip(*(blocks for _, blocks in outcomes if blocks), strict=True)))
+    blocks = list(map(np.concatenate, zip(*(each.blocks for each in outcomes if each.blocks), strict=True)))
     scores = record.scores(blocks)
     reason = recalibration.reversal(target, cases, scores, record.rule)
     if reason:
         raise FeaturekitError(f"cannot calibrate on {dataset.root}: {reason}")
     rule = target.refit(cases, scores, record.rule)
+    appearance = zip(record.drifts, record.pipeline.in_kernel(blocks), strict=False)
     adapted = replace(
         record,
         calibration=rule.calibration,
         thresholds=rule.thresholds,
-        drifts=[
-            drift.knowing(each, target.strata(cases.y)) for drift, each in zip(record.drifts, blocks, strict=False)
-        ],
+        drifts=[drift.knowing(block, target.strata(cases.y)) for drift, block in appearance],
         about=record.about | {"local": _gain(record, cases, scores, seed)},
     )
     return Model(adapted)

@@ -90,6 +90,8 @@ def fit_row(run: Run, entry: LeaderboardEntry, jobs: int | None) -> Model:
         warnings.warn(f"in the bench, this classifier {cell.note}", FeaturekitWarning, stacklevel=2)
     thumbnails = thumbnail_rows(archive).take(plan.table["key"][own].tolist())
     originals = [block[: len(y)] for block in blocks]  # without the augmentations
+    appearance = pipeline.in_kernel(originals)  # a detector's columns measure disease, which is no novelty or drift
+    strata = plan.target.strata(y)
     about = _about(run, entry, y)
     about["pictures"] = learned_kinds(dataset)
     if dataset.options.mask_values:
@@ -102,11 +104,11 @@ def fit_row(run: Run, entry: LeaderboardEntry, jobs: int | None) -> Model:
         calibration=entry.rule.calibration,
         thresholds=entry.rule.thresholds,
         novelty=Novelty.fit(
-            originals, thumbnails, plan.groups[own], plan.target.strata(y), jobs, of_chests=about["pictures"] == CHESTS
+            appearance, thumbnails, plan.groups[own], strata, jobs, of_chests=about["pictures"] == CHESTS
         ),
         average=thumbnails.mean(axis=0).round().astype(np.uint8),
         about=about,
-        drifts=[Drift.fit(block, plan.target.strata(y), plan.groups[own]) for block in originals],
+        drifts=[Drift.fit(block, strata, plan.groups[own]) for block in appearance],
         membership=Membership.of(dataset, rows, thumbnails),
         baselines=[baselines(block, plan.target.lacking(y)) for block in originals],
     )

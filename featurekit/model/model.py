@@ -1,7 +1,6 @@
 """`Model`: what `fk.fit` and `fk.load_model` give."""
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import replace
 from html import escape
 from pathlib import Path
@@ -14,7 +13,7 @@ from ..features.spec import PROVIDED
 from ..learning.metrics.intervals import Estimate
 from ..support.arguments import checked
 from ..support.arrays import Array
-from ..support.display import counts_text, printable
+from ..support.display import counts_text, csv_text, printable
 from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, require
 from ..support.parallel import single_threaded
 from ..support.runtime import Device
@@ -25,13 +24,15 @@ from .card import card, class_thresholds, selected_features, threshold_sentence
 from .drift import Batch, drift_warning
 from .explaining import Explanation
 from .inputs import InputImage, gather
-from .membership import TRAINED_ON
+from .lesion_maps import LesionBox
 from .model_file import ModelRecord, unreadable
 from .predicting import ImagePredictor, Row
 from .table_blocks import image_parts, with_values
 
 if TYPE_CHECKING:
     import pandas as pd
+
+BOX_FILE = "boxes.csv"
 
 
 class Model:
@@ -111,7 +112,7 @@ class Model:
         table : path, DataFrame, dict or a list of them, optional
             For a model with `table:` or `imported:` features: their values, with a column of file names.
         explain : path, optional
-            A folder to write each image's heat map to.
+            A folder to write each image's heat map to and, for a model with `lesions`, their boxes as `boxes.csv`.
         as_is : bool
             Turn the image check off, so that no image is turned, inverted or refused for what it shows.
         overwrite : bool
@@ -392,21 +393,22 @@ def predict_rows(
     folder = None if explain is None else Path(explain).expanduser()
     sources = model._sources(images, masks, mask_values, table, [folder] if folder else [], explaining=bool(folder))
     sources = [replace(source, as_is=as_is) for source in sources]
+    record = model._record
+    has_detector = any(part.extractor.family == "detector" for part in image_parts(record.parts))
+    box_file = folder / BOX_FILE if folder and has_detector else None
+    writer = Writer("table", overwrite=overwrite)
+    if box_file:
+        writer.check(box_file)
     rows = []
-    batch = Batch(model._record.drifts)
-    for row, blocks in model._predictor(device).outcomes(sources, folder, jobs, overwrite=overwrite, progress=progress):
-        rows.append(row)
-        batch.add(blocks)
+    boxes = []
+    batch = Batch(record.drifts)
+    for outcome in model._predictor(device).outcomes(sources, folder, jobs, overwrite=overwrite, progress=progress):
+        rows.append(outcome.row)
+        boxes += [(outcome.row["id"], *box) for box in outcome.boxes]
+        batch.add(record.pipeline.in_kernel(outcome.blocks))
+    if box_file:
+        writer.write(box_file, csv_text(["id", *LesionBox._fields], boxes).encode("utf-8-sig"))
     return rows, batch.drift
-
-
-def usage_notes(model: Model, rows: Sequence[Row]) -> list[str]:
-    """Return the lines that state the thresholds behind some predictions, and name any training images among them."""
-    lines = [threshold_sentence(model._record)]
-    trained = [row["id"] for row in rows if TRAINED_ON in (row["note"] or "")]
-    if trained:
-        lines.append(f"Used in training, so no test of the model ({len(trained)} of {len(rows)}): {some(trained)}")
-    return [printable(line) for line in lines if line]
 
 
 def read_model(path: Path) -> Model:

@@ -1,5 +1,7 @@
 """Format numbers, text and tables for terminals and spreadsheets, so that users' text stays text."""
 
+import csv
+import io
 import json
 import math
 import re
@@ -100,6 +102,15 @@ def size_text(size: int) -> str:
 def spreadsheet_safe(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return "'" + printable(text) if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else printable(text)
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
+    """Return rows as CSV without pandas, which takes longer to import than an image takes to predict."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        [spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in line] for line in (header, *rows)
+    )
+    return text.getvalue()
 
 
 def csv_bytes(frame: "pd.DataFrame") -> bytes:
