@@ -9,6 +9,7 @@ from seeds import write_phantoms
 
 import featurekit as fk  # this turns telemetry off before any test imports ONNX Runtime
 from featurekit.commands import main
+from featurekit.features.registry import extractor_class
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -26,6 +27,15 @@ def shared():
     if not folder or not Path(folder).is_dir():
         pytest.skip("FEATUREKIT_TEST_DATA is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def dinov2():
+    """Download the weights of `chest` and `lesions`, or skip the test."""
+    try:
+        extractor_class("dinov2").weights.path()
+    except fk.FeaturekitError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="session")

@@ -106,7 +106,8 @@ def test_no_public_class_name_is_used_twice():
 
 def test_only_training_imports_torch():
     everything = [*imports("featurekit", "featurekit"), *imports("extractors", "featurekit.extractors")]
-    assert {path.parent.name for path, name in everything if name.split(".")[0] in ("torch", "timm")} == {"training"}
+    users = {path for path, name in everything if name.split(".")[0] in ("torch", "timm")}
+    assert {path.relative_to(ROOT).parts[1] for path in users} == {"training"}
 
 
 def loaded(code):

@@ -65,7 +65,7 @@ class ImageExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """A transformer that gives each image the vector that `fk.extract` stores. `fk.extractor` makes one.
 
     Its scikit-learn methods take `X`, a list or one column of arrays or paths, and ignore `y`.
-    A single image as `X` gives one row.
+    A single image as `X` gives one row. Images are taken as they are, without the image check.
     """
 
     def __init__(self, spec: str, device: Device = "auto", seed: int = 0, jobs: int | None = None) -> None:

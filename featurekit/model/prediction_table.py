@@ -34,7 +34,7 @@ class PredictionTable(pd.DataFrame):
         labels = finding_matrix(predicted, self.findings) if self.findings else np.array(predicted)
         return np.asarray(labels, dtype)
 
-    def astype(self, dtype: Any, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+    def astype(self, dtype: Any, *arguments: Any, **options: Any) -> Any:  # type: ignore[misc]
         """Cast as a DataFrame does, except where scikit-learn casts the whole table before it makes an array of it.
 
         As numbers, which its text could never be, the table is its labels. As objects, it stays a `PredictionTable`.

@@ -121,7 +121,7 @@ def test_the_audit_and_the_report_list_what_the_check_did(tmp_path):
 
 
 def test_run_takes_whole_images_of_a_general_dataset_and_says_nothing_of_lungs(tmp_path, monkeypatch, cli):
-    monkeypatch.setattr(workflow, "EXTRACTOR", "pixels:crop=lungs")
+    monkeypatch.setattr(workflow, "EXTRACTORS", ["pixels:crop=lungs"])
     monkeypatch.setattr(extract, "GENERAL_EXTRACTOR", "pixels:size=4")
     monkeypatch.chdir(tmp_path)
     for number in range(20):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from makers import tree, write
 from PIL import Image
-from seeds import generator, seeded, write_phantoms
+from seeds import draw_phantom, generator, seeded, write_phantoms
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -106,7 +106,7 @@ def test_only_new_cells_run_and_nothing_changed_is_served(phantoms, tmp_path):
         assert cached(**change) == [False]
     (root / "clear/zzz.png").rename(root / "consolidation/zzz.png")
     assert cached() == [False]
-    write(root / "consolidation/zzz.png")
+    write(root / "consolidation/zzz.png", draw_phantom("clear", 999, size=64).image)
     with pytest.raises(fk.FeaturekitError, match="changed"):
         quick(store)
     fk.extract(None, LBP, store=store)
@@ -180,7 +180,7 @@ def test_an_external_cohort_loses_what_it_shares(store, phantoms, tmp_path):
     tree(tmp_path / "other", "patient.png", "sibling.png", "strange.png")
     rows = f"exact,CLEAR,e\nnear,clear,\npatient,clear,phantom-{seeded()}-6\nsibling,clear,e\nstrange,tumour,\n"
     table.write_text(table.read_text() + rows)
-    store.add(table.parent, labels=table, name="other")
+    store.add(table.parent, labels=table, name="other", as_is=True)
     with pytest.raises(fk.FeaturekitError, match=r"16 of the 17.*'other'.*not yet extracted"):
         quick(store, external="other")
     fk.extract(None, LBP, store=store)

@@ -20,6 +20,8 @@ PHANTOMS = [draw_phantom("consolidation", number, size=96) for number in range(3
 def spec(request, tmp_path, monkeypatch):
     """Each extractor with its defaults; networks with a small input and weights that need no download."""
     name = request.param
+    if name == "lesions":  # its detector needs the real width of the tokens
+        request.getfixturevalue("dinov2")
     if registry.extractor_class(name).family != "network":
         return name
     monkeypatch.setenv("FEATUREKIT_CACHE", str(tmp_path))
@@ -60,6 +62,8 @@ def test_contract(spec, tmp_path):
     for number, image in enumerate(images):
         write(tmp_path / f"in/{2 - number}.png", image)
     store = fk.open(tmp_path / "store")
+    if plugin.colour:  # the image check would turn these pictures
+        store.add(tmp_path / "in", as_is=True)
     fk.extract(tmp_path / "in", spec, store=store, jobs=2, device="cpu")
     assert store.load(spec).columns == columns
     if plugin.encoder():

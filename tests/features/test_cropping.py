@@ -62,6 +62,7 @@ def test_an_image_with_no_lungs_is_kept_and_named_wherever_it_is_served(tmp_path
     found = Lungs.__call__(Lungs(), CHEST)
     monkeypatch.setattr(Lungs, "__call__", lambda _, image: found & (cv2.Laplacian(image, cv2.CV_32F).std() < 40))
     store, options = fk.open(tmp_path / "store"), {"match": r"doubtful mask \(1\): a/odd.png: .* an estimated region"}
+    store.add(tmp_path / "in", as_is=True)  # the image check would leave the noise out
     for counts in ((9, 0), (0, 9)):
         with pytest.warns(fk.FeaturekitWarning, **options):
             result = fk.extract(tmp_path / "in", SPECS, store=store)
@@ -84,6 +85,7 @@ def test_stored_masks_give_the_rows_that_new_ones_do(tmp_path):
     write(tmp_path / "in/0.png", CHEST)
     write(tmp_path / "in/1.png", noise(0, (64, 64)))
     store = fk.open(tmp_path / "store")
+    store.add(tmp_path / "in", as_is=True)
     for spec in SPECS:
         fk.extract(tmp_path / "in", spec, store=store)
         np.testing.assert_array_equal(store.load(spec).X, fk.extractor(spec).transform(sorted(tmp_path.glob("in/*"))))

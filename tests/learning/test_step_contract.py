@@ -86,7 +86,8 @@ def test_kept_columns_are_stored_columns(step):
     if train.pipeline.blocks[0].mixes_columns:
         np.testing.assert_array_equal(train.unscaled, train.scaled)
     else:
-        alone = TrainingRows([train.unscaled], y, train.target, 0)
+        weighting = [[Standardize(), step]] if train.pipeline.blocks[0].is_linear_term else []
+        alone = TrainingRows([train.unscaled], y, train.target, 0, weighting)
         np.testing.assert_allclose(alone.scaled, train.scaled, atol=1e-5)
         assert alone.pipeline.variance == train.pipeline.variance
 

@@ -76,7 +76,7 @@ def test_predict_states_its_thresholds_and_notes_training_images(saved, few, cli
     assert notes.pop("unseen.png") is None
     assert all("trained on this image" in note for note in notes.values())
     assert "threshold" in result.stderr
-    assert "(3 of 4)" in result.stderr
+    assert "Noted (3)" in result.stderr
 
 
 def test_info_prints_the_card(model, saved, cli, tmp_path):

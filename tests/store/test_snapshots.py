@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from clinics import add_clinic
 from makers import write
+from seeds import draw_phantom
 
 import featurekit as fk
 from featurekit.features import registry
@@ -35,7 +36,7 @@ def disturb(clinic):
     frame.loc[1, "patient_id"] = frame["patient_id"].iloc[-1]
     frame.loc[2, "sex"] = "X"
     clinic.save(frame)
-    write(folder / frame["file"][3])
+    write(folder / frame["file"][3], draw_phantom("clear", 999, size=64).image)
     for name in frame["file"][4:8]:
         (folder / name).unlink()
     clinic.store.add(folder, jobs=1)

@@ -27,7 +27,7 @@ class _Dense(nn.Module):
         self.bias = nn.Parameter(torch.zeros(folds, 1, outputs))
 
     def forward(self, values: Tensor) -> Tensor:
-        outputs: Tensor = (values.flatten(2, 3) @ self.weight + self.bias).unflatten(2, values.shape[2:4])
+        outputs: Tensor = torch.unflatten(values.flatten(2, 3) @ self.weight + self.bias, 2, values.shape[2:4])
         return outputs
 
 
@@ -61,11 +61,11 @@ class FoldNetworks(nn.Module):
         hidden = functional.relu(hidden + (self.bias - _SURROUNDINGS * surroundings))
         if self.training:
             hidden = hidden * self._dropped(torch.ones_like(self.bias), len(tokens), _HIDDEN_DROPOUT)
-        hidden = hidden.unflatten(3, (self.folds, _HIDDEN)).permute(0, 3, 1, 2, 4)
+        hidden = torch.unflatten(hidden, 3, (self.folds, _HIDDEN)).permute(0, 3, 1, 2, 4)
 
         context = self.own(hidden) + self.opposite(hidden).flip(3)
         around = self.neighbours(context.permute(0, 1, 4, 2, 3).flatten(1, 2))
-        context = functional.relu(context + around.unflatten(1, (self.folds, _CONTEXT)).permute(0, 1, 3, 4, 2))
+        context = functional.relu(context + torch.unflatten(around, 1, (self.folds, _CONTEXT)).permute(0, 1, 3, 4, 2))
         logits: Tensor = self.direct(hidden) + self.with_context(context)
         return logits.float().permute(0, 1, 4, 2, 3)
 
