@@ -7,6 +7,7 @@ from .api.extract import extract as extract
 from .api.recipe import recipe as recipe
 from .api.report import report as report
 from .api.results import BenchResult as BenchResult
+from .api.review import review as review
 from .api.store import Store as Store
 from .api.train_cnn import train_cnn as train_cnn
 from .api.train_lesions import train_lesions as train_lesions
@@ -15,6 +16,7 @@ from .api.workflow import fit as fit
 from .api.workflow import run as run
 from .auditing.check_results import Audit as Audit
 from .datasets.dataset import Dataset as Dataset
+from .explorer.server import explore as explore
 from .features.feature_matrix import Features as Features
 from .features.segmenting import segment as segment
 from .features.transformers import encoder as encoder

@@ -28,6 +28,8 @@ def write(folder, count, side):
             image = cv2.resize(draw(number) * np.float32(16), (side, side), interpolation=cv2.INTER_CUBIC)
             image += 10 * np.random.default_rng(number).standard_normal(image.shape, np.float32)
             stored = image.clip(0, 2**_BITS - 1).astype(np.uint16)
+            if number % 2 == 0:
+                stored = 2**_BITS - 1 - stored
             file = pydicom.Dataset()
             file.set_pixel_data(stored, f"MONOCHROME{1 + number % 2}", _BITS)
             file.update({"SOPClassUID": uid.ComputedRadiographyImageStorage, "WindowCenter": 2048, "WindowWidth": 3600})

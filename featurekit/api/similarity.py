@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from ..datasets import records
-from ..datasets.dataset import Dataset
+from ..datasets.correction_log import log_length
 from ..datasets.patients import identify, people, shared_patients
-from ..features.catalogue import FeatureSet, resolve, stored_sets
+from ..features.catalogue import resolve
 from ..features.encoding import encode_all
 from ..features.extraction.direct import DirectExtractor
 from ..features.extraction.units import with_fixed_units
-from ..features.loading import image_fields, loaded_blocks, read_rows, recorded_datasets
+from ..features.loading import image_fields, loaded_blocks, preferred_spec, read_rows, recorded_datasets
 from ..features.metadata import matching_rows
 from ..features.spec import split_joined
 from ..images.decoding import decode, read_bytes
@@ -27,12 +27,10 @@ from ..migrations.content_keys import same_file
 from ..model.admission import admit, learned_kinds
 from ..store import Archive
 from ..support.arrays import Array
-from ..support.errors import FeaturekitError, ImageError, SpecError, require
+from ..support.errors import ImageError, SpecError, require
 from ..support.hashing import bytes_key
 from ..support.runtime import Device
 from ..support.text import some
-
-_PREFERRED = "chest"
 
 
 def _stamp(path: str | Path) -> tuple[int, int, int] | None:
@@ -51,7 +49,7 @@ class _Collection:
         recorded = recorded_datasets(archive, names)
         self._archive = archive
         self._tables = {path: _stamp(path) for dataset in recorded for path in dataset.options.labels}
-        self.spec = spec or _default_spec(archive, recorded)
+        self.spec = spec or preferred_spec(archive, recorded)
         self._sets = [resolve(archive, part) for part in split_joined(self.spec)]
         parts = read_rows(archive, self._sets, recorded, [])
         blocks = loaded_blocks(archive, self._sets, parts)
@@ -61,6 +59,7 @@ class _Collection:
         self.fields = image_fields(archive, parts)
         self.index = NeighbourIndex([block.matrix for block in blocks])
         self._records = self._record_files()
+        self._corrections = log_length(archive)
         self._loaded_ns = time.time_ns()
 
     def _record_files(self) -> list[list[Path]]:
@@ -69,11 +68,13 @@ class _Collection:
         return [shelf.segments() for shelf in shelves]
 
     def is_current(self) -> bool:
-        """Return False if a dataset's record, a label table or a feature version has changed since loading."""
+        """Return False if a dataset's record, a table, a correction or a feature version has changed since loading."""
         if self._record_files() != self._records:
             return False
         if self._archive.snapshot:
             return True
+        if log_length(self._archive) != self._corrections:
+            return False
         versions = [resolve(self._archive, part).identity for part in split_joined(self.spec)]
         has_same_tables = all(_stamp(path) == stamp for path, stamp in self._tables.items())
         return has_same_tables and versions == [stored.identity for stored in self._sets]
@@ -170,20 +171,6 @@ class _Collection:
             )
         provenance = [entry for part in self._parts for entry in part.coverages[number].provenance]
         return DirectExtractor(with_fixed_units(stored.extractor, provenance), device)
-
-
-def _default_spec(archive: Archive, datasets: Sequence[Dataset]) -> str:
-    """Choose among the sets that the datasets have rows of: `chest`, or else a network, or else the first."""
-
-    def preference(stored: FeatureSet) -> tuple[bool, bool, bool]:
-        is_network = stored.extractor is not None and stored.extractor.family == "network"
-        return stored.name != _PREFERRED, not is_network, stored.extractor is None
-
-    sets = sorted(stored_sets(archive)[0], key=preference)
-    if not sets:
-        raise FeaturekitError(f"the store has no current features; run `featurekit extract -e {_PREFERRED}`")
-    covering = (stored for stored in sets if all(stored.coverage(dataset).present for dataset in datasets))
-    return sets[0].spec if len(sets) == 1 else next(covering, sets[0]).spec
 
 
 class SimilaritySearch:

@@ -23,6 +23,7 @@ from ..images.mask_regions import values_text
 from ..store import SNAPSHOTS
 from ..support.arguments import checked
 from ..support.runtime import Device
+from .corrections import Corrections
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,6 +44,8 @@ class Store:
     ----------
     path : Path
         The store's folder.
+    corrections : Corrections
+        The log of labels that reviewers changed, with `relabel`, `exclude`, `undo` and `to_pandas`.
 
     Raises
     ------
@@ -59,6 +62,7 @@ class Store:
     def __init__(self, path: PathLike | None = None) -> None:
         self.archive = open_archive(path)
         self.path = self.archive.root
+        self.corrections = Corrections(self.archive)
         self._companion: Companion | None = None
         self._search: SimilaritySearch | None = None
 

@@ -10,7 +10,7 @@ import click
 
 from ..support.display import printable
 from ..support.errors import FeaturekitError, SpecError
-from . import add, bench, extract, inspection, installed, maintenance, model, report, run, train
+from . import add, bench, extract, inspection, installed, maintenance, model, report, review, run, train
 from .common import FAILED, USAGE
 
 COMMANDS = (
@@ -24,6 +24,9 @@ COMMANDS = (
     bench.compare,
     inspection.importance,
     inspection.learning_curve,
+    review.review,
+    review.explore,
+    review.corrections,
     report.audit,
     report.report,
     model.fit,

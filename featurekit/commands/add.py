@@ -88,6 +88,7 @@ def describe(summary: dict[str, Any]) -> str:
         "files": summary["origins"].get("file"),
         "pictures": summary["general"] and "mostly not frontal chests: this is a general dataset, left as it is",
         **(_labels(summary, origin("label")) if labelled else {"classes": f"none: {remedy}"}),
+        "reviewed": counts_text({kind: count for kind, count in summary["corrections"].items() if count}),
         "splits": summary["splits"] and counts_text(summary["splits"]) + origin("split"),
         "patients": f"{summary['patients']}{origin('patient')}{unknown}"
         if summary["patients"]

@@ -44,7 +44,8 @@ def _checked(summaries: list[dict[str, Any]]) -> list[str]:
     lines = []
     for summary in summaries:
         corrected = len(summary["corrected"])
-        excluded = sum(summary["pictures"].values()) - summary["images"] if summary["pictures"] else 0
+        checked = summary["images"] + summary["corrections"]["excluded"]
+        excluded = sum(summary["pictures"].values()) - checked if summary["pictures"] else 0
         if corrected or excluded:
             lines.append(
                 f"In '{summary['name']}', the image check corrected {counted(corrected, 'image')} and left out "

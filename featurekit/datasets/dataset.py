@@ -24,6 +24,8 @@ from .tables.missing_codes import MissingRules, codes_among
 FORMAT = 5
 """The format of a dataset's record in the store."""
 MAIN = "main"
+EXCLUDED = "excluded by a reviewer"
+"""The reason in `Dataset.left_out` for an image that the log of corrections excludes."""
 _PER_IMAGE = ("ids", "keys", "labels", "splits", "patients", "sources", "groups", "masks", "mask_keys")
 _OVERSIZED_SHARE, _OVERSIZED_IMAGES = 0.25, 10
 """A group is too large from this size, which is more than one fold of five."""
@@ -108,6 +110,18 @@ class PictureLog:
 
 
 @dataclass(frozen=True)
+class ReviewLog:
+    """What the log of corrections changed in a dataset, with all that is needed to take it back."""
+
+    originals: dict[str, str]
+    """The label that the table or the folder gives, for each image that a reviewer confirmed or labelled."""
+    excluded: dict[str, Any]
+    """The `image_lists` of the images that reviewers excluded."""
+    conflicts: dict[str, str]
+    """The images whose label in the table has changed since their review, each with an explanation."""
+
+
+@dataclass(frozen=True)
 class ReadingLog:
     """How the folder and the tables were read. It is for summaries and reports, and no result depends on it."""
 
@@ -137,7 +151,7 @@ class Dataset:
         Each image's path relative to `root`, with forward slashes.
     labels : list of str
         Each image's class, its number as text, or its findings. `Edema|Mass?` has edema and may have a mass, and
-        `No Finding` has none.
+        `No Finding` has none. They include the corrections that reviewers made.
     task : str
         `binary`, `multiclass`, `multilabel` or `regression`.
     positive : str
@@ -194,6 +208,8 @@ class Dataset:
     log: ReadingLog
     picture_log: PictureLog | None = None
     """It is `None` if the images were taken as they are."""
+    review: ReviewLog | None = None
+    """It is `None` if the log of corrections has nothing about these images."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -262,6 +278,33 @@ class Dataset:
         part = replace(self, **lists, columns=columns)
         vars(part).update(task=self.task, findings=self.findings, positive=self.positive)
         return part
+
+    def image_lists(self) -> dict[str, Any]:
+        """Return every list that has an entry for each image, by the name of its field."""
+        return {name: getattr(self, name) for name in (*_PER_IMAGE, "columns")}
+
+    def before_review(self) -> Self:
+        """Return the dataset as its folder and its table give it. The images that reviewers excluded come last."""
+        if self.review is None:
+            return self
+        excluded = self.review.excluded
+        labels = [self.review.originals.get(image, label) for image, label in zip(self.ids, self.labels, strict=True)]
+        kept = self.image_lists() | {"labels": labels}
+        lists: dict[str, Any] = {name: kept[name] + excluded[name] for name in _PER_IMAGE}
+        columns = {name: cells + excluded["columns"][name] for name, cells in self.columns.items()}
+        left_out = {image: why for image, why in self.left_out.items() if why != EXCLUDED}
+        return replace(self, **lists, columns=columns, left_out=left_out, review=None)
+
+    def review_counts(self) -> dict[str, int]:
+        """Count the images that reviewers `confirmed`, `relabelled`, `labelled` and `excluded`, and the `conflicts`."""
+        counts = dict.fromkeys(["confirmed", "relabelled", "labelled", "excluded", "conflicts"], 0)
+        if self.review is None:
+            return counts
+        for image, label in zip(self.ids, self.labels, strict=True):
+            original = self.review.originals.get(image)
+            if original is not None:
+                counts["confirmed" if label == original else "relabelled" if original else "labelled"] += 1
+        return counts | {"excluded": len(self.review.excluded["ids"]), "conflicts": len(self.review.conflicts)}
 
     def without_finding_columns(self) -> Self:
         """Forget that each finding had a column, for a dataset that is about to be given other labels."""
@@ -346,6 +389,7 @@ class Dataset:
             "pictures": self.picture_log.kinds if self.picture_log else {},
             "corrected": self.corrected,
             "doubtful_images": self.picture_log.doubts if self.picture_log else {},
+            "corrections": self.review_counts(),
             "suspected_codes": self._suspected_codes(),
             "origins": self.log.origins,
             "dropped_columns": self.log.dropped_columns,
@@ -360,6 +404,7 @@ class Dataset:
         record |= vars(self.cache) | vars(self.log)
         record |= {"options": asdict(self.options), "label_source": asdict(self.label_source), "format": FORMAT}
         record["picture_log"] = self.picture_log and asdict(self.picture_log)
+        record["review"] = self.review and asdict(self.review)
         return {"dataset": record}
 
     @classmethod
@@ -373,6 +418,7 @@ class Dataset:
         values["options"] = Options(**values["options"])
         values["label_source"] = LabelSource(**values["label_source"])
         values["picture_log"] = values["picture_log"] and PictureLog(**values["picture_log"])
+        values["review"] = values.get("review") and ReviewLog(**values["review"])
         values["changes"] = [Change(*change) for change in values["changes"]]
         cache = CacheState(**{item.name: values.pop(item.name) for item in fields(CacheState)})
         log = ReadingLog(**{item.name: values.pop(item.name) for item in fields(ReadingLog)})

@@ -15,11 +15,14 @@ from typing import Any
 
 from ..migrations.content_keys import same_file
 from ..store import HOME, Archive, StoreError
+from ..support.display import counted
 from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, unknown
 from ..support.suffixes import not_a_folder
 from ..support.text import some
 from .building import Scan, build, scan
 from .checking import known_kinds, store_corrected
+from .correcting import reviewed
+from .correction_log import read_log
 from .dataset import MAIN, Dataset, Options
 from .folders import is_broken_link
 from .relocation import follow_folder, follow_project, is_dataset_folder, keep_offline
@@ -162,9 +165,30 @@ def refresh(
     progress: bool = False,
     companion: Companion | None = None,
 ) -> Dataset:
-    """Build a dataset again if its files have changed. If they are out of reach, warn and return `previous`."""
+    """Return a recorded dataset as its files are now, with the corrections that reviewers made."""
     if archive.snapshot:  # it fixes the dataset, whatever has become of the files
         return previous
+    return _corrected(archive, _as_read(archive, previous, jobs, save=save, progress=progress, companion=companion))
+
+
+def _corrected(archive: Archive, dataset: Dataset) -> Dataset:
+    """Apply the log of corrections, and warn of any that the table now contradicts. A record never holds them."""
+    dataset = reviewed(dataset, read_log(archive))
+    if dataset.review and dataset.review.conflicts:
+        examples = some((f"{image}: {why}" for image, why in dataset.review.conflicts.items()), 2)
+        images = counted(len(dataset.review.conflicts), "reviewed image")
+        _warn(
+            archive,
+            f"in '{dataset.name}', the label has changed for {images} ({examples}); "
+            "review them again, or undo their corrections with `featurekit corrections --undo`",
+        )
+    return dataset
+
+
+def _as_read(
+    archive: Archive, previous: Dataset, jobs: int | None, *, save: bool, progress: bool, companion: Companion | None
+) -> Dataset:
+    """Build a dataset again if its files have changed. If they are out of reach, warn and return `previous`."""
     files = _rescan(archive, previous)
     if isinstance(files, str):
         _warn(
@@ -274,12 +298,12 @@ def add(
         ):
             restore_surveys(archive, previous, jobs, progress=progress, companion=companion)
             _note_home(archive, name)
-            return previous
+            return _corrected(archive, previous)
         dataset = _rebuild(archive, files, previous, jobs, replacing=replacing, progress=progress, companion=companion)
         with archive.changing_record():
             dataset_to_update(name)  # another `add` may have taken the name meanwhile
             _save(archive, dataset)
-        return dataset
+        return _corrected(archive, dataset)
 
 
 def name_for(archive: Archive, folder: Path, wanted: str) -> str:

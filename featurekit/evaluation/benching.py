@@ -50,6 +50,8 @@ class PlannedBench:
     """The dataset to bench and then any external cohorts, each with the labels that are to be predicted."""
     plan: Plan
     options: BenchOptions
+    corrected: int = 0
+    """The number of images that reviewers had relabelled, labelled or excluded."""
 
     def score(self, splits: Sequence[Split], pairs: Sequence[tuple[Fusion, Estimator]]) -> list[Cell]:
         """Return a cell for each estimator and its blocks of features."""
@@ -72,7 +74,9 @@ def plan_bench(archive: Archive, datasets: Sequence[Dataset], options: BenchOpti
     if sentence:
         warnings.warn(sentence, FeaturekitWarning, stacklevel=2)
     plan = make_plan(archive, dataset, options.splits, *cohorts, question=options.target, jobs=options.jobs)
-    return PlannedBench(archive, posed_datasets(options.target or TargetOptions(), datasets), plan, options)
+    counts = [each.review_counts() for each in datasets]
+    corrected = sum(own[kind] for own in counts for kind in ("relabelled", "labelled", "excluded"))
+    return PlannedBench(archive, posed_datasets(options.target or TargetOptions(), datasets), plan, options, corrected)
 
 
 def run_bench(bench: PlannedBench, contenders: Sequence[Contender]) -> Run:
@@ -95,6 +99,7 @@ def run_bench(bench: PlannedBench, contenders: Sequence[Contender]) -> Run:
         select=options.selector.name if options.selector else None,
         keep=options.keeps,
         snapshot=bench.archive.snapshot,
+        corrected=bench.corrected,
     )
     rows = sorted(needed_rows(plan, pairs))
     run = Run(plan, cells, baseline, tested={}, setup=setup, archive=bench.archive, needed_rows=rows)

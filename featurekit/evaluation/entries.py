@@ -90,7 +90,7 @@ def rebuilt(
     contenders = [
         Contender(
             tuple(Member(unchanged_set(archive, benched), benched.components) for benched in entry.cell.sets),
-            _estimator_of(run, entry),
+            estimator_of(run, entry),
         )
         for entry in entries
     ]
@@ -109,7 +109,7 @@ def rebuilt(
     return bench, pairs
 
 
-def _estimator_of(run: Run, entry: LeaderboardEntry) -> Estimator:
+def estimator_of(run: Run, entry: LeaderboardEntry) -> Estimator:
     """Return an entry's estimator. A user's own is known only to the Python session that benched it."""
     name = entry.cell.classifier
     if name in run.estimators:

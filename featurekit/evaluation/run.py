@@ -35,6 +35,8 @@ class Setup(NamedTuple):
     select: str | None = None
     keep: Sequence[int] = ()
     snapshot: str | None = None
+    corrected: int = 0
+    """The number of images that reviewers had relabelled, labelled or excluded."""
 
 
 @dataclass(frozen=True)

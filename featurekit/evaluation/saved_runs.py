@@ -121,6 +121,14 @@ def load(archive: Archive, name: str | None = None, snapshot: str | None = None)
     return run
 
 
+def benched_dataset(archive: Archive, name: str | None = None) -> str | None:
+    """Return the name of the dataset that a run was trained on, or `None` if the store has no run at all."""
+    if name is None and not run_names(archive):
+        return None
+    summary = (archive.shelf(RUNS, _shelf_of(archive, name)).get("summary") or {}).get("summary")
+    return str(summary["dataset"]) if summary else load(archive, name).plan.datasets[0]
+
+
 def summaries(archive: Archive) -> list[dict[str, Any]]:
     """Return a line about each saved run, oldest first."""
     lines = []

@@ -15,7 +15,7 @@ from ..store import Archive, StoreError
 from ..support.arrays import Array
 from ..support.errors import FeaturekitError, SpecError
 from ..support.hashing import bytes_key
-from .catalogue import Coverage, FeatureSet, GivenSet, resolve
+from .catalogue import Coverage, FeatureSet, GivenSet, resolve, stored_sets
 from .combining import combined_arrays
 from .encoding import encode_in_parallel, read_codebook, shared_codebook, shared_filling
 from .feature_matrix import Descriptors, Features, LazyFrame, column_names, row_arrays
@@ -24,6 +24,8 @@ from .snapshot_arrays import load_directly
 from .spec import split_joined, split_pin
 from .table_columns import TableEncoder
 from .versions import short_hash
+
+_PREFERRED = "chest"
 
 
 class DatasetRows(NamedTuple):
@@ -90,6 +92,20 @@ def read_rows(
 def recorded_datasets(archive: Archive, names: Sequence[str]) -> list[Dataset]:
     """Return the records of the named datasets, or else of the default one."""
     return [records.require(archive, name) for name in list(dict.fromkeys(names)) or [""]]
+
+
+def preferred_spec(archive: Archive, datasets: Sequence[Dataset]) -> str:
+    """Choose among the sets that the datasets have rows of: `chest`, or else a network, or else the first."""
+
+    def preference(stored: FeatureSet) -> tuple[bool, bool, bool]:
+        is_network = stored.extractor is not None and stored.extractor.family == "network"
+        return stored.name != _PREFERRED, not is_network, stored.extractor is None
+
+    sets = sorted(stored_sets(archive)[0], key=preference)
+    if not sets:
+        raise FeaturekitError(f"the store has no current features; run `featurekit extract -e {_PREFERRED}`")
+    covering = (stored for stored in sets if all(stored.coverage(dataset).present for dataset in datasets))
+    return sets[0].spec if len(sets) == 1 else next(covering, sets[0]).spec
 
 
 def image_fields(archive: Archive, parts: Sequence[DatasetRows]) -> dict[str, Any]:

@@ -82,7 +82,7 @@ def _collect(archive: Archive, *, dry_run: bool, outdated: bool, old_runs: bool)
 
     keys, fixed_versions = _in_snapshots(archive)
     for saved in records.all_recorded(archive):
-        for dataset in (saved, records.refresh(archive, saved)):
+        for dataset in (saved, records.refresh(archive, saved).before_review()):
             keys |= every_row_key(archive, dataset)
     needs = [record["needs"] for name in runs if (record := archive.shelf(RUNS, name).get("needs"))]
     in_runs = {key for need in needs for key in need["rows"]}
@@ -120,7 +120,8 @@ def _in_snapshots(archive: Archive) -> tuple[set[str], set[str]]:
         record = archive.shelf(SNAPSHOTS, name).get("about")
         if record:
             versions.update(record["about"]["versions"])
-            keys.update(*(every_row_key(archive, dataset) for dataset in records.all_recorded(archive.at(name))))
+            for dataset in records.all_recorded(archive.at(name)):
+                keys |= every_row_key(archive, dataset.before_review())
     return keys, versions
 
 

@@ -51,11 +51,16 @@ class Explanation:
         """The share of the image that the lungs cover, which heat spread evenly would reach."""
         return float(self.lungs.mean())
 
+    @property
+    def shown_heat(self) -> Array:
+        """The heat from 0 to 1, as pictures show it."""
+        heat: Array = self.heat / (self.heat.max() or 1)
+        return heat * _FAINT if self.absent else heat
+
     def png(self) -> bytes:
         """Draw the image beside its maps, with their colour bars and a caption, as a PNG file."""
-        heat = self.heat / (self.heat.max() or 1) * (_FAINT if self.absent else 1)
         title = f"Classifier's evidence for {printable(self.label)}"
-        panels = [Panel("Image"), Panel(title, heat, {0: "none", 1: "most"}, outline=self.lungs)]
+        panels = [Panel("Image"), Panel(title, self.shown_heat, {0: "none", 1: "most"}, outline=self.lungs)]
         if self.lesions:
             threshold = self.lesions.threshold
             ticks = {0: "0", threshold: f"threshold {threshold:.2f}", 1: "1"}

@@ -15,6 +15,8 @@ from .heat_maps import on_whole_image
 _BLUR = 0.5
 """In patches, which is just enough to hide their grid."""
 _SIDE = 256
+_LEAST_PATCHES = 0.5
+"""A smaller region only just reaches the threshold, and gets no box."""
 
 
 class LesionBox(NamedTuple):
@@ -47,9 +49,12 @@ class LesionMap:
         probabilities = smooth_map(detection.probabilities, box, _SIDE)
         by_kind = {kind: smooth_map(grid, box, _SIDE) for kind, grid in detection.by_kind.items()}
         count, numbers = cv2.connectedComponents((probabilities > detection.threshold).view(np.uint8))
+        least_area = _LEAST_PATCHES * probabilities[box.slices(probabilities.shape)].size / detection.probabilities.size
         found = []
         for number in range(1, count):
             region = numbers == number
+            if region.sum() < least_area:
+                continue
             means = {kind: own[region].mean() for kind, own in by_kind.items()}
             found.append((float(probabilities[region].max()), max(means, key=means.__getitem__), region))
         found.sort(key=lambda each: -each[0])

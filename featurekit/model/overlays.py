@@ -18,8 +18,17 @@ def overlaid(grey: Image, values: Array) -> Array:
     """Return an RGB image with a map of values from 0 to 1 over it. Low values are transparent."""
     plain = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
     values = cv2.resize(values.astype(np.float32), grey.shape[::-1])
-    colours = cv2.applyColorMap(cv2.convertScaleAbs(values, alpha=160, beta=95), cv2.COLORMAP_INFERNO)[..., ::-1]
-    return np.asarray(plain + _OPACITY * values[..., None] * (colours.astype(np.float32) - plain)).astype(np.uint8)
+    return np.asarray(plain + _OPACITY * values[..., None] * (_colours(values) - plain)).astype(np.uint8)
+
+
+def translucent(values: Array) -> Array:
+    """Return the RGBA layer that `overlaid` puts over an image."""
+    return np.dstack([_colours(values), 255 * _OPACITY * values]).astype(np.uint8)
+
+
+def _colours(values: Array) -> Array:
+    colours = cv2.applyColorMap(cv2.convertScaleAbs(values, alpha=160, beta=95), cv2.COLORMAP_INFERNO)
+    return np.asarray(colours[..., ::-1], np.float32)
 
 
 def colour_bar(width: int, height: int) -> Array:

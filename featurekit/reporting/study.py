@@ -13,6 +13,7 @@ from ..evaluation import saved_runs
 from ..evaluation.cohorts.label_matching import posed_datasets
 from ..evaluation.data_changes import compare_with_plan
 from ..evaluation.new_site_loss import Transfer, transfer
+from ..evaluation.original_labels import on_original_labels
 from ..evaluation.plan import VALIDATION, Plan
 from ..evaluation.ranking import LeaderboardEntry
 from ..evaluation.run import Run, unchanged_set
@@ -32,7 +33,8 @@ class Study:
 
     archive: Archive
     result: Run
-    datasets: dict[str, Dataset]
+    unposed: Sequence[Dataset]
+    """The datasets with their own labels, whatever the bench was asked to predict."""
     audit: Audit | None
     jobs: int | None
     by: Sequence[str] = ()
@@ -41,6 +43,11 @@ class Study:
     @property
     def plan(self) -> Plan:
         return self.result.plan
+
+    @cached_property
+    def datasets(self) -> dict[str, Dataset]:
+        """The datasets by name, with the labels that the bench predicted."""
+        return {dataset.name: dataset for dataset in posed_datasets(self.plan.question, self.unposed)}
 
     @cached_property
     def presenter(self) -> Presenter:
@@ -126,6 +133,16 @@ class Study:
         return "lungs" if all(extractors) else "unknown"
 
     @cached_property
+    def on_original_labels(self) -> Run | str:
+        """A bench of the selected model on the labels as they were before any review, or the reason why it failed."""
+        try:
+            return on_original_labels(self.result, self.unposed, self.jobs)
+        except StoreError:
+            raise
+        except FeaturekitError as error:
+            return str(error).partition("; ")[0]
+
+    @cached_property
     def changed(self) -> bool:
         """True if images or labels have come, gone or changed since the bench."""
         return any(compare_with_plan(self.plan, dataset).changed for dataset in self.datasets.values())
@@ -150,6 +167,5 @@ def load_study(
     for column in as_list(by):
         result.plan.column(column)  # an unknown one is refused before the audit
     unposed = [records.current(archive, name, jobs, progress=progress) for name in result.plan.datasets]
-    datasets = {dataset.name: dataset for dataset in posed_datasets(result.plan.question, unposed)}
     audited = audit_of(archive, result.plan, given=audit, skip=as_list(skip), jobs=jobs, progress=progress)
-    return Study(archive, result, datasets, audited, jobs, as_list(by))
+    return Study(archive, result, unposed, audited, jobs, as_list(by))

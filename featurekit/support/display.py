@@ -45,7 +45,7 @@ def score_text(score: float, *, percent: bool = False) -> str:
     """Format a score with three decimals, or as a percentage with one. NaN is `n/a`."""
     if math.isnan(score):
         return "n/a"
-    return f"{100 * score:.1f}" if percent else f"{score:.3f}"
+    return f"{100 * score:z.1f}" if percent else f"{score:z.3f}"
 
 
 def interval_text(
@@ -75,9 +75,9 @@ def interval_text(
     return f"{middle} ({lower}{separator}{upper})"
 
 
-def json_text(data: object) -> str:
-    """Return indented JSON, with `null` for NaN and infinity."""
-    return json.dumps(_finite(data), indent=2, default=str)
+def json_text(data: object, indent: int | None = 2) -> str:
+    """Return JSON, with `null` for NaN and infinity."""
+    return json.dumps(_finite(data), indent=indent, default=str)
 
 
 def _finite(data: Any) -> Any:

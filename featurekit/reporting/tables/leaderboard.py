@@ -165,6 +165,9 @@ def summary(run: Run) -> list[str]:
     column = plan.question.balance
     if column:
         lines.append(f"Training and scores are weighted so that '{column}' alone scores chance.")
+    if run.setup.corrected:
+        images = counted(run.setup.corrected, "image")
+        lines.append(f"Reviewers relabelled or excluded {images}. The report also gives the result without that.")
     lines += sentences.summary_notes()
     lines += [f"Left out: {counted(len(ids), 'image')} with {why}." for why, ids in plan.left_out.items()]
     return [printable(line) for line in [*lines, plan.unknown_patients] if line]

@@ -16,6 +16,7 @@ from ...support.display import counted, printable
 from ...support.text import some
 from ..study import Study
 from . import methods_data, methods_external, methods_selection, methods_statistics
+from .corrections import correction_methods
 from .seen_films import seen_films
 from .shortcut_baselines import at_another_threshold
 from .wording import listed, without_folders
@@ -50,6 +51,7 @@ def _named(names: list[str]) -> str:
 
 def _data(study: Study) -> Iterator[str]:
     yield from methods_data.data(study)
+    yield from correction_methods(study)
     if study.result.setup.snapshot:
         yield f"The data were those of the snapshot '{study.result.setup.snapshot}'."
     yield from methods_external.separation_of_test_data(study)

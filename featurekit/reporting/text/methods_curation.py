@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from ...datasets.dataset import Dataset
+from ...datasets.dataset import EXCLUDED, Dataset
 from ...datasets.labels.annotation import NOT_SELECTED
 from ...datasets.labels.curation import Change
 from ...datasets.labels.selection import OTHERS
@@ -108,7 +108,7 @@ def _unused_files(dataset: Dataset) -> Iterator[str]:
     reasons = Counter(
         _FILE_REASONS.get(reason, "that held no image")
         for reason in dataset.left_out.values()
-        if reason not in (NOT_SELECTED, _TABLE)
+        if reason not in (NOT_SELECTED, EXCLUDED, _TABLE)
     )
     for reason, count in reasons.items():
         yield f"{counted(count, 'file')} {reason}"

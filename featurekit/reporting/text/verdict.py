@@ -13,6 +13,7 @@ from ..study import Study
 from ..tables.by_subgroup import by_columns
 from . import new_site
 from .audit_section import advice, is_in_verdict
+from .corrections import correction_points
 from .external_audit import cohort_points
 from .shortcut_baselines import is_baseline, shortcuts
 from .threshold_points import threshold_points
@@ -26,6 +27,7 @@ _TOPICS = {
     "patients": "patients",
     "conflicts": "labels",
     "checked": "controls",
+    "images": "the pictures",
 }
 """By the last word of a check result's kind. The others are about copies."""
 
@@ -126,6 +128,7 @@ def _on_the_design(study: Study, all_results: Sequence[CohortResults]) -> Iterat
     if study.changed:
         detail = "The scores describe the data as it was; run the bench again."
         yield VerdictPoint("problem", "Images or labels have changed since this bench.", detail)
+    yield from correction_points(study)
     unknown = plan.unknown_patients
     if unknown:
         some_known = any(plan.table["patient"][plan.final.train])
