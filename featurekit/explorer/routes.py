@@ -153,9 +153,10 @@ def _opinion_routes(
     @routes.get("/images/<handle>/details")
     def details(handle: str) -> Response:
         image = collection.image(handle)
+        if not is_shown(image.position):  # the labels of similar images are an opinion too
+            return _json({})
         benched = loaded[0].probabilities(image.position) if loaded else {}
-        probabilities = (benched or analysis.probabilities(image)) if is_shown(image.position) else {}
-        return _json({"similar": analysis.similar(image), "probabilities": probabilities})
+        return _json({"similar": analysis.similar(image), "probabilities": benched or analysis.probabilities(image)})
 
     @routes.get("/images/<handle>/heat")
     def heat(handle: str) -> Response:

@@ -10,8 +10,10 @@ from ..evaluation.options import DEFAULT_MEMORY, TargetOptions
 from ..learning.estimators import ESTIMATORS
 from ..learning.pipeline import Rows, TrainingRows
 from ..learning.targets import Target
+from ..learning.tasks import MULTILABEL, REGRESSION
 from ..support.arrays import Array
 from ..support.errors import FeaturekitError
+from ..support.numbers import number_text
 from ..support.parallel import progress_bar, run_tasks
 from .features import ReviewFeatures
 from .suspicion import label_text, suspicion
@@ -99,6 +101,8 @@ def opinions_of(
 
     predicted = np.array([label_text(each) for each in target.decode(target.decide(scores, rule))], object)
     suggested = np.where(labels == "", predicted, judged.suggested)
+    if target.task == REGRESSION and (y % 1 == 0).all():  # a score in whole points gets whole suggestions
+        suggested = np.array([text and number_text(round(float(text))) for text in suggested], object)
     return Opinions(
         target.classes,
         spread(target.probabilities(scores, rule.calibration), np.nan),
@@ -111,7 +115,7 @@ def opinions_of(
 
 def _are_learnable(dataset: Dataset, labels: Array, groups: Array) -> Array:
     """Mark the labelled images, but for a class that only one patient has, which no other patient can teach."""
-    if dataset.task in ("multilabel", "regression"):
+    if dataset.task in (MULTILABEL, REGRESSION):
         return np.asarray(labels != "")
     classes = [label for label in set(labels) - {""} if len(set(groups[labels == label])) > 1]
     return np.isin(labels, classes)

@@ -1,7 +1,7 @@
 // Confirming, relabelling, excluding and undoing. The viewer moves on only when the server has saved the decision.
 
 import { data, decisionOf, labellingOf, labelOf, receiveDecisions, refreshDecisions, statusOf, suggestionOf } from "./data.js";
-import { byId, element } from "./dom.js";
+import { byId, element, findingsOf, readable } from "./dom.js";
 import { post } from "./server.js";
 import { changeView } from "./view.js";
 
@@ -37,8 +37,9 @@ function decide({ label = null, exclude = false, isNew = false }) {
     const { number, decisions } = await post("decisions", body);
     made.push({ number, position: own });
     receiveDecisions(decisions);
-    const result = statusOf(own) === "excluded" ? "excluded" : `${statusOf(own)} as ${labelOf(own)}`;
-    report(`Saved: ${data.images.names[own].split("/").at(-1)} is ${result}.`, false);
+    const result = statusOf(own) === "excluded" ? "excluded" : `${statusOf(own)} as ${readable(labelOf(own))}`;
+    const ending = byId("next").disabled ? "That was the last image." : "";
+    report(`Saved: ${data.images.names[own].split("/").at(-1)} is ${result}.`, false, ending);
     byId("film-frame").focus();
     if (position === own) byId("next").click();
   };
@@ -60,10 +61,8 @@ function undo() {
   });
 }
 
-const typedFindings = () => typed.value.split("|").filter((name) => name.trim() && name !== "No Finding");
-
 function toggleFinding(name) {
-  const findings = typedFindings();
+  const findings = findingsOf(typed.value);
   const others = findings.filter((each) => each.replace(/\?$/, "") !== name);
   typed.value = (findings.includes(name) ? others : [...others, name]).join("|") || "No Finding";
   drawChoices();
@@ -74,7 +73,7 @@ function drawChoices() {
   const buttons = choices.map((name, at) => {
     const isFinding = task === "multilabel";
     const properties = {
-      ariaPressed: isFinding ? typedFindings().includes(name) : name === labelOf(position),
+      ariaPressed: isFinding ? findingsOf(typed.value).includes(name) : name === labelOf(position),
       onclick: () => (isFinding ? toggleFinding(name) : decide({ label: name })),
     };
     const button = element("button", properties, at < 9 && element("kbd", {}, String(at + 1)), ` ${name}`);
@@ -95,7 +94,7 @@ export function drawCorrecting(shown) {
   byId("confirm").disabled = !labelOf(shown);
   byId("undo").disabled = !made.length && !decisionOf(shown);
   byId("accept").hidden = !suggestionOf(shown);
-  byId("accept").replaceChildren(element("kbd", {}, "A"), ` Accept the suggestion: ${suggestionOf(shown)}`);
+  byId("accept").replaceChildren(element("kbd", {}, "A"), ` Accept the suggestion: ${readable(suggestionOf(shown))}`);
   drawChoices();
 }
 

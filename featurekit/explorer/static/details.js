@@ -1,7 +1,7 @@
 // The viewer's side panel: the film's label, the model's opinion, and related films.
 
 import { allPositions, data, decisionOf, isBlinded, labellingOf, labelOf, predictionOf, previewAddress, statusOf } from "./data.js";
-import { byId, element, valueText } from "./dom.js";
+import { byId, element, readable, valueText } from "./dom.js";
 import { fields } from "./fields.js";
 import { changeView } from "./view.js";
 
@@ -15,7 +15,8 @@ function strip(title, positions) {
   const buttons = positions.slice(0, MOST_RELATED).map((position) => {
     const onclick = () => changeView({ film: data.images.handles[position] });
     const picture = element("img", { src: previewAddress(position), alt: "" });
-    return element("button", { title: data.images.names[position], onclick }, picture, labelOf(position) || "no label");
+    const label = readable(labelOf(position)) || "no label";
+    return element("button", { title: data.images.names[position], onclick }, picture, label);
   });
   return buttons.length ? [heading(title), element("div", { className: "strip" }, ...buttons)] : [];
 }
@@ -65,7 +66,7 @@ export function drawDetails(position, { similar = [], probabilities = {} }) {
   const { names, groups } = data.images;
   const related = allPositions().filter((other) => other !== position && groups[other] === groups[position]);
   byId("name").textContent = names[position];
-  byId("label").textContent = labelOf(position).replaceAll("|", ", ") || "No label";
+  byId("label").textContent = readable(labelOf(position)) || "No label";
   byId("decision").textContent = decisionText(position);
   byId("problems").textContent = problemText(position);
   byId("problems").hidden = !byId("problems").textContent;

@@ -60,5 +60,10 @@ export const countText = (count) => count.toLocaleString("en");
 /** Write a field's value. A number that is not whole keeps three digits. */
 export function valueText(value) {
   if (value === null) return "";
-  return typeof value === "number" && !Number.isInteger(value) ? value.toPrecision(3) : String(value);
+  return typeof value === "number" && !Number.isInteger(value) ? String(Number(value.toPrecision(3))) : String(value);
 }
+
+/** Write a label for reading, with commas between its findings. */
+export const readable = (label) => label.replaceAll("|", ", ");
+
+export const findingsOf = (label) => label.split("|").filter((name) => name.trim() && name !== "No Finding");

@@ -1,7 +1,7 @@
 // The grid of images. Only the rows in sight have elements, so memory does not grow with scrolling.
 
-import { data, decisionOf, labelOf, previewAddress, statusOf, suggestionOf } from "./data.js";
-import { byId, element, onNextFrame, swatch, valueText } from "./dom.js";
+import { data, decisionOf, labellingOf, labelOf, previewAddress, statusOf, suggestionOf } from "./data.js";
+import { byId, element, findingsOf, onNextFrame, readable, swatch, valueText } from "./dom.js";
 import { fieldNamed } from "./fields.js";
 import { changeView, view } from "./view.js";
 
@@ -14,10 +14,19 @@ let positions = [];
 let colourOf;
 let sortField;
 
+/** Write a suggestion briefly. For a list of findings, name only those that it adds or takes away. */
+function change(position, suggestion) {
+  if (labellingOf(position).task !== "multilabel" || !labelOf(position)) return readable(suggestion);
+  const [before, after] = [findingsOf(labelOf(position)), findingsOf(suggestion)];
+  const added = after.filter((name) => !before.includes(name));
+  const removed = before.filter((name) => !after.includes(name));
+  return [...added, ...removed.map((name) => `no ${name}`)].join(", ");
+}
+
 function badge(position) {
   if (decisionOf(position)) return element("span", { className: "badge done" }, statusOf(position));
   const suggestion = suggestionOf(position);
-  return suggestion && element("span", { className: "badge" }, `perhaps ${suggestion}`);
+  return suggestion && element("span", { className: "badge" }, `perhaps ${change(position, suggestion)}`);
 }
 
 function describe(tile, position) {
@@ -25,7 +34,7 @@ function describe(tile, position) {
     "span",
     { className: "caption" },
     swatch(colourOf(position)),
-    element("span", { className: "text" }, labelOf(position) || "no label"),
+    element("span", { className: "text" }, readable(labelOf(position)) || "no label"),
     sortField && element("span", { className: "value" }, valueText(sortField.value(position))),
   );
   tile.classList.toggle("excluded", statusOf(position) === "excluded");
@@ -39,7 +48,6 @@ function newTile(position) {
   const tile = element("button", { className: "tile", title: data.images.names[position], onclick }, picture);
   describe(tile, position);
   tiles.set(position, tile);
-  grid.append(tile);
   return tile;
 }
 
@@ -60,6 +68,7 @@ function layOut() {
     const at = first + offset;
     const box = { left: (at % columns) * width, top: Math.floor(at / columns) * height, width, height };
     const tile = tiles.get(position) ?? newTile(position);
+    if (grid.children[offset] !== tile) grid.insertBefore(tile, grid.children[offset] ?? null); // for the Tab key
     for (const [name, pixels] of Object.entries(box)) tile.style[name] = `${pixels}px`;
   });
 }

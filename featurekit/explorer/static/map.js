@@ -32,7 +32,7 @@ const placeOf = ([x, y]) => [
 function drawPoints(context, positions, colour) {
   const { x, y } = data.map;
   const project = projection();
-  const radius = clamp(70 / Math.sqrt(x.length) / sight.side, 0.8, 4);
+  const radius = clamp(90 / Math.sqrt(x.length) / sight.side, 0.8, 4);
   for (const at of positions) {
     if (x[at] === null) continue;
     const [left, top] = project([x[at], y[at]]);
@@ -64,7 +64,6 @@ export function drawMap(positions, colouring) {
   colourOf = colouring;
   byId("map-status").hidden = Boolean(data.map);
   if (data.failures.has("map")) byId("map-status").textContent = `There is no map: ${data.failures.get("map")}.`;
-  canvas.dataset.features = data.map?.features ?? "";
   redraw();
 }
 
