@@ -1,7 +1,7 @@
 """Choose the unlabelled images that would teach a model the most.
 
-This is diverse mini-batch active learning (Zhdanov, 2019): k-means that is weighted by uncertainty, and then the image
-that is nearest to each centre. With no model yet, all weights are equal, which gives typical images of every kind.
+It runs k-means, weighted by uncertainty, and takes the image that is nearest to each centre. With no model yet, all
+weights are equal, which gives typical images of every kind.
 """
 
 import numpy as np
