@@ -12,18 +12,8 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PACKAGES = [
     *("store", "support", "plugin", "extractors", "images", "datasets", "features", "learning", "evaluation", "model"),
-    *(
-        "auditing",
-        "reviewing",
-        "reporting",
-        "training",
-        "recipes",
-        "api",
-        "explorer",
-        "__init__",
-        "commands",
-        "__main__",
-    ),
+    *("auditing", "reviewing", "reporting", "training", "recipes", "api", "explorer"),
+    *("__init__", "commands", "__main__"),
 ]
 """Each imports only those before it. Any of them may use `migrations`, which has a module for each that needs one."""
 

@@ -56,7 +56,7 @@ class Corrections:
 
         Examples
         --------
-        >>> store.corrections.undo(store.corrections.relabel("normal/1.png", "effusion", new=True))
+        >>> store.corrections.undo(store.corrections.relabel("normal/3.png", "effusion", new=True))
         """
         return self._add(image, dataset, str(label), exclude=False, new_class=new)
 
@@ -83,7 +83,7 @@ class Corrections:
 
         Examples
         --------
-        >>> store.corrections.undo(store.corrections.exclude("normal/1.png"))
+        >>> store.corrections.undo(store.corrections.exclude("normal/3.png"))
         """
         return self._add(image, dataset, None, exclude=True, new_class=False)
 
@@ -103,7 +103,7 @@ class Corrections:
 
         Examples
         --------
-        >>> store.corrections.undo(store.corrections.exclude("normal/1.png"))
+        >>> store.corrections.undo(store.corrections.exclude("normal/3.png"))
         """
         records.require_names(self._archive)
         undo_decision(self._archive, number)

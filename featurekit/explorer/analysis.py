@@ -18,7 +18,7 @@ from ..reviewing.review import Appearance, Review
 from ..store import StoreError
 from ..support.errors import FeaturekitError
 from ..support.hashing import bytes_key, digest
-from .collection import Collection, ShownImage
+from .collection import ImageCollection, ShownImage
 
 _VERSION = 1
 """Part of the cache's keys. Raise it when the map or a review's scores would change."""
@@ -28,7 +28,7 @@ _SIMILAR = 6
 class Analysis:
     """The map, the outliers and the model's opinions of a collection, for the labels that it had at the start."""
 
-    def __init__(self, collection: Collection, features: str | None, jobs: int | None) -> None:
+    def __init__(self, collection: ImageCollection, features: str | None, jobs: int | None) -> None:
         self._collection = collection
         self._spec = features
         self._jobs = jobs

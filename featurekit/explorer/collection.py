@@ -37,7 +37,7 @@ class ShownImage(NamedTuple):
     row: int
 
 
-class Collection:
+class ImageCollection:
     """The images of some datasets, one after another, including those that reviewers have excluded."""
 
     def __init__(self, archive: Archive, reviewed: Sequence[Dataset], training: str) -> None:

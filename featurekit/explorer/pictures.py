@@ -21,7 +21,7 @@ from ..model.lesion_maps import LesionMap
 from ..model.overlays import translucent
 from ..support.arrays import Array
 from ..support.errors import ImageError
-from .collection import Collection, ShownImage
+from .collection import ImageCollection, ShownImage
 
 _PREVIEW_SIDE = 256
 _LONGEST_SIDE = 2048
@@ -38,7 +38,7 @@ class Levels16(NamedTuple):
 class Pictures:
     """Reads a collection's images. If a file is out of reach, its stored thumbnail takes its place."""
 
-    def __init__(self, collection: Collection, model: Model | None) -> None:
+    def __init__(self, collection: ImageCollection, model: Model | None) -> None:
         self._collection = collection
         self._model = model
         self._lock = threading.Lock()

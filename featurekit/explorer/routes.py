@@ -15,7 +15,7 @@ from ..datasets.correction_log import StaleDecisionError
 from ..support.display import csv_bytes, json_text, printable
 from ..support.errors import FeaturekitError
 from .analysis import Analysis
-from .collection import Collection, UnknownImageError
+from .collection import ImageCollection, UnknownImageError
 from .pictures import Pictures
 from .saved_run import RunPredictions
 
@@ -32,7 +32,7 @@ _STATUSES: dict[type[Exception], int] = {StaleDecisionError: 409, UnknownImageEr
 
 def make_app(
     token: str,
-    collection: Collection,
+    collection: ImageCollection,
     analysis: Analysis,
     pictures: Pictures,
     load_run: Callable[[], RunPredictions | None],
@@ -96,7 +96,7 @@ def _given(name: str, *kinds: type) -> Any:
     return body.get(name)
 
 
-def _image_routes(pictures: Pictures, collection: Collection) -> Blueprint:
+def _image_routes(pictures: Pictures, collection: ImageCollection) -> Blueprint:
     routes = Blueprint("images", __name__)
 
     @routes.get("/images")
@@ -125,7 +125,7 @@ def _image_routes(pictures: Pictures, collection: Collection) -> Blueprint:
 
 
 def _opinion_routes(
-    collection: Collection, analysis: Analysis, pictures: Pictures, load_run: Callable[[], RunPredictions | None]
+    collection: ImageCollection, analysis: Analysis, pictures: Pictures, load_run: Callable[[], RunPredictions | None]
 ) -> Blueprint:
     """Return the addresses of what features and models say. They hold back a model's view of a held-out image."""
     routes = Blueprint("opinions", __name__)
@@ -166,7 +166,7 @@ def _opinion_routes(
     return routes
 
 
-def _decision_routes(collection: Collection) -> Blueprint:
+def _decision_routes(collection: ImageCollection) -> Blueprint:
     routes = Blueprint("decisions", __name__)
 
     @routes.get("/decisions")

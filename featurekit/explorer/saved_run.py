@@ -8,7 +8,7 @@ from ..evaluation.plan import VALIDATION
 from ..evaluation.run import Predictions, Run
 from ..reviewing.suspicion import label_text
 from ..support.arrays import Array
-from .collection import Collection
+from .collection import ImageCollection
 
 
 class _Scored(NamedTuple):
@@ -21,7 +21,7 @@ class _Scored(NamedTuple):
 class RunPredictions:
     """The selected model's predictions, lined up with a collection's images by their contents."""
 
-    def __init__(self, run: Run, collection: Collection) -> None:
+    def __init__(self, run: Run, collection: ImageCollection) -> None:
         self._run = run
         self._collection = collection
         position_of = {

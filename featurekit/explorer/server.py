@@ -23,7 +23,7 @@ from ..reviewing.features import review_sets
 from ..support.errors import FeaturekitError, require
 from ..support.runtime import Device
 from .analysis import Analysis
-from .collection import Collection
+from .collection import ImageCollection
 from .pictures import Pictures
 from .routes import make_app
 from .saved_run import RunPredictions
@@ -165,7 +165,7 @@ def explore(
     if features:
         review_sets(archive, datasets, features)  # a wrong spec is refused now, and not in the page
     benched = benched_dataset(archive, run)
-    collection = Collection(archive, datasets, training=benched or records.dataset_names(archive)[0])
+    collection = ImageCollection(archive, datasets, training=benched or records.dataset_names(archive)[0])
     pictures = Pictures(collection, model if isinstance(model, Model | None) else load_model(model))
 
     def load_run() -> RunPredictions | None:
