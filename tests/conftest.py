@@ -20,6 +20,14 @@ def _own_configuration(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_waiting_for_the_disk():
+    """Skip `fsync` in this process. It matters only when the power fails, which no test can bring about."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda _: None)
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder that holds `data/` (real radiographs) and `golden/` (reference vectors)."""

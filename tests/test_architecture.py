@@ -7,9 +7,9 @@ import sys
 from collections import Counter, defaultdict
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
-from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+from sources import FOLDERS, ROOT, class_names, import_statements, source_files
+
 PACKAGES = [
     *("store", "support", "plugin", "extractors", "images", "datasets", "features", "learning", "evaluation", "model"),
     *("auditing", "reviewing", "reporting", "training", "recipes", "api", "explorer"),
@@ -20,12 +20,12 @@ PACKAGES = [
 
 def imports(folder, package):
     """Each module under a folder, and the absolute name of everything that it imports."""
-    for path in (ROOT / folder).rglob("*.py"):
+    for path in source_files(folder):
         parent = ".".join([package, *path.relative_to(ROOT / folder).parts[:-1]])
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        for node in import_statements(path):
             if isinstance(node, ast.Import):
                 yield from ((path, alias.name) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
+            else:
                 base = resolve_name("." * node.level + (node.module or ""), parent)
                 yield from ((path, f"{base}.{alias.name}") for alias in node.names)
 
@@ -65,7 +65,7 @@ def test_the_core_reaches_plugins_only_through_the_registry():
 def graph():
     """Every module, and those of ours that it imports: at its top, inside a function, or only for types."""
     needs = defaultdict(set)
-    for folder in ("featurekit", "extractors", "store"):
+    for folder in FOLDERS:
         for path, name in imports(folder, "featurekit" if folder == "featurekit" else f"featurekit.{folder}"):
             needs[path.relative_to(ROOT).with_suffix("").as_posix().removeprefix("featurekit/")].add(name)
     modules = {f"featurekit/{path}".removesuffix("/__init__").replace("/", "."): path for path in needs}
@@ -99,9 +99,7 @@ def test_only_the_plugin_interface_lies_outside_the_packages():
 
 
 def test_no_public_class_name_is_used_twice():
-    paths = [path for folder in ("featurekit", "extractors", "store") for path in (ROOT / folder).rglob("*.py")]
-    nodes = [node for path in paths for node in ast.parse(path.read_text("utf-8")).body]
-    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef) and not node.name.startswith("_"))
+    names = Counter(name for path in source_files() for name in class_names(path) if not name.startswith("_"))
     assert [name for name, count in names.items() if count > 1] == []
 
 

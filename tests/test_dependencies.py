@@ -4,17 +4,16 @@ import ast
 import tomllib
 from importlib.metadata import packages_distributions
 
-from manual import ROOT
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from sources import ROOT, import_statements, source_files
 
 
 def imported_packages():
-    paths = [path for folder in ("featurekit", "extractors", "store") for path in (ROOT / folder).rglob("*.py")]
-    for node in (node for path in paths for node in ast.walk(ast.parse(path.read_text("utf-8")))):
+    for node in (node for path in source_files() for node in import_statements(path)):
         if isinstance(node, ast.Import):
             yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and not node.level:
+        elif not node.level:
             yield node.module.partition(".")[0]
 
 
