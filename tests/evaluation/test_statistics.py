@@ -132,7 +132,7 @@ def test_the_best_of_many_guessers_is_corrected_to_chance():
 
 
 def test_copies_do_not_narrow_an_interval():
-    y, correct = np.arange(100) % 2, generator(0).random(100) < 0.8
+    y, correct = np.arange(100) % 2, np.arange(100) % 5 > 0
     tiled = accuracy(*(np.tile(each, 5) for each in (correct, y, np.arange(100))))
     single = accuracy(correct, y, np.arange(100))
     assert tiled.score == pytest.approx(single.score)

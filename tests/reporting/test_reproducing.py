@@ -78,7 +78,8 @@ def hard(tmp_path_factory, phantoms):
         ({"svm-linear": {"C": 10}}, f"pixels+{LBP},pca=5"),
         ({"svm-rbf": {"C": 3, "gamma": 2.5}}, f"{LBP},pca=5"),
         ({"xgboost": {"rounds": [5, 10]}}, f"{LBP}+pixels"),
-        (SVC(kernel="linear", C=0.01), LBP),
+        # The bench scores by `decision_function`, with which `predict` agrees on tied votes only if it breaks ties.
+        (SVC(kernel="linear", C=0.01, break_ties=True), LBP),
     ],
     ids=str,
 )
