@@ -85,20 +85,26 @@ def shrink(patch):
     patch.delenv("FEATUREKIT_STORE", raising=False)
 
 
+def exposed(number):
+    """A phantom whose exposure tells its class, so that even a thumbnail predicts well enough to be calibrated."""
+    chest = draw_phantom(CLASSES[number % 3], number, size=SIDE)
+    return np.uint8(255 * (chest.image / 255) ** (1.3, 1, 0.75)[number % 3]), chest.lungs
+
+
 def write_inputs():
     """The files and folders that the manual names."""
     lines = ["file,label,patient_id,source,view"]
     for number in range(36):
         label = ("normal", "pneumonia", "SARS")[number % 3]
-        chest, name = draw_phantom(CLASSES[number % 3], number, size=SIDE), f"{label}/{number}.png"
-        write(Path("xrays" if number < 30 else "other-hospital", name), chest.image)
+        (image, lungs), name = exposed(number), f"{label}/{number}.png"
+        write(Path("xrays" if number < 30 else "other-hospital", name), image)
         if number < 30:
-            write(Path("masks", name), chest.lungs * np.uint8(255))
+            write(Path("masks", name), lungs * np.uint8(255))
             lines.append(f"{name},{label},p{number},{('north', 'south')[number % 2]},{('PA', 'AP')[number // 2 % 2]}")
     Path("table.csv").write_text("\n".join(lines))
     for number in range(100, 121):
         label = ("normal", "pneumonia", "SARS")[number % 3]
-        write(Path(f"local-xrays/{label}/{number}.png"), draw_phantom(CLASSES[number % 3], number, size=SIDE).image)
+        write(Path(f"local-xrays/{label}/{number}.png"), exposed(number)[0])
     Path("weights").mkdir()
     Path("model.onnx").write_bytes(onnx.parser.parse_model(OWN_MODEL).SerializeToString())
     write(Path("new/a.png"), draw_phantom("clear", 99, size=SIDE).image)

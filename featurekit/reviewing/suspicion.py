@@ -2,6 +2,8 @@
 
 A label is called probably wrong as in confident learning (Northcutt, Jiang & Chuang, 2021): the model prefers another
 label, and with at least the confidence that it has in that label's own images.
+Unlike in that method, odds of nine to one are enough for a label that is more likely than not.
+Otherwise a model that is sure of nearly every image would often pass a plainly wrong label.
 """
 
 from typing import NamedTuple
@@ -14,6 +16,7 @@ from ..learning.tasks import MULTILABEL, REGRESSION
 from ..support.arrays import Array
 from ..support.numbers import number_text
 
+_SURE = 0.9
 _WRONG_DEVIATIONS = 3
 _DEVIATIONS_PER_MEDIAN = 1.4826
 """The standard deviation of normal errors, in multiples of their median size."""
@@ -49,9 +52,11 @@ def _of_classes(target: Target, y: Array, scores: Array, is_labelled: Array, rul
     rows = np.arange(len(y))
     usual = np.array([probabilities[y == number, number].mean() for number in range(target.outputs)])
     likeliest = probabilities.argmax(axis=1)
-    is_wrong = (likeliest != y) & (probabilities[rows, likeliest] >= usual[likeliest])
+    best, given = probabilities[rows, likeliest], probabilities[rows, y]
+    is_sure = best >= np.maximum(0.5, _SURE * (best + given))
+    is_wrong = (likeliest != y) & ((best >= usual[likeliest]) | is_sure)
     second, first = np.sort(every, axis=1)[:, -2:].T
-    return Suspicion(1 - probabilities[rows, y], np.where(is_wrong, target.decode(likeliest), ""), 1 - (first - second))
+    return Suspicion(1 - given, np.where(is_wrong, target.decode(likeliest), ""), 1 - (first - second))
 
 
 def _of_findings(target: Target, y: Array, scores: Array, is_labelled: Array, rule: Rule) -> Suspicion:
@@ -65,7 +70,9 @@ def _of_findings(target: Target, y: Array, scores: Array, is_labelled: Array, ru
     against = np.nan_to_num(np.abs(every[is_labelled] - y))
     real = target.probabilities(scores[is_labelled], rule.calibration)
     means = [(real * (y == side)).sum(axis=0) / np.maximum((y == side).sum(axis=0), 1) for side in (0, 1)]
-    is_wrong = np.where(y == 1, real <= means[0], real >= np.maximum(means[1], 0.5)) & (against > 0.9)
+    is_absent = real <= np.maximum(means[0], 1 - _SURE)
+    is_present = real >= np.clip(means[1], 0.5, _SURE)
+    is_wrong = np.where(y == 1, is_absent, is_present) & (against > _SURE)
     suggested = np.where(is_wrong.any(axis=1), target.decode(np.where(is_wrong, 1 - y, y)), "")
     return Suspicion(against.max(axis=1), suggested, (1 - np.abs(2 * every - 1)).mean(axis=1))
 

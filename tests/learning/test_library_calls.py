@@ -1,6 +1,7 @@
 """For findings, numbers and balancing weights, the library call that a description names gives our scores."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -91,7 +92,10 @@ def test_each_finding_is_the_librarys_on_the_rows_where_it_is_known(name, params
         ("xgboost", {"rounds": 5, "depth": 3, "rate": 0.3}, 12),
     ],
 )
-def test_a_regression_is_the_librarys_on_the_standardised_target(name, params, width, balanced):
+def test_a_regression_is_the_librarys_on_the_standardised_target(name, params, width, balanced, monkeypatch):
+    # Both sides solve to a tight tolerance. At the default one, where libsvm stops depends on rounding.
+    monkeypatch.setattr("sklearn.svm.SVR", partial(SVR, tol=1e-6))
+    monkeypatch.setitem(CALLS, "SVR", partial(SVR, tol=1e-6))
     train, test = problem("regression", balanced, width)
     ours, text, call, X, new = both(named(name), params, train, test)
     mean, spread = train.y.mean(), train.y.std()

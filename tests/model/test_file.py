@@ -99,6 +99,7 @@ def test_a_missing_plugin_is_named(saved, monkeypatch):
         fk.load_model(saved)
 
 
+@pytest.mark.filterwarnings("ignore:With a doubtful mask")
 def test_the_files_that_a_spec_names_travel_inside(fitted, tmp_path):
     own = tmp_path / "secret-folder"
     own.mkdir()

@@ -196,6 +196,7 @@ def test_for_an_error_less_is_better(clinic):
         fk.report(clinic.store, clinic.home / "r.html", by="height in cm")
 
 
+@pytest.mark.filterwarnings("ignore:With a doubtful mask")
 def test_advice_fits_what_was_done(store):
     fk.extract(None, ["pixels:size=4", "pixels:size=4,crop=lungs"], store=store)
     fk.bench(store, features=["pixels:size=4", "pixels:size=4,crop=lungs"], classifiers=RIDGE, folds=2, control=False)
