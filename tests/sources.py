@@ -2,9 +2,9 @@
 
 import ast
 from functools import cache
-from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+from manual import ROOT
+
 FOLDERS = ("featurekit", "extractors", "store")
 
 

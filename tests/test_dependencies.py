@@ -32,7 +32,7 @@ def test_a_wheel_holds_every_package():
     folders = {
         ".".join([package, *file.parent.relative_to(ROOT / folder).parts])
         for package, folder in settings["package-dir"].items()
-        for file in (ROOT / folder).rglob("*.py")
+        for file in source_files(folder)
     }
     assert folders == set(settings["packages"])
 

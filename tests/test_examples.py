@@ -28,6 +28,7 @@ from makers import write
 from manual import PAGES, ROOT, blocks
 from nbclient import NotebookClient
 from seeds import draw_phantom
+from sources import FOLDERS, source_files
 
 import featurekit as fk
 from featurekit.extractors.networks.backbone import Backbone
@@ -235,8 +236,8 @@ def test_links_in_the_docs_lead_somewhere():
 
 
 def source_modules():
-    for folder in ("featurekit", "extractors", "store"):
-        for path in sorted((ROOT / folder).rglob("*.py")):
+    for folder in FOLDERS:
+        for path in sorted(source_files(folder)):
             if ">>> " in path.read_text("utf-8"):
                 name = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
                 yield name if folder == "featurekit" else f"featurekit.{name}"
