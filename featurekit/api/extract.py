@@ -146,5 +146,6 @@ def _require_usable(dataset: Dataset, check: engine.Check) -> None:
     except FeaturekitError as error:
         if dataset.excluded:
             pictures = counted(len(dataset.excluded), "picture")
-            error.args = (f"{error}; the image check left out {pictures} of no frontal chest, which --as-is keeps",)
+            left_out = f"the image check left out {pictures} in which it found no frontal chest"
+            error.args = (f"{error}; {left_out} (--as-is keeps every picture)",)
         raise

@@ -72,7 +72,7 @@ def snapshot(*, name: str, dataset: tuple[str, ...], delete: bool, store: Path |
         return
     about = fk.open(store).snapshot(name, dataset)
     lines = [
-        f"The snapshot '{about['name']}' fixes these images: {counts_text(about['images'])}.",
+        f"Saved the snapshot '{about['name']}'. Images in each dataset: {counts_text(about['images'])}.",
         *(f"  {spec}, version {version}" for spec, version in about["features"].items()),
     ]
     emit(about, "\n".join(map(printable, lines)), as_json=as_json)

@@ -1,4 +1,4 @@
-"""Apply the image check to a dataset: leave out what is no frontal chest, and correct what is turned or inverted.
+"""Apply the image check to a dataset: keep only frontal chests, and correct those that are turned or inverted.
 
 A corrected image has a key of its own, so no row that was stored for the file as it is can be served for it.
 """

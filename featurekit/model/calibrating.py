@@ -42,7 +42,8 @@ def calibrated(
         left_out.append(f"the labels {some(sorted(set(labels[foreign])))}, which the model lacks (see --map)")
 
     if refused := dataset.excluded:
-        left_out.append(f"{counted(len(refused), 'picture')} of no frontal chest ({some(refused, 3)})")
+        pictures = counted(len(refused), "picture")
+        left_out.append(f"{pictures} in which the image check found no frontal chest ({some(refused, 3)})")
 
     def usable(rows: Array) -> Cases:
         cases = target.cases(y[rows], groups[rows])

@@ -25,7 +25,7 @@ def threshold_sentence(record: ModelRecord) -> str:
     cutoffs = [f"p_{name} above {cutoff:.3g}" for name, cutoff in target.cutoffs(record.rule).items()]
     if cutoffs:
         purpose = f", for {target.operating_point}" if target.operating_point else ""
-        return f"It predicts at {', '.join(cutoffs)}{purpose}."
+        return f"A positive prediction needs {', '.join(cutoffs)}{purpose}."
     multiples = [f"{name} {threshold:.3g}" for name, threshold in class_thresholds(record).items()]
     if not multiples:
         return ""

@@ -2,8 +2,8 @@
 
 A label is called probably wrong as in confident learning (Northcutt, Jiang & Chuang, 2021): the model prefers another
 label, and with at least the confidence that it has in that label's own images.
-Unlike in that method, odds of nine to one are enough for a label that is more likely than not.
-Otherwise a model that is sure of nearly every image would often pass a plainly wrong label.
+That test can miss a plainly wrong label when the model is sure of nearly every image.
+So a label is also flagged if another has a probability of at least a half, and is at least nine times as likely.
 """
 
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from ..support.arrays import Array
 from ..support.numbers import number_text
 
 _SURE = 0.9
+"""The probability at which the model counts as sure of one of two labels. It equals odds of nine to one."""
 _WRONG_DEVIATIONS = 3
 _DEVIATIONS_PER_MEDIAN = 1.4826
 """The standard deviation of normal errors, in multiples of their median size."""
