@@ -13,7 +13,7 @@ from ..support.errors import FeaturekitError, SpecError, require
 from ..support.parallel import job_count
 from . import duplicate_checks, metadata_baselines
 from .baseline_scoring import BaselineScorer, training_sample
-from .check_results import Audit, CheckResult, gravest_first
+from .check_results import Audit, CheckResult, cause_and_remedy, gravest_first
 from .external_cohorts import audit_cohorts
 from .image_baselines import check_image_baselines
 from .picture_checks import picture_results
@@ -46,8 +46,10 @@ def run_audit(
     except (SpecError, StoreError):
         raise
     except FeaturekitError as error:
-        text = f"Folds cannot be made: {error}."
-        findings.append(CheckResult("not-checked", "caution", "No control was scored", text, subject="folds"))
+        cause, remedy = cause_and_remedy(error)
+        title = "No shortcut baseline was scored"
+        text = f"The images could not be divided into folds, because {cause}."
+        findings.append(CheckResult("not-checked", "caution", title, text, remedy, subject="folds"))
     else:
         scorer = BaselineScorer(archive, audited, plan, jobs, progress)
         findings += [*check_image_baselines(scorer), *metadata_baselines.metadata(scorer, unposed, skipped)]
@@ -65,11 +67,14 @@ def audit_of(
 ) -> Audit | None:
     """Return the audit to show beside a bench: the `given` one if it suits, a new one, or none if `given` is False.
 
-    Shortcut baselines compare with the bench's rows only on the same splits and for the same target.
+    Shortcut baselines compare with the bench's entries only on the same splits and for the same target.
     """
     main, *external = plan.datasets
     if isinstance(given, Audit):
-        require(given.dataset == main, f"the audit is of '{given.dataset}' but the bench of '{main}'; audit '{main}'")
+        require(
+            given.dataset == main,
+            f"the audit is of '{given.dataset}', but the bench is of '{main}'; audit '{main}' instead",
+        )
         same_question = given.scheme in (None, plan.scheme) and given.question in (
             None,
             _without_threshold(plan.question),

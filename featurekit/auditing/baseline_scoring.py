@@ -20,7 +20,7 @@ from ..learning.metrics.intervals import Estimate, Z
 from ..store import Archive
 from ..support.arrays import Array
 from ..support.errors import FeaturekitError
-from .check_results import NOT_CHECKED, CheckResult, Severity
+from .check_results import NOT_CHECKED, CheckResult, Severity, cause_and_remedy
 
 MAX_IMAGES = 4000
 """A kernel's cost grows with the square of the images, and a shortcut that matters shows in this many."""
@@ -124,12 +124,12 @@ class BaselineScorer:
     def judge(self, wording: BaselineWording, scored: Scored, among: int = 1) -> CheckResult:
         """Grade a baseline's score, and put it into words. It is one of `among` baselines of its kind."""
         if scored.estimate is None:
-            text = f"It could not be scored: {scored.failure}."
-            return CheckResult(
-                wording.kind, NOT_CHECKED, f"{wording.name} was not checked", text, subject=wording.subject
-            )
+            cause, remedy = cause_and_remedy(scored.failure)
+            title = f"{wording.name} was not checked"
+            text = f"This shortcut baseline could not be scored: {cause}."
+            return CheckResult(wording.kind, NOT_CHECKED, title, text, remedy, subject=wording.subject)
         severity = grade(self.plan.target.metric, scored.estimate.score, scored.margin, self.chance, among)
-        text = f"{wording.sees} gives {self._figure(scored.estimate)}, {self.chance_clause}."
+        text = f"A model that sees only {wording.sees} has {self._figure(scored.estimate)}, {self.chance_clause}."
         what = "the label"
         tests = among * len(scored.by_finding)
         plain = {
@@ -143,7 +143,7 @@ class BaselineScorer:
             if severity == "ok":
                 severity = "caution"
                 what = f"'{name}'"
-        title = f"{wording.name} is not shown to predict the label"
+        title = f"{wording.name} was not found to predict the label"
         advice = ""
         if severity != "ok":
             severity = wording.at_worst if severity == "problem" else severity
@@ -158,7 +158,7 @@ class BaselineScorer:
         article = "an" if self.metric_name.lower().startswith(("a", "r²")) else "a"
         sample = f" on a sample of {len(self.plan.y)} images" if _UNSAMPLED in self.plan.left_out else ""
         column = self.plan.question.balance
-        balance = f" with '{column}' balanced" if column else ""
+        balance = f" after balancing for '{column}'" if column else ""
         return f"{article} {self.metric_name} of {score}{sample}{balance}"
 
 

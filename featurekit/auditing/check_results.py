@@ -1,5 +1,6 @@
 """The result of an audit, and of each of its checks."""
 
+import re
 import textwrap
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
@@ -8,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from ..evaluation.options import SplitOptions, TargetOptions
 from ..learning.metrics.intervals import Estimate
-from ..support.display import counted, printable, table
+from ..support.display import capitalised, counted, printable, table
 
 Severity: TypeAlias = Literal["problem", "caution", "not checked", "ok"]
 NOT_CHECKED: Severity = "not checked"
@@ -36,31 +37,31 @@ class Pair:
     labels: tuple[str, str]
     link: Literal["exact", "near", "patient"]
     likeness: float | None = None
-    """How alike two near copies are, from 0.8 to 1."""
+    """How similar two near duplicates are, from 0.8 to 1."""
 
 
 @dataclass(frozen=True)
 class CheckResult:
     """The outcome of one check of an audit.
 
-    The texts hold users' labels and values as they are: escape them for display.
+    The texts contain the user's labels and values unchanged, so escape them before you show them in HTML.
 
     Attributes
     ----------
     kind : str
         Which check it is, such as `border` or `near-copies`. Programs can rely on it; the manual lists the kinds.
     severity : {"problem", "caution", "not checked", "ok"}
-        How grave it is. Only a check that was made is `ok`.
+        How serious the result is. A check that could not be made is `not checked`, and never `ok`.
     title, text, advice : str
-        What was seen, in a line and in full, and what to do about it. They name no file.
+        The result in one line, the result in full, and what to do about it. They name no image file.
     estimate : Estimate or None
         A baseline's score in the audit's `metric`: `score`, and its 95% interval from `low` to `high`.
     chance : float or None
-        What a baseline would score by chance or, for an error, by guessing the median.
+        The score that is expected by chance. In a regression, it is the score of always predicting the median.
     subject : str
-        The column, file property or other dataset, for a kind that can come more than once.
+        The column, file property or other dataset that was checked, for a kind of check that is made several times.
     pairs : list of Pair
-        The images that are copies, or of one patient.
+        The pairs of images that are duplicates, or that belong to one patient.
     files : list of str
         The images concerned, where they do not come in pairs.
     ranking : Estimate or None
@@ -85,6 +86,17 @@ def baseline_name(kind: str, subject: str) -> str:
     return BASELINE_NAMES[kind].format(subject)
 
 
+def cause_and_remedy(error: object) -> tuple[str, str]:
+    """Split an error into its cause, as a clause, and its remedy, as a sentence. Only advice may name an option.
+
+    >>> cause_and_remedy("there are too few patients; use fewer --folds")
+    ('there are too few patients', 'Use fewer --folds.')
+    """
+    message = " ".join(str(error).split()).rstrip(".")
+    cause, remedy, *_ = [*re.split(r"; |\. (?=If )", message, maxsplit=1), ""]
+    return cause, remedy and f"{capitalised(remedy)}."
+
+
 def gravest_first(checks: Iterable[CheckResult]) -> list[CheckResult]:
     """Sort check results by their severity."""
     return sorted(checks, key=lambda check: SEVERITIES.index(check.severity))
@@ -101,15 +113,15 @@ class Audit:
     images : int
         How many images it has.
     findings : list of CheckResult
-        Problems first, then cautions, then what was not checked, then what is in order.
+        The check results: first problems, then cautions, then checks that were not made, then checks that passed.
     scheme : SplitOptions or None
         The splits on which the baselines were scored.
     question : TargetOptions or None
         The `target`, `positive`, `metric` and `balance` that were asked for.
     metric : str
-        What the baselines' scores are, such as `mean AUC`; blank if none was scored.
+        The metric of the shortcut baselines, such as `mean AUC`; blank if none was scored.
     skipped : list of str
-        The columns that it was told to skip.
+        The columns that were skipped on request.
     cohorts : list of Audit
         An audit of each external cohort. Its shortcut baselines were trained and scored within that cohort.
     transferred : list of CheckResult
@@ -141,14 +153,14 @@ class Audit:
         problems, cautions, unchecked, passed = (
             sum(check.severity == level for check in self._results) for level in SEVERITIES
         )
-        not_checked = f"{unchecked} not checked, " if unchecked else ""
+        not_checked = f"{counted(unchecked, 'check')} not made, " if unchecked else ""
         return (
             f"Audit of '{self.dataset}' ({counted(self.images, 'image')}): {counted(problems, 'problem')}, "
-            f"{counted(cautions, 'caution')}, {not_checked}{passed} without concern."
+            f"{counted(cautions, 'caution')}, {not_checked}{counted(passed, 'check')} passed."
         )
 
     def titles(self) -> str:
-        """List the check results that are not OK above the summary. Each external cohort follows."""
+        """List the titles of the check results that need attention, for the dataset and each external cohort."""
         blocks = [self._concerns()]
         for cohort in self.cohorts:
             blocks += [f"{cohort._cohort_heading()}\n{cohort._concerns()}", cohort._baseline_table(self.dataset)]
@@ -160,8 +172,8 @@ class Audit:
         Returns
         -------
         dict
-            By each baseline's name, its result when trained on the training data, and when trained within the cohort.
-            A result that was not scored is `None`.
+            Maps each baseline's name to two results: when it was trained on the training data, and when it was trained
+            within the cohort. A result that was not scored is `None`.
 
         Examples
         --------
@@ -194,11 +206,11 @@ class Audit:
             return f"{check.estimate.score:.3f}{extra}"
 
         rows = [[name, *map(cell, pair)] for name, pair in self.baselines().items()]
-        header = [f"shortcut baseline: {self.metric}", f"trained on '{training}'", f"trained within '{self.dataset}'"]
+        header = [f"shortcut baseline ({self.metric})", f"trained on '{training}'", f"trained within '{self.dataset}'"]
         return table(header, rows) if rows else ""
 
     def to_dict(self) -> dict[str, Any]:
-        """Give everything as dictionaries and lists, as `featurekit audit --json` prints it."""
+        """Return everything as dictionaries and lists, as `featurekit audit --json` prints it."""
         return asdict(self)
 
     def _details(self, check: CheckResult) -> list[str]:

@@ -13,7 +13,7 @@ from ..features.catalogue import CELLS
 from ..images.decoding import DECODER_VERSION
 from ..learning.tasks import REGRESSION
 from ..store import Archive
-from ..support.display import counted, keys_by_value
+from ..support.display import agreeing, counted, keys_by_value
 from ..support.hashing import digest
 from ..support.text import find_name, normalise
 from .check_results import NOT_CHECKED, CheckResult, Pair, Severity
@@ -22,7 +22,9 @@ _ANCHORS = 10
 """A larger cluster is listed through this many of its images, and not as every pair."""
 _MANY_LOOK_ALIKES = 0.2
 """Repeat exposures of a patient do not make look-alikes of this proportion of the images, but noisy copies do."""
-_COPIES_ADVICE = "Folds keep them together, but they count more than once: remove the duplicates before you publish."
+_COPIES_ADVICE = (
+    "Remove the duplicates before you publish. They are kept in the same fold, but each one counts in the scores."
+)
 
 
 class _Link(NamedTuple):
@@ -49,11 +51,12 @@ def within(dataset: Dataset) -> Iterator[CheckResult]:
     ]
     near = _near_links(dataset.copies, rows, rows)
     if exact:
-        text = f"Files that repeat another byte for byte: {len(dataset) - len(rows)} of {len(dataset)}."
-        title = "Some files are exact copies"
+        repeats = len(dataset) - len(rows)
+        text = f"{repeats} of the {len(dataset)} files {agreeing(repeats, 'is', 'are')} identical to another file."
+        title = "Some files are exact duplicates"
         yield CheckResult("exact-copies", "caution", title, text, _COPIES_ADVICE, pairs=_pairs(exact, dataset))
     else:
-        yield CheckResult("exact-copies", "ok", "No exact copies", "No two files hold the same bytes.")
+        yield CheckResult("exact-copies", "ok", "No exact duplicates were found", "No two files are identical.")
 
     yield _near(dataset, near)
     text = oversized_group(dataset)
@@ -61,9 +64,10 @@ def within(dataset: Dataset) -> Iterator[CheckResult]:
         yield CheckResult(
             "copy-chain",
             "problem",
-            "Near copies link much of the dataset into one group",
+            "Near duplicates link much of the dataset into one group",
             text,
-            "Look at these images. Remove the duplicates, and any blends or video frames that join different patients.",
+            "Look at these images. Remove the duplicates, and any blended images or video frames that link different "
+            "patients.",
             files=[dataset.ids[row] for row in oversized_group_rows(dataset)],
         )
     yield from _conflicts(exact + near, dataset, dataset)
@@ -78,22 +82,23 @@ def _near(dataset: Dataset, links: Sequence[_Link]) -> CheckResult:
     sure = {sets[link.first] for link in links if link.is_sure}
     unsure = {sets[link.first] for link in links} - sure
     copies, look_alikes = (sum(number in chosen for number in sets) for chosen in (sure, unsure))
-    text = "No exposure is sure to have been saved twice."
+    text = "No radiograph was found to have been saved twice."
     if sure:
         text = (
-            f"{copies} of the {len(dataset)} images form {counted(len(sure), 'set')} of near copies: an exposure "
-            "was saved again, re-encoded, resized, cropped, mirrored, turned or at another contrast."
+            f"{copies} of the {len(dataset)} images form {counted(len(sure), 'set')} of near duplicates. A near "
+            "duplicate is the same radiograph saved again, for example with another size, crop, orientation or "
+            "contrast."
         )
     if unsure:
         text += (
-            f" Look-alikes, which may be one patient or noisy copies and are kept in one fold: {look_alikes} images "
-            f"in {counted(len(unsure), 'set')}."
+            f" {look_alikes} images in {counted(len(unsure), 'set')} look very similar, and may be from the same "
+            "patient or be noisy duplicates. Each set is kept in one fold."
         )
     pairs = _pairs(links, dataset)
     if sure or look_alikes > _MANY_LOOK_ALIKES * len(dataset):
-        title = "Some images are near copies" if sure else "Many images look alike"
+        title = "Some images are near duplicates" if sure else "Many images look very similar"
         return CheckResult("near-copies", "caution", title, text, _COPIES_ADVICE, pairs=pairs)
-    return CheckResult("near-copies", "ok", "No near copies", text, pairs=pairs)
+    return CheckResult("near-copies", "ok", "No near duplicates were found", text, pairs=pairs)
 
 
 def _sets(dataset: Dataset, links: Iterable[_Link]) -> list[int]:
@@ -108,20 +113,20 @@ def between(archive: Archive, dataset: Dataset, other: Dataset, jobs: int | None
     links = [_Link(*rows, "exact") for key in ours if key in theirs for rows in _across(ours[key], theirs[key])]
     links += _near_links(_cached_near_copies(archive, dataset, other, jobs), ours, theirs)
     name = other.name
-    remedy = f"`bench --external {name}` leaves them out of its score; do the same in any other analysis."
+    remedy = f"Exclude them from any analysis of your own. `featurekit bench --external {name}` excludes them already."
     if links:
         yield CheckResult(
             "shared-images",
             "problem" if any(link.is_sure for link in links) else "caution",
             f"Some images are also in '{name}'",
-            f"'{dataset.name}' holds a copy of {len({link.second for link in links})} of the "
-            f"{counted(len(other), 'image')} of '{name}', so that cohort is not wholly outside.",
+            f"'{dataset.name}' contains a duplicate of {len({link.second for link in links})} of the "
+            f"{counted(len(other), 'image')} in '{name}', so the two datasets are not independent.",
             remedy,
             subject=name,
             pairs=_pairs(links, dataset, other),
         )
     else:
-        text = f"None of its {counted(len(other), 'image')} has a copy in '{dataset.name}'."
+        text = f"'{name}' has {counted(len(other), 'image')}, and no duplicate of any was found in '{dataset.name}'."
         yield CheckResult("shared-images", "ok", f"No image is also in '{name}'", text, subject=name)
     yield from _conflicts(links, dataset, other)
 
@@ -134,8 +139,9 @@ def between(archive: Archive, dataset: Dataset, other: Dataset, jobs: int | None
             "shared-patients",
             "caution",
             f"Some patients are also in '{name}'",
-            f"Both datasets have {counted(len(shared), 'patient id')}.",
-            f"{remedy} If the ids agree only by chance, give each dataset's ids a prefix.",
+            f"The two datasets have {counted(len(shared), 'patient id')} in common.",
+            f"{remedy} If these are different people whose ids match by chance, add a prefix to the ids of each "
+            "dataset.",
             subject=name,
             pairs=_pairs(shared, dataset, other),
         )
@@ -220,9 +226,9 @@ def _conflicts(links: Sequence[_Link], dataset: Dataset, other: Dataset) -> Iter
         yield CheckResult(
             "label-conflicts",
             "problem",
-            f"Copies have different labels in '{other.name}'" if outside else "Copies have different labels",
-            f"In {counted(count, 'set')} of copies, one picture has two labels, such as '{pairs[0].labels[0]}' and "
-            f"'{pairs[0].labels[1]}'.",
+            f"Duplicates have different labels in '{other.name}'" if outside else "Duplicates have different labels",
+            f"In {counted(count, 'set')} of duplicates, the same image has two different labels, such as "
+            f"'{pairs[0].labels[0]}' and '{pairs[0].labels[1]}'.",
             "Correct the labels, or remove both images.",
             subject=other.name if outside else "",
             pairs=pairs,
@@ -238,8 +244,9 @@ def _between_splits(dataset: Dataset, links: Iterable[_Link]) -> tuple[list[_Lin
 
 
 _SPLIT_ADVICE = (
-    "`bench` leaves such test images out, and divides `train` and `val` anew. Elsewhere, scores on these splits "
-    "are too high: move each patient and all their copies to one split."
+    "If you use these splits in other software, move all the images of each patient, with their duplicates, to one "
+    "split. Otherwise the scores will be too high. featurekit already excludes such test images, and divides the "
+    "training and validation images into folds of its own."
 )
 
 
@@ -248,14 +255,25 @@ def _split_copies(dataset: Dataset, copies: Sequence[_Link]) -> CheckResult:
     links, severity = _between_splits(dataset, copies)
     if not links:
         return CheckResult(
-            "split-copies", "ok", "No copy is in two splits", "Every copy is in the split of its original."
+            "split-copies",
+            "ok",
+            "No image is duplicated between splits",
+            "Every duplicate is in the same split as its original.",
         )
     sets = _sets(dataset, copies)
     divided = {sets[link.first] for link in links}
     images = sum(number in divided for number in sets)
-    text = f"The dataset's own splits divide {counted(len(divided), 'set')} of copies, with {images} images."
+    text = (
+        f"The splits that came with the dataset separate {counted(len(divided), 'set')} of duplicates ({images} "
+        "images)."
+    )
     return CheckResult(
-        "split-copies", severity, "Copies are in two splits", text, _SPLIT_ADVICE, pairs=_pairs(links, dataset)
+        "split-copies",
+        severity,
+        "Some images are duplicated between splits",
+        text,
+        _SPLIT_ADVICE,
+        pairs=_pairs(links, dataset),
     )
 
 
@@ -269,9 +287,14 @@ def _split_patients(dataset: Dataset) -> CheckResult:
     links, severity = _between_splits(dataset, visits)
     if links:
         count = len({normalise(dataset.patients[link.first]) for link in links})
-        text = f"The dataset's own splits divide the images of {counted(count, 'patient')}."
+        text = f"The splits that came with the dataset separate the images of {counted(count, 'patient')}."
         return CheckResult(
-            "split-patients", severity, "Patients are in two splits", text, _SPLIT_ADVICE, pairs=_pairs(links, dataset)
+            "split-patients",
+            severity,
+            "Some patients are in two splits",
+            text,
+            _SPLIT_ADVICE,
+            pairs=_pairs(links, dataset),
         )
     unknown = dataset.patients.count("")
     known = len({split for split, patient in zip(dataset.splits, dataset.patients, strict=True) if patient}) > 1
@@ -280,5 +303,7 @@ def _split_patients(dataset: Dataset) -> CheckResult:
         "ok" if known else NOT_CHECKED,
         "No known patient is in two splits" if known else "Patients were not compared between the splits",
         f"The patient is known for {len(dataset) - unknown} of {counted(len(dataset), 'image')}.",
-        "To check the rest, add patients with `--group-column` or `--group-pattern`." if unknown else "",
+        "To check the other images, give their patient ids with `--group-column` or `--group-pattern`."
+        if unknown
+        else "",
     )

@@ -15,13 +15,15 @@ from ..store import Archive, StoreError
 from ..support.errors import FeaturekitError
 from . import duplicate_checks, metadata_baselines
 from .baseline_scoring import BaselineScorer, training_sample
-from .check_results import NOT_CHECKED, Audit, CheckResult, gravest_first
+from .check_results import NOT_CHECKED, Audit, CheckResult, cause_and_remedy, gravest_first
 from .image_baselines import check_image_baselines
 from .picture_checks import other_kind, picture_results
 from .source_checks import own_sources
 from .transferred_baselines import transferred_baselines
 
-_OVERLAP_ADVICE = "Each cohort is scored with all its images, so do not count the two results as independent."
+_OVERLAP_ADVICE = (
+    "Do not treat the results of these two cohorts as independent, because each is scored on all its images."
+)
 
 
 def audit_cohorts(
@@ -60,10 +62,9 @@ def audit_cohorts(
 
 
 def _not_scored(name: str, reason: object) -> CheckResult:
-    text = f"The reason is that {' '.join(str(reason).split()).rstrip('.')}."
-    return CheckResult(
-        "not-checked", NOT_CHECKED, f"No shortcut baseline was scored in '{name}'", text, subject="folds"
-    )
+    cause, remedy = cause_and_remedy(reason)
+    title = f"No shortcut baseline was scored in '{name}'"
+    return CheckResult("not-checked", NOT_CHECKED, title, f"The reason is that {cause}.", remedy, subject="folds")
 
 
 def _as_scored(plan: Plan, cohort: Dataset) -> Dataset:
@@ -117,7 +118,7 @@ def _overlap(archive: Archive, cohort: Dataset, other: Dataset, jobs: int | None
             yield check
         elif check.kind == "shared-images":
             count = len({pair.first for pair in check.pairs})
-            text = f"'{other.name}' holds a copy of {count} of the {len(cohort)} images of '{cohort.name}'."
+            text = f"'{other.name}' contains a duplicate of {count} of the {len(cohort)} images in '{cohort.name}'."
             yield replace(check, severity="caution", text=text, advice=_OVERLAP_ADVICE)
         else:
             yield replace(check, advice=_OVERLAP_ADVICE)

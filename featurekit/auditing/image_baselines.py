@@ -30,35 +30,38 @@ from .small_tree import TREE
 _SEGMENTER = "lungs"
 _SVM = ESTIMATORS["svm-rbf"]
 _SVM_AND_TREE = [_SVM, TREE]  # the tree picks out one small mark, which a kernel averages away
-_SHORTCUT = "Marks, framing, exposure or build go with the label, and a model can score by that alone."
-_COMPARE = "Report this score beside the headline: only what a model gains over it can be put down to disease."
-_REMEDY = f"{_COMPARE} Extract with `--mask lungs`, and test on an outside cohort."
-_BORDER = BaselineWording(
-    "border", "The image border", "The rim of the image alone, with its corners,", _SHORTCUT, _REMEDY
+_SHORTCUT = (
+    "Markers, framing, exposure or body build differ with the label, so a model could score well without seeing the "
+    "disease."
 )
+_COMPARE = (
+    "Report this score beside the primary result, because only the gain over it can be attributed to the disease."
+)
+_REMEDY = f"{_COMPARE} Extract the features with `--mask lungs`, and validate on an external cohort."
+_BORDER = BaselineWording("border", "The image border", "the edges and corners of the image", _SHORTCUT, _REMEDY)
 _OUTSIDE = BaselineWording(
-    "outside-lungs", "The area outside the lungs", "The image with the chest blanked out", _SHORTCUT, _REMEDY
+    "outside-lungs", "The area outside the lungs", "the area outside the lungs", _SHORTCUT, _REMEDY
 )
 _SHAPE = BaselineWording(
     "mask-shape",
     "The outline of the lungs",
-    "The lung mask alone, with no pixel of the image,",
-    "Disease can change the outline, but so do age, posture and cropping.",
-    "Masking does not remove this: compare scores from masked features with this one, not with chance.",
+    "the outline of the lungs",
+    "Disease can change the outline, but so can age, posture and cropping.",
+    "Compare the scores of masked features with this score, and not with chance, because masking keeps the outline.",
     at_worst="caution",
 )
 _THUMBNAIL = BaselineWording(
     "thumbnail",
     "An 8×8 thumbnail",
-    "An 8×8 thumbnail",
-    "It is too coarse to show any fine sign of disease.",
-    "Treat this score, and not chance, as the one to beat.",
+    "an 8×8 thumbnail",
+    "A thumbnail is too coarse to show fine signs of disease.",
+    "Compare your model with this score, and not with chance.",
     at_worst="caution",
 )
 _WORDINGS = {wording.kind: wording for wording in (_BORDER, _OUTSIDE, _SHAPE, _THUMBNAIL)}
 _GENERAL_BORDER = _BORDER._replace(
-    meaning="Marks, framing or exposure may go with the label, unless the anatomy itself reaches the border.",
-    advice=f"{_COMPARE} Test on an outside cohort.",
+    meaning="Markers, framing or exposure may differ with the label, or the anatomy itself may reach the border.",
+    advice=f"{_COMPARE} Validate on an external cohort.",
 )
 VERSION = 1
 """Part of each baseline's cache key. Raise it when what a baseline sees changes."""
@@ -79,9 +82,9 @@ def check_image_baselines(scorer: BaselineScorer) -> Iterator[CheckResult]:
         yield CheckResult(
             "not-checked",
             "caution",
-            "The controls that need lung masks were not run",
-            f"No mask could be made for {counted(len(unread), 'image')}, since the files are out of reach.",
-            "Run `featurekit add` on the folder as it is now, and audit again.",
+            "The shortcut baselines that need lung masks were not scored",
+            f"No lung mask could be made for {counted(len(unread), 'image')}, because the files could not be read.",
+            "Run `featurekit add` on the folder's current location, and then run the audit again.",
             subject="lungs",
             files=unread,
         )
@@ -136,9 +139,11 @@ def _thumbnail(check: CheckResult, surroundings: list[CheckResult]) -> CheckResu
     if check.severity != "caution" or any(other.severity == NOT_CHECKED for other in surroundings):
         return check
     if any(other.severity != "ok" for other in surroundings):
-        return replace(check, text=f"{check.text} It may be reading what surrounds the lungs.")
-    text = f"{check.text} No shortcut was seen around the lungs, so it may be seeing large opacities."
-    return replace(check, severity="ok", title="An 8×8 thumbnail sees a coarse difference", text=text)
+        return replace(check, text=f"{check.text} The score may come from the area around the lungs.")
+    text = f"{check.text} No shortcut was found around the lungs, so the score may come from large opacities."
+    return replace(
+        check, severity="ok", title="An 8×8 thumbnail shows a coarse difference between the labels", text=text
+    )
 
 
 def _lung_coverage(scorer: BaselineScorer, plan: Plan, dataset: Dataset) -> dict[str, Array]:

@@ -13,7 +13,6 @@ from ..evaluation.grid_inputs import Block
 from ..evaluation.plan import Plan
 from ..learning.tasks import BINARY, MULTICLASS
 from ..support.arrays import Array
-from ..support.display import capitalised
 from ..support.errors import SpecError
 from ..support.hashing import digest
 from ..support.numbers import read_numbers
@@ -25,17 +24,18 @@ from .small_tree import TREE
 SOURCE = "source"
 _PROPERTIES = {"size": ("file:width", "file:height"), "mode": ("file:mode",), "format": ("file:format",)}
 _WORDING = {
-    "size": "A file's size in pixels alone",
-    "mode": "Whether a file is grey, RGB or another mode",
-    "format": "Whether a file is PNG, JPEG or another format",
+    "size": "the width and height of the image",
+    "mode": "the file's colour mode (such as grey or RGB)",
+    "format": "the file's format (such as PNG or JPEG)",
 }
 _MOST_NAMED = 12
 _SOURCE = BaselineWording(
     SOURCE,
     "The source",
-    "Knowing only where an image came from",
-    "A model can learn the source instead of the disease.",
-    "Compare sources with `bench --by source` or `--by-source`, and test on an outside cohort.",
+    "the source of each image",
+    "A model could learn to recognise the source instead of the disease.",
+    "Score each source separately with `bench --by source`, or leave out one source at a time with `bench "
+    "--by-source`. Then validate on an external cohort.",
 )
 _FEATURES_VERSION = 2
 """Part of each column's cache key. Raise it when `as_features` changes."""
@@ -96,10 +96,14 @@ def metadata(scorer: BaselineScorer, unposed: Dataset, skipped: Collection[str])
     ]
     ids = [name for name, values in columns.items() if name not in restated and is_id(values, posed.groups)]
     yield from _columns(scorer, {name: values for name, values in columns.items() if name not in restated + ids})
-    reasons = {"as asked": list(skipped), "as restating the label": restated, "as identifiers": ids}
-    text = " ".join(f"Skipped {why}: {some(names, _MOST_NAMED)}." for why, names in reasons.items() if names)
+    reasons = {
+        "on request": list(skipped),
+        "because they repeat the label": restated,
+        "because they are identifiers": ids,
+    }
+    text = " ".join(f"Columns skipped {why}: {some(names, _MOST_NAMED)}." for why, names in reasons.items() if names)
     if text:
-        advice = "If a column skipped as the label says where images came from, name it with `--source-column`."
+        advice = "If one of these columns records where the images came from, name it with `--source-column`."
         yield CheckResult(
             "skipped-columns", NOT_CHECKED, "Some columns were not checked", text, advice if restated else ""
         )
@@ -136,7 +140,10 @@ def _properties(scorer: BaselineScorer, properties: dict[str, list[list[str]]]) 
     """Score the file properties that vary. Return the concerns, or else one check result for them all."""
     scores = {name: _score(scorer, *columns) for name, columns in properties.items() if any(map(_varies, columns))}
     meaning = "Images with different labels were saved in different ways, which leaves traces in the pixels."
-    advice = "Converting the files hides this sign but not its cause: get all images through one pipeline."
+    advice = (
+        "Export all the images from their originals in the same way. Converting the present files would hide the "
+        "difference, but not remove its traces."
+    )
     checks = []
     for name, scored in scores.items():
         wording = BaselineWording("file-property", f"The image {name}", _WORDING[name], meaning, advice, subject=name)
@@ -144,26 +151,26 @@ def _properties(scorer: BaselineScorer, properties: dict[str, list[list[str]]]) 
     concerns = [check for check in checks if check.severity != "ok"]
     if concerns or not properties:
         return concerns
-    text = _near_chance(scorer, checks) or f"The same throughout: {some(properties)}."
-    return [CheckResult("file-property", "ok", "File properties are not shown to predict the label", text)]
+    text = _near_chance(scorer, checks) or f"These properties are the same for all files: {some(properties)}."
+    return [CheckResult("file-property", "ok", "File properties were not found to predict the label", text)]
 
 
 def _columns(scorer: BaselineScorer, columns: dict[str, list[str]]) -> Iterator[CheckResult]:
     """Score each column. Yield the concerns, and one check result for the other columns."""
-    meaning = "If it shows in the image, a model can learn it instead."
+    meaning = "If this is visible in the image, a model could learn it instead of the disease."
     advice = (
-        "Weight it away with `bench --balance`, or score each value with `bench --by`. "
-        "If it follows from the disease, pass over it with `--skip`."
+        "Remove its effect by weighting with `bench --balance`, or score each of its values with `bench --by`. If it "
+        "is a consequence of the disease, leave it out of the audit with `--skip`."
     )
     checks = []
     for name, values in columns.items():
         at_worst: Severity = "problem" if is_circumstance(name) else "caution"
-        wording = BaselineWording("column", f"The column '{name}'", "It alone", meaning, advice, at_worst, name)
+        wording = BaselineWording("column", f"The column '{name}'", "this column", meaning, advice, at_worst, name)
         checks.append(scorer.judge(wording, _score(scorer, values), len(columns)))
     yield from (check for check in checks if check.severity != "ok")
     text = _near_chance(scorer, [check for check in checks if check.severity == "ok"])
     if text:
-        yield CheckResult("column", "ok", "Columns that raise no concern", text)
+        yield CheckResult("column", "ok", "These columns were not found to predict the label", text)
 
 
 def _near_chance(scorer: BaselineScorer, checks: Sequence[CheckResult]) -> str:
@@ -172,7 +179,7 @@ def _near_chance(scorer: BaselineScorer, checks: Sequence[CheckResult]) -> str:
     ranked = sorted(scores, key=lambda name: -scorer.plan.target.metric.sign * scores[name].score)
     figures = some((f"{name} {scores[name]}" for name in ranked), _MOST_NAMED)
     metric = scorer.metric_name
-    return f"{capitalised(metric)}, {scorer.chance_clause}: {figures}." if scores else ""
+    return f"The {metric} of each, {scorer.chance_clause}: {figures}." if scores else ""
 
 
 def is_id(values: Sequence[str], groups: Sequence[int]) -> bool:

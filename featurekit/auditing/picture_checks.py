@@ -7,7 +7,7 @@ from ..datasets.dataset import Dataset
 from ..support.display import counted
 from .check_results import CheckResult
 
-_AS_IS = "To take every file as it is, add the folder with `--as-is`."
+_AS_IS = "To use every file unchanged, add the folder with `--as-is`."
 
 
 def picture_results(dataset: Dataset) -> Iterator[CheckResult]:
@@ -15,16 +15,16 @@ def picture_results(dataset: Dataset) -> Iterator[CheckResult]:
     if dataset.picture_log is None:
         return
     if dataset.is_general:
-        text = "Most of its pictures are not frontal chest radiographs, so all were left as they are."
-        yield CheckResult("general-dataset", "ok", "This is a general dataset", text)
+        text = "Most of its images are not frontal chest radiographs, so no image was corrected or excluded."
+        yield CheckResult("general-dataset", "ok", "This is not a dataset of frontal chest radiographs", text)
         return
     if excluded := dataset.excluded:
         yield CheckResult(
             "excluded-images",
             "caution",
-            f"The image check left out {counted(len(excluded), 'picture')}",
-            f"They are not used in any score: {_by_reason(excluded)}.",
-            f"Look at them, since a frontal film may be among them. {_AS_IS}",
+            f"The image check excluded {counted(len(excluded), 'image')}",
+            f"Excluded images are not used in any score. The reasons were: {_by_reason(excluded)}.",
+            f"Look at the excluded images, because a frontal radiograph may have been excluded by mistake. {_AS_IS}",
             files=list(excluded),
         )
     if corrected := dataset.corrected:
@@ -32,7 +32,8 @@ def picture_results(dataset: Dataset) -> Iterator[CheckResult]:
             "corrected-images",
             "caution",
             f"The image check corrected {counted(len(corrected), 'image')}",
-            f"They were corrected before any feature was extracted: {_by_reason(corrected)}. No file was changed.",
+            f"These corrections were made before the features were extracted: {_by_reason(corrected)}. No file was "
+            "changed.",
             f"Other programs will see these files uncorrected, so check how they were exported. {_AS_IS}",
             files=list(corrected),
         )
@@ -40,9 +41,10 @@ def picture_results(dataset: Dataset) -> Iterator[CheckResult]:
         yield CheckResult(
             "doubtful-images",
             "caution",
-            f"The image check was not sure of {counted(len(doubtful), 'image')}",
-            "They may not be upright frontal chests. They were kept as they are, since they may be very sick patients.",
-            "Look at them, and remove or correct any that is wrong.",
+            f"The image check was unsure about {counted(len(doubtful), 'image')}",
+            "Such images may not be upright frontal chest radiographs. They were kept unchanged, because the "
+            "radiographs of very sick patients can also look unusual.",
+            "Look at these images, and remove or correct any that are wrong.",
             files=doubtful,
         )
 
@@ -54,9 +56,9 @@ def other_kind(training: Dataset, cohort: Dataset) -> Iterator[CheckResult]:
         yield CheckResult(
             "other-pictures",
             "problem",
-            f"'{cohort.name}' holds another kind of picture than the training data",
-            f"Most pictures of '{chests.name}' are frontal chest radiographs, and most of '{general.name}' are not.",
-            "Check the cohort's folder, or select its pictures with `--external-where`.",
+            f"'{cohort.name}' contains a different kind of image from the training data",
+            f"Most images in '{chests.name}' are frontal chest radiographs, but most in '{general.name}' are not.",
+            "Check the cohort's folder, or select its images with `--external-where`.",
         )
 
 

@@ -12,7 +12,10 @@ from .check_results import NOT_CHECKED, CheckResult
 
 _STRAYS = 0.01
 """A source still belongs to one class if it gives no more than this proportion of any other."""
-_MORE_SOURCES = "Add images with and without it from the same sources, or test on a cohort where one site has them all."
+_MORE_SOURCES = (
+    "Collect images with and without the disease from the same sources, or validate on an external cohort in which "
+    "one site provides both."
+)
 
 
 def own_sources(dataset: Dataset) -> Iterator[CheckResult]:
@@ -22,8 +25,8 @@ def own_sources(dataset: Dataset) -> Iterator[CheckResult]:
         return
     contrasts = dict(_by_finding(rows, dataset.findings) if dataset.findings else _by_class(rows))
     if not contrasts:
-        text = "No sources are recorded to compare the labels by."
-        advice = "If the images come from several places, add them with `--source-column`."
+        text = "The source of the images is not recorded, so it could not be compared with the labels."
+        advice = "If the images come from several hospitals or collections, name that column with `--source-column`."
         yield CheckResult("own-sources", NOT_CHECKED, "The sources were not checked", text, advice)
         return
     kind, rest = ("finding", "Images without it") if dataset.findings else ("class", "Other classes")
@@ -31,12 +34,16 @@ def own_sources(dataset: Dataset) -> Iterator[CheckResult]:
     if alone:
         origins = "; ".join(f"'{name}' comes from {some(alone[name], 3)}" for name in sorted(alone))
         text = f"{rest} almost never come from these sources: {origins}. "
-        text += "No score on this data can separate that disease from its source."
-        yield CheckResult("own-sources", "problem", f"A {kind} comes only from its own sources", text, _MORE_SOURCES)
-    else:
+        text += "A model could therefore score well by recognising the source instead of the disease."
         yield CheckResult(
-            "own-sources", "ok", f"No {kind} has its sources to itself", "Each shares one with other images."
+            "own-sources", "problem", f"A {kind} has different sources from the other images", text, _MORE_SOURCES
         )
+    elif len({source for _, source in rows}) == 1:
+        text = "The source cannot reveal the label, because it is the same for every image."
+        yield CheckResult("own-sources", "ok", "All images come from one source", text)
+    else:
+        text = f"Each {kind} has at least one source in common with the other images."
+        yield CheckResult("own-sources", "ok", f"No {kind} comes only from separate sources", text)
 
 
 _Contrast = tuple[str, tuple[Counter[str], list[Counter[str]]]]

@@ -11,7 +11,7 @@ from ..learning.metrics.definitions import Metric
 from ..store import StoreError
 from ..support.errors import FeaturekitError
 from .baseline_scoring import Baseline, BaselineScorer, grade, sample_with_cohorts
-from .check_results import NOT_CHECKED, CheckResult, Severity, baseline_name
+from .check_results import NOT_CHECKED, CheckResult, Severity, baseline_name, cause_and_remedy
 from .image_baselines import picture_baselines
 from .metadata_baselines import raised_baselines
 
@@ -65,9 +65,13 @@ def _on_cohorts(
     except StoreError:
         raise
     except FeaturekitError as error:
-        text = f"It could not be scored: {error}."
+        cause, remedy = cause_and_remedy(error)
+        text = f"This shortcut baseline could not be scored: {cause}."
         for name in cohorts:
-            yield name, CheckResult(kind, NOT_CHECKED, f"{title} was not scored on '{name}'", text, subject=subject)
+            yield (
+                name,
+                CheckResult(kind, NOT_CHECKED, f"{title} was not scored on '{name}'", text, remedy, subject=subject),
+            )
         return
     for name in cohorts:
         if name not in baseline.absent_from:
@@ -87,13 +91,16 @@ def _judged(run: Run, cohort: str, baseline: Baseline, title: str, among: int) -
 
     estimate = predictions.score()
     chance = target.chance(predictions.cases)
-    text = f"Its {target.name_of(target.metric)} there is {estimate}, where {target.metric.chance_clause(chance)}."
+    text = (
+        f"Its {target.name_of(target.metric)} in that cohort is {estimate}, where "
+        f"{target.metric.chance_clause(chance)}."
+    )
     ranking = None
     if by_rank is not target.metric:
         ranking = predictions.score(by_rank)
         text += f" Its {target.name_of(by_rank)} is {ranking}."
     works = beats_chance(target.metric) or (ranking is not None and beats_chance(by_rank))
     severity: Severity = "caution" if works else "ok"
-    outcome = "also predicts the label" if works else "is not shown to predict the label"
+    outcome = "also predicts the label" if works else "was not found to predict the label"
     title = f"{title} {outcome} in '{cohort}'"
     return CheckResult(baseline.kind, severity, title, text, "", estimate, chance, baseline.subject, ranking=ranking)

@@ -443,6 +443,7 @@ def oversized_group(dataset: Dataset) -> str:
     if not rows:
         return ""
     return (
-        f"A chain of near copies links {len(rows)} of the {len(dataset)} images of '{dataset.name}' into one "
-        f"group, which no split divides, so the dataset has only {counted(len(set(dataset.groups)), 'group')}."
+        f"A chain of near duplicates links {len(rows)} of the {len(dataset)} images of '{dataset.name}' into one "
+        "group. A group is never divided between folds, and the dataset has only "
+        f"{counted(len(set(dataset.groups)), 'group')}."
     )

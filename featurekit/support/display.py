@@ -36,6 +36,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
+def agreeing(number: int, singular: str, plural: str) -> str:
+    """Return the form of a word that agrees with a number, such as `is` or `are`."""
+    return singular if number == 1 else plural
+
+
 def capitalised(text: str) -> str:
     """Put the first letter in upper case. Unlike `str.capitalize`, it keeps the capitals of `mean AUC`."""
     return text[:1].upper() + text[1:]
