@@ -11,7 +11,7 @@ import click
 from ..support.display import printable
 from ..support.errors import FeaturekitError, SpecError
 from . import add, bench, extract, inspection, installed, maintenance, model, report, review, run, train
-from .common import FAILED, USAGE
+from .common import FAILED, USAGE, examples
 
 COMMANDS = (
     run.demo,
@@ -70,7 +70,7 @@ class _Commands(click.Group):
                 hint = f"\nSee `{context.command_path} --help`." if context else ""
                 _stop(error.format_message() + hint, error.exit_code)
             except click.Abort:
-                _stop("interrupted; finished work is kept, so run the command again to go on", FAILED)
+                _stop("interrupted; the finished work is saved, so run the same command again to continue", FAILED)
             except Exception as error:
                 if os.environ.get("FEATUREKIT_DEBUG"):
                     raise
@@ -84,7 +84,7 @@ def _explain(error: Exception) -> str:
         return printable(error)
     if isinstance(error, OSError) and error.filename:
         return printable(f"{error.filename}: {error.strerror}")
-    return f"{type(error).__name__}: {printable(error)}\nSet FEATUREKIT_DEBUG=1 to see where it arose."
+    return f"{type(error).__name__}: {printable(error)}\nSet FEATUREKIT_DEBUG=1 to see the traceback."
 
 
 def _stop(message: str, code: int) -> NoReturn:
@@ -92,10 +92,19 @@ def _stop(message: str, code: int) -> NoReturn:
     sys.exit(code)
 
 
-@click.group("featurekit", cls=_Commands, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    "featurekit",
+    cls=_Commands,
+    commands=COMMANDS,
+    epilog=examples("demo", "run xrays/ --external other-hospital/"),
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="featurekit")
 def main() -> None:
-    """Store features of chest X-rays, and bench classical models on them. Start with `featurekit demo`.
+    """Train and validate machine-learning models on chest X-rays.
 
-    It is a research tool, not a medical device.
+    Start with `featurekit demo`, and then use `featurekit run` on your own images. Most of the other commands do one
+    step of that job. `featurekit COMMAND --help` explains each of them.
+
+    featurekit is a research tool, not a medical device.
     """

@@ -19,55 +19,107 @@ from .common import FILE, FOLDER, emit, exit_partial
 _MOST_FINDINGS = 30
 
 mask_values_option = partial(
-    click.option, "--mask-values", metavar="A,B", help="The levels, or R/G/B colours, that count in a mask."
+    click.option,
+    "--mask-values",
+    metavar="A,B",
+    help="The grey levels, or R/G/B colours, that mark the region in a mask file.",
 )
 missing_option = click.option(
-    "--missing", multiple=True, metavar="[COLUMN=]A,B", help="Numbers that stand for a missing value, such as 999."
+    "--missing",
+    multiple=True,
+    metavar="[COLUMN=]A,B",
+    help="Numbers that mean a missing value, such as age=999. Can be repeated.",
 )
 label_options = common.together(
-    click.option("--labels", type=FILE, multiple=True, help="A CSV, xlsx, JSONL or Parquet table. Repeat it to join."),
-    click.option("--masks", type=FOLDER, help="A folder of masks, for mask=provided."),
+    click.option(
+        "--labels",
+        type=FILE,
+        multiple=True,
+        help="A table of labels (CSV, xlsx, JSONL or Parquet). Repeat the option to join several tables.",
+    ),
+    click.option("--masks", type=FOLDER, help="A folder of your own masks, for extractors with mask=provided."),
     mask_values_option(),
     click.option("--file-column", metavar="NAME", help="The table's column of file or folder names."),
     click.option(
         "--label-column",
         metavar="NAME",
         multiple=True,
-        help="The table's column of labels, or `folders`. Repeat it for a column for each finding.",
+        help=(
+            "The table's column of labels, or `folders` to use the names of the subfolders. If each finding "
+            "has its own column, repeat the option."
+        ),
     ),
     click.option(
         "--task",
         type=click.Choice(["binary", "multiclass", "multilabel", "regression"]),
-        help="What is to be predicted.  [default: worked out from the labels]",
+        help="The kind of prediction.  [default: detected from the labels]",
     ),
-    click.option("--positive", metavar="CLASS", help="The positive class; among several, it is set against the rest."),
-    click.option("--group-column", metavar="NAME", help="The table's column of patients."),
-    click.option("--source-column", metavar="NAME", help="The table's column of hospitals or collections."),
-    click.option("--split-column", metavar="NAME", help="The table's column of train, val and test."),
-    click.option("--encoding", metavar="NAME", help="The tables' encoding, such as cp1251.  [default: detected]"),
-    click.option("--vote/--no-vote", default=None, help="Take the majority where an image's rows disagree."),
-    click.option("--label-pattern", metavar="REGEX", help="Take the class from each file name."),
-    click.option("--group-pattern", metavar="REGEX", help="Take the patient from each file name."),
-    click.option("--where", multiple=True, metavar="COLUMN=A,B", help="Keep only these rows."),
     click.option(
-        "--map", multiple=True, metavar="OLD=NEW", help="Rename or merge a class. OLD may be * for all others."
+        "--positive",
+        metavar="CLASS",
+        help="The class that counts as positive. All the other classes count as negative.",
+    ),
+    click.option("--group-column", metavar="NAME", help="The table's column of patient ids."),
+    click.option("--source-column", metavar="NAME", help="The table's column of hospitals or collections."),
+    click.option(
+        "--split-column", metavar="NAME", help="The table's column that assigns each image to train, val or test."
+    ),
+    click.option(
+        "--encoding", metavar="NAME", help="The text encoding of the tables, such as cp1251.  [default: detected]"
+    ),
+    click.option(
+        "--vote/--no-vote",
+        default=None,
+        help="If an image has several rows with different labels, use the majority label.",
+    ),
+    click.option(
+        "--label-pattern", metavar="REGEX", help="A regular expression that finds the class in each file name."
+    ),
+    click.option(
+        "--group-pattern", metavar="REGEX", help="A regular expression that finds the patient id in each file name."
+    ),
+    click.option(
+        "--where",
+        multiple=True,
+        metavar="COLUMN=A,B",
+        help="Keep only the images that have one of these values, such as view=PA. Can be repeated.",
+    ),
+    click.option(
+        "--map",
+        multiple=True,
+        metavar="OLD=NEW",
+        help="Rename or merge a class. Write `*` as OLD for all the other classes. Can be repeated.",
     ),
     missing_option,
-    click.option("--as-is/--check", default=None, help="Do not turn, invert or exclude any image.  [default: check]"),
+    click.option(
+        "--as-is/--check",
+        default=None,
+        help="With --as-is, the image check is off: no image is rotated, inverted or excluded.  [default: check]",
+    ),
 )
 reading_options = common.together(
     label_options,
-    click.option("--name", metavar="NAME", help="Name of the dataset.  [default: main]"),
-    click.option("--replace", is_flag=True, help="Start the dataset afresh, from this folder and these options."),
+    click.option("--name", metavar="NAME", help="The name of the dataset in the store.  [default: main]"),
+    click.option(
+        "--replace", is_flag=True, help="Forget the dataset's earlier folder and options, and use these instead."
+    ),
 )
 
 
-@click.command()
+@click.command(
+    epilog=common.examples(
+        "add xrays/", "add xrays/ --labels labels.csv --group-column patient_id", "add ohio/ --name ohio"
+    )
+)
 @click.argument("folder", type=FOLDER)
 @reading_options
 @common.store_jobs_json
 def add(*, folder: Path, store: Path | None, as_json: bool, **options: Any) -> None:
-    """Add a folder of images as a dataset, or bring it up to date."""
+    """Add a folder of images to the store as a dataset.
+
+    The labels come from the names of the subfolders, or from a table. Run the command again to bring the dataset up to
+    date with the folder.
+    """
     summary = fk.open(store).add(folder, **options).summary()
     emit(summary, describe(summary), as_json=as_json)
     exit_partial(complete=not summary["unreadable"])
@@ -79,14 +131,23 @@ def describe(summary: dict[str, Any]) -> str:
     def origin(role: str) -> str:
         return f" (from {summary['origins'][role]})" if role in summary["origins"] else ""
 
-    unknown = f", and {summary['without_patient']} images without one" if summary["without_patient"] else ""
-    remedy = "give --label-column" if "file" in summary["origins"] else "bench needs class folders or --labels"
+    unknown = (
+        f"; the patient is unknown for {counted(summary['without_patient'], 'image')}"
+        if summary["without_patient"]
+        else ""
+    )
+    remedy = (
+        "give --label-column"
+        if "file" in summary["origins"]
+        else ("to train a model, put the images in a folder for each class, or give --labels")
+    )
     links = [summary["origins"][kind] for kind in ("group", "shared_ids") if kind in summary["origins"]]
     linked = f" (also from {' and '.join(links)})" if links else ""
     labelled = summary["unlabelled"] < summary["images"]
     facts = {
         "files": summary["origins"].get("file"),
-        "pictures": summary["general"] and "mostly not frontal chests: this is a general dataset, left as it is",
+        "images": summary["general"]
+        and ("most are not frontal chest radiographs, so none was corrected or excluded (a general dataset)"),
         **(_labels(summary, origin("label")) if labelled else {"classes": f"none: {remedy}"}),
         "reviewed": counts_text({kind: count for kind, count in summary["corrections"].items() if count}),
         "splits": summary["splits"] and counts_text(summary["splits"]) + origin("split"),
@@ -94,20 +155,21 @@ def describe(summary: dict[str, Any]) -> str:
         if summary["patients"]
         else _unknown_patients(summary["origins"]),
         "sources": summary["sources"] and counts_text(summary["sources"]) + origin("source"),
-        "copies": f"{summary['exact_copies']} exact, {summary['near_copies']} near pairs",
-        "groups": f"{summary['groups']}, which no split will divide{linked}",
+        "duplicates": f"{summary['exact_copies']} exact, {counted(summary['near_copies'], 'pair')} of near duplicates",
+        "groups": f"{summary['groups']}{linked}; the images of a group always stay in the same fold",
         "masks": summary["masks"],
         "lateral": _laterals(summary["laterals"], general=summary["general"]),
         "codes": _suspected_codes(summary["suspected_codes"]),
-        "dropped": summary["dropped_columns"] and f"{', '.join(summary['dropped_columns'])} (these identify people)",
+        "dropped": summary["dropped_columns"]
+        and (f"{', '.join(summary['dropped_columns'])} (these columns identify people)"),
     }
-    lines = [f"Dataset '{summary['name']}': {summary['images']} images in {summary['folder']}"]
-    lines += [f"  {name:<11}{fact}" for name, fact in facts.items() if fact]
+    lines = [f"Dataset '{summary['name']}': {counted(summary['images'], 'image')} in {summary['folder']}"]
+    lines += [f"  {name:<12}{fact}" for name, fact in facts.items() if fact]
     if summary["swollen_group"]:
         lines.append(summary["swollen_group"])
     rows = summary["rows_without_files"]
     if rows:
-        lines.append(f"Rows without a file ({len(rows)}): {some(rows)}")
+        lines.append(f"Table rows without an image file ({len(rows)}): {some(rows)}")
     problems = by_reason("Left out", summary["left_out"]) + by_reason("Unreadable", summary["unreadable"])
     return "\n".join([*map(printable, lines), *problems, *_image_check(summary)])
 
@@ -116,7 +178,7 @@ def _image_check(summary: dict[str, Any]) -> list[str]:
     """Return the lines about the images that were corrected or kept with a doubt, and how to turn the check off."""
     lines = by_reason("Corrected", summary["corrected"]) + by_reason("Kept", summary["doubtful_images"])
     if summary["corrected"] or (summary["pictures"].keys() - {"frontal"} and not summary["general"]):
-        lines.append("To take every image as it is, give --as-is.")
+        lines.append("To use every image unchanged, give --as-is.")
     return lines
 
 
@@ -142,7 +204,7 @@ def _labels(summary: dict[str, Any], origin: str) -> dict[str, str]:
             "unlabelled": blank,
         }
     if task == "binary":
-        why = ", as the rarer class (choose with --positive)" if summary["positive_is_guessed"] else ""
+        why = ", because it is the rarer class (choose with --positive)" if summary["positive_is_guessed"] else ""
         task = f"binary; '{summary['positive']}' is positive{why}"
     elif any(set(re.split(" *[;,] *", name)) & (summary["classes"].keys() - {name}) for name in summary["classes"]):
         task += " (if the labels are lists of findings, give --task multilabel)"
@@ -157,10 +219,10 @@ def _unknown_patients(origins: dict[str, str]) -> str:
     """Say why the patients are unknown, and what stands in for them."""
     text = "unknown"
     if "file_name_ids" in origins:
-        text += f" ({origins['file_name_ids']} only repeats the file's name)"
+        text += f" ({origins['file_name_ids']} only repeats the file name)"
     if "shared_ids" in origins:
         return f"{text}, so images are grouped by {origins['shared_ids']}; give --group-column if you have a better id"
-    return f"{text}, so one patient may be in two folds: give --labels or --group-pattern if you can"
+    return f"{text}, so one patient may be in two folds; if you can, give patient ids with --labels or --group-pattern"
 
 
 def _suspected_codes(columns: dict[str, list[float]]) -> str:

@@ -18,10 +18,29 @@ from . import common
 from .common import NEW_FILE, emit, exit_partial
 
 
-@click.command()
-@click.option("--grid", metavar="all|FILE", help="Everything stored (the default), or a TOML file's grid.")
-@click.option("-f", "--features", metavar="SPEC", multiple=True, help="Such as resnet50+brisk. Repeat it for more.")
-@common.classifier_option(help="Such as svm-rbf; see `featurekit list`. Repeat it for more.")
+@click.command(
+    epilog=common.examples(
+        "bench", "bench -f chest -c svm-rbf --external ohio", "bench -f radiomics:mask=lungs --select mrmr --keep 10"
+    )
+)
+@click.option(
+    "--grid",
+    metavar="all|FILE",
+    help=(
+        "A TOML file that lists the features and classifiers to try.  [default: all stored features and all "
+        "classifiers]"
+    ),
+)
+@click.option(
+    "-f",
+    "--features",
+    metavar="SPEC",
+    multiple=True,
+    help="A feature set to try, such as chest, or several joined as in resnet50+brisk. Can be repeated.",
+)
+@common.classifier_option(
+    help="A classifier to try, such as svm-rbf; `featurekit list` shows them all. Can be repeated."
+)
 @common.question_options
 @common.positive_option
 @common.split_options
@@ -29,31 +48,53 @@ from .common import NEW_FILE, emit, exit_partial
     "--external",
     metavar="NAME",
     multiple=True,
-    help="Validate on this other dataset. Repeat it; the first gives the primary result.",
+    help=("Use this dataset of the store as an external cohort. Can be repeated; the first gives the primary result."),
 )
-@click.option("--test-all", is_flag=True, help="Score every row on the test data. Do not choose by those scores.")
-@click.option("--name", metavar="NAME", help="Keep the run under this name, for --run.")
-@click.option("--pca", type=int, metavar="N", help="Keep N principal components of each feature set.")
-@click.option("--select", metavar="anova|mrmr|lasso", help="Select columns of each feature set, within each fold.")
 @click.option(
-    "--keep", type=int, metavar="N", multiple=True, help="Columns to select. Repeat it to tune.  [default: 5 10 20 50]"
+    "--test-all",
+    is_flag=True,
+    help="Score every entry on the test data. Do not choose a model by those scores, because that would bias them.",
+)
+@click.option("--name", metavar="NAME", help="Save the run under this name, which other commands take with --run.")
+@click.option("--pca", type=int, metavar="N", help="Keep N principal components of each feature set.")
+@click.option("--select", metavar="anova|mrmr|lasso", help="Select features by this method, within each training fold.")
+@click.option(
+    "--keep",
+    type=int,
+    metavar="N",
+    multiple=True,
+    help=(
+        "The number of features that --select keeps. Repeat the option to try several numbers.  [default: 5 10 20 50]"
+    ),
 )
 @click.option("--augment", type=int, default=0, metavar="N", help="Also train on N stored augmentations of each image.")
-@click.option("--memory", type=float, metavar="GB", help="The memory budget.  [default: 8]")
-@click.option("--control/--no-control", default=True, help="Score an 8×8 thumbnail too.  [default: control]")
+@click.option("--memory", type=float, metavar="GB", help="The most memory to use, in gigabytes.  [default: 8]")
+@click.option(
+    "--control/--no-control",
+    default=True,
+    help="Also score an 8×8 thumbnail, as a shortcut baseline.  [default: control]",
+)
 @click.option(
     "--by",
     "columns",
     metavar="COLUMN",
     multiple=True,
-    help="Also score the winner by view, age or any column. Repeat it.",
+    help="Also score the selected model in each subgroup of this column, such as view or age. Can be repeated.",
 )
 @click.option("--all", "show_all", is_flag=True, help="Show every entry of the leaderboard, not only the ten best.")
-@click.option("--metrics", is_flag=True, help="Also print every metric of the winner.")
-@click.option("--predictions", type=NEW_FILE, help="Write the winner's predictions to this CSV file.")
-@click.option("--row", metavar="ROW", help='Give --by, --metrics and --predictions for "FEATURES / CLASSIFIER".')
+@click.option("--metrics", is_flag=True, help="Also print every metric of the selected model.")
+@click.option("--predictions", type=NEW_FILE, help="Write the selected model's predictions to this CSV file.")
+@click.option(
+    "--row",
+    metavar="ENTRY",
+    help='Apply --by, --metrics and --predictions to this entry, written as "FEATURES / CLASSIFIER".',
+)
 @click.option("--export-folds", type=NEW_FILE, help="Write each image's folds to this CSV file.")
-@click.option("--overwrite", is_flag=True, help="Also replace a named run, and files that featurekit did not write.")
+@click.option(
+    "--overwrite",
+    is_flag=True,
+    help="Allow featurekit to replace a run of the same name, and files that it did not write.",
+)
 @common.dataset_option
 @common.snapshot_option
 @common.seed_option
@@ -71,7 +112,11 @@ def bench(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Run classifiers over stored features, and rank them."""
+    """Cross-validate classifiers on stored features.
+
+    Each pair of a feature set and a classifier is one entry of the leaderboard. The selected model is then scored on
+    any test split and external cohorts, and the run is saved for `featurekit report` and `featurekit fit`.
+    """
     from ..api.results import run_of
 
     writer = Writer("table", overwrite=overwrite)
@@ -79,7 +124,7 @@ def bench(
         require_suffix_of("CSV", path)
         writer.check(path)
     if predictions and export_folds and predictions.resolve() == export_folds.resolve():
-        raise click.UsageError("--predictions and --export-folds name the same file; give each its own")
+        raise click.UsageError("--predictions and --export-folds name the same file; give them different names")
     result = fk.bench(overwrite=overwrite, **options)
     run = run_of(result)
     cohorts = run.plan.cohorts
@@ -91,9 +136,12 @@ def bench(
     if export_folds:
         writer.write(export_folds, csv_bytes(result.folds()))
     data = result.to_dict() | {title: frame.to_dict("records") for title, frame in extras.items()}
-    where = "each external cohort" if len(cohorts) > 1 else f"'{run.part_name(None)}'"
+    where = "on each external cohort" if len(cohorts) > 1 else f"on '{run.part_name(None)}'"
+    if not run.plan.tests:
+        where = "in internal validation"
     leading = result.headline.metric
-    whose = f"{printable(row or 'The winner')} on {where}"
+    model = "The selected model" if len(run.entries) > 1 else "The model"
+    whose = printable(f"{row or model} {where}")
     texts = [result.to_text(None if show_all else common.SHOWN_ENTRIES)]
     texts += [f"{whose}, {title}:\n{_frame_table(frame, leading)}" for title, frame in extras.items()]
     emit(data, "\n\n".join(texts), as_json=as_json)
@@ -110,26 +158,40 @@ def _for_each(cohorts: list[str], frame_on: Callable[[str | None], Any]) -> Any:
     return pd.concat(frames, names=["on"]).reset_index(level="on").reset_index(drop=True)
 
 
-@click.command()
+@click.command(epilog=common.examples("runs"))
 @common.store_option
 @common.json_option
 def runs(*, store: Path | None, as_json: bool) -> None:
-    """List the saved bench runs, oldest first."""
+    """List the saved bench runs, oldest first.
+
+    Other commands take the name of a run with `--run`.
+    """
     frame = fk.runs(store)
     text = (
-        _frame_table(frame.drop(columns="named"), "score") if len(frame) else "No run is saved; run `featurekit bench`."
+        _frame_table(frame.drop(columns="named"), "score")
+        if len(frame)
+        else ("The store has no saved run. Run `featurekit bench` first.")
     )
     emit(frame.to_dict("records"), text, as_json=as_json)
 
 
-@click.command()
+@click.command(epilog=common.examples('compare "chest / svm-rbf" "lbp / svm-rbf"', "compare 1 2 --metric auc"))
 @click.argument("first")
 @click.argument("second")
-@click.option("--metric", metavar="NAME", multiple=True, help="Such as auc. Repeat it.  [default: the leaderboard's]")
+@click.option(
+    "--metric",
+    metavar="NAME",
+    multiple=True,
+    help="The metric to compare, such as auc. Can be repeated.  [default: those of the leaderboard]",
+)
 @common.run_option
 @common.store_jobs_json
 def compare(*, first: str, second: str, as_json: bool, **options: Any) -> None:
-    """Test the difference between two rows, each written "FEATURES / CLASSIFIER"."""
+    """Test the difference between two leaderboard entries.
+
+    Write each of FIRST and SECOND as "FEATURES / CLASSIFIER", or as its rank on the leaderboard. Both are scored on the
+    same images.
+    """
     frame = fk.compare(first, second, **options)
     shown = frame.assign(p=list(map(_p_value, frame["p"])))
     text = printable(f"First: {first}. Second: {second}.") + "\n"

@@ -20,9 +20,15 @@ _PICTURES = (".png", ".svg", ".pdf")
 
 _shared_options = common.together(
     common.output_option(type=NEW_FILE, help="Write the table to this CSV file."),
-    click.option("--plot", type=NEW_FILE, help="Draw it in this .png, .svg or .pdf file."),
-    click.option("--row", metavar="ROW", help='An entry, as "FEATURES / CLASSIFIER".  [default: the best]'),
-    click.option("--metric", metavar="NAME", help="Such as auc.  [default: the bench's]"),
+    click.option("--plot", type=NEW_FILE, help="Save a plot as this .png, .svg or .pdf file."),
+    click.option(
+        "--row",
+        metavar="ENTRY",
+        help='The leaderboard entry, written as "FEATURES / CLASSIFIER".  [default: the selected model]',
+    ),
+    click.option(
+        "--metric", metavar="NAME", help="The metric to use, such as auc.  [default: the primary metric of the run]"
+    ),
     common.run_option,
     common.overwrite_option,
     common.store_jobs_json,
@@ -38,11 +44,17 @@ class _Outputs:
         self._table_writer = Writer("table", overwrite=overwrite)
         self._plot_writer = Writer("report", overwrite=overwrite)
         if output:
-            require(output.suffix.lower() not in _PICTURES, f"{output} would be a table; draw a picture with --plot")
+            require(
+                output.suffix.lower() not in _PICTURES,
+                f"{output} would be written as a CSV table; to save a picture, use --plot",
+            )
             require_suffix_of("CSV", output)
             self._table_writer.check(output)
         if plot:
-            require(plot.suffix.lower() in _PICTURES, f"{plot} cannot be the plot; end its name in .png, .svg or .pdf")
+            require(
+                plot.suffix.lower() in _PICTURES,
+                f"a plot cannot be saved as {plot}; use a name that ends in .png, .svg or .pdf",
+            )
             self._plot_writer.check(plot)
 
     def write(self, frame: Any, draw: Callable[[], Any]) -> list[str]:
@@ -54,15 +66,26 @@ class _Outputs:
         return [f"Wrote {path}." for path in (self._output, self._plot) if path]
 
 
+def _importance_text(importance: float, low: float, high: float) -> str:
+    """Format an importance. An interval of no width would claim a certainty that the data cannot give."""
+    if importance == low == high == 0:
+        return "no change in the score"
+    return interval_text(importance, low, high)
+
+
 def _emit(frame: Any, key: str, shown: str, lines: list[str], *, as_json: bool) -> None:
     text = "\n".join([shown, "", *map(printable, lines)])
     emit(frame.attrs | {key: frame.to_dict("records")}, text, as_json=as_json)
 
 
-@click.command()
-@click.option("--repeats", type=int, default=5, show_default=True, help="Permutations to average over.")
+@click.command(epilog=common.examples("importance", "importance -o importance.csv --plot importance.png"))
+@click.option("--repeats", type=int, default=5, show_default=True, help="The number of permutations to average over.")
 @click.option(
-    "--correlation", type=float, default=0.8, show_default=True, help="Permute columns together from this correlation."
+    "--correlation",
+    type=float,
+    default=0.8,
+    show_default=True,
+    help="Permute features together if their correlation is at least this.",
 )
 @_shared_options
 def importance(
@@ -75,7 +98,11 @@ def importance(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Show which features a benched model depends on, by permuting them."""
+    """Show which features a model depends on.
+
+    Each group of features is permuted in turn, and its importance is how much worse the cross-validated score becomes.
+    The model comes from a saved bench run.
+    """
     outputs = _Outputs(output, plot, overwrite=overwrite)
     result = fk.open(store).run(run)
     frame = result.importance(**options)
@@ -85,19 +112,23 @@ def importance(
     rows = [
         [
             f"all of {line['group']}" if line["feature"] == line["set"] else line["group"],
-            interval_text(line["importance"], line["low"], line["high"]),
+            _importance_text(line["importance"], line["low"], line["high"]),
             *(f"{line[name]:.3g}" for name in headings if sizes[line["group"]] == 1 and line["feature"] != line["set"]),
         ]
         for line in groups[:_SHOWN_GROUPS].to_dict("records")
     ]
     lines = [frame.attrs["summary"], *outputs.write(frame, lambda: result.plot_importance(**options))]
     if len(groups) > _SHOWN_GROUPS:
-        lines.insert(0, f"There are {len(groups) - _SHOWN_GROUPS} more. -o and --json give every column.")
+        lines.insert(
+            0,
+            f"These are the first {_SHOWN_GROUPS} of {len(groups)} groups of features. Use -o or --json to get them "
+            "all.",
+        )
     padded = [[*row, ""][: 2 + len(headings)] for row in rows]
     _emit(frame, "importance", table(["features", "importance", *headings], padded), lines, as_json=as_json)
 
 
-@click.command("learning-curve")
+@click.command("learning-curve", epilog=common.examples("learning-curve", "learning-curve --plot curve.png"))
 @_shared_options
 def learning_curve(
     *,
@@ -109,7 +140,10 @@ def learning_curve(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Score a benched model with fewer training patients, to see whether more would help."""
+    """Show whether more training data would help.
+
+    The model of a saved bench run is trained again on fewer patients, and scored on the same folds.
+    """
     outputs = _Outputs(output, plot, overwrite=overwrite)
     result = fk.open(store).run(run)
     frame = result.learning_curve(**options)

@@ -9,13 +9,16 @@ import click
 
 from ..support.display import table
 from ..support.errors import FeaturekitError
-from .common import FAILED, emit, json_option
+from .common import FAILED, emit, examples, json_option
 
 
-@click.command("list")
+@click.command("list", epilog=examples("list"))
 @json_option
 def list_(*, as_json: bool) -> None:
-    """List the extractors, with their keys and sizes, and the classifiers."""
+    """List the installed extractors and classifiers.
+
+    The list gives the keys of each extractor, and the hyperparameters that are searched for each classifier.
+    """
     data = _installed()
     extractors = [
         [
@@ -33,13 +36,13 @@ def list_(*, as_json: bool) -> None:
         for name, grid in data["classifiers"].items()
     ]
     sections = [
-        table(["extractor", "family", "columns", "size", "own keys", "what it is"], extractors),
-        "Every extractor takes size, contrast=minmax|none|equalize|clahe, region=inside|outside and "
+        table(["extractor", "family", "columns", "size", "own keys", "description"], extractors),
+        "Every extractor also takes the keys size, contrast=minmax|none|equalize|clahe, region=inside|outside and "
         f"mask={'|'.join(data['masks'])}|PATH.",
         "\n".join(f"Group {name}: {' '.join(members)}" for name, members in data["groups"].items()),
-        table(["classifier", "search"], classifiers),
-        "Also: mlp-deep+NAME puts a classifier on that perceptron's last hidden layer, and network is the softmax of "
-        "a network from `train cnn`.",
+        table(["classifier", "hyperparameters that are searched"], classifiers),
+        "The classifier mlp-deep+NAME fits NAME on the last hidden layer of mlp-deep.\nThe classifier network is the "
+        "output layer of a network from `featurekit train cnn`.",
     ]
     emit(data, "\n\n".join(sections), as_json=as_json)
 
@@ -79,10 +82,13 @@ def _describe_extractor(cls: Any) -> dict[str, Any]:
     }
 
 
-@click.command()
+@click.command(epilog=examples("doctor"))
 @json_option
 def doctor(*, as_json: bool) -> None:
-    """Say which device networks would run on, and how to fix what is wrong."""
+    """Check the installation and the GPU.
+
+    It shows the device that networks will run on, and how to fix any problem.
+    """
     report = _examine()
     emit(report, _describe(report), as_json=as_json)
     if report["problems"]:
@@ -114,8 +120,8 @@ def _describe(report: dict[str, Any]) -> str:
     runtimes = ", ".join(f"{name} {version}" for name, version in report["runtimes"].items())
     lines = [
         f"Device    {report['device'] or 'none'}",
-        f"GPU       {report['gpu'] or 'none found; nvidia-smi should list one'}",
+        f"GPU       {report['gpu'] or 'none found (if you have an NVIDIA GPU, check that nvidia-smi lists it)'}",
         f"Runtime   {runtimes or 'none'}",
         *(f"Problem   {problem}" for problem in report["problems"]),
     ]
-    return "\n".join(lines if report["problems"] else [*lines, "Nothing is wrong."])
+    return "\n".join(lines if report["problems"] else [*lines, "No problem was found."])

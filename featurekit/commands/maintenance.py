@@ -9,7 +9,7 @@ import click
 
 import featurekit as fk
 
-from ..support.display import by_reason, counts_text, keys_by_value, printable, size_text
+from ..support.display import by_reason, counted, counts_text, keys_by_value, printable, size_text
 from ..support.text import some
 from . import common
 from .add import missing_option
@@ -18,12 +18,16 @@ from .common import FAILED, FILE, NEW_FILE, emit
 _MOST_LISTED = 12
 
 
-@click.command()
+@click.command(epilog=common.examples("info", "info chest", "info model.fkm"))
 @click.argument("spec", required=False, metavar="[SPEC|MODEL]")
 @common.store_option
 @common.json_option
 def info(*, spec: str | None, store: Path | None, as_json: bool) -> None:
-    """Show what the store holds, all about the features of a SPEC, or the card of a MODEL file."""
+    """Describe the store, a feature set or a model file.
+
+    With no argument, it lists the datasets, features and snapshots in the store. With a SPEC, it describes those
+    features. With a MODEL file, it prints the model card.
+    """
     from ..features.overview import overview
 
     if spec and _is_model_file(spec):
@@ -48,22 +52,28 @@ def _show_model(path: Path, *, as_json: bool) -> None:
 
 
 def _describe_set(about: dict[str, Any]) -> str:
-    lines = [printable(f"{about['spec']}: version {about['version']}, {about['columns']} columns")]
-    lines += [f"  {count} rows in '{name}'" for name, count in about["rows"].items()]
+    lines = [printable(f"{about['spec']}: version {about['version']}, {counted(about['columns'], 'column')}")]
+    lines += [f"  {counted(count, 'row')} in '{name}'" for name, count in about["rows"].items()]
     lines += ["  made with " + ", ".join(map(" ".join, made.items())) for made in about["provenance"] if made]
     for name, reasons in about["failed"].items():
         lines += by_reason(f"  failed in '{name}'", reasons)
     return "\n".join(lines)
 
 
-@click.command()
+@click.command(epilog=common.examples("snapshot paper-v1", "snapshot paper-v1 --delete"))
 @click.argument("name")
-@click.option("--dataset", metavar="NAME", multiple=True, help="Fix only this dataset. Repeat it.  [default: all]")
-@click.option("--delete", is_flag=True, help="Delete the snapshot, so that gc can free its rows.")
+@click.option(
+    "--dataset", metavar="NAME", multiple=True, help="Include only this dataset. Can be repeated.  [default: all]"
+)
+@click.option("--delete", is_flag=True, help="Delete the snapshot, so that `featurekit gc` can free its space.")
 @common.store_option
 @common.json_option
 def snapshot(*, name: str, dataset: tuple[str, ...], delete: bool, store: Path | None, as_json: bool) -> None:
-    """Fix the images, labels, groups and feature versions under a NAME, for --snapshot."""
+    """Save the present state of the data under a name.
+
+    A snapshot records the images, labels, groups and feature versions. Give its NAME to `--snapshot` to repeat an
+    analysis on exactly the same data.
+    """
     if delete and dataset:
         raise click.UsageError("--delete deletes a whole snapshot; leave out --dataset")
     if delete:
@@ -78,18 +88,28 @@ def snapshot(*, name: str, dataset: tuple[str, ...], delete: bool, store: Path |
     emit(about, "\n".join(map(printable, lines)), as_json=as_json)
 
 
-@click.command("import")
+@click.command("import", epilog=common.examples("import measurements.csv --name mine"))
 @click.argument("file", type=FILE)
-@click.option("--name", required=True, metavar="NAME", help="The features become imported:NAME.")
+@click.option(
+    "--name", required=True, metavar="NAME", help="A name for the features, which are then used as imported:NAME."
+)
 @click.option("--file-column", metavar="NAME", help="The column of file names.")
 @click.option("--encoding", metavar="NAME", help="A CSV file's encoding, such as cp1251.  [default: detected]")
 @missing_option
-@click.option("--include", multiple=True, metavar="COLUMN", help="Keep a measurement that looks like an id or label.")
+@click.option(
+    "--include",
+    multiple=True,
+    metavar="COLUMN",
+    help="Keep this column although it looks like an id or a copy of the label. Can be repeated.",
+)
 @common.dataset_option
 @common.store_option
 @common.json_option
 def import_(*, file: Path, store: Path | None, as_json: bool, **options: Any) -> None:
-    """Bring in features made elsewhere: a CSV, xlsx, Parquet or NPZ file with a row for each image."""
+    """Import features that other software computed.
+
+    FILE is a CSV, xlsx, Parquet or NPZ file with one row for each image. Rows are matched to images by file name.
+    """
     done = fk.open(store).import_features(file, **options)
     lists = {
         "Kept": done.columns,
@@ -98,26 +118,42 @@ def import_(*, file: Path, store: Path | None, as_json: bool, **options: Any) ->
         "Rows without an image": done.rows_without_images,
     }
     lines = [
-        f"Imported {done.rows} × {len(done.columns)} for '{done.dataset}' as {done.spec}, version {done.version}",
+        f"Imported {counted(done.rows, 'row')} × {counted(len(done.columns), 'column')} for '{done.dataset}' as "
+        f"{done.spec}, version {done.version}",
         *(f"{title} ({len(items)}): {some(items, _MOST_LISTED)}" for title, items in lists.items() if items),
     ]
     if done.missing_cells:
-        lines.append(f"Blank or infinite cells ({done.missing_cells}): each fold fills them with its training median")
+        lines.append(
+            f"Blank or infinite values ({done.missing_cells}): in each fold, they are replaced by the median of the "
+            "training images"
+        )
     emit(vars(done), "\n".join(map(printable, lines)), as_json=as_json)
 
 
-@click.command()
+@click.command(
+    epilog=common.examples("export chest -o chest.parquet", "export radiomics:mask=lungs -o radiomics.csv --metadata")
+)
 @click.argument("spec")
-@common.output_option(required=True, type=NEW_FILE, help="A .csv, .parquet, .npz or .h5 file.")
-@click.option("--metadata", is_flag=True, help="Also write the table's and the headers' columns.")
-@click.option("--where", metavar="COLUMN=A,B", multiple=True, help="Keep only these images. Repeat it.")
+@common.output_option(required=True, type=NEW_FILE, help="The file to write: .csv, .parquet, .npz or .h5.")
+@click.option("--metadata", is_flag=True, help="Also write the columns of the label table and of the image headers.")
+@click.option(
+    "--where",
+    metavar="COLUMN=A,B",
+    multiple=True,
+    help="Keep only the images that have one of these values, such as view=PA. Can be repeated.",
+)
 @common.overwrite_option
-@click.option("--dataset", metavar="NAME", multiple=True, help="A dataset of the store. Repeat it.  [default: main]")
+@click.option(
+    "--dataset", metavar="NAME", multiple=True, help="The dataset to export. Can be repeated.  [default: main]"
+)
 @common.snapshot_option
 @common.store_option
 @common.json_option
 def export(*, spec: str, output: Path, store: Path | None, as_json: bool, **options: Any) -> None:
-    """Write the features that SPEC names, with ids, labels and groups, to one file."""
+    """Write stored features to a file.
+
+    The file has the features that SPEC names, with the id, label and group of each image.
+    """
     features = fk.open(store).export(spec, output, **options)
     rows, columns = features.X.shape
     data = {
@@ -129,48 +165,67 @@ def export(*, spec: str, output: Path, store: Path | None, as_json: bool, **opti
     }
     emit(
         data,
-        f"Wrote {rows} × {columns} of {features.spec}, version {features.version}, to {output}",
+        f"Wrote {counted(rows, 'row')} × {counted(columns, 'column')} of {features.spec}, version {features.version}, "
+        f"to {output}",
         as_json=as_json,
     )
 
 
-@click.command()
-@click.option("--repair", is_flag=True, help="Drop what is damaged, so that it is computed again.")
+@click.command(epilog=common.examples("verify", "verify --repair"))
+@click.option("--repair", is_flag=True, help="Set damaged files aside, so that their contents can be computed again.")
 @common.store_option
 @common.json_option
 def verify(*, repair: bool, store: Path | None, as_json: bool) -> None:
-    """Check every byte of the store against its checksums."""
+    """Check the store for damaged files.
+
+    Every byte is compared with its checksum.
+    """
     report = fk.open(store).verify(repair=repair)
     lines = [
-        f"{report.segments} segments checked, {len(report.damaged)} damaged",
+        f"Checked {counted(report.segments, 'file')} in the store: {len(report.damaged)} damaged.",
         *(f"  {path}" for path in report.damaged),
     ]
     if report.damaged and repair:
         lines.append(
-            "They are set aside. Run `featurekit add`, `extract`, `import` or `bench` again to make what they held."
+            "The damaged files were set aside. Run `featurekit add`, `extract`, `import` or `bench` again to restore "
+            "their contents."
         )
     elif report.damaged:
-        lines.append("Run `featurekit verify --repair` to drop them.")
+        lines.append("Run `featurekit verify --repair` to set the damaged files aside.")
     emit(vars(report), "\n".join(lines), as_json=as_json)
     if report.damaged and not repair:
         raise SystemExit(FAILED)
 
 
-@click.command()
-@click.option("--dry-run", is_flag=True, help="Only say what would go.")
-@click.option("--outdated", is_flag=True, help="Also drop outdated feature versions that nothing used.")
-@click.option("--old-runs", is_flag=True, help="Also drop bench runs and their cells, but the latest and the named.")
+@click.command(epilog=common.examples("gc --dry-run", "gc --outdated --old-runs"))
+@click.option("--dry-run", is_flag=True, help="Show what would be deleted, without deleting it.")
+@click.option(
+    "--outdated",
+    is_flag=True,
+    help="Also delete outdated versions of features, unless a snapshot or a saved run uses them.",
+)
+@click.option(
+    "--old-runs",
+    is_flag=True,
+    help="Also delete old bench runs and their cached scores. The latest run and all named runs are kept.",
+)
 @common.store_option
 @common.json_option
 def gc(*, store: Path | None, as_json: bool, **options: bool) -> None:
-    """Free the space that no dataset, snapshot or saved run needs."""
+    """Free disk space in the store.
+
+    It deletes the data that no dataset, snapshot or saved run needs.
+    """
     report = fk.open(store).gc(**options)
     lines = [
         f"{'Would free about' if report.dry_run else 'Freed'} {size_text(report.freed_bytes)}",
         f"  unused rows: {report.rows}; segments merged: {report.merged_segments}; leftover files: {report.leftovers}",
-        f"  old runs: {report.runs}, with {report.cells} cells",
+        f"  old runs: {report.runs}, with {counted(report.cells, 'cached result')}",
         f"  outdated features: {', '.join(report.outdated_sets) or 'none'}",
     ]
     if report.in_use:
-        lines = ["Freed nothing: another command is using the store. Run `featurekit gc` again when it has ended."]
+        lines = [
+            "Nothing was freed, because another command is using the store. Run `featurekit gc` again when it has "
+            "finished."
+        ]
     emit(vars(report), "\n".join(lines), as_json=as_json)

@@ -9,7 +9,7 @@ EXTRACTORS = ("chest", "lesions")
 FEATURES = "+".join(EXTRACTORS)
 _FOR_CLASSES = {"svm-rbf": {"C": [0.1, 10], "gamma": [1.15]}}
 """At the small C the model leans on the lesion columns, which transfer best. The large C learns any other question."""
-_WITHOUT_LESIONS = {"svm-rbf": {"C": [10], "gamma": [1.15]}}
+WITHOUT_LESIONS = {"svm-rbf": {"C": [10], "gamma": [1.15]}}
 CLASSIFIERS: dict[str, Any] = {
     BINARY: _FOR_CLASSES,
     MULTICLASS: _FOR_CLASSES,
@@ -23,7 +23,7 @@ def default_estimator(task: str, features: str = FEATURES) -> Estimator:
     """Return the estimator that `run` fits for a task, with its grid."""
     classifier = CLASSIFIERS[task]
     if classifier is _FOR_CLASSES and features != FEATURES:
-        classifier = _WITHOUT_LESIONS
+        classifier = WITHOUT_LESIONS
     return choose([classifier])[0].for_task(task)
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -28,7 +28,7 @@ class Phantom:
 
 
 def _noise(random: np.random.Generator, size: int, grain: float) -> Array:
-    """Return smooth noise of standard deviation 1, with a grain given as a share of the image's side."""
+    """Return smooth noise of standard deviation 1, with a grain given as a proportion of the image's side."""
     field = cv2.GaussianBlur(random.standard_normal((size, size), np.float32), (0, 0), grain * size)
     return np.asarray(field / field.std())
 
@@ -143,13 +143,21 @@ def write_phantoms(
     for name, value, least in (("per_class", per_class, 1), ("size", size, 2), ("seed", seed, 0)):
         require(value >= least, f"{name}={value} is not allowed; use {least} or more")
     require(task in _TASKS, f"task={task} is not allowed; use one of {', '.join(_TASKS)}")
-    root = Path(folder)
+    drawn = _classes(per_class, size, seed) if task == "multiclass" else _clinic(task, per_class, size, seed)
+    return _write(Path(folder), drawn)
+
+
+def write_hospital(folder: Path, per_class: int, *, seed: int, is_external: bool = False) -> Path:
+    """Write the phantoms of one of the demo's two hospitals, and return the path of their label table."""
+    return _write(folder, _screening(per_class, seed, is_external=is_external))
+
+
+def _write(root: Path, drawn: _Drawn) -> Path:
+    """Write phantoms and their label table, and return the table's path."""
     writer = Writer("phantom", home=root)
     writer.check(root / "labels.csv")
     lines: list[str] = []
-    for row, phantom in (
-        _classes(per_class, size, seed) if task == "multiclass" else _clinic(task, per_class, size, seed)
-    ):
+    for row, phantom in drawn:
         writer.write(root / str(row["file"]), cv2.imencode(".png", phantom.image)[1].tobytes())
         if not lines:
             lines.append(",".join(row))  # the headings
@@ -200,3 +208,34 @@ def _clinic(task: str, patients: int, size: int, seed: int) -> _Drawn:
             }
             phantom = draw_phantom(signs, (seed, patient), visit, size, severity, heart)
             yield row | person | {"view": "AP" if is_ap else "PA"}, phantom
+
+
+def _screening(per_class: int, seed: int, *, is_external: bool) -> _Drawn:
+    """Draw one phantom for each patient of a screening programme. Some opacities are faint enough to be missed."""
+    hospital = 2 if is_external else 1
+    random = np.random.default_rng([seed, hospital])
+    for patient in range(2 * per_class):
+        has_opacity = patient % 2 == 1
+        is_ap = random.random() < 0.35
+        signs = "clear"
+        if has_opacity:
+            signs = str(random.choice(CLASSES[1:]))
+        phantom = draw_phantom(signs, (seed, patient, hospital), heart_size=1.2 if is_ap else 1)
+        if is_external:
+            phantom = replace(phantom, image=_on_other_equipment(phantom.image))
+        name = f"hospital{hospital}-patient{patient:04d}"
+        row: dict[str, object] = {
+            "file": f"{name}.png",
+            "label": "opacity" if has_opacity else "normal",
+            "patient_id": name,
+            "age": int(random.integers(20, 85)),
+            "sex": random.choice(["F", "M"]),
+            "view": "AP" if is_ap else "PA",
+        }
+        yield row, phantom
+
+
+def _on_other_equipment(image: Image) -> Image:
+    """Return an image as another X-ray machine might show it: a little brighter, and a little less sharp."""
+    softer = cv2.GaussianBlur(image / 255, (0, 0), 0.4)
+    return np.round(255 * softer**0.9).astype(np.uint8)
