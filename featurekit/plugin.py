@@ -455,7 +455,7 @@ class Extractor(ABC):
     def patches(self, image: Any, mask: Mask | None) -> Sequence[Patches] | None:
         """Return the vector's columns, in order, if they are pooled from patches.
 
-        Heat maps then give each patch its share.
+        Heat maps then show each patch's contribution.
         """
         return None
 

@@ -49,7 +49,9 @@ class Archive:
             try:
                 version = int(json.loads((root / MARKER).read_bytes())["format"])
             except (ValueError, KeyError, TypeError):
-                raise StoreError(f'{root / MARKER} is damaged; make it read {{"format": {FORMAT}}}') from None
+                raise StoreError(
+                    f'{root / MARKER} is damaged; replace its contents with {{"format": {FORMAT}}}'
+                ) from None
             require_format(version, root)
 
     def at(self, snapshot: str | None) -> "Archive":
@@ -66,7 +68,7 @@ class Archive:
         occupied = self.root.is_file() or any(self.root.glob("[!.]*"))
         if not self.exists():
             if occupied:
-                raise StoreError(f"{self.root} holds other files and is no store; choose a new or empty folder")
+                raise StoreError(f"{self.root} contains other files and is not a store; choose a new or empty folder")
             with publishing(self.root / MARKER) as draft:
                 draft.write_text(json.dumps({"format": FORMAT}) + "\n")
         self._share_lock()

@@ -127,4 +127,4 @@ class Compartment(Shelf):
         return parts | {HOME: record[HOME]} if HOME in names else parts
 
     def put(self, contents: Mapping[str, Any]) -> None:
-        raise StoreError(f"the snapshot '{self.folder.name}' cannot be changed; take another")
+        raise StoreError(f"the snapshot '{self.folder.name}' cannot be changed; take a new snapshot")

@@ -24,7 +24,7 @@ _SHIPPED_DATA = "of TBX11K (Liu et al., 2020) and the RSNA Pneumonia Detection C
 
 @dataclass(frozen=True)
 class Lesions(Extractor):
-    """The strength and extent of lesions, by lung and by zone, from a detector on `chest`'s patches."""
+    """The strength and extent of the lesions that a detector finds, in each lung and each zone."""
 
     name = "lesions"
     version = 1

@@ -11,7 +11,7 @@ from .network import Pool
 
 @dataclass(frozen=True)
 class Chest(DinoV2):
-    """The recommended features: DINOv2-small's patches, pooled in each lung against its surroundings."""
+    """The recommended features: DINOv2-small's patch features, contrasted between each lung and its surroundings."""
 
     name = "chest"
     version = 2

@@ -48,7 +48,7 @@ def _shrink(net: Layers, maps: str, name: str) -> str:
 
 @dataclass(frozen=True)
 class DenseNet169(_DenseNet):
-    """DenseNet-169 trained on ImageNet: the mean of its last maps."""
+    """DenseNet-169 trained on ImageNet: the mean of its last feature maps."""
 
     name = "densenet169"
     title = "DenseNet-169"
@@ -59,7 +59,7 @@ class DenseNet169(_DenseNet):
 
 @dataclass(frozen=True)
 class DenseNet201(_DenseNet):
-    """DenseNet-201 trained on ImageNet: the mean of its last maps."""
+    """DenseNet-201 trained on ImageNet: the mean of its last feature maps."""
 
     name = "densenet201"
     title = "DenseNet-201"

@@ -91,7 +91,7 @@ class Batches:
                 raise
             if self.size == 1:
                 raise FeaturekitError(
-                    "there is no memory for even one image; free some, lower size=, or change --device"
+                    "there is not enough memory for even one image; free some, lower size=, or change --device"
                 ) from error
             self.size //= 2
             return []
@@ -336,8 +336,8 @@ def cached_graph(name: str, key: object, build: Callable[[], bytes]) -> Path | b
             draft.write_bytes(model)
     except StoreError as error:
         warnings.warn(
-            f"cannot keep {name}'s graph in {path.parent} ({error.__cause__}), so every run builds it; "
-            f"set {CACHE_VARIABLE} to a folder with room",
+            f"cannot keep {name}'s graph in {path.parent} ({error.__cause__}), so every run builds it; set "
+            f"{CACHE_VARIABLE} to a folder with free space",
             FeaturekitWarning,
             stacklevel=2,
         )

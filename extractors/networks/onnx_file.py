@@ -15,7 +15,7 @@ from featurekit.support.runtime import TRAINING_NOTE, open_session
 
 from .weights import file_stamp
 
-_loading = partial(loading, remedy="give a whole ONNX model")
+_loading = partial(loading, remedy="give a complete ONNX model")
 Layout: TypeAlias = Literal["first", "last"]
 Shape: TypeAlias = Sequence[int | None]
 """Without the batch axis. `None` stands for a length that the model leaves open."""

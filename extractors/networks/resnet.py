@@ -36,7 +36,7 @@ class _ResNet(Backbone):
 
 @dataclass(frozen=True)
 class ResNet18(_ResNet):
-    """ResNet-18 trained on ImageNet: the mean of its last maps."""
+    """ResNet-18 trained on ImageNet: the mean of its last feature maps."""
 
     name = "resnet18"
     title = "ResNet-18"
@@ -53,7 +53,7 @@ class ResNet18(_ResNet):
 
 @dataclass(frozen=True)
 class ResNet50(_ResNet):
-    """ResNet-50 trained on ImageNet: the mean of its last maps."""
+    """ResNet-50 trained on ImageNet: the mean of its last feature maps."""
 
     name = "resnet50"
     title = "ResNet-50"
@@ -70,7 +70,7 @@ class ResNet50(_ResNet):
 
 @dataclass(frozen=True)
 class ResNet101(_ResNet):
-    """ResNet-101 trained on ImageNet: the mean of its last maps."""
+    """ResNet-101 trained on ImageNet: the mean of its last feature maps."""
 
     name = "resnet101"
     title = "ResNet-101"

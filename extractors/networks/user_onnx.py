@@ -89,8 +89,8 @@ class UserOnnx(PoolingNetwork):
             maps = as_maps(values, chosen.output)
             if maps is None:
                 raise SpecError(
-                    f"{self.path} gives {list(values.shape[1:])} for each image, which is no grid of patches; "
-                    "name its maps or tokens with output=, or leave out pool="
+                    f"{self.path} gives {list(values.shape[1:])} for each image, which is not a grid of patches; name "
+                    "its maps or tokens with output=, or leave out pool="
                 )
             return [[each] for each in maps]
 

@@ -31,7 +31,7 @@ class _Vgg(Backbone):
 
 @dataclass(frozen=True)
 class Vgg16(_Vgg):
-    """VGG-16 trained on ImageNet: the mean of its last maps."""
+    """VGG-16 trained on ImageNet: the mean of its last feature maps."""
 
     name = "vgg16"
     title = "VGG-16"
@@ -46,7 +46,7 @@ class Vgg16(_Vgg):
 
 @dataclass(frozen=True)
 class Vgg19(_Vgg):
-    """VGG-19 trained on ImageNet: the mean of its last maps."""
+    """VGG-19 trained on ImageNet: the mean of its last feature maps."""
 
     name = "vgg19"
     title = "VGG-19"

@@ -13,7 +13,7 @@ _STRIDES = (2, 2, 2, *[1] * 8, 2)
 
 @dataclass(frozen=True)
 class Xception(Backbone):
-    """Xception-41 trained on ImageNet: the mean of its last maps."""
+    """Xception-41 trained on ImageNet: the mean of its last feature maps."""
 
     name = "xception"
     title = "aligned Xception-41"

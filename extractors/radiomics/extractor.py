@@ -97,7 +97,10 @@ class Radiomics(Extractor):
                 f"use a bin_width above {255 / MAX_BINS:.3g}",
             )
             require(self.bins == Radiomics.bins, "bins and bin_width both set the bins; leave one out")
-        require(not self.per_lung or self.region == "inside", "per_lung=true is of the lungs' inside; leave region out")
+        require(
+            not self.per_lung or self.region == "inside",
+            "per_lung=true measures the inside of each lung; leave region out",
+        )
         # One spelling for each choice, so that it has one version.
         for key, value in (("families", self._families()), ("wavelet", self._wavelet()), ("log", self._log())):
             object.__setattr__(self, key, value)

@@ -39,15 +39,16 @@ def audit(
         Other datasets of the store, to compare it with and to audit as external cohorts. By default, it is compared
         with every other dataset, and none of them is audited.
     target, positive, metric, balance : str, default=None
-        What the controls predict, and how they are scored, as in `bench`. To compare scores, give those of the bench.
+        What the shortcut baselines predict, and how they are scored, as in `bench`. To compare scores, give those of
+        the bench.
     skip : str or list of str, default=()
-        Columns not to score, such as one that follows from the disease.
+        Columns not to score, such as one that is a consequence of the disease.
     folds : int, default=5
-        Folds of cross-validation for the controls. To compare scores, use the splits of the bench.
+        The number of cross-validation folds for the shortcut baselines. To compare scores, use the splits of the bench.
     repeats : int, default=1
         How many times the splitting is repeated.
     holdout : float, default=None
-        Score on this share of the groups, instead of on folds.
+        Hold out this proportion of the groups, instead of using folds.
     by_source : bool, default=False
         Leave out one source at a time, instead of using folds.
     seed : int, default=0
@@ -60,7 +61,8 @@ def audit(
     Returns
     -------
     Audit
-        The findings, gravest first. Data that allows no folds gives a finding, and no error.
+        The check results, most serious first. If the data cannot be divided into folds, that is reported as a check
+        result and not as an error.
 
     Raises
     ------
@@ -72,8 +74,8 @@ def audit(
     Examples
     --------
     >>> audit = fk.audit(store, folds=2)
-    >>> [finding.title for finding in audit.findings if finding.kind == "exact-copies"]
-    ['No exact copies']
+    >>> [check.title for check in audit.findings if check.kind == "exact-copies"]
+    ['No exact duplicates were found']
     """
     options = BenchOptions.from_arguments(locals())
     return run_audit(open_archive(store), dataset, as_list(external or None), as_list(skip), options)

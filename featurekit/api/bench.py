@@ -84,30 +84,32 @@ def bench(
     grid : str or path, default=None
         `"all"`, which is the default, or a TOML file that lists features and classifiers.
     features : str or list of str, default=()
-        Specs, such as `resnet50+brisk`, in place of the grid's.
+        Specs, such as `resnet50+brisk`, to use instead of those in `grid`.
     classifiers : classifier or list of them, default=()
-        In place of the grid's. Each is a name, `{name: {hyperparameter: values}}`, a scikit-learn estimator,
-        or `(estimator, {parameter: values})`.
+        The classifiers to use instead of those in `grid`. Each is a name, `{name: {hyperparameter: values}}`, a
+        scikit-learn estimator, or `(estimator, {parameter: values})`.
     dataset : str, default=None
         A dataset of the store; by default `main`.
     snapshot : str, default=None
-        Take the images, labels, groups and feature versions that this snapshot fixed.
+        Use the images, labels, groups and feature versions that this snapshot recorded.
     external : str or list of str, default=None
         Other datasets of the store, each of which is scored as an external cohort. The first gives the primary result.
     test_all : bool, default=False
-        Score every row on the test data, not only the winner. Do not choose a row by those scores.
+        Score every entry on the test data, not only the selected model. Do not choose a model by those scores, because
+        that would bias them.
     target : str, default=None
-        Predict one class or finding against the rest, or another column, on the same folds.
+        Predict this class or finding against all the others, or predict this column. The folds stay the same.
     positive : str, default=None
         The positive class, in place of the dataset's.
     metric : str, default=None
-        What ranks the rows. For classes, `balanced_accuracy`, `auc`, `average_precision` or `accuracy`. For findings,
-        `auc`, `average_precision` or `balanced_accuracy`. For numbers, `mae`, `rmse`, `r2` or `correlation`. The first
-        of each is the default.
+        The primary metric, which ranks the entries. For classes, `balanced_accuracy`, `auc`, `average_precision` or
+        `accuracy`. For findings, `auc`, `average_precision` or `balanced_accuracy`. For numbers, `mae`, `rmse`, `r2` or
+        `correlation`. The first of each is the default.
     sensitivity, specificity : float, default=None
-        Fix the threshold, on the out-of-fold scores, where one of them reaches this share.
+        Choose the threshold that gives this sensitivity or this specificity in cross-validation, such as 0.9. Give only
+        one of them.
     balance : str, default=None
-        Weight training and scoring so that this column alone scores chance.
+        Weight the images, in training and in scoring, so that this column cannot predict the label.
     name : str, default=None
         Keep the run under this name, for the `run` argument of `report`, `fit` and `compare`.
     overwrite : bool, default=False
@@ -115,9 +117,9 @@ def bench(
     folds : int, default=5
         The number of cross-validation folds.
     repeats : int, default=1
-        Draw the folds this many times.
+        Repeat the cross-validation this many times, with different folds.
     holdout : float, default=None
-        Score on one held-out share of the images, such as 0.2, in place of folds.
+        Hold out this proportion of the images, such as 0.2, instead of using folds.
     by_source : bool, default=False
         Leave out one source at a time, in place of folds.
     pca : int, default=None
@@ -129,7 +131,7 @@ def bench(
     augment : int, default=0
         Also train on this many stored augmentations of each image.
     control : bool, default=True
-        Also score an 8×8 thumbnail, which is too coarse to show fine signs of disease.
+        Also score a shortcut baseline: an 8×8 thumbnail, which is too coarse to show fine signs of disease.
     memory : float, default=None
         The memory budget in gigabytes; by default 8.
     seed : int, default=0
@@ -144,7 +146,7 @@ def bench(
     Returns
     -------
     BenchResult
-        The leaderboard, and the winner's scores and predictions.
+        The leaderboard, and the selected model's scores and predictions.
 
     Raises
     ------
@@ -200,7 +202,8 @@ def runs(store: PathLike | None = None) -> "pd.DataFrame":
     Returns
     -------
     pandas.DataFrame
-        For each, `run` is its name or id, which `Store.run` takes; the other columns give its task and headline.
+        For each, `run` is its name or id, which `Store.run` takes; the other columns give its task and its primary
+        result.
 
     Raises
     ------
@@ -231,12 +234,12 @@ def compare(
     metric: str | Sequence[str] = (),
     jobs: int | None = None,
 ) -> "pd.DataFrame":
-    """Test the difference between two rows of a saved run, as `BenchResult.compare` does.
+    """Test the difference between two entries of a saved run, as `BenchResult.compare` does.
 
     Parameters
     ----------
     first, second : str or int
-        Rows of the leaderboard, as `"FEATURES / CLASSIFIER"` or by their places from 1.
+        Leaderboard entries, as `"FEATURES / CLASSIFIER"` or as their ranks (1 is the best).
     store : Store, str or path, default=None
         The store; by default `FEATUREKIT_STORE`, or `./featurekit-store`.
     run : str, default=None
@@ -254,7 +257,7 @@ def compare(
     Raises
     ------
     SpecError
-        If there is no such run, row or metric.
+        If there is no such run, entry or metric.
 
     Examples
     --------

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Corrections:
-    """A store's log of what reviewers decided about images. Each decision is saved at once, and none is ever deleted.
+    """A store's log of the decisions that reviewers made. Each is saved at once, and none is ever deleted.
 
     Examples
     --------
@@ -31,7 +31,7 @@ class Corrections:
 
     @checked
     def relabel(self, image: str, label: str | float, *, dataset: str | None = None, new: bool = False) -> int:
-        """Give an image another label, or its first. Its own label confirms it.
+        """Set the label of an image. Giving the label that it already has confirms that label.
 
         Parameters
         ----------
@@ -89,7 +89,7 @@ class Corrections:
 
     @checked
     def undo(self, number: int | None = None) -> None:
-        """Take back a correction. The log keeps it, and gains an entry that says so.
+        """Undo a correction. It stays in the log, and a new entry records that it was undone.
 
         Parameters
         ----------
@@ -109,7 +109,7 @@ class Corrections:
         undo_decision(self._archive, number)
 
     def to_pandas(self) -> "pd.DataFrame":
-        """Give the whole log, oldest first.
+        """Return the whole log, oldest first.
 
         Returns
         -------
@@ -135,7 +135,10 @@ class Corrections:
 
     def _add(self, image: str, name: str | None, label: str | None, *, exclude: bool, new_class: bool) -> int:
         dataset = records.current(self._archive, name).before_review()
-        require(image in dataset.ids, f"'{dataset.name}' has no image '{image}'; give its path inside the folder")
+        require(
+            image in dataset.ids,
+            f"'{dataset.name}' has no image '{image}'; give its path relative to the dataset's folder",
+        )
         row = dataset.ids.index(image)
         decision = decide(dataset, row, read_log(self._archive), label, exclude=exclude, new_class=new_class)
         return add_decision(self._archive, decision).number

@@ -49,7 +49,7 @@ def extract(
     store : Store, str or path, default=None
         The store; by default `FEATUREKIT_STORE`, or `./featurekit-store`.
     dataset : str, default=None
-        The name to give `folder` or, without one, the only dataset to extract.
+        The name to give `folder`. Without a folder, it is the only dataset to extract.
     mask : str or path, default=None
         Short for `mask=` on each extractor: `lungs`, `lung-fields`, `provided` or a trained segmenter.
     augment : int, default=0
@@ -74,7 +74,7 @@ def extract(
     SpecError
         If an argument or a spec is wrong.
     FeaturekitError
-        If there is no dataset, its folder is gone, or a network's weights cannot be had.
+        If there is no dataset, its folder is gone, or a network's weights cannot be downloaded.
 
     Examples
     --------
@@ -118,7 +118,9 @@ def add_and_extract(
     """
     keys = {"mask": str(mask)} if mask else {}
     chosen = parse_all(as_list(extractors), **keys)
-    require(bool(chosen), "no extractor is named; give one, such as lbp, or a group: textures, keypoints or all")
+    require(
+        bool(chosen), "no extractor was given; name one, such as chest or lbp, or a group: textures, keypoints or all"
+    )
     require_augmentations(augment)
     if scheduler is None:
         require_device(device)
@@ -132,7 +134,7 @@ def add_and_extract(
                 result = engine.extract(store.archive, datasets, parse_all([GENERAL_EXTRACTOR], **keys), **how)
             else:
                 result = work.finish(datasets)
-    problems = {"Unreadable": result.unreadable, "With a doubtful mask": result.doubtful_masks}
+    problems = {"Unreadable": result.unreadable, "Images with a doubtful mask": result.doubtful_masks}
     for what, reasons in (problems | {f"Failed in {each.spec}": each.failed for each in result.sets}).items():
         for line in by_reason(what, reasons):
             warnings.warn(line, FeaturekitWarning, stacklevel=4)
@@ -145,7 +147,7 @@ def _require_usable(dataset: Dataset, check: engine.Check) -> None:
         check(dataset)
     except FeaturekitError as error:
         if dataset.excluded:
-            pictures = counted(len(dataset.excluded), "picture")
+            pictures = counted(len(dataset.excluded), "image")
             left_out = f"the image check left out {pictures} in which it found no frontal chest"
-            error.args = (f"{error}; {left_out} (--as-is keeps every picture)",)
+            error.args = (f"{error}; {left_out} (--as-is keeps every image)",)
         raise

@@ -19,7 +19,7 @@ from ..learning.metrics.metric_tables import METRICS
 from ..recipes.cross_selection import entry_runs
 from ..recipes.preparing import RecipeFeatures, external_cohort, sample
 from ..recipes.recipe import Recipe, read_recipe
-from ..support.display import counts_text
+from ..support.display import counted, counts_text
 from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, require, unknown
 from ..support.parallel import single_threaded
 from ..support.runtime import Device, require_device
@@ -51,7 +51,7 @@ def recipe(
 ) -> RecipeResult:
     """Run a published pipeline, or one of your own, and write its tables, figures and networks to a folder.
 
-    Run again, it goes on where it stopped.
+    If it was interrupted, calling it again continues where it stopped.
 
     Parameters
     ----------
@@ -62,7 +62,7 @@ def recipe(
     dataset : str, default=None
         The dataset to run on. By default it is `main`.
     external : str or list of str, default=None
-        Other datasets of the store to score every row on.
+        Other datasets of the store, on which every entry is scored as an external cohort.
     classes : str or list of str, default=()
         Use only these classes. By default the recipe chooses them.
     quick : bool, default=False
@@ -85,15 +85,15 @@ def recipe(
     Returns
     -------
     RecipeResult
-        Print it for the paper's tables with your figures. Its `tables` is a DataFrame of them.
+        Print it to see your results in the layout of the paper's tables. Its `tables` is a DataFrame of them.
 
     Raises
     ------
     SpecError
         If an argument or a value in the recipe is not allowed, or a class cannot be matched.
     FeaturekitError
-        If the file cannot be read, the labels are findings or numbers, torch is needed and missing, or no row has
-        its pretrained weights.
+        If the file cannot be read, the labels are findings or numbers, torch is needed and missing, or no entry has its
+        pretrained weights.
 
     Examples
     --------
@@ -159,7 +159,7 @@ def _rows(chosen: Recipe) -> list[Row]:
     require(bool(rows and chosen.metrics), f"{chosen.name} has nothing to score; give it tables and metrics")
     for row in rows:
         if named(row.classifier) is NETWORK and row.features not in chosen.networks:
-            raise SpecError(f"'{NETWORK.name}' is a trained network's softmax; add [networks.{row.features}]")
+            raise SpecError(f"'{NETWORK.name}' needs a trained network; add [networks.{row.features}]")
     wrong = [name for name in chosen.grad_cam if name not in chosen.networks]
     if wrong:
         raise unknown("network", wrong[0], list(chosen.networks))
@@ -176,9 +176,9 @@ def _without_skipped(rows: list[Row], skipped: Mapping[str, str]) -> list[Row]:
         if lacking:
             row.note = f"skipped: no weights for {lacking[0]}"
     if all(row.note for row in rows):
-        raise FeaturekitError(f"no row of the recipe can run: {next(iter(skipped.values()))}")
+        raise FeaturekitError(f"no entry of the recipe can run: {next(iter(skipped.values()))}")
     for name, reason in skipped.items():
-        warnings.warn(f"the rows of {name} are skipped: {reason}", FeaturekitWarning, stacklevel=4)
+        warnings.warn(f"the entries that use {name} are skipped: {reason}", FeaturekitWarning, stacklevel=4)
     return [row for row in rows if not row.note]
 
 
@@ -196,13 +196,18 @@ def _duration(seconds: float) -> str:
 
 def _departures(chosen: Recipe, plan: Plan, counts: dict[str, int], skipped: Mapping[str, str]) -> list[str]:
     """List the ways in which this run differs from the paper."""
-    theirs = f" The paper's are {chosen.paper_data}." if chosen.paper_data else ""
+    theirs = f" The paper's images were: {chosen.paper_data}." if chosen.paper_data else ""
     return [
         f"The images are from '{plan.datasets[0]}': {counts_text(counts)}.{theirs}",
-        *(f"{len(ids)} images with {reason} are left out." for reason, ids in plan.left_out.items()),
-        *([f"The rows of {', '.join(skipped)} are skipped for want of weights."] if skipped else []),
+        *(f"Left out: {counted(len(ids), 'image')} with {reason}." for reason, ids in plan.left_out.items()),
+        *(
+            [f"The entries that use {', '.join(skipped)} are skipped, because their pretrained weights are missing."]
+            if skipped
+            else []
+        ),
         *([f"In this run, {'; '.join(chosen.changes)}."] if chosen.changes else []),
         *chosen.departures,
-        "A patient's images and copies stay on one side of every split. Classes are weighted equally, and each "
-        "classifier's hyperparameters are chosen from a small search, without the images that score them.",
+        "A patient's images, and any duplicates, are never divided between training and testing. Classes are "
+        "weighted equally, and each classifier's hyperparameters are chosen from a small search, without the images "
+        "that score them.",
     ]

@@ -59,14 +59,14 @@ def _named(row: dict[Any, Any]) -> tuple[str, dict[str, float]]:
 
 @dataclass(repr=False)
 class RecipeResult:
-    """The results of `fk.recipe`. Print it for the paper's tables with your figures.
+    """The results of `fk.recipe`. Print it to see your results in the layout of the paper's tables.
 
     Attributes
     ----------
     recipe : Recipe
         The recipe as it was run, after `quick` and `settings`.
     bench : BenchResult
-        All the rows, as one bench.
+        All the entries, as one bench.
     rows : list of Row
         Each row of the recipe's tables, with its own `result` if it was scored.
     departures : list of str
@@ -86,7 +86,7 @@ class RecipeResult:
 
     @property
     def complete(self) -> bool:
-        """False if a classifier failed. Rows that were skipped for lack of their weights do not count."""
+        """False if a classifier failed. Entries that were skipped because their weights are missing do not count."""
         return self.bench.complete
 
     @cached_property
@@ -101,7 +101,7 @@ class RecipeResult:
     def tables(self) -> "pd.DataFrame":
         """The recipe's scores beside the paper's, as one long table.
 
-        It has a line for each of the recipe's rows and each `metric`, on the validation and on any test data (`on`).
+        It has a row for each entry, each `metric`, and each set of data that was scored (`on`).
         """
         import pandas as pd
 
@@ -119,7 +119,7 @@ class RecipeResult:
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        """Give everything as plain values, as `results.json` holds them."""
+        """Return everything as plain values, as `results.json` holds them."""
         return {
             "recipe": self.recipe.name,
             "winner": next({"features": row.features, "classifier": row.classifier} for row in self.rows if row.wins),
@@ -143,7 +143,7 @@ class RecipeResult:
             if (scores := row.metrics.get(on))
         ]
         notes = [
-            f"The paper's {row.classifier} on {row.features}: "
+            f"The paper's scores for {row.classifier} on {row.features}: "
             + ", ".join(f"{name} {_as_published(value)}" for name, value in row.paper.items())
             for row in rows
             if row.paper and (set(row.paper) != {leading} or not row.result)
@@ -160,17 +160,23 @@ class RecipeResult:
     def _summary(self) -> list[str]:
         plan = run_of(self.bench).plan
         winner = next(row for row in self.rows if row.wins)
-        lines = [f"Best here: {winner.classifier} on {winner.features}. Allowing for that choice, it scores:"]
+        lines = [
+            f"The selected model is {winner.classifier} on {winner.features}. Corrected for that selection, its "
+            "scores are:"
+        ]
         shown = dict.fromkeys([self.recipe.metrics[0], "accuracy"])
         for on, scores in self.headline.items():
             figures = ", ".join(f"{name} {_interval(scores[name])}" for name in shown)
             each = ", ".join(f"{name} {_percent(scores[f'sensitivity of {name}']['score'])}" for name in plan.classes)
             lines += [f"- {self._where(on)}: {figures}; sensitivity {each}."]
         corrected = _interval(vars(self.bench.scores[VALIDATION]))
-        lines.append(f"Balanced accuracy in that validation, with an interval that covers the choice too: {corrected}.")
+        lines.append(
+            f"In internal validation, the balanced accuracy is {corrected}. This interval also allows for the "
+            "selection."
+        )
         control = self.bench.control
         if control:
-            lines.append(f"An 8×8 thumbnail, too coarse for any fine sign, has {_interval(vars(control))}.")
+            lines.append(f"A shortcut baseline, which sees only an 8×8 thumbnail, scores {_interval(vars(control))}.")
         return lines
 
     def _where(self, on: str) -> str:
@@ -186,8 +192,12 @@ class RecipeResult:
             for title in dict.fromkeys(row.table for row in self.rows):
                 rows = [row for row in self.rows if row.table == title]
                 parts.append(printable(f"{title}, {self._where(on)}") + f"\n{self._table(rows, on)}")
-        reading = "Figures are percentages, averaged over classes, with 95% intervals in brackets."
-        context = "The paper's are from other images: context, not a replication." if recipe.paper else ""
+        reading = "Scores are percentages, averaged over classes, with 95% intervals in brackets."
+        context = (
+            "The paper's scores come from other images, so this is a comparison and not a replication."
+            if recipe.paper
+            else ""
+        )
         parts += [_wrapped([f"{reading} {context}"]), _wrapped(self._summary())]
         parts.append(_wrapped(["Departures from the paper:", *(f"- {line}" for line in self.departures)]))
         return "\n\n".join([*parts, printable(f"Saved in {self.output}: results.csv, networks/ and {self._figures}/")])
@@ -200,7 +210,8 @@ class RecipeResult:
     def write(self, *, overwrite: bool = False) -> None:
         """Write the tables and figures to `output`, as `fk.recipe` does before it returns.
 
-        Confusion matrices and ROC curves are drawn for each row of a short table, and the best of a long one.
+        Confusion matrices and ROC curves are drawn for every entry of a short table, and for the best entry of a long
+        one.
 
         Parameters
         ----------

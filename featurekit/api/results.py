@@ -66,7 +66,7 @@ class BenchResult:
 
     @property
     def scores(self) -> dict[str, Estimate]:
-        """The selected model's leading metric on `validation`, corrected, and on each set of test data."""
+        """The selected model's primary metric in `validation` (corrected for selection) and on each test set."""
         return self._run.scores
 
     @property
@@ -96,7 +96,7 @@ class BenchResult:
 
     @property
     def leaderboard(self) -> "pd.DataFrame":
-        """A row for each cell, best first. `score`, `low` and `high` are corrected over its hyperparameters."""
+        """A row for each entry, best first. `score`, `low` and `high` are corrected for hyperparameter tuning."""
         names = list(self._rows[0])
         return _frame(self._rows).astype(dict.fromkeys(names[names.index("score") : names.index("tied")], float))
 
@@ -105,7 +105,7 @@ class BenchResult:
         return leaderboard.rows(self._run)
 
     def _test(self, entries: Sequence[LeaderboardEntry], jobs: int | None = None) -> None:
-        """Score more rows on the test data. The leaderboard may then gain a column, so its cache is dropped."""
+        """Score more entries on the test data. The leaderboard may then gain a column, so its cache is dropped."""
         count = len(self._run.tested)
         score_on_test_data(self._run, entries, jobs)
         if len(self._run.tested) > count:
@@ -120,7 +120,7 @@ class BenchResult:
 
     @checked
     def predictions(self, on: str | None = None, row: str | int | None = None) -> "pd.DataFrame":
-        """List a row's predictions, with calibrated probabilities.
+        """Return an entry's predictions, with calibrated probabilities.
 
         Parameters
         ----------
@@ -128,19 +128,20 @@ class BenchResult:
             `"validation"`, `"test split"` or an external cohort's name. By default, the first external cohort, or
             else the test split, or else validation.
         row : str or int, default=None
-            A row of the leaderboard, as `"FEATURES / CLASSIFIER"` or its place from 1. By default, the winner.
+            A leaderboard entry, as `"FEATURES / CLASSIFIER"` or as its rank (1 is the best). By default, the selected
+            model.
 
         Returns
         -------
         pandas.DataFrame
-            A line for each scored image: `id`, `group`, `source`, `label`, `predicted` and a `p_NAME` for each class
+            A row for each scored image: `id`, `group`, `source`, `label`, `predicted` and a `p_NAME` for each class
             or finding. In validation there is a `fold` too, and repeated folds list an image again. With `balance`,
-            `weight` is what the image counts for.
+            `weight` is the image's weight in the scores.
 
         Raises
         ------
         SpecError
-            If nothing was scored on `on`, or there is no such row.
+            If nothing was scored on `on`, or there is no such entry.
 
         Examples
         --------
@@ -159,7 +160,7 @@ class BenchResult:
 
     @checked
     def metrics(self, on: str | None = None, row: str | int | None = None) -> "pd.DataFrame":
-        """Give a row's metrics: for the positive class, or averaged and for each class or finding.
+        """Return an entry's metrics: for the positive class, or averaged and for each class or finding.
 
         Parameters
         ----------
@@ -167,18 +168,19 @@ class BenchResult:
             `"validation"`, `"test split"` or an external cohort's name. By default, the first external cohort, or
             else the test split, or else validation.
         row : str or int, default=None
-            A row of the leaderboard, as `"FEATURES / CLASSIFIER"` or its place from 1. By default, the winner.
+            A leaderboard entry, as `"FEATURES / CLASSIFIER"` or as its rank (1 is the best). By default, the selected
+            model.
 
         Returns
         -------
         pandas.DataFrame
             `metric`, `class`, `score`, and the 95% interval from `low` to `high`. In validation they are not corrected
-            for the choice of winner. A metric that the labels cannot define is NaN.
+            for the selection of the model. A metric that the labels cannot define is NaN.
 
         Raises
         ------
         SpecError
-            If nothing was scored on `on`, or there is no such row.
+            If nothing was scored on `on`, or there is no such entry.
 
         Examples
         --------
@@ -188,12 +190,12 @@ class BenchResult:
         return _frame(defined_metrics(self._predictions(on, row)))
 
     def cohorts(self) -> "pd.DataFrame":
-        """Give the selected model's results in internal validation and on each test set, side by side.
+        """Return the selected model's results in internal validation and on each test set, side by side.
 
         Returns
         -------
         pandas.DataFrame
-            `on`, whether it gives the `primary` result, its `images`, and the leading metric's `score`, `low` and
+            `on`, whether it gives the `primary` result, its `images`, and the primary metric's `score`, `low` and
             `high`. Then the other metrics of `scores_by`. A metric that the labels cannot define is NaN.
 
         Examples
@@ -205,7 +207,7 @@ class BenchResult:
 
     @checked
     def scores_by(self, column: str, on: str | None = None, row: str | int | None = None) -> "pd.DataFrame":
-        """Score a row within each value of a column. Many numbers, such as ages, are cut into bands.
+        """Score an entry in each subgroup of a column. A numeric column, such as age, is divided into bands.
 
         Parameters
         ----------
@@ -215,19 +217,20 @@ class BenchResult:
             `"validation"`, `"test split"` or an external cohort's name. By default, the first external cohort, or
             else the test split, or else validation.
         row : str or int, default=None
-            A row of the leaderboard, as `"FEATURES / CLASSIFIER"` or its place from 1. By default, the winner.
+            A leaderboard entry, as `"FEATURES / CLASSIFIER"` or as its rank (1 is the best). By default, the selected
+            model.
 
         Returns
         -------
         pandas.DataFrame
-            `value`, `images`, the `classes` that those have, and the leading metric's `score`, `low` and `high`. Then
+            `value`, `images`, the `classes` that those have, and the primary metric's `score`, `low` and `high`. Then
             `auc`, `sensitivity` and `specificity` or, for a regression, `bias` and `correlation`, each with its
             `_low` and `_high`.
 
         Raises
         ------
         SpecError
-            If there is no such column or row, or nothing was scored on `on`.
+            If there is no such column or entry, or nothing was scored on `on`.
 
         Examples
         --------
@@ -240,16 +243,16 @@ class BenchResult:
     def compare(
         self, first: str | int, second: str | int, *, metric: str | Sequence[str] = (), jobs: int | None = None
     ) -> "pd.DataFrame":
-        """Test the difference between two rows on the same images, in validation and on any test data.
+        """Test the difference between two entries on the same images, in validation and on any test data.
 
         Parameters
         ----------
         first, second : str or int
-            Rows of the leaderboard, as `"FEATURES / CLASSIFIER"` or by their places from 1.
+            Leaderboard entries, as `"FEATURES / CLASSIFIER"` or as their ranks (1 is the best).
         metric : str or list of str, default=()
             By default, those that the leaderboard shows.
         jobs : int, default=None
-            Cores for fitting a row that has not met the test data yet. By default, all.
+            Cores to use if an entry has not yet been scored on the test data. By default, all.
 
         Returns
         -------
@@ -260,7 +263,7 @@ class BenchResult:
         Raises
         ------
         SpecError
-            If there is no such row or metric.
+            If there is no such entry or metric.
 
         Examples
         --------
@@ -289,7 +292,8 @@ class BenchResult:
         Parameters
         ----------
         row : str or int, default=None
-            A row of the leaderboard, as `"FEATURES / CLASSIFIER"` or its place from 1. By default, the winner.
+            A leaderboard entry, as `"FEATURES / CLASSIFIER"` or as its rank (1 is the best). By default, the selected
+            model.
 
         Returns
         -------
@@ -300,7 +304,7 @@ class BenchResult:
         Raises
         ------
         SpecError
-            If there is no such row, or the bench selected no features.
+            If there is no such entry, or the bench selected no features.
 
         Examples
         --------
@@ -310,7 +314,10 @@ class BenchResult:
         """
         import pandas as pd
 
-        require(self.setup.select, "this bench selected no features; give it --select, or select= in Python")
+        require(
+            self.setup.select,
+            "this bench had no feature selection; run it again with --select, or with select= in Python",
+        )
         records = inspection.selection_records(self._run, find_row(self._run, row))
         return pd.DataFrame(records, columns=["set", "feature", "folds", "frequency"])
 
@@ -356,7 +363,8 @@ class BenchResult:
         Parameters
         ----------
         row : str or int, default=None
-            A row of the leaderboard, as `"FEATURES / CLASSIFIER"` or its place from 1. By default, the winner.
+            A leaderboard entry, as `"FEATURES / CLASSIFIER"` or as its rank (1 is the best). By default, the selected
+            model.
         metric : str, default=None
             By default, the metric that ranked the bench.
         repeats : int, default=5
@@ -371,15 +379,15 @@ class BenchResult:
         Returns
         -------
         pandas.DataFrame
-            A line for each column that the model uses, the most important first: the `feature`, its `set`, the `group`
+            A row for each column that the model uses, the most important first: the `feature`, its `set`, the `group`
             that it was permuted with, and that group's `importance` with its 95% interval from `low` to `high`.
-            A network, and each of several joined sets, has a line whose `feature` is the whole set. A linear model
+            A network, and each of several joined sets, has a row whose `feature` is the whole set. A linear model
             adds each column's `coefficient`, or a `coefficient_NAME` for each class or finding.
 
         Raises
         ------
         SpecError
-            If there is no such row or metric.
+            If there is no such entry or metric.
         FeaturekitError
             If the data has changed since the bench.
 
@@ -415,7 +423,8 @@ class BenchResult:
         Parameters
         ----------
         row : str or int, default=None
-            A row of the leaderboard, as `"FEATURES / CLASSIFIER"` or its place from 1. By default, the winner.
+            A leaderboard entry, as `"FEATURES / CLASSIFIER"` or as its rank (1 is the best). By default, the selected
+            model.
         metric : str, default=None
             By default, the metric that ranked the bench.
         jobs : int, default=None
@@ -432,7 +441,7 @@ class BenchResult:
         Raises
         ------
         SpecError
-            If there is no such row or metric.
+            If there is no such entry or metric.
         FeaturekitError
             If the data has changed since the bench, or has too few patients.
 
@@ -447,7 +456,7 @@ class BenchResult:
         return frame
 
     def folds(self) -> "pd.DataFrame":
-        """Give the splits as a DataFrame: a row for each image, and a column of `train` or `test` for each split."""
+        """Return the splits as a DataFrame: a row for each image, and a column of `train` or `test` for each split."""
         columns = {name: self._run.plan.table[name] for name in ("dataset", "id", "group")}
         columns["label"] = self._run.plan.labels()
         named = {f"fold{number}": split for number, split in enumerate(self._run.plan.splits)}
@@ -457,7 +466,7 @@ class BenchResult:
         return _frame(columns)
 
     def to_dict(self) -> dict[str, Any]:
-        """Give the scores and the setup as dictionaries and lists, as `featurekit bench --json` prints them."""
+        """Return the scores and the setup as dictionaries and lists, as `featurekit bench --json` prints them."""
         target = self._run.plan.target
         return {
             "run": self.name,
@@ -484,17 +493,17 @@ class BenchResult:
         }
 
     def summary(self) -> list[str]:
-        """Give the headline and what qualifies it, as a list of sentences."""
+        """Return the primary result and its caveats, as a list of sentences."""
         return leaderboard.summary(self._run)
 
     def plot_heat_map(self) -> "Chart":
-        """Draw the corrected score of every classifier on every feature set."""
+        """Draw the score matrix: the corrected score of every classifier on every feature set."""
         from ..reporting.figures.result_plots import heat_map
 
         return heat_map(self._run)
 
     def plot_folds(self) -> "Chart":
-        """Draw the leading rows' scores, with a dot for each split."""
+        """Draw the scores of the best entries, with a dot for each split."""
         from ..reporting.figures.result_plots import folds
 
         return folds(self._run)
@@ -505,7 +514,8 @@ class BenchResult:
         Parameters
         ----------
         row : str or int, default=None
-            A row of the leaderboard, as `"FEATURES / CLASSIFIER"` or its place from 1. By default, the winner.
+            A leaderboard entry, as `"FEATURES / CLASSIFIER"` or as its rank (1 is the best). By default, the selected
+            model.
         **options : dict
             The other options of `importance`.
         """
@@ -520,7 +530,8 @@ class BenchResult:
         Parameters
         ----------
         row : str or int, default=None
-            A row of the leaderboard, as `"FEATURES / CLASSIFIER"` or its place from 1. By default, the winner.
+            A leaderboard entry, as `"FEATURES / CLASSIFIER"` or as its rank (1 is the best). By default, the selected
+            model.
         **options : dict
             The other options of `learning_curve`.
         """
@@ -531,7 +542,7 @@ class BenchResult:
 
     @checked
     def plot_confusion(self, on: str | None = None) -> "Chart":
-        """Draw the winner's confusion matrix, for classes.
+        """Draw the selected model's confusion matrix, for classes.
 
         Parameters
         ----------
@@ -579,7 +590,7 @@ class BenchResult:
 
     @checked
     def plot_decision_curve(self, on: str | None = None) -> "Chart":
-        """Draw the winner's net benefit at each threshold probability, for a binary task.
+        """Draw the selected model's net benefit at each threshold probability, for a binary task.
 
         Parameters
         ----------
@@ -627,7 +638,7 @@ class BenchResult:
 
     @checked
     def plot_map(self, store: PathLike | None = None, by: str = "label") -> "Chart":
-        """Draw the winner's features on their first two principal components.
+        """Draw the selected model's features on their first two principal components.
 
         Parameters
         ----------
@@ -648,7 +659,7 @@ class BenchResult:
 
     @checked
     def to_text(self, entries: int | None = None) -> str:
-        """Give the leaderboard and the summary as the terminal shows them.
+        """Return the leaderboard and the summary as the terminal shows them.
 
         Parameters
         ----------

@@ -46,8 +46,8 @@ def review(
     dataset : str, default=None
         A dataset of the store, or the name to give `folder`; by default `main`.
     features : str, default=None
-        The features to judge by. By default `chest+lesions`, or else a stored network, or else the first stored set.
-        If the store has none, the default ones are extracted.
+        The features that are used to find suspect labels and outliers. By default `chest+lesions`, or else a stored
+        network, or else the first stored set. If the store has none, the default ones are extracted.
     seed : int, default=0
         Seed of the folds.
     device : {"auto", "cpu", "cuda"}, default="auto"
@@ -64,7 +64,7 @@ def review(
     pandas.DataFrame
         A row for each image, with those that have a `problem` first: its `id` and `label`, a `suggested` label, a
         `label_score` and an `outlier_score`. A higher score is more suspect. If some images have no label, `label_next`
-        ranks the most useful ones to label from 1. `attrs["features"]` is the spec that was used.
+        ranks those that are most useful to label, starting at 1. `attrs["features"]` is the spec that was used.
 
     Raises
     ------
@@ -112,7 +112,10 @@ def with_features(
     **how: Any,
 ) -> Dataset:
     """Add a folder, or take a dataset of the store, and extract `features` or else the default ones."""
-    require(folder or not any(reading.values()), "options such as --labels describe a FOLDER; give one")
+    require(
+        folder or not any(reading.values()),
+        "options such as --labels apply only to a FOLDER; give the folder too, or leave them out",
+    )
 
     def adding(companion: Any) -> Sequence[Dataset]:
         if folder is None:

@@ -124,8 +124,8 @@ class _Collection:
         path = Path(image).expanduser()
         if not path.is_file():
             raise SpecError(
-                f"'{image}' is neither a file nor the id of an image with {self.spec} features; "
-                f"the ids are like {some(self.fields['ids'][:2])}"
+                f"'{image}' is neither a file nor the id of an image with {self.spec} features; ids look like "
+                f"{some(self.fields['ids'][:2])}"
             )
         try:
             data = read_bytes(path)

@@ -97,9 +97,9 @@ class Store:
         jobs: int | None = None,
         progress: bool = True,
     ) -> Dataset:
-        """Add a folder of images as a dataset, or bring it up to date with the options that it had.
+        """Add a folder of images as a dataset, or bring an existing dataset up to date.
 
-        Columns that are not named are recognised by their headings.
+        An existing dataset keeps its earlier options. Columns that you do not name are recognised by their headings.
 
         Parameters
         ----------
@@ -112,7 +112,7 @@ class Store:
         masks : str or path, default=None
             A folder of masks, for `mask=provided`.
         mask_values : str or list, default=None
-            The levels or RGB triples that count in a mask.
+            The levels or RGB triples that mark the region in a mask file.
         file_column : str, default=None
             The table's column of file or folder names.
         label_column : str or list of str, default=None
@@ -130,22 +130,22 @@ class Store:
         encoding : str, default=None
             The tables' text encoding, such as `cp1251`; by default it is detected.
         vote : bool, default=None
-            Take the majority, or the mean of numbers, where an image's rows disagree.
+            If an image has several rows with different labels, use the majority label, or the mean of numbers.
         where : str or list of str, default=None
             Keep only the rows that meet these `"COLUMN=A,B"` conditions.
         map : str, list of str or dict, default=None
-            Rename or merge classes, by `"OLD=NEW"` rules or a dictionary, in which `""` and `None` are the blank.
+            Rename or merge classes, by `"OLD=NEW"` rules or a dictionary, in which `""` and `None` mean a blank label.
         missing : str or list of str, default=None
             The numbers that stand for a missing value: `"age=999,-99"` for one column, or `"999"` for all.
             `"age=none"` says that every number in a column is real.
         task : {"binary", "multiclass", "multilabel", "regression"}, default=None
-            What is to be predicted; by default it is worked out from the labels.
+            The kind of prediction; by default it is detected from the labels.
         positive : str or int, default=None
-            The positive class, which makes the task binary: among more than two, it is set against the rest.
+            The class that counts as positive. All the others count as negative, so the task is binary.
         as_is : bool, default=None
-            Turn the image check off, so that no image is turned, inverted or left out for what it shows.
+            Turn the image check off, so that no image is rotated, inverted or left out for what it shows.
         replace : bool, default=False
-            Start the dataset afresh, from this folder and these options.
+            Forget the dataset's earlier folder and options, and use these instead.
         jobs : int, default=None
             Cores to use; by default, all.
         progress : bool, default=True
@@ -210,7 +210,7 @@ class Store:
 
     @checked
     def dataset(self, name: str | None = None) -> Dataset:
-        """Give a dataset, as its folder is now.
+        """Return a dataset, brought up to date with its folder.
 
         Parameters
         ----------
@@ -299,17 +299,17 @@ class Store:
         image : str, path or array
             The id of a stored image, or a new image as a file or as pixels.
         k : int, default=10
-            How many images to give.
+            The number of images to return.
         features : str, default=None
             The spec to compare by. By default `chest`, or else another stored network, or else the first stored set.
         dataset : str or list of str, default=None
             One or more datasets of the store; by default `main`.
         where : str or list of str, default=None
-            Give only the images that meet these `"COLUMN=A,B"` conditions.
+            Return only the images that meet these `"COLUMN=A,B"` conditions.
         snapshot : str, default=None
             Take the images, labels, groups and feature versions that this snapshot fixed.
         same_patient : bool, default=False
-            Also give duplicates of the image, and other images of its patient.
+            Also return duplicates of the image, and other images of its patient.
         device : {"auto", "cpu", "cuda"}, default="auto"
             Where a network runs on a new image.
 
@@ -342,14 +342,14 @@ class Store:
 
     @checked
     def snapshot(self, name: str, dataset: str | Sequence[str] | None = None) -> dict[str, Any]:
-        """Fix the images, labels, groups, table columns and feature versions under a name. No features are copied.
+        """Record the images, labels, groups, table columns and feature versions under a name. No data is copied.
 
         Parameters
         ----------
         name : str
-            What `snapshot=` takes. Taking a snapshot again does nothing if nothing has changed.
+            The name to give to `snapshot=` later. Taking a snapshot again does nothing if nothing has changed.
         dataset : str or list of str, default=None
-            The datasets to fix; by default, all.
+            The datasets to include; by default, all.
 
         Returns
         -------
@@ -408,14 +408,14 @@ class Store:
         missing: str | Sequence[str] | None = None,
         include: str | Sequence[str] | None = None,
     ) -> Import:
-        """Bring in features that were made elsewhere, as `imported:NAME`. Rows are matched to images by file name.
+        """Import features that other software computed, as `imported:NAME`. Rows are matched to images by file name.
 
         Parameters
         ----------
         source : str, path, DataFrame or array
             A CSV, xlsx, Parquet or NPZ file, a DataFrame, or an `(images, features)` array.
         name : str
-            What to call them. Importing other values under the same name makes a new version.
+            A name for the features. Importing other values under the same name makes a new version.
         ids : list of str, default=None
             The file name of each row, where the source has no column or index of them.
         dataset : str, default=None
@@ -535,7 +535,7 @@ class Store:
         return exporting.export(load, Path(path), metadata=metadata, overwrite=overwrite)
 
     def last_run(self) -> "BenchResult":
-        """Give the result of the latest bench.
+        """Return the result of the latest bench.
 
         Returns
         -------
@@ -555,7 +555,7 @@ class Store:
 
     @checked
     def run(self, name: str | None = None) -> "BenchResult":
-        """Give the result of a saved bench.
+        """Return the result of a saved bench.
 
         Parameters
         ----------
@@ -612,21 +612,22 @@ class Store:
 
     @checked
     def gc(self, *, dry_run: bool = False, outdated: bool = False, old_runs: bool = False) -> maintenance.Collection:
-        """Merge segments, and drop the rows of images that no dataset, snapshot or saved run has.
+        """Free disk space by deleting the features of images that no dataset, snapshot or saved run needs.
 
         Parameters
         ----------
         dry_run : bool, default=False
-            Only say what would go.
+            Report what would be deleted, without deleting it.
         outdated : bool, default=False
-            Also drop feature versions that today's code would not make and no snapshot or saved run used.
+            Also delete outdated versions of features, unless a snapshot or a saved run uses them.
         old_runs : bool, default=False
-            Also drop every bench run but the latest and the named ones, with their cached cells.
+            Also delete old bench runs and their cached scores. The latest run and all named runs are kept.
 
         Returns
         -------
         Collection
-            Counts of what went, and `freed_bytes`. If `in_use` is true, another command was running and nothing went.
+            Counts of what was deleted, and `freed_bytes`. If `in_use` is true, another command was running and nothing
+            was deleted.
 
         Raises
         ------

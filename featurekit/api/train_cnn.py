@@ -50,7 +50,7 @@ class TrainedNetwork:
     command: str
 
     def to_dict(self) -> dict[str, Any]:
-        """Give the spec, the files, the scores and the command, as `train cnn --json` prints them."""
+        """Return the spec, the files, the scores and the command, as `train cnn --json` prints them."""
         plan = run_of(self.result).plan
         counts = {name: int((plan.table["part"] == name).sum()) for name in plan.tests} | {VALIDATION: len(plan.scored)}
         scores = [
@@ -66,12 +66,13 @@ class TrainedNetwork:
         ]
         pictures = ", its Grad-CAM pictures" if self.sheet else ""
         lines = [
-            f"Chance is {run_of(self.result).plan.chance():.3f}. An 8×8 thumbnail scores {self.result.control}.",
+            f"Chance is {run_of(self.result).plan.chance():.3f}. A shortcut baseline, which sees only an 8×8 "
+            f"thumbnail, scores {self.result.control}.",
             f"The network{pictures} and its learning curves are in {self.folder}.",
-            f"Compare it with other features and classifiers: {self.command}",
+            f"To compare it with other features and classifiers, run: {self.command}",
         ]
         return "\n".join(
-            [table(["held out", "images", "balanced acc.", "95% interval"], rows), "", *map(printable, lines)]
+            [table(["scored on", "images", "balanced accuracy", "95% interval"], rows), "", *map(printable, lines)]
         )
 
 
@@ -110,11 +111,11 @@ def train_cnn(
     folds : int, default=None
         Train a network for each of this many folds, and one on all the training data.
     holdout : float, default=None
-        Train one network, and score it on this share of the groups. Without `folds`, the default is 0.2.
+        Train one network, and score it on this proportion of the groups. Without `folds`, the default is 0.2.
     seed : int, default=0
         The seed of the splits, the first weights and the augmentations.
     resume : bool, default=False
-        Go on from the networks and checkpoints in `output`.
+        Continue from the networks and checkpoints in `output`.
     device : {"auto", "cpu", "cuda"}, default="auto"
         Where networks run.
     jobs : int, default=None
@@ -122,7 +123,7 @@ def train_cnn(
     progress : bool, default=True
         Show progress bars.
     **design : keyword arguments
-        The other options of `featurekit train cnn`, which docs/training.md explains. With their defaults:
+        The other options of `featurekit train cnn`. Their defaults are
         `frozen=False`, `head="plain"`, `size=224`, `contrast="minmax"`, `mask=None`, `optimiser="adam"`,
         `rate=None`, `batch=16`, `epochs=20`, `patience=None`, `plateau=None`, `validation=0.1`, `rotate=10`,
         `shear=0`, `zoom=0.1`, `shift=0.05`, `flip=False` and `copies=0`.
@@ -146,7 +147,7 @@ def train_cnn(
     >>> store.load(trained.spec).X.shape
     (30, 128)
     """
-    require(folds is None or holdout is None, "folds and holdout are both given; drop one of them")
+    require(folds is None or holdout is None, "folds and holdout cannot be used together; give only one of them")
     share = _HOLDOUT if holdout is None else holdout
     scheme = SplitOptions(holdout=share, seed=seed) if folds is None else SplitOptions(folds, seed=seed)
     chosen = CnnDesign(network, **design)

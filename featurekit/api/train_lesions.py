@@ -29,9 +29,9 @@ class TrainedDetector:
     path : Path
         The ONNX file.
     sheet : Path
-        A contact sheet of held-out films, with the detector's maps and the marked lesions.
+        A contact sheet of held-out images, with the detector's maps and the marked lesions.
     images : int
-        The number of films that it learned from.
+        The number of images that it learned from.
     without_lesions : int
         How many of them had no lesion.
     localisation : list of named tuples
@@ -54,14 +54,15 @@ class TrainedDetector:
         return f"lesions:path={self.path}"
 
     def to_dict(self) -> dict[str, Any]:
-        """Give the spec, the files and the scores, as `train lesions --json` prints them."""
+        """Return the spec, the files and the scores, as `train lesions --json` prints them."""
         return {"spec": self.spec, **vars(self), "localisation": [row._asdict() for row in self.localisation]}
 
     def __repr__(self) -> str:
         header = ["kind", "images", "peak in a lesion", "best fixed point"]
         rows = [[kind, images, f"{peak:.1%}", f"{fixed:.1%}"] for kind, images, peak, fixed in self.localisation]
         lines = [
-            f"Trained on {self.images:,} images, of which {self.without_lesions:,} have no lesion. Out of fold:",
+            f"Trained on {self.images:,} images, of which {self.without_lesions:,} have no lesion. Results on "
+            "held-out images:",
             table(header, rows),
             printable(f"{self.sheet} shows the maps of some held-out images, with your marks in green."),
             printable(f"Use the detector with -e {self.spec}"),
@@ -104,15 +105,16 @@ def train_lesions(
         The images' folder: one for all, or one for each of `boxes` and then of `masks`. By default, the folder that
         holds each of those.
     kind : str or list of str, default=()
-        The name of the lesions, for all or for each as `images` is. By default, the names that the boxes have.
+        A name for the kind of lesion: one for all, or one for each of `boxes` and then of `masks`. By default, the
+        names that the boxes have.
     normal : path or list of paths, default=()
         Folders of images that have no lesion.
     mask_values : str or list, optional
         The values of a mask that count as lesion.
     copies : int, default=4
-        The number of altered copies of each film that it also learns from.
+        Also train on this many augmentations of each image.
     epochs : int, default=6
-        Passes over the films and their copies.
+        The number of passes over the images and their augmentations.
     overwrite : bool, default=False
         Also replace files that featurekit did not write.
     seed : int, default=0

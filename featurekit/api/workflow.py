@@ -40,7 +40,7 @@ from .store import Store, with_companion
 
 @dataclass(frozen=True)
 class RunResult:
-    """What `run` did at each step. `complete` is false if any image or cell failed.
+    """What `run` did at each step. `complete` is false if any image or entry failed.
 
     Attributes
     ----------
@@ -78,7 +78,7 @@ class RunResult:
         return self.extraction.complete and self.bench.complete
 
     def to_dict(self) -> dict[str, Any]:
-        """Give everything as dictionaries and lists, as `featurekit run --json` prints it."""
+        """Return everything as dictionaries and lists, as `featurekit run --json` prints it."""
         steps = {name: getattr(self, name).to_dict() for name in ("extraction", "bench", "audit")}
         return {
             "dataset": self.dataset.summary(),
@@ -118,10 +118,11 @@ def run(
     progress: bool = True,
     **reading: Any,
 ) -> RunResult:
-    """Take a folder of images to a report: add, extract, bench, audit and report.
+    """Train and validate a model on a folder of images, and write a report.
 
-    By default it fits an RBF kernel on `chest` plus a linear term on `lesions`, which held up best at other hospitals.
-    With `extractors`, the bench takes all the features that the store holds, and every classifier.
+    The steps are `Store.add`, `extract`, `bench`, `audit` and `report`. The default model has an RBF kernel on the
+    `chest` features and a linear term on the `lesions` features, which did best in external validation. If you give
+    `extractors`, every classifier is compared on all the features in the store.
 
     Parameters
     ----------
@@ -241,9 +242,10 @@ def fit(
     jobs: int | None = None,
     progress: bool = True,
 ) -> Model:
-    """Fit a bench's winner, with its best hyperparameters, on all the labelled images of its dataset.
+    """Fit the model that a bench selected on all the labelled images of its dataset.
 
-    An external cohort is never used. The model carries the report's verdict.
+    The selected hyperparameters are kept, and external cohorts are never used for fitting. The model includes a short
+    verdict from the report.
 
     Parameters
     ----------
@@ -254,11 +256,11 @@ def fit(
     snapshot : str, default=None
         Fit on the data of this snapshot, and by default take the latest run on it.
     features : str, default=None
-        Take the leaderboard's best row with these features.
+        Fit the best leaderboard entry that has these features.
     classifier : str, default=None
-        Take the leaderboard's best row with this classifier.
+        Fit the best leaderboard entry that has this classifier.
     audit : bool or Audit, default=True
-        `True` to run an audit for the verdict, `False` to go without, or the result of `fk.audit`.
+        `True` to run an audit for the verdict, `False` to skip it, or the result of `fk.audit`.
     skip : str or list of str, default=()
         Columns for the audit not to score.
     jobs : int, default=None
@@ -274,7 +276,7 @@ def fit(
     Raises
     ------
     FeaturekitError
-        If there is no bench, no row matches, or the data has changed since the bench.
+        If there is no bench, no entry matches, or the data has changed since the bench.
 
     Examples
     --------
@@ -306,16 +308,16 @@ def calibrate(
 ) -> Model:
     """Refit a model's probabilities and thresholds on labelled images from a new site.
 
-    The features and the classifier stay as they are. The probabilities take on these images' prevalence, so use
-    consecutive or random patients.
+    The features and the classifier stay as they are. The new probabilities reflect the prevalence in these images, so
+    use consecutive or randomly chosen patients.
 
     Parameters
     ----------
     model : Model, str or path
         A model, or its file. It is not changed.
     folder : str or path
-        The images of 20 patients or more, and best 50, with at least 5 of each class. Training images, and other
-        images of training patients, are left out.
+        Images of at least 20 patients, and preferably 50 or more, with at least 5 of each class. Training images, and
+        other images of training patients, are left out.
     table : path, DataFrame, dict or a list of them, default=None
         For a model with `table:` or `imported:` features, their values. By default, the tables of `labels`.
     seed : int, default=0

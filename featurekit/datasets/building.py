@@ -107,7 +107,7 @@ def build(
     """
     if not files.images:
         advice = skipped_formats(files.others) or "check the folder"
-        raise FeaturekitError(f"{files.root} holds no {FORMATS} image; {advice}")
+        raise FeaturekitError(f"{files.root} contains no {FORMATS} image; {advice}")
     snapshot = files.snapshot  # before the table is read, so that a change meanwhile is not missed
     strict = previous is None or previous.options != files.options
     notes = files.annotations(strict=strict)

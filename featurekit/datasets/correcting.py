@@ -121,7 +121,7 @@ def _spelled(text: str, dataset: Dataset, known: set[str], *, new_class: bool) -
     require(0 < len(label) <= _LONGEST_LABEL, f"a label needs 1 to {_LONGEST_LABEL} characters; type it again")
     if dataset.task == "regression":
         numbers = read_numbers([label])
-        require(numbers, f"'{label}' is not a number, and the labels of '{dataset.name}' are; give a number")
+        require(numbers, f"'{label}' is not a number, but the labels of '{dataset.name}' are numbers; give a number")
         return number_text(numbers[label])
 
     def spelled(name: str, kind: str, names: set[str]) -> str:
@@ -132,7 +132,10 @@ def _spelled(text: str, dataset: Dataset, known: set[str], *, new_class: bool) -
 
     if dataset.task != "multilabel" and "|" not in label:
         return spelled(label, "class", known)
-    require(dataset.task == "multilabel" or not any(dataset.labels), f"'{label}' lists findings; give one class")
+    require(
+        dataset.task == "multilabel" or not any(dataset.labels),
+        f"'{label}' is a list of findings, but this dataset has one class for each image; give one class",
+    )
     findings = {*dataset.findings, *(name for each in known for name in findings_of(each))}
     parts = (spelled(name, "finding", findings) + ("" if sure else "?") for name, sure in findings_of(label).items())
     return from_lists(["|".join(parts) or NO_FINDING])[0]
@@ -164,7 +167,9 @@ class _Labels:
         conflict = f"the table now gives '{given}', but a reviewer gave '{new}'"
         if self._fits(new):
             return Outcome(self._classes.get(normalise(new), new), decision, f"{conflict}, which is used")
-        return Outcome(given, decision, f"{conflict}, which is no label here and is not used") if is_own else None
+        return (
+            Outcome(given, decision, f"{conflict}, which is not a valid label here and is not used") if is_own else None
+        )
 
     def _translated(self, label: str, earlier: LabelReading) -> str:
         """Apply to a label the `--map` rules and the `--positive` class that the dataset has gained since."""

@@ -106,7 +106,9 @@ def undo_decision(archive: Archive, number: int | None) -> Decision:
         require(decisions, "there is no correction to undo")
         undone = decisions.get(max(decisions) if number is None else number)
         if undone is None:
-            raise SpecError(f"there is no correction {number}, or it is undone already; see `featurekit corrections`")
+            raise SpecError(
+                f"there is no correction {number}, or it has already been undone; see `featurekit corrections`"
+            )
         return _inserted(log, undone._replace(action="undo", old=undone.new, new=undone.old, undoes=undone.number))
 
 

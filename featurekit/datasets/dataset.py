@@ -163,15 +163,16 @@ class Dataset:
     splits : list of str
         `train`, `val` or `test`, where the folders or a table say so.
     groups : list of int
-        Images of one patient, and copies of one image, share a number. No split divides a group.
+        Images of one patient, and duplicates of one image, have the same number. A group is never divided between
+        folds.
     columns : dict of str to list of str
         The table's other columns, and what the files' headers say, such as `file:width`.
     left_out, unreadable : dict of str to str
         The files that were left out on purpose, and those that could not be read, each with the reason.
     corrected : dict of str to str
-        The images that the image check turned or inverted, each with what was done.
+        The images that the image check rotated or inverted, each with what was done.
     is_general : bool
-        True if the pictures are mostly not frontal chests.
+        True if most of the images are not frontal chest radiographs.
 
     Examples
     --------
@@ -239,12 +240,12 @@ class Dataset:
 
     @property
     def is_general(self) -> bool:
-        """True if the pictures are mostly not frontal chests."""
+        """True if most of the images are not frontal chest radiographs."""
         return bool(self.picture_log and self.picture_log.general)
 
     @property
     def corrected(self) -> dict[str, str]:
-        """The images that the image check turned or inverted, each with what was done."""
+        """The images that the image check rotated or inverted, each with what was done."""
         corrections = zip(self.ids, map(correction_of, self.keys), strict=True)
         return {image: str(correction) for image, correction in corrections if correction}
 
@@ -254,7 +255,7 @@ class Dataset:
         return {image: why for image, why in self.left_out.items() if why in DESCRIPTIONS.values()}
 
     def path(self, row: int) -> Path:
-        """Give the file of one image.
+        """Return the path of one image's file.
 
         Parameters
         ----------
@@ -360,7 +361,7 @@ class Dataset:
         Returns
         -------
         dict
-            What `featurekit add --json` prints: the task, counts of images, classes, patients, groups and copies,
+            What `featurekit add --json` prints: the task, counts of images, classes, patients, groups and duplicates,
             where each came from, and the files that were left out.
 
         Examples
@@ -426,7 +427,7 @@ class Dataset:
 
 
 def oversized_group_rows(dataset: Dataset) -> list[int]:
-    """Return the rows of the largest group with near copies, if it is too large and is not one patient's."""
+    """Return the rows of the largest group with near duplicates, if it is too large and is not one patient's."""
     copied = {key for first, second, _ in dataset.copies for key in (first, second)}
     sizes = Counter(dataset.groups)
     chained = {group for group, key in zip(dataset.groups, dataset.keys, strict=True) if key in copied}

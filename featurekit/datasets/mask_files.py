@@ -58,7 +58,7 @@ def list_radiographs(folder: Path, skip: Sequence[Path] = ()) -> list[str]:
     names = [name for name in listing.images if not is_mask(name) and name not in listing.outputs]
     names = [name for name in names if not has_no_picture(folder / name)]
     if not names:
-        raise FeaturekitError(f"{folder} holds no image; {skipped_formats(listing.others) or 'check the folder'}")
+        raise FeaturekitError(f"{folder} contains no image; {skipped_formats(listing.others) or 'check the folder'}")
     listing.warn_of_skipped(folder)
     return names
 
@@ -125,7 +125,7 @@ def pair_masks(images: Path, masks: Path) -> list[tuple[Path, list[Path]]]:
 
 def mask_advice(others: Iterable[str]) -> str:
     """Say what to do when no mask fits any image. `others` are the files in the masks' folder that are no images."""
-    return skipped_formats(others) or "name x.png's mask x.png or x_mask.png"
+    return skipped_formats(others) or "name the mask of x.png either x.png or x_mask.png"
 
 
 def mask_key(root: Path, values: str, name: str) -> tuple[str, str]:

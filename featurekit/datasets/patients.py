@@ -199,10 +199,12 @@ def apply_pattern(ids: Sequence[str], pattern: str, option: str = "--group-patte
     try:
         expression = re.compile(pattern)
     except re.error as error:
-        raise SpecError(f"{option} '{pattern}' is no regular expression: {error}") from None
+        raise SpecError(f"{option} '{pattern}' is not a valid regular expression: {error}") from None
     matches = [expression.search(image if "/" in pattern else image.rpartition("/")[2]) for image in ids]
     if not any(matches):
-        raise FeaturekitError(f"{option} '{pattern}' matches no name, such as {some(ids, 2)}; correct it")
+        raise FeaturekitError(
+            f"{option} '{pattern}' matches no file name (the names look like {some(ids, 2)}); correct the pattern"
+        )
     return [next(filter(None, match.groups()), match[0]) if match else "" for match in matches]
 
 

@@ -37,7 +37,7 @@ def recorded(archive: Archive, name: str, *, warn: bool = False) -> Dataset | No
     Its stamps may be left out, since only a rebuild needs them.
     """
     if not re.fullmatch(r"\w[\w.-]{0,63}", name):
-        raise SpecError(f"'{name}' cannot name a dataset; use up to 64 letters, digits, '_', '-' and '.'")
+        raise SpecError(f"'{name}' is not a valid name for a dataset; use up to 64 letters, digits, '_', '-' and '.'")
     record = archive.shelf(KIND, name).get("dataset", HOME)
     if not record:
         return None
@@ -193,8 +193,8 @@ def _as_read(
     if isinstance(files, str):
         _warn(
             archive,
-            f"{files} is out of reach, so '{previous.name}' is used as it was last recorded, and no change is seen; "
-            "if it has moved, give `featurekit add` its new place",
+            f"{files} cannot be reached, so '{previous.name}' is used as it was last recorded; if the files have "
+            "moved, run `featurekit add` on their new location",
         )
         return previous
     if files.snapshot == previous.cache.snapshot and not (save and previous.unreadable):
@@ -244,12 +244,14 @@ def _rebuild(
         if offline:
             _warn(
                 archive,
-                f"'{name}' keeps its recorded files in {some(map(str, offline), 2)}, which is out of reach; "
-                "connect it again or, if they are gone for good, delete that link or empty folder",
+                f"'{name}' keeps its recorded files in {some(map(str, offline), 2)}, which cannot be reached; connect "
+                "it again or, if the files no longer exist, delete that link or empty folder",
             )
     broken = [path for path in files.others if is_broken_link(files.root / path)]
     if broken:
-        _warn(archive, f"'{name}' lacks whatever is behind {some(broken, 3)} in {files.root}: the link leads nowhere")
+        _warn(
+            archive, f"'{name}' may be missing some images, because of a broken link in {files.root}: {some(broken, 3)}"
+        )
     return build(
         archive, files, previous, jobs, progress=progress, keep=partial(_save_first, archive), companion=companion
     )
@@ -278,8 +280,8 @@ def add(
         dataset = recorded(archive, name, warn=not replacing)
         if dataset and not replacing and not is_dataset_folder(dataset, root):
             raise FeaturekitError(
-                f"the dataset '{name}' is already {dataset.root}; "
-                f"run `featurekit add {folder}` with --name OTHER, or with --replace"
+                f"the dataset '{name}' already uses the folder {dataset.root}; run `featurekit add {folder}` with "
+                "--name OTHER, or with --replace"
             )
         return dataset
 

@@ -65,7 +65,7 @@ def follow_project(archive: Archive, dataset: Dataset, home: Path | None) -> tup
             return old
         # No images moved with it, so this may be another file of that name, beside a store that was moved alone.
         if str(root) == dataset.root and os.path.exists(old) and not filecmp.cmp(new, old, shallow=False):
-            doubts.append(f"the store has moved, so '{dataset.name}' now reads {new} in place of {old}")
+            doubts.append(f"the store has moved, so '{dataset.name}' now reads {new} instead of {old}")
         return str(new)
 
     options = dataset.options.with_paths(follow)

@@ -56,8 +56,9 @@ def require_few_strays(root: Path, strays: Collection[str], images: int) -> None
     """Stop and ask if many masks have no image, since they may be what the user means to study."""
     if not images or len(strays) > max(_STRAYS, _STRAY_SHARE * images):
         raise FeaturekitError(
-            f"{len(strays)} pictures in {root} look like masks, with only a few grey levels, but match no one image "
-            f"({some(strays, 2)}); name x.png's mask x_mask.png, or give --as-is if they are the images to study"
+            f"{len(strays)} files in {root} look like masks, with only a few grey levels, but cannot be matched to "
+            f"their images ({some(strays, 2)}); name them after their images, as in x_mask.png for x.png, or give "
+            "--as-is if they are the images to study"
         )
 
 

@@ -105,5 +105,5 @@ class Budget:
         if least > self._memory:
             raise FeaturekitError(
                 f"{name} needs about {ceil(least / 1e6) / 1e3:g} GB, and the budget is {self._memory / 1e9:g} GB; "
-                "raise --memory, or bench fewer images or narrower features"
+                "raise --memory, or use fewer images or fewer features"
             )

@@ -50,7 +50,7 @@ def find_row(run: Run, row: str | int | None) -> LeaderboardEntry:
     text = str(1 if row is None else row).strip()
     if text.isdecimal():
         if not 1 <= int(text) <= len(run.entries):
-            raise SpecError(f"there is no row {text}; the leaderboard has rows 1 to {len(run.entries)}")
+            raise SpecError(f"there is no entry {text}; the leaderboard is ranked from 1 to {len(run.entries)}")
         return run.entries[int(text) - 1]
     features, _, classifier = text.rpartition(" / " if " / " in text else "/")
     known = {each.cell.classifier.lower() for each in run.entries}
@@ -68,7 +68,7 @@ def score_on_test_data(run: Run, entries: Sequence[LeaderboardEntry], jobs: int 
     own = [row.name for row in missing if not is_built_in(row.cell.classifier)]
     if own:
         raise FeaturekitError(f"{own[0]} is your own estimator, and was not scored on the test data; {remedy}")
-    bench, pairs = rebuilt(run, missing, jobs, f", which tested its winner alone; {remedy}")
+    bench, pairs = rebuilt(run, missing, jobs, f", which scored only its selected model on the test data; {remedy}")
     run.tested |= final_cells(bench, missing, pairs)
 
 
@@ -116,6 +116,7 @@ def estimator_of(run: Run, entry: LeaderboardEntry) -> Estimator:
         return run.estimators[name]
     if not is_built_in(name):
         raise FeaturekitError(
-            f"{entry.name} is your own estimator, which a saved run cannot hold; use the result that fk.bench returns"
+            f"{entry.name} is your own estimator, which cannot be stored in a saved run; use the result that fk.bench "
+            "returns"
         )
     return named(name).for_task(run.plan.target.task)

@@ -87,7 +87,9 @@ def _usable_sets(archive: Archive, datasets: Sequence[Dataset], plan: Plan) -> l
     if not usable:
         for dataset in datasets if incomplete else ():
             incomplete[0].usable_rows(dataset)  # this raises, and says which rows are missing
-        nothing = FeaturekitError("the store has no current features; run `featurekit extract -e lbp`, or another")
+        nothing = FeaturekitError(
+            "the store has no current features; extract some, for example with `featurekit extract -e chest`"
+        )
         raise next(iter([*map(SpecError, leaking_columns), *seen_by_network]), nothing)
     notes = [f"a network is left out: {error}" for error in seen_by_network]
     notes += [f"imported features are left out: {leak}" for leak in leaking_columns]
@@ -108,10 +110,12 @@ def _incomplete_notes(incomplete: Sequence[FeatureSet]) -> list[str]:
     notes = []
     imports = [stored.spec for stored in incomplete if stored.name == IMPORTED]
     if imports:
-        notes.append(f"features that lack rows are left out; import {some(imports)} for every dataset")
+        notes.append(
+            f"features that are missing for some images are left out; import {some(imports)} for every dataset"
+        )
     options = " ".join(f"-e {stored.spec}" for stored in incomplete if stored.extractor)
     if options:
-        notes.append(f"features that lack rows are left out; run `featurekit extract {options}`")
+        notes.append(f"features that are missing for some images are left out; run `featurekit extract {options}`")
     return notes
 
 

@@ -99,7 +99,7 @@ def permutation_importance(
     cases = plan.cases(VALIDATION)
     totals = metric.totals(cases)
     if totals is None:
-        raise FeaturekitError(f"the {metric.name} has no value on these labels; choose another --metric")
+        raise FeaturekitError(f"the {metric.name} is not defined for these labels; choose another --metric")
     _, [(fusion, estimator)] = rebuilt(run, [entry], jobs, "; run the bench again")
     folds = _fitted_folds(run, entry, fusion, estimator, repeats, jobs, progress=progress)
     sets = [unchanged_set(run.archive, benched) for benched in entry.cell.sets]

@@ -57,13 +57,13 @@ def learning_curve(
     target = plan.target
     require(
         entry.cell.classifier != NETWORK.name,
-        f"{entry.name} fits nothing in the bench, so it has no learning curve; choose another --row",
+        f"{entry.name} is not trained by the bench, so it has no learning curve; choose another --row",
     )
     if not plan.defines(VALIDATION, metric):
-        raise FeaturekitError(f"the {metric.name} has no value on these labels; choose another --metric")
+        raise FeaturekitError(f"the {metric.name} is not defined for these labels; choose another --metric")
     sizes = smaller_splits(plan)
     if not sizes:
-        raise FeaturekitError("there are too few patients of some class for a learning curve; add more of them")
+        raise FeaturekitError("at least one class has too few patients for a learning curve; add more patients")
     bench, [(fusion, estimator)] = rebuilt(run, [entry], jobs, "; run the bench again", progress=progress)
     [cell] = bench.score([split for splits in sizes for split in splits], [(fusion, estimator.only(entry.params))])
     if cell.scores is None:

@@ -19,6 +19,7 @@ from ..migrations.content_keys import current_keys, revised_key
 from ..plugin import Extractor, Training
 from ..store import Archive
 from ..support.arrays import Array
+from ..support.display import counted
 from ..support.errors import FeaturekitError
 from ..support.hashing import bytes_key, digest
 from ..support.text import normalise, pseudonym, some
@@ -53,7 +54,7 @@ def training_of(archive: Archive, stored: FeatureSet) -> Training | None:
     extractor = parse(split_pin(stored.spec)[0])
     if feature_set(archive, extractor).version != stored.version:
         raise LeakageError(
-            f"{stored.spec}: its file has changed, so what it trained on is not known; leave out the version"
+            f"{stored.spec}: its file has changed, so its training images are not known; leave out the version"
         )
     return extractor.training()
 
@@ -70,8 +71,8 @@ def seen_rows(archive: Archive, plan: Plan, name: str, training: Training) -> Ar
         unknown = strangers - surveyed
         if unknown:
             raise LeakageError(
-                f"{name} trained on {len(unknown)} images that this store does not know, so their copies cannot be "
-                "ruled out; add their folder with `featurekit add FOLDER --name NAME`"
+                f"{name} was trained on {counted(len(unknown), 'image')} that this store does not have, so their "
+                "duplicates cannot be detected; add their folder with `featurekit add FOLDER --name NAME`"
             )
         pictures |= {copy for _, copy, _ in near_copies(archive, strangers, None, others=keys)}
     files = set(map(revised_key, training.images))  # it may have seen a file before the image check corrected it
@@ -97,7 +98,9 @@ def _seen_patients(archive: Archive, plan: Plan, name: str, training: Training) 
         ids = [form for known in learned.values() for patient in known for form in _forms(patient, known[patient])]
         hashes = patient_keys(archive, training.images, ids)
         if hashes[""] not in unexplained:  # another decoder made the salt
-            raise LeakageError(f"this featurekit cannot tell which patients {name} trained on; train it again")
+            raise LeakageError(
+                f"this version of featurekit cannot tell which patients {name} was trained on; train it again"
+            )
         unexplained.difference_update(hashes.values())
 
     seen = set()
@@ -149,9 +152,9 @@ def without_leakage(archive: Archive, plan: Plan, stored: FeatureSet, splits: Se
         if member is None:
             ids = plan.table["id"][saw(stored, split)]
             raise LeakageError(
-                f"{stored.spec} trained on {len(ids)} of the images that would score it, or on their copies or "
-                f"patients ({some(ids, 2)}); give `bench` the --holdout or --folds, and the --seed, that "
-                "`train cnn` had"
+                f"{stored.spec} was trained on {len(ids)} of the images that would score it, or on their duplicates "
+                f"or patients ({some(ids, 2)}); run `bench` with the same --holdout or --folds, and the same --seed, "
+                "as `train cnn`"
             )
         chosen.append(member)
     return chosen

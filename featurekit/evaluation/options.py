@@ -69,11 +69,11 @@ class SplitOptions:
         require(0 <= self.seed < 2**31, f"seed={self.seed} is not allowed; use 0 to {2**31 - 1}")
         require(
             self.holdout is None or 0 < self.holdout < 1,
-            f"holdout={self.holdout} is not allowed; give a share such as 0.2",
+            f"holdout={self.holdout} is not allowed; give a proportion such as 0.2",
         )
         require(
             not self.by_source or (self.holdout is None and self.repeats == 1),
-            "leaving out sources takes neither a holdout nor repeats; drop one of them",
+            "--by-source cannot be used with --holdout or --repeats; leave one of them out",
         )
 
     def __str__(self) -> str:

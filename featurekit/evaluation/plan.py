@@ -103,7 +103,10 @@ class Plan:
         if not count:
             return ""
         which = "every image" if count == len(self.y) else f"{count} of {len(self.y)} images"
-        return f"The patient is unknown for {which}, so one patient may be both trained on and scored."
+        return (
+            f"The patient is unknown for {which}, so images of one patient may be in both the training and the test "
+            "data."
+        )
 
     def part(self, on: str) -> Array:
         """Return the positions of some test data or, for `VALIDATION`, of all the training data."""

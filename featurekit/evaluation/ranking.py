@@ -70,7 +70,7 @@ class Search:
         cases = plan.cases(VALIDATION)
         totals = metric.totals(cases)
         if totals is None:
-            raise FeaturekitError(f"the {metric.name} has no value on these labels; choose another --metric")
+            raise FeaturekitError(f"the {metric.name} is not defined for these labels; choose another --metric")
         self.cases = cases
         all_scores = [scores for cell in cells for scores in np.asarray(cell.scores)]
         self.rules = [target.rule(cases, scores) for scores in all_scores]
@@ -127,7 +127,9 @@ def rank(plan: Plan, cells: Sequence[Cell], tested: Mapping[str, Cell] | None = 
     """
     scored = [cell for cell in cells if cell.scores is not None]
     if not scored:
-        raise FeaturekitError(f"no cell gave a score; {cells[0].classifier} on {cells[0].features}: {cells[0].note}")
+        raise FeaturekitError(
+            f"no entry could be scored ({cells[0].classifier} on {cells[0].features}: {cells[0].note})"
+        )
     tested = tested or {}
     target = plan.target
     metric = plan.target.metric

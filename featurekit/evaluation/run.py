@@ -221,7 +221,7 @@ def unchanged_set(archive: Archive, benched: BenchedSet, spec: str | None = None
         stored = resolve(archive.at(None), spec)
     if stored.version != benched.version:
         raise FeaturekitError(
-            f"{benched.spec} has changed: the bench used version {benched.version}, and today's is "
+            f"{benched.spec} has changed: the bench used version {benched.version}, and the current version is "
             f"{stored.version}; run `featurekit extract` and `featurekit bench` again"
         )
     return stored

@@ -28,7 +28,7 @@ def require_name(name: str | None) -> None:
     """Refuse a run's name that could not be a file's name."""
     require(
         name is None or bool(re.fullmatch(r"\w([\w.-]{0,62}\w)?", name)),
-        f"'{name}' cannot name a run; use up to 64 letters, digits, '_', '-' and '.'",
+        f"'{name}' is not a valid name for a run; use up to 64 letters, digits, '_', '-' and '.'",
     )
 
 
@@ -47,7 +47,8 @@ def save(run: Run, name: str | None, *, overwrite: bool) -> None:
     shelf = run.archive.shelf(RUNS, NAMED_RUN + name.casefold() if name else identity)
     if name and not overwrite and (kept := shelf.get("summary")) and kept["summary"]["id"] != identity:
         raise FeaturekitError(
-            f"the run '{name}' holds another bench; give another --name, or --overwrite. The scores are cached"
+            f"a different run is already saved as '{name}'; give another --name, or --overwrite (the scores are "
+            "cached, so they will not be computed again)"
         )
     run.name = name or identity[:_ID_LENGTH]
     cells = [*run.cells, run.control_cell, *run.tested.values()]
@@ -75,7 +76,7 @@ def _shelf_of(archive: Archive, name: str | None) -> str:
     """Return the name of the store's record for a run's name or id, or for the latest run."""
     shelves = run_names(archive)
     if not shelves:
-        raise FeaturekitError(f"{archive.root} holds no bench run; run `featurekit bench` first")
+        raise FeaturekitError(f"{archive.root} has no saved bench run; run `featurekit bench` first")
     if name is None:
         return shelves[-1]
     known = {shelf[:_ID_LENGTH]: shelf for shelf in shelves if not shelf.startswith(NAMED_RUN)}

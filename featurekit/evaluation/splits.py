@@ -9,11 +9,12 @@ from ..datasets.dataset import Dataset
 from ..learning.targets import MultilabelTarget, RegressionTarget
 from ..learning.targets.base import FEWEST_GROUPS
 from ..support.arrays import Array
+from ..support.display import agreeing
 from ..support.errors import FeaturekitError
 from .options import TargetOptions
 from .plan import Plan, Split
 
-_REMEDY = "leave it out with --where, or merge it with --map, in `featurekit add`"
+_REMEDY = "run `featurekit add` to leave the class out (--where) or to merge it with another (--map)"
 
 
 def training_rows(dataset: Dataset) -> list[int]:
@@ -35,7 +36,8 @@ def make_splits(plan: Plan, dataset: Dataset) -> list[Split]:
         sources = plan.table["source"][rows]
         if "" in sources or len(set(sources)) < 2:
             raise FeaturekitError(
-                "leaving out sources needs two or more, and one for every image; add them with --source-column"
+                "leave-one-source-out validation needs two or more sources, and a source for every image; add them "
+                "with --source-column"
             )
         sides = [sources == source for source in sorted(set(sources))]
         return [Split(rows[~np.isin(groups, groups[side])], rows[side]) for side in sides]
@@ -44,10 +46,11 @@ def make_splits(plan: Plan, dataset: Dataset) -> list[Split]:
     for name, members in _required(plan, y):
         count = len(set(groups[members]))
         if count < needed:
-            remedy = _REMEDY if plan.classes else "add more"
+            remedy = _REMEDY if plan.classes else "add more images"
             if count > 1:
-                remedy = f"use fewer --folds, {remedy}"
-            raise FeaturekitError(f"{name} has {count} independent images or patients, too few for {scheme}; {remedy}")
+                remedy = f"use fewer --folds, or {remedy}"
+            cases = agreeing(count, "image or patient", "images or patients")
+            raise FeaturekitError(f"{name} has {count} independent {cases}, too few for {scheme}; {remedy}")
     shares = [scheme.holdout, 1 - scheme.holdout] if scheme.holdout else [1 / scheme.folds] * scheme.folds
     splits = []
     for repeat in range(scheme.repeats):
@@ -91,8 +94,8 @@ def checked(plan: Plan) -> Plan:
         for name, members in _required(plan, plan.y[split.train]):
             if not members.any() and plan.scheme.by_source:
                 raise FeaturekitError(
-                    f"{name} comes only from '{plan.table['source'][split.test[0]]}', "
-                    "so leaving that source out leaves nothing to learn it from; add another source of it"
+                    f"{name} comes only from '{plan.table['source'][split.test[0]]}', so it cannot be learned when "
+                    "that source is left out; add images of it from another source"
                 )
             if not members.any():
                 raise FeaturekitError(f"a fold has no image of {name} to train on; {_REMEDY}")

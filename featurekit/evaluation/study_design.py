@@ -52,7 +52,8 @@ def make_plan(
         reasons = some(f"{len(ids)} with {reason}" for reason, ids in plan.left_out.items())
         needs = f"the classes {some(plan.classes)} (see --map)" if plan.classes else "numbers as labels"
         raise FeaturekitError(
-            f"no image of '{emptied[0]}' is left to score (left out: {reasons}); it needs its own patients and {needs}"
+            f"no image of '{emptied[0]}' is left to score (left out: {reasons}); an external cohort needs patients "
+            f"who are not in the training data, and {needs}"
         )
     return checked(replace(plan, splits=make_splits(plan, dataset)))
 
@@ -63,7 +64,9 @@ def _require_distinct(dataset: Dataset, cohorts: Sequence[Dataset]) -> None:
     if dataset.name in names:
         raise SpecError(f"'{dataset.name}' cannot be its own external cohort; add another with --name")
     if VALIDATION in names:
-        raise SpecError(f"results use '{VALIDATION}' for the folds; add the external cohort under another --name")
+        raise SpecError(
+            f"the name '{VALIDATION}' is reserved for internal validation; add the external cohort under another --name"
+        )
     repeated = [name for name in names if names.count(name) > 1]
     if repeated:
         raise SpecError(f"--external names '{repeated[0]}' twice; give each cohort once")
@@ -144,8 +147,9 @@ def _balanceable(plan: Plan) -> Plan:
         useless[rows] = ~plan.target.balance(plan.y[rows], plan.table[BALANCE][rows]).reshape(len(rows), -1).any(axis=1)
         if useless[rows].all():
             raise FeaturekitError(
-                f"--balance {name} cannot work in '{part or plan.datasets[0]}': no value of it occurs with every "
-                f"{'class' if plan.classes else 'range of the label'}; add images that break that link"
+                f"the column '{name}' cannot be balanced in '{part or plan.datasets[0]}': "
+                "no value of it occurs with every "
+                f"{'class' if plan.classes else 'range of the label'}; add images so that at least one value does"
             )
     return plan.without(useless, f"a value of '{name}' that is too rare in some class to be balanced")
 

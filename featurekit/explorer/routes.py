@@ -63,9 +63,13 @@ def _require_private(token: str) -> None:
     origin = request.headers.get("Origin")
     is_own_origin = origin == f"http://{host}" or (origin is None and request.method in ("GET", "HEAD"))
     if not host or urlsplit(f"//{request.host}").hostname not in _LOOPBACK_NAMES or not is_own_origin:
-        abort(403, "This page answers only to itself, at 127.0.0.1 or localhost.")
+        abort(403, "This server accepts requests only from its own page, at 127.0.0.1 or localhost.")
     if not secrets.compare_digest(request.path.lstrip("/").partition("/")[0].encode(), token.encode()):
-        abort(403, "Open the whole address that `featurekit explore` printed. It changes at every start.")
+        abort(
+            403,
+            "Open the whole address that `featurekit explore` printed. The address changes each time the command "
+            "starts.",
+        )
 
 
 def _with_headers(response: Response) -> Response:

@@ -63,7 +63,7 @@ class Explorer:
         self._thread.start()
 
     def open_browser(self) -> None:
-        """Open the page in the user's browser, unless this is a remote shell, where that would be a text browser."""
+        """Open the page in the user's browser. In a remote shell, this does nothing."""
         if "SSH_CONNECTION" not in os.environ:
             threading.Thread(target=webbrowser.open, args=(self.url,), daemon=True).start()
 
@@ -117,11 +117,11 @@ def explore(
     dataset : str or list of str, default=None
         The datasets to show, or the name to give `folder`; by default, all.
     features : str, default=None
-        The features of the map and of the suspect labels, as in `review`.
+        The features that are used for the map and to find suspect labels, as in `review`.
     run : str, default=None
         The saved run whose predictions are shown; by default, the latest.
     model : Model or path, default=None
-        Show this model's evidence on each film, in place of the lesion map.
+        Show this model's heat map on each image, instead of the lesion map.
     port : int, default=0
         The port to listen on; by default, a free one.
     browser : bool, default=True

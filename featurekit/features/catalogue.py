@@ -20,6 +20,7 @@ from ..migrations.content_keys import regraded_key
 from ..migrations.misread_images import has_contrast_none
 from ..plugin import Encoder, Extractor
 from ..store import Archive, RowSet, StoreError
+from ..support.display import counted
 from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, unknown
 from ..support.hashing import digest
 from ..support.text import some
@@ -208,10 +209,12 @@ class FeatureSet:
             )
         if coverage.failed:
             row, reason = next(iter(coverage.failed.items()))
-            message = f"{self.spec} failed on {len(coverage.failed)} images, such as {dataset.ids[row]}: {reason}"
+            message = (
+                f"{self.spec} failed on {counted(len(coverage.failed), 'image')}, such as {dataset.ids[row]}: {reason}"
+            )
             if not coverage.present:
                 raise FeaturekitError(message)
-            warnings.warn(f"{message}. They are left out.", FeaturekitWarning, stacklevel=2)
+            warnings.warn(f"{message}. Images that failed are left out.", FeaturekitWarning, stacklevel=2)
         if len(coverage.provenance) > 1:
             first, *others = coverage.provenance
             differing = sorted({key for other in others for key in first | other if first.get(key) != other.get(key)})
@@ -309,7 +312,7 @@ def _table_set(listed: str, pin: str | None) -> FeatureSet:
         raise SpecError(f"{TABLE} needs its columns, as in {TABLE}:age,sex")
     spec = f"{TABLE}:{','.join(names)}"
     if pin:
-        raise SpecError(f"{spec} always has the table's present values, so it cannot be pinned; leave out @{pin}")
+        raise SpecError(f"{spec} always uses the table's current values, so it cannot be pinned; leave out @{pin}")
     rows = CellRows(width=len(names))
     return TableSet(
         TABLE, spec, short_hash(spec), rows, provided=False, extractor=None, regraded=None, filler=TableEncoder(names)

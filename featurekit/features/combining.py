@@ -45,8 +45,8 @@ def _common_task(datasets: Sequence[Dataset]) -> str:
     for other in others:
         if other.task != first.task and {first.task, other.task} != {"binary", "multiclass"}:
             raise SpecError(
-                f"'{first.name}' has {first.task} labels and '{other.name}' has {other.task} labels, which cannot "
-                "share an array; load the datasets one at a time"
+                f"'{first.name}' has {first.task} labels and '{other.name}' has {other.task} labels, which cannot be "
+                "combined; load the datasets one at a time"
             )
     return first.task
 

@@ -67,7 +67,9 @@ class Sheet:
             return np.array([read.get(cell, np.nan) for cell in cells])
         if 2 * len(texts) < len(stated) or (read and all(map(_NEARLY_A_NUMBER.fullmatch, texts))):
             place = self.place(cells.index(texts[0]))
-            raise FeaturekitError(f"{place}: '{texts[0]}' in column '{name}' is not a number; correct it, or blank it")
+            raise FeaturekitError(
+                f"{place}: '{texts[0]}' in column '{name}' is not a number; correct it, or leave it blank"
+            )
         return None
 
     def place(self, row: int) -> str:
@@ -197,7 +199,7 @@ def _from_frame(path: Path, frame: Any) -> Sheet:
     if isinstance(frame, pd.DataFrame) and (frame.index.name or frame.index.dtype.kind not in "iu"):
         columns[str(frame.index.name or "id")] = frame.index.to_numpy().astype(str)
     if len(set(map(str, frame.columns))) < len(frame.columns):
-        raise SpecError(f"{path} has two columns of one name; rename or remove one")
+        raise SpecError(f"{path} has two columns with the same name; rename or remove one")
     for name in frame.columns:
         cells = frame[name].to_numpy()
         if cells.dtype == object and len(cells) and np.ndim(cells[0]) == 1:  # an embedding in each cell
@@ -211,7 +213,7 @@ def _from_columns(path: Path, columns: dict[str, Array]) -> Sheet:
     """Make a sheet from named arrays of one length."""
     lengths = set(map(len, columns.values()))
     if len(lengths) != 1:
-        raise SpecError(f"{path} needs columns of one length, with a row for each image")
+        raise SpecError(f"{path} needs columns of equal length, with a row for each image")
     arrays = {name: cells for name, cells in columns.items() if cells.dtype.kind in "iuf"}
     texts = {
         name: [tidy(str(cell)) for cell in cells.tolist()]

@@ -97,7 +97,7 @@ class Features(_Rows):
     datasets : ndarray of str
         The name of each image's dataset.
     groups : ndarray of int
-        Give these to a splitter: images of one patient, and duplicates, share a group.
+        Give these to a splitter: images of one patient, and duplicates, are in the same group.
     splits : ndarray of str
         `train`, `val`, `test` or an empty string.
     metadata : DataFrame
@@ -141,7 +141,7 @@ class Features(_Rows):
 
     @checked
     def to_pandas(self, *, metadata: bool = False) -> "pd.DataFrame":
-        """Give the features as a table.
+        """Return the features as a table.
 
         Parameters
         ----------

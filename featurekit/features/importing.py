@@ -81,7 +81,7 @@ def import_sheet(
     """Make the next version of `imported:NAME`: these rows for one dataset, and the last version's for the others."""
     name = name.strip().lower().removeprefix(f"{IMPORTED}:")
     if not re.fullmatch(r"\w[\w-]{0,63}", name):
-        raise SpecError(f"'{name}' cannot name features; use up to 64 letters, digits, '_' and '-'")
+        raise SpecError(f"'{name}' is not a valid name for features; use up to 64 letters, digits, '_' and '-'")
     if not sheet.table.columns:
         raise SpecError(f"{sheet.table.path} names no image; add a column of file names or, in Python, give ids=")
     spec = f"{IMPORTED}:{name}"
@@ -199,7 +199,7 @@ def _refuse_codes(sheet: Sheet, features: dict[str, Array], rules: MissingRules)
     message += rules.advice(name, codes, "import")
     if others:
         every_code = codes_text(sorted({code for codes in suspects.values() for code in codes}))
-        message += f". So do {some(other for other, _ in others)}; --missing={every_code} serves for all columns"
+        message += f". So do {some(other for other, _ in others)}; --missing={every_code} applies to all columns"
     raise FeaturekitError(message)
 
 
@@ -274,7 +274,10 @@ def _by_key(dataset: Dataset, row_of: dict[str, int], matrix: Array) -> dict[str
     if not rows:
         raise FeaturekitError(f"every row that names an image of '{dataset.name}' is blank; check the file")
     if differing:
-        message = f"exact copies of an image have different values ({some(differing, 3)}); the first copy's are used"
+        message = (
+            f"exact duplicates of an image have different values ({some(differing, 3)}); the values of the first are "
+            "used"
+        )
         warnings.warn(message, FeaturekitWarning, stacklevel=4)
     return rows
 

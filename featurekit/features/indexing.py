@@ -47,5 +47,5 @@ def _named(wanted: list[str], names: Array, noun: str) -> Array:
     position = {name: at for at, name in enumerate(names.tolist())}
     unknown = [name for name in wanted if name not in position]
     if unknown:
-        raise KeyError(f"there is no {noun} {some(unknown, 3)}; the names are like {some(names[:2])}")
+        raise KeyError(f"there is no {noun} {some(unknown, 3)}; the names look like {some(names[:2])}")
     return np.array([position[name] for name in wanted], int)

@@ -85,7 +85,7 @@ def read_rows(
         for stored, coverage in zip(sets, part.coverages, strict=True):
             stored.check(part.dataset, coverage)
     if not any(part.rows for part in parts):
-        raise FeaturekitError(f"no image has rows in all of {', '.join(stored.spec for stored in sets)}")
+        raise FeaturekitError(f"no image has features in all of {', '.join(stored.spec for stored in sets)}")
     return parts
 
 

@@ -103,4 +103,4 @@ def _snapshot_table(snapshots: list[dict[str, Any]], style: str) -> str:
         first, *others = snapshot["changes"] or ["nothing"]
         rows.append([snapshot["name"], snapshot["taken"], counts_text(snapshot["images"]), first])
         rows += [["", "", "", change] for change in others]
-    return table(["snapshot", "taken", "images", "changed since"], rows, style=style)
+    return table(["snapshot", "taken", "images", "changes since then"], rows, style=style)

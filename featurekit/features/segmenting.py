@@ -34,7 +34,7 @@ _GREEN, _RED = (40, 230, 120), (255, 70, 60)
 
 @dataclass
 class Segmentation:
-    """What `segment` wrote, and which images need a look."""
+    """What `segment` wrote, and which images should be checked."""
 
     written: int = 0
     doubtful: dict[str, str] = field(default_factory=dict)
@@ -65,7 +65,7 @@ def segment(
     folder : str or path
         The images.
     output : str or path
-        Folder for the masks. Each is a PNG with its image's size and stem.
+        Folder for the masks. Each is a PNG with the size and the name of its image.
     model : str or path, default="lungs"
         `lungs`, `lung-fields` or the path of a trained segmenter.
     overwrite : bool, default=False
@@ -100,7 +100,11 @@ def segment(
     ids = list_radiographs(folder, skip=[output])
     stems = Counter(split_suffix(image)[0] for image in ids)
     result = Segmentation(
-        failed={image: "another image has its stem; rename one" for image in ids if stems[split_suffix(image)[0]] > 1}
+        failed={
+            image: "another image has the same name apart from its extension; rename one of them"
+            for image in ids
+            if stems[split_suffix(image)[0]] > 1
+        }
     )
     ids = [image for image in ids if image not in result.failed]
 

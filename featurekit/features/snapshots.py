@@ -31,7 +31,7 @@ def take(archive: Archive, name: str, dataset_names: Sequence[str]) -> dict[str,
     """Fix some datasets, by default all, and describe the snapshot. Taking an unchanged one again does nothing."""
     require(
         re.fullmatch(r"\w([\w.-]{0,62}\w)?", name),
-        f"'{name}' cannot name a snapshot; use up to 64 letters, digits, '_', '-' and '.'",
+        f"'{name}' is not a valid name for a snapshot; use up to 64 letters, digits, '_', '-' and '.'",
     )
     with archive.in_use():
         names = dict.fromkeys(dataset_names or records.require_names(archive))
@@ -45,8 +45,8 @@ def take(archive: Archive, name: str, dataset_names: Sequence[str]) -> dict[str,
         about = describe(archive, name, datasets, sets)
         if about["changes"] or about["images"].keys() != datasets.keys():
             raise FeaturekitError(
-                f"the snapshot '{name}' exists, and holds other data; choose another name, "
-                f"or delete it with `featurekit snapshot {name} --delete`"
+                f"the snapshot '{name}' already exists with different data; choose another name, or delete it with "
+                f"`featurekit snapshot {name} --delete`"
             )
         return about
 

@@ -106,7 +106,9 @@ def _feature_column(dataset: Dataset, name: str) -> list[str]:
             raise refusal(f"its values ({some(known, 3)}) behave like an id, not a measurement; leave it out")
         is_copy = leak is not None
     if is_copy:
-        raise refusal("it agrees with the label for all or nearly all images, so it is a copy of it; leave it out")
+        raise refusal(
+            "it agrees with the label for all or nearly all images, so it is a copy of the label; leave it out"
+        )
     return values
 
 
@@ -117,9 +119,12 @@ def _problem_with_text(dataset: Dataset, values: list[str]) -> str | None:
     read = read_numbers(known)
     if are_quantities(read.values()) and 2 * len(read) > len(distinct):
         row = next(row for row, value in enumerate(values) if value and value not in read)
-        return f"{dataset.ids[row]} has '{values[row]}' among numbers; correct that cell, or blank it"
+        return f"{dataset.ids[row]} has '{values[row]}' among numbers; correct that value, or leave it blank"
     if len(distinct) > min(_MOST_CATEGORIES, max(_FEW_CATEGORIES, len(known) / 2)):
-        return f"it has {len(distinct)} different texts ({some(sorted(distinct), 2)}); merge them into a few"
+        return (
+            f"it has {len(distinct)} different text values ({some(sorted(distinct), 2)}); merge them into a few "
+            "categories"
+        )
     return None
 
 

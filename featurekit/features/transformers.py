@@ -48,7 +48,7 @@ class DescriptorEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Sequence[Array]) -> Array:
-        """Give `(images, columns)` float32. It raises `NotFittedError` if a codebook is needed first."""
+        """Return `(images, columns)` float32. It raises `NotFittedError` if a codebook is needed first."""
         encoder = _encoder_of(self.spec)
         if encoder.learns and not hasattr(self, "state_"):
             raise NotFittedError(
@@ -101,7 +101,7 @@ class ImageExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def descriptors(self, image: Any, mask: Any = None, *, mask_values: Any = None) -> Array:
         """Return one image's `(keypoints, width)` descriptors, from `sift` or `brisk`.
 
-        The parameters are those of a call.
+        It takes the same arguments as a call to the extractor.
         """
         rows, _ = self._rows([image], None if mask is None else GivenMask(mask, values_text(mask_values)))
         return rows[0]
@@ -120,7 +120,7 @@ class ImageExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self.encoder_.transform(descriptors)
 
     def transform(self, X: Iterable[Any]) -> Array:
-        """Give `(images, columns)` float32, from arrays or paths."""
+        """Return `(images, columns)` float32, from arrays or paths."""
         rows = self._all_rows(X)
         return self._encoding().transform(rows) if self._started().extractor.encoder() else np.array(rows)
 

@@ -66,7 +66,9 @@ def _read(data: bytes, kind: str) -> Any:
             if detached is not None:
                 Path(folder, _DATA_NAME).write_bytes(detached)
         except OSError as error:
-            raise ImageError(f"it cannot be copied to {Path(folder).parent} ({error.strerror}); make room") from error
+            raise ImageError(
+                f"it cannot be copied to {Path(folder).parent} ({error.strerror}); free some disk space"
+            ) from error
         with _READING:
             reader: Any = SimpleITK.ImageFileReader()  # type: ignore[no-untyped-call]
             reader.SetImageIO(reader_name)

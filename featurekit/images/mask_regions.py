@@ -125,7 +125,7 @@ def _by_colour(pixels: Array, values: str) -> Mask:
     background = int(np.argmax([region.sum() - region[1:-1, 1:-1].sum() for region in regions]))
     shapes = [at for at in range(len(regions)) if at != background]
     if len(shapes) > 2 or (len(shapes) == 2 and not _side_by_side(*(regions[at] for at in shapes))):
-        raise UnclearMaskError(f"it has regions of the values {listed}; say which count with --mask-values")
+        raise UnclearMaskError(f"it has regions of the values {listed}; choose which of them to use with --mask-values")
     if not is_bright[background] and all(colours[at].max() > 0.75 * np.max(colours) for at in shapes):
         return bright  # the threshold suits both
     return np.asarray(_distance(pixels, [colours[at] for at in shapes]) < _distance(pixels, [colours[background]]))

@@ -22,12 +22,12 @@ def shortage(target: Target, cases: Cases) -> str:
     """Explain why these cases are too few to refit a rule, or return "" if they are enough."""
     count = len(np.unique(cases.groups))
     if count < FEWEST_PATIENTS:
-        return f"they come from {counted(count, 'patient')}, and it takes {FEWEST_PATIENTS}"
+        return f"they come from {counted(count, 'patient')}, but at least {FEWEST_PATIENTS} are needed"
     kind = target.refit_shortage(cases)
     if not kind:
         return ""
     counts = counts_text(target.counts(cases.y))
-    return f"it takes {FEWEST_GROUPS} patients with {kind} and as many without (images: {counts})"
+    return f"at least {FEWEST_GROUPS} patients with {kind}, and as many without, are needed (images: {counts})"
 
 
 def reversal(target: Target, cases: Cases, scores: Array, rule: Rule) -> str:
@@ -38,7 +38,7 @@ def reversal(target: Target, cases: Cases, scores: Array, rule: Rule) -> str:
     [(name, score)] = ranking(target, cases, scores, rule).items()
     if score <= target.ranking_metric.chance(cases, np.nan):
         remedy = target.reversal_remedy
-        return f"the model's {name} there is {score:.2f}, which is no better than chance; check that {remedy}"
+        return f"the model's {name} on these images is {score:.2f}, which is no better than chance; check that {remedy}"
     logits = rule.calibration.logits(scores)
     for first, second in target.class_pairs:
         rows = np.isin(cases.y, (first, second))

@@ -73,7 +73,7 @@ class ImageBlock:
         try:
             same = gives_version(self.extractor, self.versions[0]) and _versions(self.extractor)[1] == self.versions[1]
         except SpecError as error:
-            return f"it needs {self.name}, which does not start here ({error})"
+            return f"it needs {self.name}, which cannot be loaded on this machine ({error})"
         return None if same else f"{self.name}, its weights or its mask model differs from the one it was fitted on"
 
     def vectors(self, rows: Sequence[Array]) -> Array:
@@ -113,4 +113,6 @@ def _contents(path: Path) -> Array:
         inline_external_data(model, path)
         return np.frombuffer(model.SerializeToString(), np.uint8)
     except Exception as error:  # protobuf's errors share no base class with ONNX's
-        raise FeaturekitError(f"{path} cannot go inside a model file; use a whole ONNX model under 2 GB") from error
+        raise FeaturekitError(
+            f"{path} cannot go inside a model file; use a self-contained ONNX model that is smaller than 2 GB"
+        ) from error

@@ -42,7 +42,7 @@ def calibrated(
         left_out.append(f"the labels {some(sorted(set(labels[foreign])))}, which the model lacks (see --map)")
 
     if refused := dataset.excluded:
-        pictures = counted(len(refused), "picture")
+        pictures = counted(len(refused), "image")
         left_out.append(f"{pictures} in which the image check found no frontal chest ({some(refused, 3)})")
 
     def usable(rows: Array) -> Cases:
@@ -134,14 +134,21 @@ def _gain(record: ModelRecord, cases: Cases, scores: Array, seed: int) -> dict[s
     summary = [
         f"Calibrated on {len(cases)} local images of {patients} patients{counts}.",
         f"In cross-validation on these images, calibration changes {changes}.",
-        f"Their {metric} is {ranking:.3f}. It measures their ranking, which calibration cannot improve.",
+        f"The {metric} on these images is {ranking:.3f}. Calibration cannot improve that, because it does not change "
+        "the ranking of the images.",
     ]
     rare = target.rare_classes(cases)
     if rare:
-        summary.append(f"Not calibrated, because too few patients have them or lack them: {some(rare, 20)}.")
+        summary.append(
+            "These findings were not calibrated, because there are too few patients with or without them: "
+            f"{some(rare, 20)}."
+        )
     unranked = target.unranked(cases, scores)
     if unranked:
-        summary.append(f"Not calibrated, because their AUC here is no better than chance: {some(unranked, 20)}.")
+        summary.append(
+            "These findings were not calibrated, because their AUC here is no better than chance: "
+            f"{some(unranked, 20)}."
+        )
     return {
         "images": len(cases),
         "patients": patients,

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from textwrap import fill
 
-from ..evaluation.plan import VALIDATION
+from ..evaluation.plan import TEST_SPLIT, VALIDATION
 from ..features.catalogue import TABLE
 from ..features.table_columns import TableEncoder
 from ..learning.metrics.intervals import Estimate
 from ..learning.permutation import kept_columns
 from ..learning.steps.selection import SelectedColumns
-from ..support.display import capitalised, printable
+from ..learning.tasks import BINARY, MULTICLASS, MULTILABEL
+from ..support.display import capitalised, counted, counts_text, printable
 from ..support.text import some
 from .blocks import ImageBlock
 from .model_file import ModelRecord
@@ -17,6 +18,27 @@ from .table_blocks import ModelBlock
 
 _WIDTH = 110
 _MOST_NAMED = 50
+_TASKS = {
+    BINARY: "binary classification",
+    MULTICLASS: "multiclass classification",
+    MULTILABEL: "multilabel classification",
+}
+_CLASSIFIERS = {
+    "ridge": "a linear model with a ridge penalty",
+    "ridge-rbf": "kernel ridge with a radial basis function kernel",
+    "softmax": "logistic regression",
+    "svm-linear": "a linear support vector machine",
+    "svm-rbf": "a support vector machine with a radial basis function kernel",
+    "svm-quadratic": "a support vector machine with a quadratic kernel",
+    "svm-cubic": "a support vector machine with a cubic kernel",
+    "svm-sigmoid": "a support vector machine with a sigmoid kernel",
+    "svm-chi2": "a support vector machine with a chi-squared kernel",
+    "rf": "a random forest",
+    "xgboost": "gradient-boosted trees",
+    "mlp": "a neural network with one hidden layer",
+    "mlp-deep": "a neural network with six hidden layers",
+    "network": "the output layer of the trained network",
+}
 
 
 def threshold_sentence(record: ModelRecord) -> str:
@@ -24,12 +46,15 @@ def threshold_sentence(record: ModelRecord) -> str:
     target = record.target
     cutoffs = [f"p_{name} above {cutoff:.3g}" for name, cutoff in target.cutoffs(record.rule).items()]
     if cutoffs:
-        purpose = f", for {target.operating_point}" if target.operating_point else ""
-        return f"A positive prediction needs {', '.join(cutoffs)}{purpose}."
+        purpose = f" The threshold was chosen for {target.operating_point}." if target.operating_point else ""
+        return f"A positive prediction needs {', '.join(cutoffs)}.{purpose}"
     multiples = [f"{name} {threshold:.3g}" for name, threshold in class_thresholds(record).items()]
     if not multiples:
         return ""
-    return f"It predicts the class whose probability is the largest multiple of its threshold: {', '.join(multiples)}."
+    return (
+        "Each class's probability is divided by its threshold, and the class with the highest ratio is predicted. "
+        f"The thresholds are: {', '.join(multiples)}."
+    )
 
 
 def class_thresholds(record: ModelRecord) -> dict[str, float]:
@@ -57,16 +82,33 @@ def _column_names(part: ModelBlock) -> list[str] | None:
     return part.columns
 
 
+def summary(record: ModelRecord) -> list[str]:
+    """Return the sentences that introduce a model: what it is, what it was fitted on, and how it scored."""
+    about = record.about
+    features = "+".join(part.spec for part in record.parts)
+    return [
+        f"The model is {_classifier(record)}, on the features {features}.",
+        f"It was fitted on {about['count']} images{_class_counts(record)}.",
+        *_validation(record),
+    ]
+
+
+def exact_settings(record: ModelRecord) -> str:
+    """Give the classifier as a library call, for a reader who wants to rebuild it without featurekit."""
+    return f"These details are needed only to rebuild the classifier in other software. {record.about['estimator']}."
+
+
 def card(record: ModelRecord) -> str:
     """Lay out what a user should know about a model, under a heading for each topic."""
     topics = {
         "Task": _task(record),
         "Features": _features(record),
-        "Classifier": iter([f"{record.about['classifier']}. {record.about['estimator']}."]),
+        "Classifier": iter([f"The model is {_classifier(record)}."]),
         "Training": _training(record),
         "Threshold": iter([threshold_sentence(record)]),
         "Validation": _validation(record),
         "Limits": _limits(record),
+        "Settings": iter([exact_settings(record)]),
     }
     indent = " " * (2 + max(map(len, topics)))
     lines = []
@@ -79,9 +121,27 @@ def card(record: ModelRecord) -> str:
 
 def _task(record: ModelRecord) -> Iterator[str]:
     target = record.target
-    yield f"{target.task}: {', '.join(target.classes or target.scored_names)}"
+    yield f"{_TASKS.get(target.task, target.task)}: {', '.join(target.classes or target.scored_names)}"
     if target.classes and target.scored_names != target.classes:
         yield f"The positive class is {target.scored_names[0]}."
+
+
+def _classifier(record: ModelRecord) -> str:
+    """Describe the classifier in plain words, followed by its name in featurekit."""
+    name = str(record.about["classifier"])
+    first, _, final = name.rpartition("+")
+    if final not in _CLASSIFIERS:
+        return name
+    if first:
+        return f"{_CLASSIFIERS[final]} on the last hidden layer of a neural network ({name})"
+    return f"{_CLASSIFIERS[final]} ({name})"
+
+
+def _class_counts(record: ModelRecord) -> str:
+    """Return the number of training images of each class, in brackets. A regression has none."""
+    if not record.target.classes:
+        return ""
+    return f" ({counts_text(dict(zip(record.target.classes, record.about['images'], strict=True)))})"
 
 
 def _features(record: ModelRecord) -> Iterator[str]:
@@ -90,14 +150,18 @@ def _features(record: ModelRecord) -> Iterator[str]:
         width = len(part.scaling.mean)
         if part.spec in selected:
             names = selected[part.spec]
-            yield f"{part.spec}, of whose {width} columns {len(names)} were selected: {some(names, _MOST_NAMED)}"
+            yield f"{part.spec} ({len(names)} of its {width} columns selected): {some(names, _MOST_NAMED)}"
         else:
-            yield f"{part.spec} ({width} columns)"
+            yield f"{part.spec} ({counted(width, 'column')})"
 
 
 def _training(record: ModelRecord) -> Iterator[str]:
     about = record.about
-    groups = f" in {about['groups']} groups of one patient's images and their duplicates" if "groups" in about else ""
+    groups = (
+        f" in {about['groups']} groups (a group is one patient's images and their duplicates)"
+        if "groups" in about
+        else ""
+    )
     yield f"{about['count']} images{groups}."
     if record.target.classes:
         yield ", ".join(f"{name} {count}" for name, count in zip(record.target.classes, about["images"], strict=True))
@@ -108,7 +172,9 @@ def _training(record: ModelRecord) -> Iterator[str]:
 def _validation(record: ModelRecord) -> Iterator[str]:
     about = record.about
     for row in about["scores"]:
-        where = f"on '{row['on']}'"
+        where = f"in external validation on '{row['on']}'"
+        if row["on"] == TEST_SPLIT:
+            where = "on the test split"
         if row["on"] == VALIDATION:
             where = f"in {about.get('validation', 'internal validation')}"
         yield f"{capitalised(about['metric'])} {Estimate(row['score'], row['low'], row['high'])} {where}."
@@ -120,5 +186,5 @@ def _limits(record: ModelRecord) -> Iterator[str]:
     yield f"Verdict ({about['verdict']['severity']}): {about['verdict']['text']}"
     if record.target.classes:
         images = "the local images that it was calibrated on" if "local" in about else "the training images"
-        yield f"Its probabilities and thresholds hold for the prevalence and the scanners of {images}."
-    yield "It is for research, and is not a medical device."
+        yield f"The probabilities and thresholds are valid only for the prevalence and the equipment of {images}."
+    yield "The model is for research, and is not a medical device."

@@ -105,6 +105,6 @@ class Batch:
 
 def drift_warning(drift: float) -> str:
     return (
-        f"As a whole, these images are unlike the training images ({drift:.1f} times the limit), so the threshold and "
-        "the probabilities may not hold. Label a few dozen, and run `featurekit calibrate`."
+        f"As a group, these images are unlike the training images ({drift:.1f} times the limit), so the threshold and "
+        "the probabilities may not be valid for them. Label a few dozen of them, and run `featurekit calibrate`."
     )

@@ -13,7 +13,7 @@ _FAINT = 0.35
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
-    """What `Model.explain` gives. `heat` and `lungs` are squares that span the image; a notebook shows the picture."""
+    """The result of `Model.explain`, which a notebook shows as a picture. `heat` and `lungs` span the image."""
 
     label: str
     probability: float | None
@@ -43,12 +43,12 @@ class Explanation:
 
     @property
     def lung_share(self) -> float | None:
-        """The share of the heat that falls inside the lungs; `None` if there is no heat."""
+        """The proportion of the heat map's total that lies inside the lungs, or `None` if the map is empty."""
         return float(self.heat[self.lungs].sum() / self.heat.sum()) if self.heat.any() else None
 
     @property
     def lung_area(self) -> float:
-        """The share of the image that the lungs cover, which heat spread evenly would reach."""
+        """The proportion of the image that the lungs cover. A uniform heat map would have this `lung_share`."""
         return float(self.lungs.mean())
 
     @property
@@ -80,10 +80,10 @@ class Explanation:
             answer += f", {'below' if self.absent else 'above'} the model's threshold of {self.threshold:.3f}"
         lines = [f"{printable(self.label)}: {answer}. Heat map by {self.method}."]
         if self.lung_share is None:
-            lines.append("No region counts as evidence for it.")
+            lines.append("No region of the image provides evidence for it.")
         elif self.lungs.any() and not self.pooled:
             lines.append(
-                f"{self.lung_share:.0%} of the heat is in the lungs, which cover {self.lung_area:.0%} of the image."
+                f"{self.lung_share:.0%} of the evidence is in the lungs, which cover {self.lung_area:.0%} of the image."
             )
         if self.lesions:
             found = counted(len(self.boxes), "region") if self.boxes else "no region"

@@ -27,6 +27,7 @@ from ..learning.estimators.linear import Linear
 from ..learning.pipeline import BlockTransforms, Encoded, Pipeline, TrainingRows, encode_block
 from ..learning.steps import Standardization
 from ..support.arrays import Array
+from ..support.display import agreeing, counted
 from ..support.errors import FeaturekitError, FeaturekitWarning
 from ..support.parallel import single_threaded
 from ..support.text import some
@@ -51,8 +52,8 @@ def fit_row(run: Run, entry: LeaderboardEntry, jobs: int | None) -> Model:
     cell = entry.cell
     if not is_built_in(cell.classifier):
         raise FeaturekitError(
-            f"{cell.classifier} is your own classifier, which only a pickle could hold; "
-            "choose a built-in one with classifier= or -c"
+            f"{cell.classifier} is your own classifier, which cannot be saved in a model file; choose a built-in one "
+            "with classifier= or -c"
         )
     estimator = named(cell.classifier).for_task(plan.target.task)
     dataset = plan.question.posed(records.current(archive, plan.datasets[0], jobs))
@@ -61,7 +62,7 @@ def fit_row(run: Run, entry: LeaderboardEntry, jobs: int | None) -> Model:
     y = plan.y[own]
     seed = plan.scheme.seed
     if run.setup.bench_version != BENCH_VERSION:
-        raise FeaturekitError("the bench was run by other classifier code; run `featurekit bench` again")
+        raise FeaturekitError("the bench was run with another version of the classifiers; run `featurekit bench` again")
     sets = [_unchanged(run, benched, dataset, rows) for benched in cell.sets]
     augmentations = 0 if estimator is NETWORK else run.setup.augment
 
@@ -120,8 +121,9 @@ def _rows_now(plan: Plan, dataset: Dataset) -> list[int]:
     rows, changed = compare_with_plan(plan, dataset)
     if changed:
         raise FeaturekitError(
-            f"'{dataset.name}' has changed since the bench: {len(changed)} images are new, gone, edited or "
-            f"relabelled ({some(changed, 2)}); {_AGAIN}"
+            f"'{dataset.name}' has changed since the bench: {counted(len(changed), 'image')} "
+            f"{agreeing(len(changed), 'was', 'were')} added, removed, edited or relabelled ({some(changed, 2)}); "
+            f"{_AGAIN}"
         )
     return rows
 

@@ -52,12 +52,15 @@ def gather(images: Any, masks: Any = None, skip: Sequence[Path] = (), mask_value
         else:
             sources.append(InputImage(path.as_posix(), path.name, path))
     if not sources:
-        raise SpecError("no image is given; give a folder, files or arrays")
+        raise SpecError("no image was given; give a folder, files or arrays")
     if masks is None:
         return sources
     matched = _in_folder(sources, mask_folder) if mask_folder else list_images(masks)
     if len(matched) != len(sources):
-        raise SpecError(f"{len(sources)} images came with {len(matched)} masks; give a folder, or one for each")
+        raise SpecError(
+            f"the numbers of images ({len(sources)}) and masks ({len(matched)}) differ; give a folder of masks, or "
+            "one mask for each image"
+        )
     own = [None if mask is None else GivenMask(mask, values_text(mask_values)) for mask in matched]
     return [replace(source, mask=mask) for source, mask in zip(sources, own, strict=True)]
 

@@ -10,17 +10,16 @@ import numpy as np
 
 from ..features.opening import PathLike
 from ..features.spec import PROVIDED
-from ..learning.metrics.intervals import Estimate
 from ..support.arguments import checked
 from ..support.arrays import Array
-from ..support.display import counts_text, csv_text, printable
+from ..support.display import counted, csv_text, printable
 from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, require
 from ..support.parallel import single_threaded
 from ..support.runtime import Device
 from ..support.suffixes import require_suffix_of
 from ..support.text import some
 from ..support.writing import Writer
-from .card import card, class_thresholds, selected_features, threshold_sentence
+from .card import card, class_thresholds, exact_settings, selected_features, summary, threshold_sentence
 from .drift import Batch, drift_warning
 from .explaining import Explanation
 from .inputs import InputImage, gather
@@ -81,7 +80,7 @@ class Model:
 
     @property
     def verdict(self) -> str:
-        """In a line, what the bench and the audit found against the model."""
+        """A one-line conclusion from the validation and the audit."""
         return printable(f"Verdict ({self.about['verdict']['severity']}): {self.about['verdict']['text']}")
 
     @checked
@@ -114,7 +113,7 @@ class Model:
         explain : path, optional
             A folder to write each image's heat map to and, for a model with `lesions`, their boxes as `boxes.csv`.
         as_is : bool
-            Turn the image check off, so that no image is turned, inverted or refused for what it shows.
+            Turn the image check off, so that no image is rotated, inverted or refused for what it shows.
         overwrite : bool
             Let heat maps replace files that featurekit did not write.
         jobs : int, optional
@@ -129,9 +128,9 @@ class Model:
         pandas.DataFrame
             A row for each image: `id`, `predicted`, a `p_NAME` for each class or finding, `novelty`, `unusual` and
             `note`. An image that fails, or is not of the model's kind, has nothing `predicted`, and its `note` says
-            why. With ten images or more, `attrs["drift"]` says how unlike the training images they are as a whole;
-            above 1, it warns. `attrs["thresholds"]` has the thresholds that were used. As an array, the table is the
-            predicted labels, so scikit-learn's metrics take it as `y_pred`.
+            why. With ten images or more, `attrs["drift"]` measures how much they differ, as a group, from the training
+            images; a value above 1 gives a warning. `attrs["thresholds"]` has the thresholds that were used. As an
+            array, the table is the predicted labels, so scikit-learn's metrics take it as `y_pred`.
 
         Raises
         ------
@@ -163,7 +162,9 @@ class Model:
         )
         failed = [f"{row['id']}: {row['note']}" for row in rows if row["predicted"] is None]
         if failed:
-            warnings.warn(f"{len(failed)} images failed ({some(failed, 3)})", FeaturekitWarning, stacklevel=2)
+            warnings.warn(
+                f"{counted(len(failed), 'image')} failed ({some(failed, 3)})", FeaturekitWarning, stacklevel=2
+            )
         if drift and drift > 1:
             warnings.warn(drift_warning(drift), FeaturekitWarning, stacklevel=2)
         numbers = [name for name in rows[0] if name.startswith(("p_", "novelty", "lung_"))]
@@ -174,7 +175,7 @@ class Model:
         return PredictionTable.of(frame, self.classes if self._record.target.labels_in_columns else [])
 
     def predict_proba(self, images: Any, **options: Any) -> Array:
-        """Give calibrated probabilities as an array, as scikit-learn's classifiers do.
+        """Return calibrated probabilities as an array, as scikit-learn's classifiers do.
 
         Parameters
         ----------
@@ -208,7 +209,7 @@ class Model:
         return table[[f"p_{name}" for name in self.classes]].to_numpy(copy=True)
 
     def fit(self, images: Any, y: Any = None) -> NoReturn:
-        """Refuse to be fitted again. scikit-learn takes only objects with this method for estimators.
+        """Raise an error, because a saved model cannot be fitted again. scikit-learn requires this method.
 
         Parameters
         ----------
@@ -327,19 +328,10 @@ class Model:
         }
 
     def __str__(self) -> str:
-        about = self.about
-        lines = [
-            f"{about['classifier']} on {self.features}, fitted on {about['count']} images"
-            + (f": {counts_text(dict(zip(self.classes, about['images'], strict=True)))}." if self.classes else "."),
-            f"{about['estimator']}.",
-            *(
-                f"The bench's {about['metric']} on '{row['on']}': {Estimate(row['score'], row['low'], row['high'])}."
-                for row in about["scores"]
-            ),
-            *([threshold_sentence(self._record)] if self.cutoffs else []),
-            *about.get("local", {}).get("summary", ()),
-            self.verdict,
-        ]
+        lines = summary(self._record)
+        if self.cutoffs:
+            lines.append(threshold_sentence(self._record))
+        lines += [self.verdict, exact_settings(self._record)]
         return "\n".join(map(printable, lines))
 
     def _repr_html_(self) -> str:
@@ -352,7 +344,9 @@ class Model:
         self, images: Any, masks: Any, values: Any, table: Any, skip: list[Path], *, explaining: bool
     ) -> list[InputImage]:
         if explaining and not image_parts(self._record.parts):
-            raise SpecError(f"{self.features} reads no pixels, so it has no heat map; predict without one")
+            raise SpecError(
+                f"{self.features} does not use the image, so there is no heat map; predict without --explain"
+            )
         needed = any(part.extractor.mask_name() == PROVIDED for part in image_parts(self._record.parts))
         if needed and masks is None:
             raise SpecError(f"{self.features} needs each image's own mask; give them with --masks FOLDER")

@@ -144,4 +144,4 @@ def read_record(path: Path) -> dict[str, Any]:
 
 
 def unreadable(path: Path) -> FeaturekitError:
-    return FeaturekitError(f"{path} is damaged or is no featurekit model; copy it again, or run `featurekit fit`")
+    return FeaturekitError(f"{path} is damaged or is not a featurekit model; copy it again, or run `featurekit fit`")

@@ -120,7 +120,7 @@ class ImagePredictor:
         """Prepare an image for each extractor. They share its masks, and any network that they have in common."""
         extractors = [part.extractor for part in self._parts]
         if source.mask is None and any(extractor.mask_name() == PROVIDED for extractor in extractors):
-            raise ImageError("it has no mask of its own; name x.png's mask x.png or x_mask.png")
+            raise ImageError("it has no mask of its own; name the mask of x.png either x.png or x_mask.png")
         views = Views(pixels, self._segmenters, source.mask.read if source.mask else None)
         return list(map(views.view, extractors))
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..datasets.labels.finding_lists import finding_matrix
 from ..support.arrays import Array
+from ..support.display import counted
 from ..support.errors import ImageError
 from ..support.text import some
 
@@ -50,4 +51,6 @@ def require_success(table: pd.DataFrame) -> None:
     failed = table[table["predicted"].isna()]
     if len(failed):
         reasons = (f"{image}: {note}" for image, note in zip(failed["id"], failed["note"], strict=True))
-        raise ImageError(f"{len(failed)} images have no prediction ({some(reasons, 3)}); leave them out")
+        raise ImageError(
+            f"there is no prediction for {counted(len(failed), 'image')} ({some(reasons, 3)}); leave them out"
+        )

@@ -162,7 +162,7 @@ def _sheet_with_columns(part: TableBlock, sheets: Sequence[Sheet]) -> Sheet:
     lacking = [name for name in part.columns if name not in present]
     if lacking or sheet is None:
         raise SpecError(
-            f"{part.spec} needs {some(lacking, 3)} for each image, made as those that were imported; "
+            f"{part.spec} needs {some(lacking, 3)} for each image, computed in the same way as the imported values; "
             "give them with --table FILE"
         )
     return sheet
@@ -246,7 +246,10 @@ def _table_vectors(part: TableBlock, sources: Sequence[InputImage], sheets: Sequ
             except ImageError as problem:
                 problems.setdefault(at, problem)
         if not encoder.is_number(state, number) and (unseen := sorted(set(filled[-1]) - {"", *categories})):
-            message = f"the model knows {name} as {some(filter(None, categories))}, and never saw {some(unseen)}"
+            message = (
+                f"the model was trained with the {name} values {some(filter(None, categories))}, and never saw "
+                f"{some(unseen)}"
+            )
             warnings.warn(message, FeaturekitWarning, stacklevel=2)
     vectors = encode_all(encoder, state, list(np.array(filled).T))
     return [problems.get(at, vector) for at, vector in enumerate(vectors)]

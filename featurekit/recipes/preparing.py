@@ -69,7 +69,7 @@ def sample(dataset: Dataset, data: Data, seed: int) -> Dataset:
     Groups are taken in a seeded order, so a smaller sample is part of a larger one, and shares its features.
     """
     require(data.per_class is None or data.per_class > 0, f"per_class={data.per_class} is not allowed; use 1 or more")
-    require(data.test is None or 0 < data.test < 1, f"test={data.test} is not allowed; give a share such as 0.2")
+    require(data.test is None or 0 < data.test < 1, f"test={data.test} is not allowed; give a proportion such as 0.2")
     rank = np.random.default_rng(seed).permutation(max(dataset.groups) + 1)
     dataset = of_classes(dataset, match_classes(dataset, data.classes))
     taken: Counter[str] = Counter()

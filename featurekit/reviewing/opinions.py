@@ -82,7 +82,7 @@ def opinions_of(
     is_learned = _are_learnable(dataset, labels, features.groups[own])
     if len(set(features.groups[own[is_learned]])) < FOLDS or len(set(labels[is_learned])) < 2:
         raise FeaturekitError(
-            f"'{dataset.name}' needs {FOLDS} labelled patients, and two of each label, to judge labels"
+            f"'{dataset.name}' needs {FOLDS} labelled patients, and two of each label, to find suspect labels"
         )
     target = TargetOptions().target_for(dataset, labels[is_learned].tolist())
     y = target.encode(labels[is_learned].tolist())
@@ -149,7 +149,7 @@ def _held_out(
     sums = _HeldOut(np.zeros(shape), np.zeros((shape[0], len(unlabelled), shape[2])))
     results = run_tasks(scored, sides, min(jobs or 2, 2))  # each fold holds its own copy of the features
     for side, scores in zip(
-        sides, progress_bar("judging labels", len(sides), "fold", show=progress, over=results), strict=True
+        sides, progress_bar("checking labels", len(sides), "fold", show=progress, over=results), strict=True
     ):
         sums.labelled[:, side] += scores[:, : side.sum()] / repeats
         sums.unlabelled[...] += scores[:, side.sum() :] / len(sides)

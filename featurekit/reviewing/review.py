@@ -48,7 +48,7 @@ def known_problems(dataset: Dataset) -> dict[str, dict[str, str]]:
     by_kind = {
         "the table has changed since its review": dataset.review.conflicts if dataset.review else {},
         "corrected by the image check": dataset.corrected,
-        "perhaps no upright frontal chest": dict.fromkeys(
+        "may not be an upright frontal chest": dict.fromkeys(
             dataset.picture_log.doubts if dataset.picture_log else (), ""
         ),
         "left out by the image check": dataset.excluded,

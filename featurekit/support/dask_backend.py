@@ -86,8 +86,8 @@ class DaskBackend(ParallelBackendBase):  # type: ignore[misc]
             yield
         except KilledWorker as error:
             raise FeaturekitError(
-                "every worker that tried one task died; see their logs, and give them more memory and this "
-                "featurekit, then run again (finished work is kept)"
+                "one task crashed every worker that tried it; see their logs, check that they have enough memory and "
+                "this version of featurekit, then run again (finished work is kept)"
             ) from error
         except Exception as error:
             if self._client.status == "running" and not isinstance(error, concurrent.futures.CancelledError):

@@ -151,4 +151,6 @@ def by_reason(title: str, reasons: Mapping[str, str]) -> list[str]:
     """Return a line for each reason, with a count and the first few files."""
     files = keys_by_value(reasons.items())
     lines = [printable(f"{title} ({len(names)}): {some(names)}: {reason}") for reason, names in files.items()]
-    return lines if len(lines) <= 10 else [*lines[:10], f"{title} ({len(reasons)} in all): --json lists the rest"]
+    return (
+        lines if len(lines) <= 10 else [*lines[:10], f"{title} ({len(reasons)} in total): use --json to list them all"]
+    )

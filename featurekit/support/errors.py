@@ -20,7 +20,7 @@ class ImageError(FeaturekitError, ValueError):
 
 
 class FeaturekitWarning(UserWarning):
-    """The result stands, but something about it deserves a look."""
+    """The result is valid, but something about it needs your attention."""
 
 
 def unknown(kind: str, name: str, known: list[str]) -> SpecError:

@@ -124,7 +124,7 @@ def cuda_problem() -> str | None:
     import onnxruntime
 
     if _CUDA not in onnxruntime.get_available_providers():
-        return f"this ONNX Runtime has no CUDA; run {UNINSTALL}, then {_INSTALL}"
+        return f"this ONNX Runtime has no CUDA support; run {UNINSTALL}, then {_INSTALL}"
     try:
         _convolve_on_cuda()
     except Exception as error:

@@ -97,8 +97,8 @@ class Writer:
         if present != contents and present not in self._written[folder]:
             remedy = "" if self._kind in ("training", "phantom") else ", or give --overwrite"
             raise ForeignFileError(
-                f"{path} exists and differs from any {self._kind} file that featurekit wrote, so this would replace "
-                f"something of yours; choose another output{remedy}"
+                f"{path} exists and differs from any {self._kind} file that featurekit wrote, so it may be your own "
+                f"work; choose another output{remedy}"
             )
 
     @contextmanager

@@ -79,7 +79,10 @@ class CnnDesign:
         if self.frozen and self.network in SCRATCH:
             raise SpecError(f"{self.network} has no pretrained weights to freeze; leave out frozen")
         if self.copies and not self.frozen:
-            raise SpecError("copies is for a frozen backbone; any other is augmented anew in every epoch")
+            raise SpecError(
+                "copies needs a frozen backbone, since other networks get new augmentations in every epoch; add "
+                "frozen, or leave out copies"
+            )
         if self.network == TWO_BRANCH and (self.frozen or self.head == "deep"):
             raise SpecError("two-branch is trained end to end, with a head of its own; leave out frozen and head")
 

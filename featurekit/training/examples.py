@@ -30,7 +30,7 @@ from ..support.runtime import Device
 from .design import SCRATCH, TWO_BRANCH, CnnDesign
 
 _AS_CLASSES = {
-    "multilabel": "--positive FINDING to set one finding against the rest",
+    "multilabel": "--positive FINDING to predict one finding",
     "regression": "--task multiclass if its numbers are classes",
 }
 

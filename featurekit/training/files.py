@@ -34,7 +34,7 @@ def read_notes(path: Path) -> dict[str, str]:
 
 def earlier_run(folder: Path) -> FeaturekitError:
     """Make the error for a folder that already holds a run."""
-    return FeaturekitError(f"{folder} holds an earlier run; add --resume, or choose another --output")
+    return FeaturekitError(f"{folder} contains an earlier training run; add --resume, or choose another --output")
 
 
 def require_same(path: Path, saved: Mapping[str, object], settings: Mapping[str, object]) -> None:

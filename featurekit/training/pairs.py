@@ -85,7 +85,7 @@ def read_pairs(
     if not pairs:
         raise FeaturekitError("--exclude leaves no image; exclude fewer")
     doubts = {str(pair.path): doubt for pair in pairs if (doubt := doubt_of(pair.mask))}
-    for line in by_reason("With a doubtful mask", doubts):
+    for line in by_reason("Images with a doubtful mask", doubts):
         warnings.warn(line, FeaturekitWarning, stacklevel=2)
     return pairs
 
@@ -158,8 +158,8 @@ def split_pairs(pairs: Sequence[MaskedImage], *, validation: float, test: float,
     roles: Array = by_group[groups]
     if TRAIN not in roles or VALIDATION not in roles:
         raise FeaturekitError(
-            f"{len(set(groups))} distinct patients are too few to train and validate; "
-            "add images, or change --validation and --test"
+            f"there are too few distinct patients ({len(set(groups))}) to train and validate; add images, or change "
+            "--validation and --test"
         )
     return roles
 

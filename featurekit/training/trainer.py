@@ -77,8 +77,8 @@ class Trainer:
         validation = np.flatnonzero(np.isin(examples.positions, side[parts == 1]) & examples.original)
         if not len(validation) or len(set(examples.y[training])) < len(plan.classes):
             raise FeaturekitError(
-                f"{len(side)} images are too few to learn every class and keep a validation share; "
-                "add images, or train on more of them with a smaller --holdout or more --folds"
+                f"{len(side)} images are too few to learn every class and keep some for validation; add images, or "
+                "train on more of them with a smaller --holdout or more --folds"
             )
         return training, validation
 

@@ -155,7 +155,9 @@ def annotate(
     notes.labelled_by_folders = any(labels) and not options.label_pattern
     if options.label_pattern:
         if options.label_column not in (None, FOLDERS):
-            raise SpecError("--label-pattern and --label-column both give the labels; give one, with --replace")
+            raise SpecError(
+                "--label-pattern and --label-column cannot both give the labels; use only one of them, with --replace"
+            )
         notes.columns["label"] = apply_pattern(ids, options.label_pattern, "--label-pattern")
         notes.origins["label"] = "the file names"
 
@@ -166,7 +168,7 @@ def annotate(
     if tables:
         _use_tables(notes, [without_level_endings(table, ids, named) for table in tables], given, options)
     elif set(named) - {FOLDERS}:
-        raise SpecError("a column is named but there is no table; add --labels FILE")
+        raise SpecError("a column was named, but there is no table; add --labels FILE")
     else:
         _map_and_select(notes, options, {}, lambda row: notes.ids[row])
     if options.task == "binary" or options.positive:
@@ -348,8 +350,8 @@ def _read_splits(joined: Joined, name: str) -> list[str]:
     for value, split in meaning.items():
         if not split and not is_missing(value):
             raise FeaturekitError(
-                f"column '{name}', {joined.place(values.index(value), name)}: '{shortened(value)}' is no split; "
-                f"use train, val or test, or give another --split-column ({FOLDERS} for none)"
+                f"column '{name}', {joined.place(values.index(value), name)}: '{shortened(value)}' is not the name of "
+                f"a split; use train, val or test, or give another --split-column ({FOLDERS} for none)"
             )
     return [meaning[value] for value in values]
 

@@ -50,8 +50,8 @@ def free_text_problem(labels: Sequence[str], where: str, other_columns: Callable
     if not (are_regions and remedies):
         remedies.append(_other_label(other_columns()))
     return (
-        f"{where} has {len(counts)} different values in {counts.total()} rows, such as '{shortened(others[0])}', "
-        f"so they are no classes; give {', or '.join(remedies)}"
+        f"{where} has {len(counts)} different values in {counts.total()} rows, such as '{shortened(others[0])}', so "
+        f"they cannot be classes; give {', or '.join(remedies)}"
     )
 
 

@@ -82,8 +82,8 @@ def other_values(values: Iterable[str], rules: Sequence[str]) -> set[str]:
     if unclear := sorted(value for value in others if label_form(value) in targets):
         value = unclear[0]
         raise SpecError(
-            f"--map '{OTHERS}={rest}' would take '{value}', which another rule gives; "
-            f"add --map '{value}={value}' to keep it, or --map '{value}={rest}'"
+            f"--map '{OTHERS}={rest}' would also rename '{value}', which is the new name in another rule; add --map "
+            f"'{value}={value}' to keep it, or --map '{value}={rest}'"
         )
     if len(sides) > 1:
         return others
@@ -91,8 +91,8 @@ def other_values(values: Iterable[str], rules: Sequence[str]) -> set[str]:
     if not negatives:
         present = some(map(shortened, sorted(others)), 3) or "none"
         raise SpecError(
-            f"--map '{rules[0]}' would leave one class, since no label is plainly negative (the labels are {present}); "
-            "check the label column, or name the negative, as in --map VALUE=negative"
+            f"--map '{rules[0]}' would leave only one class, because no label is clearly negative (the labels are "
+            f"{present}); check the label column, or name the negative label, as in --map VALUE=negative"
         )
     return others - negatives
 

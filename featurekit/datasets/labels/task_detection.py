@@ -41,7 +41,7 @@ def task_options(task: str | None, positive: str | None) -> dict[str, str | None
     if task and task not in get_args(Task):
         raise unknown("task", task, list(get_args(Task)))
     if positive and task not in (None, "binary"):
-        raise SpecError(f"--positive makes the task binary, so it cannot go with --task {task}; give one of them")
+        raise SpecError(f"--positive makes the task binary, so it cannot be used with --task {task}; give one of them")
     return {"task": task, "positive": positive or None} if task or positive else {}
 
 
@@ -132,7 +132,7 @@ def as_binary(labels: list[str], positive: str | None, *, findings: bool) -> lis
         if len(known) > 2:
             raise FeaturekitError(
                 f"--task binary needs two classes, and there are {len(known)} ({some(map(shortened, known), 8)}); "
-                "give --positive CLASS to set one against the rest"
+                "give --positive CLASS to compare one class with all the others"
             )
         return labels
     name = find_class(positive, known)

@@ -227,7 +227,8 @@ def _unambiguous(table: LabelTable, column: str, matches: Matches) -> Matches:
             beside = [path for path in paths if _parts(path) == _parts(table.folder + value)]
             if len(beside) != 1:
                 raise FeaturekitError(
-                    f"{table.path}, line {line}: '{value}' fits {some(paths, 3)}; give its folder and suffix"
+                    f"{table.path}, line {line}: '{value}' matches several files: {some(paths, 3)}; give its folder "
+                    "and file extension too"
                 )
             paths = beside
         settled.append(paths)

@@ -226,6 +226,7 @@ def _join_on_ids(joined: Joined, table: LabelTable, keys: list[str]) -> None:
     theirs = [key if key in exact else padded.get(tuple(map(unpadded, key)), key) for key in theirs]
     if not any(exact.intersection(theirs)):
         raise FeaturekitError(
-            f"{table.path} shares no value of {some(keys)} with the other tables; check it, or give --file-column"
+            f"{table.path} has no value of {some(keys)} in common with the other tables; check it, or give "
+            "--file-column"
         )
     joined.attach(_Part(table, list(range(len(theirs))), keys, names_images=False), ours, theirs, [""] * len(theirs))

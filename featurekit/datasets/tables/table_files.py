@@ -210,7 +210,7 @@ def _read_bytes(path: Path) -> bytes:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             data = file.read(MAX_TABLE_BYTES + 1)
     if len(data) > MAX_TABLE_BYTES:
-        raise OSError(f"it is past the limit of {MAX_TABLE_BYTES >> 20} MB")
+        raise OSError(f"it is larger than the limit of {MAX_TABLE_BYTES >> 20} MB")
     return data
 
 
@@ -259,8 +259,8 @@ def _collect(path: Path, header: list[str], rows: Rows, encoding: str, form: Cal
             raise FeaturekitError(f"{path}, line {line}: a quotation mark is never closed; close or remove it")
         if any(cells[len(header) :]):
             raise FeaturekitError(
-                f"{path}, line {line}: {len(cells)} cells under {len(header)} columns; "
-                "put quotes around a value that holds the separator"
+                f"{path}, line {line}: there are {len(cells)} values, but the header has only {len(header)}; put "
+                "quotes around any value that contains the separator"
             )
         if any(cells) and cells != header:
             table.lines.append(line)

@@ -54,6 +54,6 @@ def parquet_rows(data: bytes) -> _Table:
     try:
         table = parquet.ParquetFile(pyarrow.BufferReader(data)).read(use_threads=False)
     except pyarrow.ArrowException as error:
-        raise OSError("it is not a whole Parquet file") from error
+        raise OSError("it is not a complete Parquet file") from error
     columns = [list(map(cell_text, column.to_pylist())) for column in table.columns]
     return list(map(tidy, table.column_names)), enumerate(map(list, zip(*columns, strict=True)), 1)

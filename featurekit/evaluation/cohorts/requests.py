@@ -40,7 +40,10 @@ def cohort_requests(external: Any, tables: Any, rules: Any, conditions: Any, arc
     requests = [_request(archive, value) for value in _values(external)]
     options = {"labels": _values(tables), "map": map_rules(rules), "where": as_list(conditions)}
     for name, values in options.items():
-        require(bool(requests or not values), f"--external-{name} needs --external FOLDER, with those images")
+        require(
+            bool(requests or not values),
+            f"--external-{name} applies to an external cohort; also give --external FOLDER",
+        )
     places = [request.stored.name if request.stored else request.folder for request in requests]
     for request, place in zip(requests, places, strict=True):
         require(places.count(place) == 1, f"--external names '{request.given}' twice; give each cohort once")

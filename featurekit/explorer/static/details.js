@@ -28,14 +28,14 @@ function bar([name, probability]) {
 
 function opinion(position, probabilities) {
   if (isBlinded(position)) {
-    const why = "This is a test image, so the model's opinion is hidden. That keeps the test fair.";
+    const why = "This is a test image, so the model's prediction is hidden to keep the test fair.";
     return [heading("The model"), element("p", { className: "hint" }, why)];
   }
   if (!predictionOf(position)) return [];
   const likeliest = Object.entries(probabilities).filter(([, probability]) => probability !== null);
   likeliest.sort((first, second) => second[1] - first[1]).splice(MOST_BARS);
   const prediction = labellingOf(position).task === "multilabel" ? [] : [`It predicts ${predictionOf(position)}.`];
-  return [heading("A model that never saw this patient"), element("p", {}, ...prediction), ...likeliest.map(bar)];
+  return [heading("A model trained without this patient"), element("p", {}, ...prediction), ...likeliest.map(bar)];
 }
 
 function decisionText(position) {

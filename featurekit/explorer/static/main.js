@@ -22,7 +22,7 @@ function drawNotice() {
   const away = (data.images?.datasets ?? []).filter(({ isInReach }) => !isInReach).map(({ name }) => `“${name}”`);
   const notices = [
     connectionFailure,
-    away.length && `The image files of ${away.join(" and ")} are out of reach, so these are stored thumbnails.`,
+    away.length && `The image files of ${away.join(" and ")} cannot be reached, so these are stored thumbnails.`,
     data.failures.has("run") && `The saved run cannot be shown: ${data.failures.get("run")}.`,
   ];
   byId("notice").textContent = notices.filter(Boolean).join(" ");

@@ -1,6 +1,6 @@
 // Requests to the server. Addresses are relative to the page, so each one carries the token.
 
-const STOPPED = "featurekit is not answering. Run `featurekit explore` again, and open the new address that it prints.";
+const STOPPED = "featurekit is not responding. Run `featurekit explore` again, and open the address that it prints.";
 
 export async function request(path, options) {
   let response;

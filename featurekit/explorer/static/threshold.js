@@ -23,7 +23,7 @@ export function drawThreshold() {
   setOptions(byId("cohort"), cohorts.map(({ name }) => [name, name]), cohort.name);
   byId("threshold-controls").hidden = !cohort.positions;
   if (!cohort.positions) {
-    byId("rates").textContent = "To see these results, tick “Show the model on test images”.";
+    byId("rates").textContent = "To see these results, tick “Show predictions on test images”.";
     return;
   }
   const found = positionsByOutcome();
@@ -33,7 +33,7 @@ export function drawThreshold() {
   byId("threshold-reset").disabled = !view.threshold;
   byId("outcomes").replaceChildren(...[...OUTCOMES.keys()].map((key) => outcomeButton(key, found[key].length)));
   byId("rates").textContent =
-    `Sensitivity ${percent(tp, fn)}, specificity ${percent(tn, fp)}, by the labels that the saved run had.`;
+    `Sensitivity ${percent(tp, fn)}, specificity ${percent(tn, fp)}, using the labels of the saved run.`;
 }
 
 byId("output").onchange = ({ target }) => changeView({ output: target.value, threshold: "" });

@@ -38,11 +38,11 @@ const isWanted = (name) => layerButtons[name].ariaPressed === "true";
 
 function noteText({ position, film, heat, failure }) {
   if (failure) return failure;
-  if (film?.isThumbnail) return "The file is out of reach or has changed, so this is its stored thumbnail.";
+  if (film?.isThumbnail) return "The file cannot be reached or has changed, so this is its stored thumbnail.";
   if (!isWanted("heat")) return "";
   if (isBlinded(position)) return "The heat map is hidden on a test image.";
-  if (heat === null) return "There is no heat map. Extract `lesions`, or give `explore` a --model.";
-  return heat ? `${heat.title}. Brighter is stronger.` : "Working out the heat map…";
+  if (heat === null) return "For a heat map, run `featurekit explore --model FILE`, or extract `lesions`.";
+  return heat ? `${heat.title}. Brighter areas are stronger.` : "Computing the heat map…";
 }
 
 function redraw() {
@@ -80,7 +80,7 @@ async function open(position) {
   const own = (current = { position, loading: new AbortController() });
   if (sequence.includes(position)) place = sequence.indexOf(position);
   const isInSequence = sequence[place] === position;
-  byId("place").textContent = isInSequence ? `${countText(place + 1)} of ${countText(sequence.length)}` : "Related film";
+  byId("place").textContent = isInSequence ? `${countText(place + 1)} of ${countText(sequence.length)}` : "Related image";
   byId("previous").disabled = isInSequence ? place === 0 : !sequence.length;
   byId("next").disabled = place + 1 >= sequence.length;
   layerButtons.outline.hidden = datasetOf(position).isGeneral;

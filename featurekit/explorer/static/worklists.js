@@ -12,21 +12,21 @@ const WORKLISTS = [
   {
     key: "suspect",
     title: "Suspect labels",
-    help: "A model that never saw this patient is confident of another label.",
+    help: "A model that was trained without this patient confidently predicts another label.",
     has: (at) => labelOf(at) && suggestionOf(at),
     priority: (at) => data.opinions.suspicion[at],
   },
   {
     key: "outliers",
     title: "Outliers",
-    help: "These look unlike all the other patients' images.",
+    help: "These images look different from those of all the other patients.",
     has: (at) => isOpen(at) && data.map?.isOutlier[at],
     priority: (at) => data.map.outlierScores[at],
   },
   {
     key: "problems",
     title: "Other problems",
-    help: "Duplicates with different labels, what the image check found, and labels that the table now contradicts.",
+    help: "Duplicates with different labels, images that the image check flagged, and outdated corrections.",
     has: (at) => (isOpen(at) ? data.table?.problems[at] : decisionOf(at).conflict),
   },
   {

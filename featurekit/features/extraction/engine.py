@@ -261,8 +261,8 @@ class Engine(ExitStack):
                         wanted.setdefault(row, []).append((position, augmentation, key))
             if wanted and not Path(dataset.root).is_dir():
                 raise FeaturekitError(
-                    f"the folder of '{dataset.name}', {dataset.root}, is gone; run `featurekit add` on its new place, "
-                    "or choose another --dataset"
+                    f"the folder of '{dataset.name}', {dataset.root}, no longer exists; run `featurekit add` on its "
+                    "new location, or choose another --dataset"
                 )
             work += [(dataset, row, wanted[row]) for row in sorted(wanted)]
         return work

@@ -114,7 +114,7 @@ class StoredMask:
 
     def read(self, pixels_of: Callable[[Path, str], Array] = read_unchanged) -> Mask:
         if not self.paths:
-            raise ImageError("it has no mask; name x.png's mask x.png or x_mask.png")
+            raise ImageError("it has no mask; name the mask of x.png either x.png or x_mask.png")
         parts = []
         for path, key in zip(self.paths, self.keys, strict=True):
             try:

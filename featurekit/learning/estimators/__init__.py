@@ -68,7 +68,7 @@ def choose(wanted: Iterable[Any]) -> list[Estimator]:
         raise SpecError(f"{twice[0]} is given twice; give it once, with every value in its grid")
     taken = [each.name for each in chosen if isinstance(each, SklearnAdapter) and is_built_in(each.name.lower())]
     if taken:
-        raise SpecError(f"{taken[0]} is a built-in classifier's name; give your own another")
+        raise SpecError(f"{taken[0]} is a built-in classifier's name; give your own classifier another name")
     return chosen
 
 
@@ -98,7 +98,7 @@ def named(name: str) -> Estimator:
 def _with_grid(name: str, grid: Any) -> Estimator:
     """Return a built-in estimator with some of its default grid replaced by the user's checked values."""
     if not isinstance(name, str):
-        raise SpecError(f"{name!r} is no classifier's name; write a grid for your own as [(estimator, grid)]")
+        raise SpecError(f"{name!r} is not the name of a classifier; write a grid for your own as [(estimator, grid)]")
     default = named(name)
     if not isinstance(grid, Mapping):
         raise SpecError(f"{name} needs a table of hyperparameters, such as {dict(default.grid)}")

@@ -138,7 +138,9 @@ def _solve(matrix: Array, right: Array, penalties: Sequence[float]) -> Iterator[
         try:
             _factorise(work)
         except np.linalg.LinAlgError as error:
-            raise ValueError(f"alpha={penalty:g} is lost in rounding on these features; give a larger one") from error
+            raise ValueError(
+                f"alpha={penalty:g} is too small for the numerical precision of these features; give a larger one"
+            ) from error
         yield cho_solve((work.T, False), right, check_finite=False)
 
 

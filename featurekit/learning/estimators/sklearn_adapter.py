@@ -21,7 +21,7 @@ _LONGEST = 10_000
 def estimator(
     model: Any, grid: Mapping[str, Iterable[Any]] | None = None, *, standardise: bool = True, name: str | None = None
 ) -> Estimator:
-    """Make a scikit-learn classifier or regressor a row of `bench`, with a grid, a name or unscaled features.
+    """Wrap a scikit-learn classifier or regressor for `bench`, to give it a grid, a name or unscaled features.
 
     Parameters
     ----------
@@ -32,7 +32,7 @@ def estimator(
     standardise : bool, default=True
         If False, it sees the features as they are stored, or their principal components if those are asked for.
     name : str, default=None
-        What the leaderboard calls it; by default, its `repr`.
+        Its name on the leaderboard; by default, its `repr`.
 
     Returns
     -------
@@ -46,11 +46,11 @@ def estimator(
     'MultinomialNB() unscaled'
     """
     if not hasattr(model, "fit") or isinstance(model, type):
-        raise SpecError(f"{model!r} is no classifier; give a name or a scikit-learn estimator object")
+        raise SpecError(f"{model!r} is not a classifier; give a name or a scikit-learn estimator object")
     grid = {} if grid is None else grid
     lists = grid.values() if isinstance(grid, Mapping) else [None]
     if not all(isinstance(values, Iterable) and not isinstance(values, str) for values in lists):
-        raise SpecError(f"{grid!r} is no grid; give a list of values for each parameter, as in {{'C': [1, 10]}}")
+        raise SpecError(f"{grid!r} is not a grid; give a list of values for each parameter, as in {{'C': [1, 10]}}")
     if name is not None and not (isinstance(name, str) and name.strip()):
         raise SpecError(f"name={name!r} is not allowed; give some text")
     if name is None:

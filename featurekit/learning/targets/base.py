@@ -64,11 +64,11 @@ class Target(ABC):
 
     def __post_init__(self) -> None:
         fixed = {name: value for name in ("sensitivity", "specificity") if (value := getattr(self, name)) is not None}
-        require(len(fixed) < 2, "one threshold cannot fix both --sensitivity and --specificity; give one")
+        require(len(fixed) < 2, "one threshold cannot set both --sensitivity and --specificity; give only one of them")
         for name, value in fixed.items():
-            require(0 < value <= 1, f"{name}={value:g} is not allowed; give a share such as 0.9")
+            require(0 < value <= 1, f"{name}={value:g} is not allowed; give a proportion such as 0.9")
             remedy = "choose one class with --target" if self.classes else "leave it out"
-            require(self.has_threshold, f"a {self.task} task has no threshold for --{name} to fix; {remedy}")
+            require(self.has_threshold, f"a {self.task} task has no single threshold for --{name} to set; {remedy}")
         self.metric_named(self.ranked_by)
 
     @property

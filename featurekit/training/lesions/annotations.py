@@ -108,7 +108,9 @@ def require_pixels(boxes: Sequence[DrawnBox]) -> None:
         if box.right <= box.left or box.bottom <= box.top:
             raise FeaturekitError(f"{box} has no area; check which columns are corners and which are sizes")
     if boxes and max(max(box.right, box.bottom) for box in boxes) <= 2:
-        raise FeaturekitError(f"{boxes[0]} is in proportions of the image, like all the others; {_IN_PIXELS}")
+        raise FeaturekitError(
+            f"{boxes[0]} is given as proportions of the image, like all the other boxes; {_IN_PIXELS}"
+        )
 
 
 def require_whole_image(source: Path, edges: Sequence[tuple[float, float, float, float]]) -> None:

@@ -75,11 +75,14 @@ def _images_of(entries: Sequence[_Entry], folder: Path) -> list[str]:
     for entry, images in zip(entries, matches, strict=True):
         if not images:
             raise FeaturekitError(
-                f"{entry.place}: {folder} has no image '{entry.image}' ({len(absent)} are missing in all); "
-                "give the images' folder with --images, or remove the entries of the missing ones"
+                f"{entry.place}: {folder} has no image '{entry.image}' ({len(absent)} missing in total); give the "
+                "images' folder with --images, or remove the entries of the missing ones"
             )
         if images[1:]:
-            raise FeaturekitError(f"{entry.place}: '{entry.image}' fits {some(images, 3)}; give its folder and suffix")
+            raise FeaturekitError(
+                f"{entry.place}: '{entry.image}' matches several files: {some(images, 3)}; give its folder and file "
+                "extension too"
+            )
     return [images[0] for images in matches]
 
 

@@ -20,6 +20,7 @@ from ...images.prepare import prepare
 from ...learning.targets import MulticlassTarget
 from ...plugin import Extractor, Segmenter
 from ...support.arrays import Array, Image, Mask
+from ...support.display import counted
 from ...support.errors import FeaturekitError, FeaturekitWarning, ImageError
 from ...support.fingerprints import SIDE
 from ...support.hashing import bytes_key
@@ -153,13 +154,13 @@ def _kinds_among(marked: Sequence[set[str]]) -> list[str]:
     if len(counts) > MOST_KINDS:
         raise FeaturekitError(
             f"there are {len(counts)} kinds of lesion ({some(counts, 3)}), and at most {MOST_KINDS} are allowed; "
-            "merge some, or give --kind NAME to make them one"
+            "merge some, or give --kind NAME to treat them as one kind"
         )
     kinds = sorted(kind for kind, count in counts.items() if count >= _FEWEST_FILMS)
     if not kinds:
         raise FeaturekitError(
             f"no kind of lesion is marked in the chest on {_FEWEST_FILMS} images (the most is "
-            f"{max(counts.values(), default=0)}); add images, or give --kind NAME to make the kinds one"
+            f"{max(counts.values(), default=0)}); add images, or give --kind NAME to treat them as one kind"
         )
     return kinds
 
@@ -185,7 +186,8 @@ def _folds(thumbnails: Image, patients: Sequence[str], strata: Sequence[str], se
     with_lesions = len(set(groups[np.array(strata) != ""]))
     if with_lesions < FOLDS:
         raise FeaturekitError(
-            f"the lesions are all in {with_lesions} patients, counting duplicates as one; {FOLDS} or more are needed"
+            f"the lesions are all in {counted(with_lesions, 'patient')}, counting duplicates as one; {FOLDS} or more "
+            "are needed"
         )
     target = MulticlassTarget.of(f"kind {stratum}" for stratum in strata)
     y = target.encode([f"kind {stratum}" for stratum in strata])
