@@ -124,7 +124,7 @@ def _outlines(mask: Mask) -> list[Array]:
 
 
 def _unequal(large: dict[str, float], small: dict[str, float]) -> bool:
-    """Return whether, by their moments, one lung is under a third of the other's size."""
+    """Return whether, by their moments, one lung is less than a third of the size of the other."""
     return small["m00"] <= large["m00"] / 3
 
 
@@ -146,13 +146,15 @@ def doubt(mask: Mask) -> str | None:
     """Return why a mask, specks and holes aside, does not look like the lungs of an upright frontal radiograph."""
     mask, outlines = _cleaned(mask)
     share = np.count_nonzero(mask) / mask.size
+    if not outlines:
+        return "no lungs were found"
     if not _LEAST <= share <= _MOST:
-        return f"it covers {share:.0%} of the image"
+        return f"the mask covers {share:.1%} of the image"
     if len(outlines) < 2:
-        return "it is one piece, not two lungs"
+        return "the mask is one piece, not two lungs"
     large, small = (cv2.moments(edge) for edge in outlines)
     if _unequal(large, small):
-        return "one lung is under a third of the other's size"
+        return "one lung is less than a third of the size of the other"
     across, down = (abs(large[key] / large["m00"] - small[key] / small["m00"]) for key in ("m10", "m01"))
     if down > 0.7 * across:
         return "the lungs are not side by side"

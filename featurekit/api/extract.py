@@ -13,7 +13,7 @@ from ..features.opening import PathLike, as_list, uses_store
 from ..features.spec import parse_all
 from ..images.augment import require_augmentations
 from ..support.cluster import cluster
-from ..support.display import by_reason, counted
+from ..support.display import agreeing, by_reason, counted, keys_by_value, printable
 from ..support.errors import FeaturekitError, FeaturekitWarning, require
 from ..support.runtime import Device, require_device
 from .store import Store, with_companion
@@ -134,11 +134,27 @@ def add_and_extract(
                 result = engine.extract(store.archive, datasets, parse_all([GENERAL_EXTRACTOR], **keys), **how)
             else:
                 result = work.finish(datasets)
-    problems = {"Unreadable": result.unreadable, "Images with a doubtful mask": result.doubtful_masks}
-    for what, reasons in (problems | {f"Failed in {each.spec}": each.failed for each in result.sets}).items():
-        for line in by_reason(what, reasons):
-            warnings.warn(line, FeaturekitWarning, stacklevel=4)
+    lines = by_reason("Unreadable", result.unreadable)
+    lines += _doubtful_masks(result.doubtful_masks, sum(map(len, datasets)))
+    for extracted in result.sets:
+        lines += by_reason(f"Failed in {extracted.spec}", extracted.failed)
+    for line in lines:
+        warnings.warn(line, FeaturekitWarning, stacklevel=4)
     return datasets, result
+
+
+def _doubtful_masks(reasons: Mapping[str, str], total: int) -> list[str]:
+    """Return a sentence for each of the commonest reasons to doubt a mask, with a count and a few files."""
+    files = keys_by_value(reasons.items())
+    commonest = sorted(files, key=lambda reason: -len(files[reason]))[:_MOST_REASONS]
+    lines = []
+    for reason in commonest:
+        count = len(files[reason])
+        images = f"{count} of {counted(total, 'image')} {agreeing(count, 'has', 'have')}"
+        lines.append(printable(f"{images} a doubtful mask ({some(files[reason], 3)}): {reason}."))
+    if len(commonest) < len(files):
+        lines.append(f"In total, {len(reasons)} images have a doubtful mask. Use --json to list them all.")
+    return lines
 
 
 def _require_usable(dataset: Dataset, check: engine.Check) -> None:

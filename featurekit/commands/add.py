@@ -164,7 +164,7 @@ def describe(summary: dict[str, Any]) -> str:
         and (f"{', '.join(summary['dropped_columns'])} (these columns identify people)"),
     }
     lines = [f"Dataset '{summary['name']}': {counted(summary['images'], 'image')} in {summary['folder']}"]
-    lines += [f"  {name:<12}{fact}" for name, fact in facts.items() if fact]
+    lines += [f"  {name:<11}{fact}" for name, fact in facts.items() if fact]
     if summary["swollen_group"]:
         lines.append(summary["swollen_group"])
     rows = summary["rows_without_files"]

@@ -168,7 +168,10 @@ def test_options_are_paired_with_their_cohorts_or_refused(sites, tmp_path, monke
         "'./a' twice|'a' twice": {"external": ["a", "./a"]},
         "same is both a folder": {"external": "same"},
         "'nowhere' is not a folder or a dataset": {"external": "nowhere"},
-        "--external-where needs --external": {"external": None, "conditions": "view=PA"},
+        "--external-where applies to an external cohort; also give --external": {
+            "external": None,
+            "conditions": "view=PA",
+        },
     }.items():
         with pytest.raises(fk.SpecError, match=cause):
             paired(**options)

@@ -15,7 +15,7 @@ from featurekit.model import membership
 from featurekit.model.drift import Batch, Drift
 from featurekit.model.model import record_of
 
-pytestmark = pytest.mark.filterwarnings("ignore:As a whole")
+pytestmark = pytest.mark.filterwarnings("ignore:As a group")
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def test_each_finding_is_calibrated(study, local):
 def test_too_few_and_training_images_are_refused(study, local, cli, tmp_path):
     study.bench()
     model = fk.fit(study.store, audit=False)
-    with pytest.raises(fk.FeaturekitError, match="from 15 patients, and it takes 20"):
+    with pytest.raises(fk.FeaturekitError, match="from 15 patients, but at least 20 are needed"):
         fk.calibrate(model, **local(30))
     with pytest.raises(fk.FeaturekitError, match=r"60 images.*trained on"):
         fk.calibrate(model, **local(60, study.main))

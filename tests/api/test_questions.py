@@ -42,7 +42,7 @@ def test_a_fixed_threshold_reaches_the_test_data_and_the_model(study, option, si
     own = result.predictions("validation").query("label == @side")
     assert 0.9 <= (own["predicted"] == side).mean() < 0.9 + 1 / len(own)
     model = fk.load_model(fk.fit(study.store, audit=False).save(tmp_path / "model.fkm"))
-    with pytest.warns(fk.FeaturekitWarning, match="As a whole"):
+    with pytest.warns(fk.FeaturekitWarning, match="As a group"):
         new = model.predict(study.other.folder, table=study.other.features).set_index("id")
     tested = result.predictions("other").set_index("id").loc[new.index]
     assert new["predicted"].tolist() == tested["predicted"].tolist()
@@ -169,7 +169,7 @@ def test_a_balanced_number_scores_chance(study, tmp_path):
 def test_a_named_run_outlasts_experiments_and_gc(study, cli, tmp_path):
     kept = study.bench(name="Paper", sensitivity=0.8)
     study.bench("imported:noise")
-    with pytest.raises(fk.FeaturekitError, match="holds another bench"):
+    with pytest.raises(fk.FeaturekitError, match="a different run is already saved as"):
         study.bench("imported:noise", name="paper")
     study.store.gc(old_runs=True)
     assert study.store.run("paper").headline == kept.headline
@@ -193,13 +193,13 @@ def test_the_command_line_prints_subgroups_and_comparisons(study, cli, tmp_path)
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"sensitivity": 90}, "a share such as 0.9"),
-        ({"sensitivity": 0.9, "specificity": 0.9}, "cannot fix both"),
-        ({"target": "brixia", "sensitivity": 0.9}, "no threshold"),
+        ({"sensitivity": 90}, "a proportion such as 0.9"),
+        ({"sensitivity": 0.9, "specificity": 0.9}, "cannot set both"),
+        ({"target": "brixia", "sensitivity": 0.9}, "no single threshold"),
         ({"metric": "mae"}, "choose from balanced_accuracy"),
         ({"target": "tbb"}, "has no target"),
         ({"balance": "label"}, "label"),
-        ({"name": "../x"}, "cannot name a run"),
+        ({"name": "../x"}, "is not a valid name for a run"),
     ],
 )
 def test_a_question_that_cannot_be_asked_says_why(study, options, message):

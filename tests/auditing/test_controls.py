@@ -99,7 +99,7 @@ def test_a_second_audit_computes_nothing_and_needs_no_images(folder, warm, monke
     first, segments = fk.audit(warm, jobs=1), warm.archive.segments()
     shutil.rmtree(folder)
     monkeypatch.delattr(TrainedSegmenter, "__call__")
-    with pytest.warns(fk.FeaturekitWarning, match="out of reach"):
+    with pytest.warns(fk.FeaturekitWarning, match="cannot be reached"):
         assert fk.audit(warm, jobs=2) == first
     assert warm.archive.segments() == segments
 
@@ -108,7 +108,7 @@ def test_without_images_or_masks_the_other_controls_still_run(folder, tmp_path):
     store = fk.open(tmp_path / "bare")
     store.add(folder, jobs=1)
     shutil.rmtree(folder)
-    with pytest.warns(fk.FeaturekitWarning, match="out of reach"):
+    with pytest.warns(fk.FeaturekitWarning, match="cannot be reached"):
         findings = {finding.kind: finding for finding in fk.audit(store, jobs=1).findings}
     assert (findings["not-checked"].subject, findings["not-checked"].severity) == ("lungs", "caution")
     assert len(findings["not-checked"].files) == 60

@@ -124,9 +124,9 @@ def test_a_folder_augmented_before_it_was_split_is_counted_in_full(tmp_path):
             images[f"{split}/{label}/{patient}-{number}.png"] = version
     dataset, findings = added(tmp_path, images)
     assert len(set(dataset.groups)) == 8
-    assert "30 of the 32 images form 6 sets of near copies" in findings["near-copies"].text
-    assert "2 sets of copies, with 10 images" in findings["split-copies"].text
-    assert "In 1 set of copies" in findings["label-conflicts"].text
+    assert "30 of the 32 images form 6 sets of near duplicates" in findings["near-copies"].text
+    assert "2 sets of duplicates (10 images)" in findings["split-copies"].text
+    assert "In 1 set of duplicates" in findings["label-conflicts"].text
     assert "copy-chain" not in findings
     assert not oversized_group(dataset)
 

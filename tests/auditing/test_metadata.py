@@ -25,8 +25,8 @@ def test_noise_ids_and_the_label_again_raise_no_concern(with_columns):
     )
     assert concerns(findings) == {}
     assert (
-        "Skipped as restating the label: code, clear, note. Skipped as identifiers: serial, accession."
-        in findings["skipped-columns"].text
+        "Columns skipped because they repeat the label: code, clear, note. "
+        "Columns skipped because they are identifiers: serial, accession." in findings["skipped-columns"].text
     )
     assert findings["source"].estimate.score < 0.5
 
@@ -42,7 +42,8 @@ def test_telling_columns_are_named_and_graded(with_columns):
     assert concerns(findings) == {"column/scanner": "problem", "column/age": "problem", "column/fever": "caution"}
     assert findings["column/scanner"].estimate.score == 1
     assert re.fullmatch(
-        r"Balanced accuracy, where chance is 0.333: sex 0\.\d+ \(95% interval .*\)\.", findings["column"].text
+        r"The balanced accuracy of each, where chance is 0.333: sex 0\.\d+ \(95% interval .*\)\.",
+        findings["column"].text,
     )
 
 

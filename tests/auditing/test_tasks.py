@@ -26,7 +26,7 @@ def test_a_number_is_judged_against_guessing_its_median(with_columns):
     assert findings["column/view"].chance == pytest.approx(np.abs(scores - np.median(scores)).mean())
     assert findings["column/view"].estimate.score < 3
     assert "where guessing the median gives" in findings["column"].text
-    assert findings["skipped-columns"].text == "Skipped as restating the label: percent."
+    assert findings["skipped-columns"].text == "Columns skipped because they repeat the label: percent."
     assert findings["border"].estimate
 
 
@@ -52,11 +52,11 @@ def test_a_bench_s_question_is_audited_and_a_column_may_be_skipped(with_columns,
     findings = with_columns(asked, view=view, code=PATIENTS // 10)
     assert (findings["column/view"].severity, findings["column/view"].chance) == ("problem", 0.5)
     assert "an AUC of" in findings["column/view"].text
-    assert "restating the label: code" in findings["skipped-columns"].text
+    assert "repeat the label: code" in findings["skipped-columns"].text
 
     earlier = fk.audit(warm, skip="View Position", jobs=1, **asked)
     assert "view" not in [finding.subject for finding in earlier.findings]
-    assert "NOT CHECKED  Some columns were not checked\n             Skipped as asked: view." in str(earlier)
+    assert "NOT CHECKED  Some columns were not checked\n             Columns skipped on request: view." in str(earlier)
     plan = make_plan(warm.archive, warm.dataset(), SplitOptions(2), question=TargetOptions("clear", None, "auc", 0.9))
     assert audit_for(warm.archive, plan, given=earlier, skip=[], jobs=1, progress=False) is earlier
     plan = make_plan(warm.archive, warm.dataset(), SplitOptions(2), question=TargetOptions("clear"))

@@ -1,5 +1,7 @@
 import json
+import shlex
 
+import click
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from PIL import Image
 from seeds import draw_phantom
 
 import featurekit as fk
+from featurekit.commands import COMMANDS, inspection, train
 from featurekit.features import registry
 
 LBP = "lbp:size=64,grid=2"
@@ -34,7 +37,7 @@ def test_the_main_job(phantoms, tmp_path, cli, monkeypatch):
     monkeypatch.chdir(phantoms)
     assert "60/60" in cli("info").stdout
     assert "made with device cpu" in cli("info", LBP).stdout
-    assert "60 × 236" in cli("export", LBP, "-o", tmp_path / "f.npz").stdout
+    assert "60 rows × 236 columns" in cli("export", LBP, "-o", tmp_path / "f.npz").stdout
     assert json.loads(cli("gc", "--dry-run", "--json").stdout)["rows"] == 0
     assert "0 damaged" in cli("verify").stdout
 
@@ -79,6 +82,21 @@ def test_list_shows_everything_installed(cli):
     assert "doctor" in cli("--help").stdout
 
 
+def test_every_command_has_help_for_its_options_and_examples_that_use_them():
+    for command in (*COMMANDS, *train.train.commands.values()):
+        options = [param for param in command.params if isinstance(param, click.Option)]
+        assert all(option.help for option in options), command.name
+        assert f" {command.name}" in command.epilog
+        if not isinstance(command, click.Group):
+            flags = {word for word in command.epilog.split() if word.startswith("-")}
+            assert flags <= {flag for option in options for flag in option.opts}, command.name
+
+
+def test_an_importance_of_exactly_zero_has_no_interval():
+    assert inspection._importance_text(0, 0, 0) == "no change in the score"
+    assert inspection._importance_text(0, -0.01, 0.01) == "0.000 (-0.010 to 0.010)"
+
+
 def test_segment_keeps_sizes_stems_and_other_peoples_masks(tmp_path, cli):
     chest = draw_phantom("clear", 0)
     write(tmp_path / "in/a/x.jpg", chest.image[:, 8:-8])
@@ -104,8 +122,10 @@ def test_the_demo_does_the_whole_job_and_says_that_it_is_synthetic(tmp_path, cli
     shown = cli("demo", "-o", tmp_path, "--per-class", 10).stdout
     result = fk.open(tmp_path / "store").last_run()
     assert result.complete
-    assert result.leaderboard.classifier.nunique() == 13
-    assert result.leaderboard.score.nunique() > 5
+    assert len(result.leaderboard) == 1
+    assert result.cohorts()["on"].tolist() == ["validation", "external"]
+    assert set(result.scores_by("sex")["value"]) == {"F", "M"}
+    assert shlex.split(shown.splitlines()[-1]) == ["featurekit", "explore", "--store", str(tmp_path / "store")]
     for text in (shown, (tmp_path / "report.html").read_text("utf-8")):
         assert "synthetic" in text
         assert f"{result.headline.score:.3f}" in text

@@ -42,7 +42,7 @@ def test_corrected_films_and_their_masks_give_the_features_of_upright_ones(tmp_p
     fk.extract(chests(tmp_path / "clean", 6), SPECS, store=clean)
     printed = cli("add", chests(tmp_path / "in", 6, spoil=True), "--store", spoiled.path).stdout
     extracted = cli("extract", "-e", SPECS[0], "-e", SPECS[1], "--store", spoiled.path).stdout
-    assert "corrected 2 images and left out 1" in extracted
+    assert "corrected 2 images and excluded 1" in extracted
     for spec in SPECS:
         np.testing.assert_array_equal(spoiled.load(spec).X, clean.load(spec).X)
     assert "Corrected (1): a/0.png: turned 90° clockwise and inverted" in printed
@@ -141,7 +141,7 @@ def test_an_error_tells_of_a_class_that_the_check_left_out(tmp_path):
     for number in range(6):
         write(tmp_path / f"in/chest/{number}.png", chest(number)[0])
         write(tmp_path / f"in/other/{number // 2}.png", noise(number, (64, 64)))
-    with pytest.raises(fk.FeaturekitError, match=r"left out 3 pictures.*--as-is"):
+    with pytest.raises(fk.FeaturekitError, match=r"left out 3 images.*--as-is"):
         fk.run(tmp_path / "in", store=tmp_path / "store", extractors=SPECS[0], output=tmp_path / "report.html")
 
 

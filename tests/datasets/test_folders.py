@@ -147,7 +147,7 @@ def test_different_images_with_one_strong_pattern_are_no_copies(tmp_path, empty)
 def test_the_patient_can_come_from_the_name(tmp_path, empty):
     root = tree(tmp_path / "in", "a/person1_x.png", "b/person1_y.png", "a/person12_x.png", "a/other.png")
     assert empty.add(root, group_pattern=r"person(\d+)").patients == ["", "12", "1", "1"]
-    with pytest.raises(fk.FeaturekitError, match="matches no name"):
+    with pytest.raises(fk.FeaturekitError, match="matches no file name"):
         empty.add(root, group_pattern="subject")
 
 
@@ -157,11 +157,11 @@ def test_adding_again_keeps_the_options_and_another_folder_needs_replace(tmp_pat
     write(root / "a/3.png")
     assert empty.add(root).class_counts() == {"b": 1, "c": 2}
     other = tree(tmp_path / "other", "x/1.png")
-    with pytest.raises(fk.FeaturekitError, match=r"'main' is already .*--name OTHER, or with --replace"):
+    with pytest.raises(fk.FeaturekitError, match=r"'main' already uses the folder .*--name OTHER, or with --replace"):
         empty.add(other)
     assert empty.add(other, name="second").name == empty.add(other).name == "second"
     assert empty.add(root, replace=True).class_counts() == {"a": 2, "b": 1}
-    with pytest.raises(fk.FeaturekitError, match="cannot name a dataset"):
+    with pytest.raises(fk.FeaturekitError, match="is not a valid name for a dataset"):
         empty.add(other, name="../up")
 
 
@@ -184,6 +184,6 @@ def test_no_labels_extracts_and_the_bench_says_what_is_missing(tmp_path, empty):
 
 def test_an_empty_folder_is_an_error_and_makes_no_store(tmp_path, empty):
     (tmp_path / "in").mkdir()
-    with pytest.raises(fk.FeaturekitError, match="holds no PNG"):
+    with pytest.raises(fk.FeaturekitError, match="contains no PNG"):
         empty.add(tmp_path / "in")
     assert not empty.path.exists()

@@ -106,7 +106,7 @@ def test_add_asks_for_the_values_and_rows_follow_them(tmp_path):
     fk.extract(None, SPEC, store=store)
     np.testing.assert_array_equal(store.load(SPEC).X[0], fk.extractor(SPEC)(PHANTOM.image, LUNGS))
     store.add(images, mask_values=[85, 255])
-    with pytest.warns(fk.FeaturekitWarning, match=r"doubtful mask \(1\): 1.png: it is one piece"):
+    with pytest.warns(fk.FeaturekitWarning, match=r"1 of 1 image has a doubtful mask \(1.png\): the mask is one piece"):
         assert fk.extract(None, SPEC, store=store).sets[0].computed == 1
     store.add(images, mask_values="255,7")
     assert fk.extract(None, SPEC, store=store).sets[0].computed == 0
@@ -121,7 +121,7 @@ def test_a_segmenter_learns_from_joined_masks_with_their_values(tmp_path):
     np.testing.assert_array_equal(pair.mask, LUNGS)
 
 
-@pytest.mark.filterwarnings("ignore:With a doubtful mask")
+@pytest.mark.filterwarnings("ignore:.*doubtful mask")
 @pytest.mark.filterwarnings("ignore:.* mixes rows made with")  # the old rows are from one release of NumPy
 def test_rows_of_0_2_0_are_kept_only_for_masks_that_are_read_as_before(tmp_path):
     """featurekit 0.2.0 wrote the store, with a row for each image but `sides.png`. Never make it again."""

@@ -81,5 +81,5 @@ def test_an_id_that_repeats_the_file_s_name_is_no_patient(cell, tmp_path, cli):
         (tmp_path / f"in/{name}.dcm").write_bytes(dicom(noise(int(name)), bits=8, PatientID=name))
     (tmp_path / "t.csv").write_text("file,subject\n" + "".join(f"{name}.dcm,{cell.format(name)}\n" for name in "123"))
     printed = cli("add", tmp_path / "in", "--labels", tmp_path / "t.csv", "--store", tmp_path / "store").stdout
-    assert "only repeats the file's name" in printed
+    assert "only repeats the file name" in printed
     assert fk.open(tmp_path / "store").dataset().patients == [""] * 3

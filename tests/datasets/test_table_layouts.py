@@ -82,7 +82,7 @@ def test_lists_in_json_lines_are_findings(tmp_path):
         ("t.jsonl", ['{"file": "scan00.png"}', '{"file": '], "line 2 is not valid JSON"),
         ("t.jsonl", [], "no rows"),
         ("t.jsonl", ["[1]"], "line 1 is not a JSON object"),
-        ("t.parquet", ["PAR1 cut short"], "not a whole Parquet file"),
+        ("t.parquet", ["PAR1 cut short"], "not a complete Parquet file"),
     ],
 )
 def test_a_damaged_typed_table_is_a_clear_error(tmp_path, name, rows, message):
@@ -119,9 +119,9 @@ def test_a_stored_dataset_whose_labels_are_free_text_still_opens(tmp_path):
     store = fk.open(tmp_path / "store")
     store.add(root, labels=table)
     table.write_text("\n".join(["file,label", *(f"{name},the lungs are clear in {name}" for name in IDS[:4])]))
-    with pytest.warns(fk.FeaturekitWarning, match="no classes"):
+    with pytest.warns(fk.FeaturekitWarning, match="cannot be classes"):
         assert len(store.dataset()) == 4
-    with pytest.raises(fk.FeaturekitError, match="no classes"):
+    with pytest.raises(fk.FeaturekitError, match="cannot be classes"):
         store.add(root, labels=table, name="new")
 
 
@@ -166,7 +166,8 @@ def test_a_star_stands_for_every_other_value(labels, rules, expected):
 
 
 @pytest.mark.parametrize(
-    ("rules", "message"), [(["*=ill"], "would leave one class"), (["2=1", "*=0"], "would take '1'.*--map '1=1'")]
+    ("rules", "message"),
+    [(["*=ill"], "would leave only one class"), (["2=1", "*=0"], "would also rename '1'.*--map '1=1'")],
 )
 def test_an_unclear_star_is_refused(rules, message):
     with pytest.raises(fk.FeaturekitError, match=message):

@@ -114,13 +114,13 @@ def test_variants_give_the_same_dataset(read, name):
         ("", "no header row"),
         (text(ROWS[:1]), "names none of the images"),
         ("file,label\nnowhere.png,a\n", r"names none of the images \(column 'file' has nowhere.png"),
-        ("file,label\nc,a,b\n", "line 2: 3 cells under 2 columns"),
+        ("file,label\nc,a,b\n", "line 2: there are 3 values, but the header has only 2"),
         ('file,label\nc,"a\né,b\n', "line 2: a quotation mark is never closed"),
         ('file,label\nc,"a\né,"b"\n09258248,c\n', "line 2: a quotation mark is never closed"),
         ("file,label,Label\nc,a,b\n", "two columns named 'Label'"),
         ("file,class,diagnosis\nc,a,b\n", "class or diagnosis could be the label; choose with --label-column"),
-        ("file,label,use\nc,a,train\né,a,holdout\n", "column 'use', line 3: 'holdout' is no split"),
-        ("file,label,split\nc,a,train\né,a,holdout\n", "line 3: 'holdout' is no split"),
+        ("file,label,use\nc,a,train\né,a,holdout\n", "column 'use', line 3: 'holdout' is not the name of a split"),
+        ("file,label,split\nc,a,train\né,a,holdout\n", "line 3: 'holdout' is not the name of a split"),
     ],
 )
 def test_bad_tables_name_the_cause(read, data, message):
@@ -282,7 +282,7 @@ def test_tables_join_in_any_order_and_no_row_is_no_blank(read):
         assert (notes.columns["source"], notes.left_out) == (["north"] * 3, {"d.jpg": "no row in the table"})
     with pytest.raises(fk.FeaturekitError, match=r"'label'.*'1'.*line 2 of studies\.csv.*'0'.*line 2 of more"):
         read(tables | {"more.csv": "study_id,label\n501,0\n"}, ids=STUDIES)
-    with pytest.raises(fk.FeaturekitError, match=r"more\.csv shares no value of study_id"):
+    with pytest.raises(fk.FeaturekitError, match=r"more\.csv has no value of study_id in common"):
         read(tables | {"more.csv": "study_id,ward\n9,0\n"}, ids=STUDIES)
 
 

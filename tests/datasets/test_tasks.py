@@ -107,7 +107,7 @@ def test_options_that_cannot_hold_are_explained(add):
         ({"task": "binary"}, "give --positive"),
         ({"positive": "d"}, "choose from a, b, c"),
         ({"task": "regression"}, "'a' is not a number"),
-        ({"task": "multilabel", "positive": "a"}, "cannot go with"),
+        ({"task": "multilabel", "positive": "a"}, "cannot be used with"),
         ({"task": "multi-label"}, "did you mean 'multilabel'"),
     ]:
         with pytest.raises(fk.FeaturekitError, match=message):
@@ -119,7 +119,7 @@ def test_add_says_which_task_it_took_and_remembers_a_choice(add, folder, cli):
         return cli("add", folder, "--store", folder.parent / "store", *options).stdout
 
     add(["viral", "viral", "bacterial"])
-    assert "binary; 'bacterial' is positive, as the rarer class" in again()
+    assert "binary; 'bacterial' is positive, because it is the rarer class" in again()
     again("--positive", "VIRAL")
     assert json.loads(again("--json"))["positive"] == "viral"
     assert "task       multiclass" in again("--task", "multiclass")

@@ -149,7 +149,7 @@ def test_bad_cells_are_reported_and_stop_nothing(store, cli, monkeypatch):
         ("failed", True),
     ]
     assert rows[2]["note"] == "ValueError: out of luck"
-    with pytest.raises(fk.FeaturekitError, match=r"no cell gave a score.*out of luck"):
+    with pytest.raises(fk.FeaturekitError, match=r"no entry could be scored.*out of luck"):
         quick(store, classifiers="mlp")
     monkeypatch.undo()
     assert quick(store, classifiers="mlp", pca=5).complete
@@ -234,7 +234,7 @@ def test_a_toml_grid_and_a_scikit_learn_classifier(store, tmp_path):
         ({"classifiers": {"rf": {"depth": 3}}}, "rf has no hyperparameter 'depth'"),
         ({"classifiers": {"rf": {"trees": 0.5}}}, "positive whole numbers"),
         ({"folds": 1}, "folds=1 is not allowed"),
-        ({"holdout": 20}, "a share such as 0.2"),
+        ({"holdout": 20}, "a proportion such as 0.2"),
         ({"jobs": 0}, "jobs=0 is not allowed"),
         ({"external": "main"}, "its own external cohort"),
         ({"dataset": "mian"}, "did you mean 'main'"),

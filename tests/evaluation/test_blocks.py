@@ -107,7 +107,7 @@ def test_a_network_is_never_scored_on_its_training_images(store, learn):
     with pytest.warns(fk.FeaturekitWarning, match="a network is left out"):
         assert not any("learned" in name for name in bench(store, ()).sets)
     learn([])
-    with pytest.raises(fk.FeaturekitError, match="what it trained on is not known"):
+    with pytest.raises(fk.FeaturekitError, match="its training images are not known"):
         bench(store, pinned)
 
 
@@ -128,7 +128,7 @@ def test_nor_on_their_patients_or_copies(store, learn, phantoms, tmp_path):
 
     (tmp_path / "other").mkdir()
     cv2.imwrite(tmp_path / "other/copy.jpg", cv2.resize(cv2.imread(phantoms / plan.table["id"][tested]), (100, 100)))
-    with pytest.raises(fk.FeaturekitError, match="1 images that this store does not know"):
+    with pytest.raises(fk.FeaturekitError, match="1 image that this store does not have"):
         bench(store, learn(["0" * 64]), holdout=0.3)
     with pytest.raises(fk.FeaturekitError, match="would score it"):
         bench(store, learn(store.add(tmp_path / "other", name="other").keys), holdout=0.3)
@@ -240,7 +240,7 @@ def test_fit_refuses_a_bench_by_other_code(store, monkeypatch):
     bench(store, "brisk:size=128,words=16")
     with monkeypatch.context() as patch:
         patch.setattr("featurekit.model.fitting.BENCH_VERSION", grid.BENCH_VERSION + 1)
-        with pytest.raises(fk.FeaturekitError, match="other classifier code"):
+        with pytest.raises(fk.FeaturekitError, match="another version of the classifiers"):
             fk.fit(store)
     monkeypatch.setattr(type(registry.extractor_class("brisk")().encoder()), "version", 9)
     with pytest.raises(fk.FeaturekitError, match="encoder of brisk"):

@@ -142,7 +142,7 @@ def test_corrections_from_the_keyboard_are_there_after_a_restart(clinic, visit):
         type_label(page, MARKUP, "Not saved")
         page.click("text=Add it as a new label")
         expect(page.locator("#saved")).to_contain_text(f"relabelled as {MARKUP}")
-    press(page, "x", "featurekit is not answering")
+    press(page, "x", "featurekit is not responding")
     assert clinic.dataset().labels[:3] == ["normal", "normal", MARKUP]
     with fk.explore(clinic, browser=False) as explorer:
         page = visit(explorer.url)
@@ -184,7 +184,7 @@ def test_the_threshold_gives_the_runs_counts_and_hides_those_of_an_external_coho
     page.select_option("#filter-field", "dataset")
     page.select_option("#filter-value", "other")
     open_film(page)
-    expect(page.locator("#opinion")).to_contain_text("the model's opinion is hidden")
+    expect(page.locator("#opinion")).to_contain_text("the model's prediction is hidden")
     page.keyboard.press("Escape")
     page.check("#reveal")
     expect(page.locator("#outcomes b")).to_have_text(["4", "4", "0", "0"])
@@ -222,7 +222,7 @@ def test_the_lesion_map_lies_over_the_film(dinov2, tmp_path, visit):
 def test_stored_thumbnails_stand_in_for_files_that_are_out_of_reach(store, phantoms, tmp_path, visit):
     store.add(folder := shutil.copytree(phantoms, tmp_path / "images"), replace=True)
     shutil.rmtree(folder)
-    with pytest.warns(fk.FeaturekitWarning, match="out of reach"):
+    with pytest.warns(fk.FeaturekitWarning, match="cannot be reached"):
         explorer = fk.explore(store, browser=False)
     with explorer:
         page = visit(explorer.url)

@@ -45,7 +45,7 @@ def test_a_lost_lung_is_made_up_for_but_mask_keeps_what_was_found():
     assert view("pixels:crop=lungs", mask=ONE_LUNG).box.right > 0.7
     kept = view("pixels:size=256,mask=lungs", mask=ONE_LUNG)
     np.testing.assert_array_equal(kept.mask, ONE_LUNG)
-    assert kept.doubt == "it is one piece, not two lungs"
+    assert kept.doubt == "the mask is one piece, not two lungs"
 
 
 def test_a_small_chest_on_a_black_sheet_is_found():
@@ -61,7 +61,8 @@ def test_an_image_with_no_lungs_is_kept_and_named_wherever_it_is_served(tmp_path
     write(odd := tmp_path / "in/a/odd.png", noise(0, (64, 64)))
     found = Lungs.__call__(Lungs(), CHEST)
     monkeypatch.setattr(Lungs, "__call__", lambda _, image: found & (cv2.Laplacian(image, cv2.CV_32F).std() < 40))
-    store, options = fk.open(tmp_path / "store"), {"match": r"doubtful mask \(1\): a/odd.png: .* an estimated region"}
+    store = fk.open(tmp_path / "store")
+    options = {"match": r"1 of 3 images has a doubtful mask \(a/odd.png\): .* an estimated region"}
     store.add(tmp_path / "in", as_is=True)  # the image check would leave the noise out
     for counts in ((9, 0), (0, 9)):
         with pytest.warns(fk.FeaturekitWarning, **options):

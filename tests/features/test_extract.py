@@ -71,7 +71,7 @@ def test_a_changed_label_is_never_served(root, empty, tmp_path):
     assert empty.load(LBP).y.tolist() == ["x", "y", "y"]
     fk.extract(None, LBP, store=empty)
     table.unlink()
-    with pytest.warns(fk.FeaturekitWarning, match="out of reach"):
+    with pytest.warns(fk.FeaturekitWarning, match="cannot be reached"):
         assert empty.load(LBP).y.tolist() == ["x", "y", "y"]
 
 

@@ -82,7 +82,7 @@ def test_columns_that_would_cheat_are_refused(clinic):
         "truth": "it is the label",
         "patient_id": "it is an id",
         "Study ID": "it is an id",
-        "note": "60 different texts",
+        "note": "60 different text values",
         "years": "has '>89' among numbers",
         "weight": "no column 'weight'; its columns are",
         "": "needs its columns",
@@ -132,7 +132,7 @@ def test_pyradiomics_output_with_gaps_and_strangers(store, tmp_path, cli):
     done = json.loads(cli(*command, "--json").stdout)
     assert done["columns"] == ["original_glcm_Id", "f_1_11", "f_11_1"]
     assert (done["images_without_rows"], done["rows_without_images"]) == (ids[:1], ["/data/x.png"])
-    assert "Blank or infinite cells (1)" in cli(*command).stdout
+    assert "Blank or infinite values (1)" in cli(*command).stdout
     with pytest.warns(fk.FeaturekitWarning, match="it has no values in p.csv"):
         assert store.load("imported:pyrad").X[0].tolist() == [0, np.median(range(1, len(ids) - 1)) / 2, 2]
     with pytest.warns(fk.FeaturekitWarning, match="it has no values in p.csv"):

@@ -143,7 +143,7 @@ def test_skipped_files_are_named_by_their_suffix(tmp_path, cli):
         (folder / "notes.txt").write_text("notes")
     store = fk.open(tmp_path / "store")
     skipped = r"\(1 \.gif, 1 \.zip\): an archive must be unpacked"
-    with pytest.raises(fk.FeaturekitError, match=f"holds no .*{skipped}"):
+    with pytest.raises(fk.FeaturekitError, match=f"contains no .*{skipped}"):
         store.add(tmp_path / "other")
     with pytest.raises(fk.FeaturekitError, match=f"no mask for any image.*{skipped}"):
         store.add(root, masks=tmp_path / "other")

@@ -189,10 +189,10 @@ def test_one_estimator_and_its_grid_need_no_list_around_them(store):
 @pytest.mark.parametrize(
     ("wrong", "message"),
     [
-        ({"classifiers": [(SVC(), {"C": 1})]}, "is no grid; give a list of values"),
-        ({"classifiers": [(SVC(), [1, 2])]}, "is no grid"),
-        ({"classifiers": [{SVC(): {"C": [1]}}]}, "is no classifier's name"),
-        ({"classifiers": SVC}, "is no classifier"),
+        ({"classifiers": [(SVC(), {"C": 1})]}, "is not a grid; give a list of values"),
+        ({"classifiers": [(SVC(), [1, 2])]}, "is not a grid"),
+        ({"classifiers": [{SVC(): {"C": [1]}}]}, "is not the name of a classifier"),
+        ({"classifiers": SVC}, "is not a classifier"),
         ({"features": np.zeros((60, 3))}, "features"),
     ],
 )

@@ -10,7 +10,7 @@ import pytest
 import featurekit as fk
 
 
-@pytest.mark.filterwarnings("ignore:.* is out of reach:featurekit.FeaturekitWarning")
+@pytest.mark.filterwarnings("ignore:.* cannot be reached:featurekit.FeaturekitWarning")
 def test_format_1_opens_whole(tmp_path):
     shutil.unpack_archive(Path(__file__).with_name("format1.zip"), tmp_path)
     expected = json.loads((tmp_path / "expected.json").read_text())

@@ -19,7 +19,9 @@ from featurekit.features.spec import format_spec, parse
 from featurekit.features.versions import version_of
 from featurekit.model.blocks import ImageBlock
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(out of reach|mixes rows made with|doubtful mask|unlike the train)")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(cannot be reached|mixes rows made with|doubtful mask|unlike the train)"
+)
 
 
 @pytest.fixture

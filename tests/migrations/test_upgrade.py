@@ -38,7 +38,7 @@ def stored_by_0_2_0(old):
     return json.loads((old / "expected.json").read_text())
 
 
-@pytest.mark.filterwarnings("ignore:.*out of reach")
+@pytest.mark.filterwarnings("ignore:.*cannot be reached")
 def test_with_its_folder_out_of_reach_the_store_serves_what_it_holds(old):
     store, expected = fk.open(old / "store"), stored_by_0_2_0(old)
     for spec in SPECS:

@@ -74,7 +74,7 @@ def test_damage_to_any_array_is_refused(saved, tmp_path):
 )
 def test_other_files_are_refused(write, saved, tmp_path, cli, few):
     write(tmp_path / "bad.fkm", saved.read_bytes())
-    assert "damaged or is no featurekit model" in cli("predict", tmp_path / "bad.fkm", few, code=1).stderr
+    assert "damaged or is not a featurekit model" in cli("predict", tmp_path / "bad.fkm", few, code=1).stderr
 
 
 def test_a_newer_format_is_refused(model, tmp_path, monkeypatch):
@@ -99,7 +99,7 @@ def test_a_missing_plugin_is_named(saved, monkeypatch):
         fk.load_model(saved)
 
 
-@pytest.mark.filterwarnings("ignore:With a doubtful mask")
+@pytest.mark.filterwarnings("ignore:.*doubtful mask")
 def test_the_files_that_a_spec_names_travel_inside(fitted, tmp_path):
     own = tmp_path / "secret-folder"
     own.mkdir()

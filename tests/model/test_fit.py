@@ -96,7 +96,7 @@ def test_renaming_changes_nothing_and_the_images_may_be_gone(fitted, tmp_path, f
     min((folder / "clear").iterdir()).rename(folder / "clear" / "renamed.png")
     assert fk.fit(tmp_path / "own-store", audit=False).predict(few).equals(before)
     shutil.rmtree(folder)
-    with pytest.warns(fk.FeaturekitWarning, match="out of reach"):
+    with pytest.warns(fk.FeaturekitWarning, match="cannot be reached"):
         assert fk.fit(tmp_path / "own-store", audit=False).predict(few).equals(before)
 
 
@@ -107,7 +107,7 @@ def test_changed_features_are_refused(store, monkeypatch):
         fk.fit(store)
 
 
-@pytest.mark.filterwarnings("ignore:With a doubtful mask")
+@pytest.mark.filterwarnings("ignore:.*doubtful mask")
 def test_provided_masks(fitted, tmp_path, cli):
     folder, masks = write_phantoms(tmp_path / "images", 4, size=64).parent, tmp_path / "masks"
     masks.mkdir()
@@ -124,9 +124,9 @@ def test_provided_masks(fitted, tmp_path, cli):
     one = model.predict(cv2.imread(images[3]), masks=cv2.imread(masks / images[3].name))
     assert one["p_clear"][0] == found["p_clear"][3]
     assert "--masks" in cli("predict", path, folder, code=2).stderr
-    assert "doubtful mask: it is one piece" in cli("predict", path, folder, "--masks", masks).stdout
+    assert "doubtful mask: the mask is one piece" in cli("predict", path, folder, "--masks", masks).stdout
     assert "255, not 3" in cli("predict", path, folder, "--masks", masks, "--mask-values", "3", code=1).stderr
-    with pytest.raises(SpecError, match="2 images came with 1 masks"):
+    with pytest.raises(SpecError, match=r"images \(2\) and masks \(1\) differ"):
         model.predict(images[:2], masks=[masks / images[0].name])
 
     shutil.copy(masks / images[1].name, masks / images[0].name)

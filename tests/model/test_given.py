@@ -47,7 +47,7 @@ def test_predict_takes_a_table_and_says_what_it_lacks(clinic, tmp_path, cli):
     assert model.predict(images[0], table={"age": 81, "sex": "F"})["predicted"][0] == dataset.labels[58]
     with pytest.raises(fk.SpecError, match="needs each image's age; give --table FILE"):
         model.predict(images)
-    with pytest.raises(fk.SpecError, match="reads no pixels"):
+    with pytest.raises(fk.SpecError, match="does not use the image"):
         model.explain(images[0], table=clinic.path)
 
 

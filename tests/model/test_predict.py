@@ -34,15 +34,15 @@ def test_every_kind_of_input_gives_the_same_rows(model, few):
 
 def test_bad_arguments(model, few, tmp_path):
     (tmp_path / "empty").mkdir()
-    with pytest.raises(fk.FeaturekitError, match="empty holds no image"):
+    with pytest.raises(fk.FeaturekitError, match="empty contains no image"):
         model.predict(tmp_path / "empty")
-    with pytest.raises(SpecError, match="no image is given"):
+    with pytest.raises(SpecError, match="no image was given"):
         model.predict([])
     with pytest.raises(SpecError, match="does not use mask=provided"):
         model.predict(few, masks=few)
     with pytest.raises(SpecError, match="device=gpu is not allowed"):
         model.predict(few, device="gpu")
-    with pytest.warns(fk.FeaturekitWarning, match="1 images failed .*NaN"):
+    with pytest.warns(fk.FeaturekitWarning, match="1 image failed .*NaN"):
         assert model.predict(np.full((9, 9), np.nan))["predicted"].isna().all()
 
 

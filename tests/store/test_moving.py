@@ -90,7 +90,7 @@ def test_namesakes_beside_a_store_moved_alone_are_not_taken_silently(tmp_path):
         assert store.dataset().root == str(tmp_path / "first/images")
     shutil.rmtree(tmp_path / "other/images")
     label(tmp_path / "other", "zzz")
-    with pytest.warns(fk.FeaturekitWarning, match=r"now reads .*t\.csv in place of"):
+    with pytest.warns(fk.FeaturekitWarning, match=r"now reads .*t\.csv instead of"):
         store.dataset()
 
 
@@ -125,7 +125,7 @@ def test_a_file_in_a_spec_moves_with_the_project(tmp_path, carry, old):
 def test_a_command_says_once_that_the_record_stands_in(tmp_path, cli, gone, command):
     store = project(tmp_path / "first")
     (tmp_path / "first" / gone).rename(tmp_path / "away")
-    assert cli(command, "--store", store.path).stderr.count(f"{gone} is out of reach") == 1
+    assert cli(command, "--store", store.path).stderr.count(f"{gone} cannot be reached") == 1
 
 
 def behind_a_link(path, far):
@@ -160,7 +160,7 @@ def test_files_that_are_offline_are_not_taken_for_deleted(tmp_path, place, prepa
     fk.extract(None, "pixels", store=store)
     disconnect()
     write(root / "c/4.png")
-    with pytest.warns(fk.FeaturekitWarning, match=f"{place}, which is out of reach") as said:
+    with pytest.warns(fk.FeaturekitWarning, match=f"{place}, which cannot be reached") as said:
         after, tidied, _ = store.add(root), store.gc(), fk.extract(None, "pixels", store=store)
     assert len(said) == 3
     assert (after.ids, after.mask_keys[:3], tidied.rows) == ([*before.ids, "c/4.png"], before.mask_keys, 0)
@@ -174,5 +174,5 @@ def test_deleted_files_and_links_are_gone_and_a_broken_link_is_named(tmp_path):
     (root / "c").unlink()
     assert store.dataset().ids == NAMES[:2]
     (root / "d").symlink_to(tmp_path / "nowhere")
-    with pytest.warns(fk.FeaturekitWarning, match="lacks whatever is behind d "):
+    with pytest.warns(fk.FeaturekitWarning, match="a broken link in .*: d$"):
         assert store.add(root).ids == NAMES[:2]

@@ -126,7 +126,7 @@ def test_a_newer_format_is_refused(archive):
 
 def test_a_folder_of_other_files_never_becomes_a_store(tmp_path):
     (tmp_path / "thesis.tex").touch()
-    with pytest.raises(StoreError, match="holds other files"):
+    with pytest.raises(StoreError, match="contains other files"):
         Archive(tmp_path).create()
 
 

@@ -132,7 +132,7 @@ def test_a_store_that_cannot_be_locked_still_works(store):
 def test_two_adds_cannot_both_become_main(tmp_path, monkeypatch):
     store, first, second = fk.open(tmp_path / "store"), tree(tmp_path / "1", "a/1.png"), tree(tmp_path / "2", "b/2.png")
     before_writing(monkeypatch, scanning.KIND, lambda: in_another_thread(lambda: store.add(second)))
-    with pytest.raises(fk.FeaturekitError, match=r"'main' is already .*--name OTHER"):
+    with pytest.raises(fk.FeaturekitError, match=r"'main' already uses the folder .*--name OTHER"):
         store.add(first)
     assert store.dataset().ids == ["b/2.png"]
 

@@ -112,7 +112,7 @@ def test_what_it_lacks_is_named_and_damage_is_found(clinic):
     store = clinic.store
     with pytest.raises(fk.SpecError, match=r"has .*pixels.* but not lbp;"):
         store.load("lbp", snapshot="v1")
-    with pytest.raises(fk.SpecError, match="cannot name a snapshot"):
+    with pytest.raises(fk.SpecError, match="is not a valid name for a snapshot"):
         store.snapshot("../v2")
     segment = next(store.path.glob("features/pixels-*/*.h5"))
     data = bytearray(segment.read_bytes())

@@ -141,7 +141,7 @@ def test_loading_needs_neither_the_images_nor_the_right_to_write(tmp_path, monke
         raise PermissionError(13, "Permission denied")
 
     monkeypatch.setattr("pathlib.Path.mkdir", refuse)
-    with pytest.warns(fk.FeaturekitWarning, match="images is out of reach") as said:
+    with pytest.warns(fk.FeaturekitWarning, match="images cannot be reached") as said:
         assert fk.open(store.path).load("lbp+brisk").X.shape == (2, 2891 + 128)
     assert len(said) == 1
     assert files(store) == before

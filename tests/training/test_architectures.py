@@ -140,7 +140,7 @@ def test_shear_slides_rows_along_and_leaves_their_height(torch):
         ({"network": None}, "give a name"),
         ({"network": "scnn", "frozen": True}, "no pretrained weights"),
         ({"network": "two-branch", "frozen": True}, "end to end"),
-        ({"copies": 2}, "for a frozen backbone"),
+        ({"copies": 2}, "copies needs a frozen backbone"),
     ],
 )
 def test_a_bad_design_is_refused(fields, message):

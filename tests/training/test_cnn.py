@@ -117,7 +117,7 @@ def test_finished_networks_are_kept_and_a_lost_fold_is_trained_again(train, stor
     before = file_key(trained.folder / "model.onnx")
     assert train(folds=2, resume=True)[0].spec == trained.spec
     assert len(undrawn) == 3
-    with pytest.raises(FeaturekitError, match="holds an earlier run"):
+    with pytest.raises(FeaturekitError, match="contains an earlier training run"):
         train(folds=2)
     with pytest.raises(FeaturekitError, match=r"fold1\.onnx was made with other epochs"):
         train(folds=2, resume=True, epochs=2)
@@ -267,7 +267,7 @@ def test_the_estimate_counts_every_step(store, dataset, tiny, tmp_path, monkeypa
         (["resnet19"], "did you mean 'resnet18'"),
         (["lbp"], "unknown network 'lbp'"),
         (["resnet18:size=64"], "as options of their own"),
-        (["scnn", "--folds", 3, "--holdout", 0.2], "drop one of them"),
+        (["scnn", "--folds", 3, "--holdout", 0.2], "folds and holdout cannot be used together"),
         (["scnn", "--mask", "heart"], "Error: unknown mask 'heart'"),
         (["scnn", "--epochs", 0], "epochs=0 is not allowed"),
     ],

@@ -147,7 +147,7 @@ def test_a_resumed_run_writes_the_file_of_an_unbroken_one(train, monkeypatch, tm
         patch.setattr(loop, "save_curves", interrupt)
         with pytest.raises(RuntimeError, match="power cut"):
             train(**design)
-    with pytest.raises(FeaturekitError, match="holds an earlier run; add --resume"):
+    with pytest.raises(FeaturekitError, match="contains an earlier training run; add --resume"):
         train(**design)
     with pytest.raises(FeaturekitError, match=r"checkpoint\.pt was made with other zoom"):
         train(resume=True, zoom=0.3, **design)

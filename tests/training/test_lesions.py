@@ -83,7 +83,7 @@ def scaled(factor):
     ("spoil", "message"),
     [
         (scaled(3), r"line \d+: the box .* lies outside \d+.png, which is 96×96"),
-        (scaled(1 / SIDE), "is in proportions of the image"),
+        (scaled(1 / SIDE), "is given as proportions of the image"),
         (scaled(0.4), "seem to be in other units"),
         (lambda table: table.assign(width=-table.width), "has no area"),
         (lambda table: table.assign(file="absent.png"), "has no image 'absent.png'"),

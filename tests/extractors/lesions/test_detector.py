@@ -103,4 +103,4 @@ def test_the_default_model_on_tuberculosis(shared, cli, tmp_path, monkeypatch):
     assert (across.between(0, drawn.width) & down.between(0, drawn.height)).any()
     caption = repr(model.explain(seen, device="cpu"))
     assert "the model's threshold" in caption
-    assert "of the heat" not in caption
+    assert "of the evidence" not in caption

@@ -91,5 +91,5 @@ def test_a_copy_of_a_held_out_image_is_held_out_under_any_name(pairs):
 
 
 def test_one_patient_is_too_few(pairs):
-    with pytest.raises(FeaturekitError, match="1 distinct patients are too few"):
+    with pytest.raises(FeaturekitError, match=r"too few distinct patients \(1\)"):
         split_pairs(pairs[:2], validation=0.1, test=0, seed=0)

@@ -124,7 +124,7 @@ def test_held_out_patients_and_no_derivatives_images_were_never_trained_on(shipp
 
 
 @pytest.mark.parametrize("name", SETS)
-@pytest.mark.filterwarnings("ignore:With a doubtful mask")  # a few of the published masks are ragged
+@pytest.mark.filterwarnings("ignore:.*doubtful mask")  # a few of the published masks are ragged
 def test_the_model_card_gives_the_dice_on_held_out_patients(shared, name):
     segmenter = registry.segmenter(SETS[name])
     held_out = read_notes(segmenter.path)["test"].split()

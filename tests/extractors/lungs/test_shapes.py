@@ -51,7 +51,7 @@ def test_two_lungs_raise_no_doubt():
 @pytest.mark.parametrize(
     ("mask", "reason"),
     [
-        (ovals(), "covers 0%"),
+        (ovals(), "no lungs were found"),
         (~ovals(), "covers 100%"),
         (ovals(RIGHT), "one piece"),
         (ovals(RIGHT, (180, 120, 20, 30)), "one lung is"),

@@ -123,7 +123,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(pairs, run, monkeypatch):
     with pytest.raises(RuntimeError, match="power cut"):
         fit(pairs, run)
     monkeypatch.setattr(loop, "save_curves", lambda *_: None)
-    with pytest.raises(FeaturekitError, match="holds an earlier run; add --resume"):
+    with pytest.raises(FeaturekitError, match="contains an earlier training run; add --resume"):
         fit(pairs, run)
     with pytest.raises(FeaturekitError, match="made with other data and seed"):
         fit(pairs[::-1], replace(run, resume=True, seed=seeded(1)))

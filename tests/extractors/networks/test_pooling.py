@@ -166,5 +166,5 @@ def test_a_users_maps_or_tokens_are_pooled(output, body, tmp_path):
 
 def test_a_users_vector_cannot_be_pooled(tmp_path):
     onnx.save(onnx_model("(float[n,1,32,32] x) => (float[n,1024] y)", "y = Flatten(x)"), tmp_path / "model.onnx")
-    with pytest.raises(SpecError, match=r"\[1024\].*no grid"):
+    with pytest.raises(SpecError, match=r"\[1024\].*not a grid"):
         UserOnnx(size=32, path=tmp_path / "model.onnx", pool="lungs")(pictures(1, 32)[0], lungs(32))

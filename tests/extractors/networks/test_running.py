@@ -117,7 +117,7 @@ def test_the_memory_error_of_each_library_halves_the_batch(error):
 
 
 def test_no_room_for_one_image_is_a_clear_error():
-    with pytest.raises(FeaturekitError, match="no memory for even one image"):
+    with pytest.raises(FeaturekitError, match="not enough memory for even one image"):
         with_room_for(0, set())(np.zeros((3, 2)))
 
 
