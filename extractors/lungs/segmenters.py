@@ -149,7 +149,7 @@ def doubt(mask: Mask) -> str | None:
     if not outlines:
         return "no lungs were found"
     if not _LEAST <= share <= _MOST:
-        return f"the mask covers {share:.1%} of the image"
+        return f"the mask covers {share:.0%} of the image"
     if len(outlines) < 2:
         return "the mask is one piece, not two lungs"
     large, small = (cv2.moments(edge) for edge in outlines)

@@ -1,7 +1,7 @@
 """`extract`: add a folder, and compute the features that the store lacks."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..datasets import records
@@ -16,8 +16,10 @@ from ..support.cluster import cluster
 from ..support.display import agreeing, by_reason, counted, keys_by_value, printable
 from ..support.errors import FeaturekitError, FeaturekitWarning, require
 from ..support.runtime import Device, require_device
+from ..support.text import some
 from .store import Store, with_companion
 
+_MOST_REASONS = 10
 GENERAL_EXTRACTOR = "dinov2:pool=whole,layers=6"
 """What `run` extracts from a general dataset. docs/image-check.md has the experiment that chose it."""
 

@@ -197,14 +197,13 @@ def _duration(seconds: float) -> str:
 def _departures(chosen: Recipe, plan: Plan, counts: dict[str, int], skipped: Mapping[str, str]) -> list[str]:
     """List the ways in which this run differs from the paper."""
     theirs = f" The paper's images were: {chosen.paper_data}." if chosen.paper_data else ""
+    missing = []
+    if skipped:
+        missing.append(f"The entries that use {', '.join(skipped)} are skipped, because their weights are missing.")
     return [
         f"The images are from '{plan.datasets[0]}': {counts_text(counts)}.{theirs}",
         *(f"Left out: {counted(len(ids), 'image')} with {reason}." for reason, ids in plan.left_out.items()),
-        *(
-            [f"The entries that use {', '.join(skipped)} are skipped, because their pretrained weights are missing."]
-            if skipped
-            else []
-        ),
+        *missing,
         *([f"In this run, {'; '.join(chosen.changes)}."] if chosen.changes else []),
         *chosen.departures,
         "A patient's images, and any duplicates, are never divided between training and testing. Classes are "

@@ -193,12 +193,9 @@ class RecipeResult:
                 rows = [row for row in self.rows if row.table == title]
                 parts.append(printable(f"{title}, {self._where(on)}") + f"\n{self._table(rows, on)}")
         reading = "Scores are percentages, averaged over classes, with 95% intervals in brackets."
-        context = (
-            "The paper's scores come from other images, so this is a comparison and not a replication."
-            if recipe.paper
-            else ""
-        )
-        parts += [_wrapped([f"{reading} {context}"]), _wrapped(self._summary())]
+        if recipe.paper:
+            reading += " The paper's scores come from other images, so this is a comparison and not a replication."
+        parts += [_wrapped([reading]), _wrapped(self._summary())]
         parts.append(_wrapped(["Departures from the paper:", *(f"- {line}" for line in self.departures)]))
         return "\n\n".join([*parts, printable(f"Saved in {self.output}: results.csv, networks/ and {self._figures}/")])
 

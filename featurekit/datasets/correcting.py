@@ -167,9 +167,7 @@ class _Labels:
         conflict = f"the table now gives '{given}', but a reviewer gave '{new}'"
         if self._fits(new):
             return Outcome(self._classes.get(normalise(new), new), decision, f"{conflict}, which is used")
-        return (
-            Outcome(given, decision, f"{conflict}, which is not a valid label here and is not used") if is_own else None
-        )
+        return Outcome(given, decision, f"{conflict}, which is invalid here and is not used") if is_own else None
 
     def _translated(self, label: str, earlier: LabelReading) -> str:
         """Apply to a label the `--map` rules and the `--positive` class that the dataset has gained since."""

@@ -20,7 +20,7 @@ from ..migrations.content_keys import regraded_key
 from ..migrations.misread_images import has_contrast_none
 from ..plugin import Encoder, Extractor
 from ..store import Archive, RowSet, StoreError
-from ..support.display import counted
+from ..support.display import agreeing, counted
 from ..support.errors import FeaturekitError, FeaturekitWarning, SpecError, unknown
 from ..support.hashing import digest
 from ..support.text import some
@@ -202,9 +202,10 @@ class FeatureSet:
             made = "imported" if self.name == IMPORTED else "extracted"
             which = f"new, changed or not yet {made}" if coverage.present else f"not {made}"
             near = [] if coverage.present else [spec for spec in self.namesakes() if spec != self.spec]
+            verb = agreeing(len(coverage.missing), "is", "are")
             hint = f"the store has {some(near)}, so give that spec in full or " if near else ""
             raise FeaturekitError(
-                f"{self.spec}: {len(coverage.missing)} of the {len(dataset)} images of '{dataset.name}' are {which} "
+                f"{self.spec}: {len(coverage.missing)} of the {len(dataset)} images of '{dataset.name}' {verb} {which} "
                 f"({some((dataset.ids[row] for row in coverage.missing), 2)}); {hint}run `{self.remedy(dataset)}`"
             )
         if coverage.failed:

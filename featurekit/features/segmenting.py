@@ -27,6 +27,7 @@ from . import registry
 from .opening import PathLike
 
 SHEET = "contact-sheet.jpg"
+_SAME_STEM = "another image has the same name apart from its extension; rename one of them"
 _TILES = 60
 _ACROSS, _TILE = 10, 192
 _GREEN, _RED = (40, 230, 120), (255, 70, 60)
@@ -99,13 +100,7 @@ def segment(
     writer.check(output / SHEET)
     ids = list_radiographs(folder, skip=[output])
     stems = Counter(split_suffix(image)[0] for image in ids)
-    result = Segmentation(
-        failed={
-            image: "another image has the same name apart from its extension; rename one of them"
-            for image in ids
-            if stems[split_suffix(image)[0]] > 1
-        }
-    )
+    result = Segmentation(failed={image: _SAME_STEM for image in ids if stems[split_suffix(image)[0]] > 1})
     ids = [image for image in ids if image not in result.failed]
 
     sampled = {ids[row] for row in np.linspace(0, len(ids) - 1, min(_TILES, len(ids))).astype(int)}

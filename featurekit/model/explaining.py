@@ -17,22 +17,22 @@ class Explanation:
 
     label: str
     probability: float | None
-    """A regression has none."""
+    """The calibrated probability of `label`, or `None` in a regression."""
     unusual: bool
     method: str
-    """`patch shares`, `Grad-CAM` or `occlusion`."""
+    """How the heat map was made: `patch shares`, `Grad-CAM` or `occlusion`."""
     heat: Array
     """The evidence for `label`; evidence against it is zero."""
     lungs: Mask
     pixels: Array
     value: float | None = None
-    """What a regression predicts."""
+    """The predicted value, in a regression."""
     absent: bool = False
-    """The model does not predict `label`, or predicts a low number, so the picture shows its heat faintly."""
+    """True if the model does not predict `label`, or predicts a low number. The heat map is then drawn faintly."""
     threshold: float | None = None
     """The probability above which the model predicts `label`, if it has such a threshold."""
     pooled: bool = False
-    """The features are pooled in the lungs, so the heat lies there whatever the model has learned."""
+    """True if the features are pooled in the lungs. The evidence then lies there, whatever the model has learned."""
     lesions: LesionMap | None = None
     """The detector's `probabilities`, `threshold` and `boxes`, if the model uses `lesions`."""
 

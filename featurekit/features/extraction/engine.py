@@ -58,9 +58,11 @@ class Extraction:
     datasets: list[dict[str, Any]]
     """The summary of each dataset."""
     sets: list[Extracted]
+    """For each feature set, its `spec` and `version`, and the images that were `computed`, `cached` or `failed`."""
     unreadable: dict[str, str]
-    """Files of the datasets that are no usable image, and why."""
+    """Files of the datasets that could not be read as an image, each with the reason."""
     doubtful_masks: dict[str, str]
+    """The images whose mask looks wrong, each with the reason."""
     seconds: float
 
     @property
