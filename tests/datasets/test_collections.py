@@ -215,7 +215,7 @@ COLLECTIONS = [nih, chexpert, mimic, rsna, vindr, padchest, montgomery, siim, si
 def test_the_manuals_command_reads_the_collection(collection, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     expected, name = collection(), collection.__name__
-    commands = (words for block in blocks(ROOT / "docs/collections.md") for words in block.commands())
+    commands = (words for block in blocks(ROOT / "docs/data.md") for words in block.commands())
     [command] = [words for words in commands if name in words]
     cli(*command[1:], "--store", "store")
     dataset = fk.open("store").dataset(name)
