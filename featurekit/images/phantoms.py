@@ -223,11 +223,11 @@ def _screening(per_class: int, seed: int, *, is_external: bool) -> _Drawn:
         phantom = draw_phantom(signs, (seed, patient, hospital), heart_size=1.2 if is_ap else 1)
         if is_external:
             phantom = replace(phantom, image=_on_other_equipment(phantom.image))
-        name = f"hospital{hospital}-patient{patient:04d}"
         row: dict[str, object] = {
-            "file": f"{name}.png",
+            "file": f"image{patient:04d}.png",
             "label": "opacity" if has_opacity else "normal",
-            "patient_id": name,
+            "patient_id": f"phantom-{seed}-{hospital}-{patient}",
+            "hospital": "second hospital" if is_external else "first hospital",
             "age": int(random.integers(20, 85)),
             "sex": random.choice(["F", "M"]),
             "view": "AP" if is_ap else "PA",
