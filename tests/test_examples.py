@@ -182,7 +182,7 @@ def runnable(page):
 @pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
 def test_the_manual_runs(page, reader):
     chosen = runnable(page)
-    if re.match(r"featurekit (add|run) ", chosen[0].text):
+    if page.name.startswith("tutorial-") or re.match(r"featurekit (add|run) ", chosen[0].text):
         shutil.rmtree("featurekit-store")  # the page starts from nothing
     for block in chosen:
         try:
