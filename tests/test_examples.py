@@ -33,7 +33,7 @@ from sources import FOLDERS, source_files
 import featurekit as fk
 from featurekit.extractors.networks.backbone import Backbone
 from featurekit.features import registry
-from featurekit.images.phantoms import CLASSES
+from featurekit.images.phantoms import CLASSES, write_phantoms
 from featurekit.learning.estimators import ESTIMATORS
 from featurekit.model import Model
 from featurekit.plugin import Extractor
@@ -81,6 +81,7 @@ def shrink(patch):
         grid = {key: [2] if key in ("trees", "rounds", "epochs") else each[:1] for key, each in classifier.grid.items()}
         layers = {"layers": (8,)} if hasattr(classifier, "layers") else {}
         patch.setitem(ESTIMATORS, name, replace(classifier, grid=grid, **layers))
+    patch.setattr(fk, "write_phantoms", partial(write_phantoms, size=SIDE))
     patch.setattr("featurekit.evaluation.ranking.DRAWS", 40)
     patch.setattr("featurekit.reporting.figures.chart.Chart.picture", lambda *_: b'<svg width="1pt" height="1pt"/>')
     patch.delenv("FEATUREKIT_STORE", raising=False)
