@@ -29,7 +29,7 @@ def test_copies_and_their_conflicting_labels(folder, audit_of):
     save_near_copy(folder / "clear/patient0003_0.png", folder / "clear/cropped.jpg")
     findings = audit_of(folder)
     assert (findings["exact-copies"].severity, len(ends(findings["exact-copies"]))) == ("caution", 3)
-    assert "2 of 63" in findings["exact-copies"].text
+    assert "2 of the 63 files" in findings["exact-copies"].text
     assert findings["near-copies"].severity == "caution"
     closest = findings["near-copies"].pairs[0]
     assert {closest.first, closest.second} == {"clear/patient0003_0.png", "clear/cropped.jpg"}

@@ -69,7 +69,7 @@ def test_a_balanced_column_is_no_shortcut(with_columns):
     view = np.where((labels == "tb") != odd, "AP", "PA")
     findings = with_columns({"balance": "view", "folds": 3}, label=labels, view=view)
     assert "column/view" not in findings
-    assert "with 'view' balanced" in findings["border"].text
+    assert "after balancing for 'view'" in findings["border"].text
 
 
 def test_a_sample_of_numbers_keeps_their_spread(phantoms, warm, tmp_path, monkeypatch):

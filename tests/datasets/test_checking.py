@@ -185,6 +185,6 @@ def test_masks_of_no_image_stop_and_ask(tmp_path):
         write(tmp_path / f"in/a/{number}.png", chest(number)[0])
         write(tmp_path / f"in/b/{number + 10}.png", chest(number)[1])
     store = fk.open(tmp_path / "store")
-    with pytest.raises(fk.FeaturekitError, match=r"4 pictures .* look like masks.*b/10\.png.*--as-is"):
+    with pytest.raises(fk.FeaturekitError, match=r"4 files .* look like masks.*b/10\.png.*--as-is"):
         store.add(tmp_path / "in")
     assert len(store.add(tmp_path / "in", as_is=True)) == 8

@@ -159,7 +159,7 @@ def test_a_row_never_labels_another_folders_namesake(read):
     notes = read("file,label\na/1.png,x\nb/1.png,y\na/2.png,z\nb/3.png,y\nb/3.jpg,z\n", ids=ids)
     assert (notes.ids, notes.columns["label"]) == (["a/1.png", "b/1.png", "b/3.png"], ["x", "y", "y"])
     assert (notes.unmatched_rows, notes.left_out) == (["a/2.png", "b/3.jpg"], {"b/2.png": "no row in the table"})
-    with pytest.raises(fk.FeaturekitError, match=r"line 2: '1.png' fits a/1.png, b/1.png"):
+    with pytest.raises(fk.FeaturekitError, match=r"line 2: '1.png' matches several files: a/1.png, b/1.png"):
         read("file,label\n1.png,x\n", ids=ids)
 
 

@@ -62,7 +62,7 @@ def test_an_image_with_no_lungs_is_kept_and_named_wherever_it_is_served(tmp_path
     found = Lungs.__call__(Lungs(), CHEST)
     monkeypatch.setattr(Lungs, "__call__", lambda _, image: found & (cv2.Laplacian(image, cv2.CV_32F).std() < 40))
     store = fk.open(tmp_path / "store")
-    options = {"match": r"1 of 3 images has a doubtful mask \(a/odd.png\): .* an estimated region"}
+    options = {"match": r"1 of 9 images has a doubtful mask \(a/odd.png\): .* an estimated region"}
     store.add(tmp_path / "in", as_is=True)  # the image check would leave the noise out
     for counts in ((9, 0), (0, 9)):
         with pytest.warns(fk.FeaturekitWarning, **options):

@@ -126,7 +126,7 @@ def test_a_faulty_plugin_fails_one_image_and_joins_stay_aligned(root, empty, mon
     monkeypatch.setattr(Lbp, "__call__", faulty)
     with pytest.warns(fk.FeaturekitWarning, match="a/2.png: lbp gave NaN"):
         assert not fk.extract(root, [LBP, "pixels"], store=empty).complete
-    with pytest.warns(fk.FeaturekitWarning, match="failed on 1 images"):
+    with pytest.warns(fk.FeaturekitWarning, match="failed on 1 image,"):
         joined = empty.load(f"pixels+{LBP}")
     pixels = empty.load("pixels").X
     assert joined.ids.tolist() == ["a/1.png", "b/3.png"]

@@ -60,7 +60,7 @@ def test_the_command_prints_the_model_s_rows_and_reports_failures(model, saved, 
     rows = json.loads(cli("predict", saved, few / "clear.png", "--json").stdout)["predictions"]
     assert rows[0]["p_clear"] == expected["p_clear"][0]
     cli("predict", saved, few / "torn.png", code=1)
-    assert "would replace" in cli("predict", saved, few, "-o", saved, code=2).stderr
+    assert "exists and differs from any table file" in cli("predict", saved, few, "-o", saved, code=2).stderr
     assert "written as CSV" in cli("predict", saved, few, "-o", tmp_path / "table.xlsx", code=2).stderr
     assert "name it m.fkm" in cli("fit", "-o", tmp_path / "m.onnx", code=2).stderr
     with pytest.raises(fk.FeaturekitError, match="written as HDF5"):

@@ -100,7 +100,7 @@ def test_a_folder_with_no_labels_gives_what_the_image_check_found(phantoms, tmp_
     assert "corrected by the image check (turned" in table["problem"]["'=0.png"]
     assert table["problem"]["noise.png"].startswith("left out by the image check")
     assert (table["label_next"].count(), table["outlier_score"].count()) == (12, 12)
-    assert "12 most useful" in shown.stdout
+    assert "ranks 12 unlabelled images" in shown.stdout
 
 
 def test_duplicates_whose_labels_conflict_name_each_other(phantoms, tmp_path):
