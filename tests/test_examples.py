@@ -225,7 +225,7 @@ def test_the_notebook_runs(tmp_path):
     shown = [output.data for cell in notebook.cells for output in cell.get("outputs", ()) if "data" in output]
     pages = "".join(data.get("text/html", "") for data in shown)
     assert "60/60" in pages
-    assert "Winner:" in pages
+    assert "Selected model:" in pages
     assert any(kind.startswith("image/") for data in shown for kind in data)
     assert shown[-1]["text/plain"] == "(2891,)"
 

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-from ..features.opening import PathLike, open_archive, uses_store
+from ..features.opening import PathLike, as_list, open_archive, uses_store
 from ..support.errors import require
 from ..support.hashing import bytes_key
 from ..support.writing import Writer
 
 if TYPE_CHECKING:
     from ..auditing.check_results import Audit
+    from ..reporting.page import Page
+
+FIGURE_FORMATS = ("pdf", "svg", "png", "tiff")
 
 
 def report_path(output: PathLike, *, overwrite: bool) -> Path:
@@ -28,18 +31,20 @@ def report(
     *,
     run: str | None = None,
     export: PathLike | None = None,
-    figures: Literal["svg", "png"] = "svg",
+    figures: str | Sequence[str] = ("pdf", "svg"),
     audit: "Audit | bool" = True,
     skip: str | Sequence[str] = (),
     by: str | Sequence[str] = (),
+    prevalence: float | None = None,
     images: bool = False,
     names: bool = False,
+    title: str = "",
     note: str = "",
     overwrite: bool = False,
     jobs: int | None = None,
     progress: bool = True,
 ) -> Path:
-    """Describe a bench in one self-contained HTML file.
+    """Write the report of a run as one self-contained HTML file.
 
     Parameters
     ----------
@@ -50,20 +55,25 @@ def report(
     run : str, default=None
         The name or id of a saved run; by default, the latest.
     export : str or Path, default=None
-        A folder for every table (as CSV, Markdown and LaTeX), every figure and the methods.
-    figures : {"svg", "png"}, default="svg"
-        The format of exported figures.
+        A folder for the files that a paper needs: figures, tables, text, a Word file and a BibTeX file.
+    figures : str or list of str, default=("pdf", "svg")
+        The formats of exported figures: `pdf`, `svg`, `png` or `tiff`.
     audit : Audit or bool, default=True
         True to run an audit, False to go without, or the result of `fk.audit`. An audit of other splits,
         another target or other external cohorts than the bench's is run again.
     skip : str or list of str, default=()
         Columns for the audit not to score.
     by : str or list of str, default=()
-        Columns to score the winner by, besides view, sex, age and source.
+        Columns whose subgroups to report, besides view, sex, age and source.
+    prevalence : float, default=None
+        Give the predictive values for a population with this prevalence, such as 0.02. The task must be binary.
     images : bool, default=False
-        Show the radiographs of the most confident mistakes. Text that is burnt into one can identify a patient.
+        Show heat maps of typical images, and the radiographs of the worst mistakes. Text that is burnt into an image
+        can identify a patient.
     names : bool, default=False
         Name files, such as mistakes and those with a doubtful mask. A file's name can identify a patient.
+    title : str, default=""
+        The title. By default, it names the task.
     note : str, default=""
         Text to show at the top.
     overwrite : bool, default=False
@@ -95,18 +105,31 @@ def report(
 
     path = report_path(output, overwrite=overwrite)
     folder = None if export is None else Path(export).expanduser()
-    require(figures in ("svg", "png"), f"figures={figures} is not allowed; use svg or png")
+    formats = list(dict.fromkeys(as_list(figures)))
+    for kind in formats:
+        require(kind in FIGURE_FORMATS, f"figures={kind} is not allowed; choose from {', '.join(FIGURE_FORMATS)}")
     require(not (folder and folder.is_file()), f"{folder} is a file; give a folder to export to")
-    page = Page(
-        load_study(open_archive(store), audit=audit, jobs=jobs, progress=progress, run=run, skip=skip, by=by),
-        names=names,
+    study = load_study(
+        open_archive(store), audit=audit, jobs=jobs, progress=progress, run=run, skip=skip, by=by, prevalence=prevalence
     )
-    files = {path: page.html(note=note, images=images).encode()}
+    page = Page(study, title=title, note=note, names=names, images=images)
+    write_page(page, path, folder, formats, overwrite=overwrite)
+    return path
+
+
+def write_page(
+    page: "Page", path: Path, folder: Path | None = None, formats: Sequence[str] = (), *, overwrite: bool
+) -> None:
+    """Write a report, and export its files to `folder`. Nothing is written if any file may not be replaced."""
+    from ..reporting.writers.html_page import as_html
+
+    files = {path: as_html(page.document).encode()}
     if folder:
-        files |= {folder / name: data for name, data in page.exports(figures).items()}
+        from ..reporting.writers.exports import exported_files
+
+        files |= {folder / name: data for name, data in exported_files(page, formats).items()}
     writer = Writer("report", overwrite=overwrite)
     for target, data in files.items():
         writer.check(target, bytes_key(data))
     for target, data in files.items():
         writer.write(target, data)
-    return path

@@ -661,6 +661,8 @@ class BenchResult:
     def to_text(self, entries: int | None = None) -> str:
         """Return the leaderboard and the summary as the terminal shows them.
 
+        A leaderboard of one entry is left out.
+
         Parameters
         ----------
         entries : int, default=None
@@ -671,8 +673,13 @@ class BenchResult:
         if len(shown) < len(self._rows):
             lines.append(leaderboard.rest(self._rows[len(shown) :]))
         board = "\n".join([*lines, *leaderboard.footnotes(self._run)])
-        blocks = [board, leaderboard.by_finding(self._run, "simple"), "\n".join(self.summary())]
-        return "\n\n".join(filter(None, [*blocks, leaderboard.by_cohort(self._run, "simple")]))
+        blocks = [
+            board if len(self._rows) > 1 else "",
+            "\n".join(self.summary()),
+            leaderboard.by_finding(self._run, "simple"),
+            leaderboard.by_cohort(self._run, "simple"),
+        ]
+        return "\n\n".join(filter(None, blocks))
 
     def __str__(self) -> str:
         return self.to_text()
@@ -685,6 +692,7 @@ class BenchResult:
             return "".join(f"<p>{escape(line)}</p>" for line in lines)
 
         board = leaderboard.as_table(self._run, self._rows, "html") + paragraphs(leaderboard.footnotes(self._run))
+        board = board if len(self._rows) > 1 else ""
         tables = [leaderboard.by_cohort(self._run, "html"), board, leaderboard.by_finding(self._run, "html")]
         return paragraphs(self.summary()) + "".join(tables)
 

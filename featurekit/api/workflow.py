@@ -28,12 +28,13 @@ from ..model import Model, load_model
 from ..model.calibrating import calibrated
 from ..model.fitting import fit_row
 from ..model.model import record_of
-from ..reporting.study import load_study
+from ..reporting.study import Study, load_study
+from ..reporting.text.results_text import summary
 from ..reporting.text.verdict import in_brief
 from ..support.arguments import checked
 from ..support.runtime import Device
 from . import extract
-from .report import report, report_path
+from .report import report_path, write_page
 from .results import BenchResult
 from .store import Store, with_companion
 
@@ -58,6 +59,8 @@ class RunResult:
         The first external cohort.
     cohorts : list of Dataset
         Every external cohort, in the order given. `bench.cohorts()` has their results.
+    conclusion : str
+        The report's summary in counts, and its opening statement on whether to trust the result.
     """
 
     dataset: Dataset
@@ -66,6 +69,7 @@ class RunResult:
     audit: Audit
     report: Path
     cohorts: list[Dataset] = field(default_factory=list)
+    conclusion: str = ""
 
     @property
     def external(self) -> Dataset | None:
@@ -86,6 +90,7 @@ class RunResult:
             "cohorts": [cohort.summary() for cohort in self.cohorts],
             **steps,
             "report": str(self.report),
+            "conclusion": self.conclusion,
         }
 
 
@@ -155,7 +160,7 @@ def run(
     note : str, default=""
         Text to show at the top of the report.
     images : bool, default=False
-        Show the radiographs of mistakes in the report. They may identify a patient.
+        Show heat maps and the radiographs of mistakes in the report. They may identify a patient.
     names : bool, default=False
         Name files in the report. A name may identify a patient.
     overwrite : bool, default=False
@@ -225,8 +230,18 @@ def run(
     result = bench_grid(store.archive, [dataset, *cohorts], specs, estimators, options)
     saved_runs.save(result, None, overwrite=False)
     findings = run_audit(store.archive, dataset.name, [cohort.name for cohort in cohorts], [], options)
-    report(store, output, audit=findings, note=note, images=images, names=names, overwrite=overwrite, **shared)
-    return RunResult(dataset, extraction, BenchResult(result), findings, output, cohorts)
+    study = load_study(store.archive, audit=findings, result=result, **shared)
+    conclusion = _write_report(study, output, overwrite=overwrite, note=note, names=names, images=images)
+    return RunResult(dataset, extraction, BenchResult(result), findings, output, cohorts, conclusion)
+
+
+def _write_report(study: Study, path: Path, *, overwrite: bool, **options: Any) -> str:
+    """Write the report with some options of `Page`. Return its summary and the opening of its conclusion."""
+    from ..reporting.page import Page  # This loads the plotting libraries, which is slow.
+
+    page = Page(study, **options)
+    write_page(page, path, overwrite=overwrite)
+    return " ".join([*summary(study), page.conclusion.statement])
 
 
 @uses_store

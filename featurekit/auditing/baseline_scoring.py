@@ -143,7 +143,7 @@ class BaselineScorer:
             if severity == "ok":
                 severity = "caution"
                 what = f"'{name}'"
-        title = f"{wording.name} was not found to predict the label"
+        title = f"{wording.name} does not predict the label well enough to be flagged"
         advice = ""
         if severity != "ok":
             severity = wording.at_worst if severity == "problem" else severity

@@ -223,13 +223,14 @@ def _conflicts(links: Sequence[_Link], dataset: Dataset, other: Dataset) -> Iter
         sets = linked_sets(offset + len(other), ((link.first, offset + link.second) for link in sure))
         count = len({sets[link.first] for link in conflicts})
         pairs = _pairs(conflicts, dataset, other)
+        title = f"{counted(count, 'image')} {agreeing(count, 'appears', 'appear')} more than once with different labels"
         yield CheckResult(
             "label-conflicts",
             "problem",
-            f"Duplicates have different labels in '{other.name}'" if outside else "Duplicates have different labels",
+            f"Duplicates have different labels in '{other.name}'" if outside else title,
             f"In {counted(count, 'set')} of duplicates, the same image has two different labels, such as "
             f"'{pairs[0].labels[0]}' and '{pairs[0].labels[1]}'.",
-            "Correct the labels, or remove both images.",
+            "Correct the labels of these duplicates, or remove them.",
             subject=other.name if outside else "",
             pairs=pairs,
         )

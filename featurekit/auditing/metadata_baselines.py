@@ -152,7 +152,7 @@ def _properties(scorer: BaselineScorer, properties: dict[str, list[list[str]]]) 
     if concerns or not properties:
         return concerns
     text = _near_chance(scorer, checks) or f"These properties are the same for all files: {some(properties)}."
-    return [CheckResult("file-property", "ok", "File properties were not found to predict the label", text)]
+    return [CheckResult("file-property", "ok", "No file property predicts the label well enough to be flagged", text)]
 
 
 def _columns(scorer: BaselineScorer, columns: dict[str, list[str]]) -> Iterator[CheckResult]:
@@ -170,7 +170,7 @@ def _columns(scorer: BaselineScorer, columns: dict[str, list[str]]) -> Iterator[
     yield from (check for check in checks if check.severity != "ok")
     text = _near_chance(scorer, [check for check in checks if check.severity == "ok"])
     if text:
-        yield CheckResult("column", "ok", "These columns were not found to predict the label", text)
+        yield CheckResult("column", "ok", "These columns do not predict the label well enough to be flagged", text)
 
 
 def _near_chance(scorer: BaselineScorer, checks: Sequence[CheckResult]) -> str:

@@ -27,7 +27,7 @@ def own_sources(dataset: Dataset) -> Iterator[CheckResult]:
     if not contrasts:
         text = "The source of the images is not recorded, so it could not be compared with the labels."
         advice = "If the images come from several hospitals or collections, name that column with `--source-column`."
-        yield CheckResult("own-sources", NOT_CHECKED, "The sources were not checked", text, advice)
+        yield CheckResult("own-sources", NOT_CHECKED, "No column gives each image's hospital or source", text, advice)
         return
     kind, rest = ("finding", "Images without it") if dataset.findings else ("class", "Other classes")
     alone = {name: _main(counts) for name, (counts, others) in contrasts.items() if _is_alone(counts, others)}
@@ -36,7 +36,11 @@ def own_sources(dataset: Dataset) -> Iterator[CheckResult]:
         text = f"{rest} almost never come from these sources: {origins}. "
         text += "A model could therefore score well by recognising the source instead of the disease."
         yield CheckResult(
-            "own-sources", "problem", f"A {kind} has different sources from the other images", text, _MORE_SOURCES
+            "own-sources",
+            "problem",
+            f"The images of {some([f'“{name}”' for name in sorted(alone)], 3)} have other sources than the rest",
+            text,
+            _MORE_SOURCES,
         )
     elif len({source for _, source in rows}) == 1:
         text = "The source cannot reveal the label, because it is the same for every image."

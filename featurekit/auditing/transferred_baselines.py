@@ -101,6 +101,6 @@ def _judged(run: Run, cohort: str, baseline: Baseline, title: str, among: int) -
         text += f" Its {target.name_of(by_rank)} is {ranking}."
     works = beats_chance(target.metric) or (ranking is not None and beats_chance(by_rank))
     severity: Severity = "caution" if works else "ok"
-    outcome = "also predicts the label" if works else "was not found to predict the label"
+    outcome = "also predicts the label" if works else "does not predict the label well enough to be flagged"
     title = f"{title} {outcome} in '{cohort}'"
     return CheckResult(baseline.kind, severity, title, text, "", estimate, chance, baseline.subject, ranking=ranking)

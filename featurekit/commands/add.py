@@ -139,7 +139,7 @@ def describe(summary: dict[str, Any]) -> str:
     remedy = (
         "give --label-column"
         if "file" in summary["origins"]
-        else ("to train a model, put the images in a folder for each class, or give --labels")
+        else "to train a model, put the images in a folder for each class, or give --labels"
     )
     links = [summary["origins"][kind] for kind in ("group", "shared_ids") if kind in summary["origins"]]
     linked = f" (also from {' and '.join(links)})" if links else ""
@@ -147,7 +147,7 @@ def describe(summary: dict[str, Any]) -> str:
     facts = {
         "files": summary["origins"].get("file"),
         "images": summary["general"]
-        and ("most are not frontal chest radiographs, so none was corrected or excluded (a general dataset)"),
+        and "most are not frontal chest radiographs, so none was corrected or excluded (a general dataset)",
         **(_labels(summary, origin("label")) if labelled else {"classes": f"none: {remedy}"}),
         "reviewed": counts_text({kind: count for kind, count in summary["corrections"].items() if count}),
         "splits": summary["splits"] and counts_text(summary["splits"]) + origin("split"),
@@ -161,7 +161,7 @@ def describe(summary: dict[str, Any]) -> str:
         "lateral": _laterals(summary["laterals"], general=summary["general"]),
         "codes": _suspected_codes(summary["suspected_codes"]),
         "dropped": summary["dropped_columns"]
-        and (f"{', '.join(summary['dropped_columns'])} (these columns identify people)"),
+        and f"{', '.join(summary['dropped_columns'])} (these columns identify people)",
     }
     lines = [f"Dataset '{summary['name']}': {counted(summary['images'], 'image')} in {summary['folder']}"]
     lines += [f"  {name:<11}{fact}" for name, fact in facts.items() if fact]

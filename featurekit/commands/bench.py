@@ -48,7 +48,7 @@ from .common import NEW_FILE, emit, exit_partial
     "--external",
     metavar="NAME",
     multiple=True,
-    help=("Use this dataset of the store as an external cohort. Can be repeated; the first gives the primary result."),
+    help="Use this dataset of the store as an external cohort. Can be repeated; the first gives the primary result.",
 )
 @click.option(
     "--test-all",
@@ -170,7 +170,7 @@ def runs(*, store: Path | None, as_json: bool) -> None:
     text = (
         _frame_table(frame.drop(columns="named"), "score")
         if len(frame)
-        else ("The store has no saved run. Run `featurekit bench` first.")
+        else "The store has no saved run. Run `featurekit bench` first."
     )
     emit(frame.to_dict("records"), text, as_json=as_json)
 

@@ -1,6 +1,7 @@
 """`featurekit run`, `demo` and `recipe`: a whole job, on your images, on phantoms or as a paper did it."""
 
 import shlex
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from .common import FOLDER, NEW_FILE, NEW_FOLDER, emit, exit_partial
 if TYPE_CHECKING:
     from ..api.workflow import RunResult
 
-_NOTICE = "These images are synthetic phantoms. Their scores say nothing about any real disease."
+_CONCLUSION_WIDTH = 100
 _DEMO_FEATURES = "radiomics:mask=lungs"
 """The default features need a download. These need only the lung segmenter, which is installed with featurekit."""
 
@@ -56,7 +57,7 @@ _DEMO_FEATURES = "radiomics:mask=lungs"
     "--external-where",
     metavar="[COHORT:]COLUMN=A,B",
     multiple=True,
-    help=("Keep only the external images that have one of these values. Start with COHORT: to filter only one cohort."),
+    help="Keep only the external images that have one of these values. Start with COHORT: to filter only one cohort.",
 )
 @add.reading_options
 @common.extractor_option(
@@ -101,6 +102,7 @@ def _describe(result: "RunResult") -> str:
         extract.describe(result.extraction),
         result.bench.to_text(common.SHOWN_ENTRIES),
         result.audit.titles(),
+        textwrap.fill(printable(f"Conclusion: {result.conclusion}"), _CONCLUSION_WIDTH),
     ]
     return "\n\n".join(steps)
 
@@ -111,7 +113,7 @@ def _next_steps(result: "RunResult", store: Path | None) -> str:
     if store:
         explore += ["--store", str(store)]
     lines = [
-        f"Open {result.report} in a browser to read the results and the conclusion.",
+        f"Open {result.report} in a browser to read the full results, their limitations and what to do next.",
         "To look at the images and the model's mistakes, run:",
         f"  {shlex.join(explore)}",
     ]
@@ -140,7 +142,7 @@ def demo(*, output: Path, per_class: int, overwrite: bool, seed: int, jobs: int 
     the first hospital, validates it on the second, and writes a report.
     """
     from ..evaluation.default_model import WITHOUT_LESIONS
-    from ..images.phantoms import write_hospital
+    from ..images.phantoms import NOTICE, write_hospital
 
     click.echo(printable(f"Drawing chest phantoms for two simulated hospitals in {output}"), err=True)
     labels = write_hospital(output / "phantoms", per_class, seed=seed)
@@ -156,14 +158,13 @@ def demo(*, output: Path, per_class: int, overwrite: bool, seed: int, jobs: int 
         extractors=_DEMO_FEATURES,
         classifiers=[WITHOUT_LESIONS],
         output=output / "report.html",
-        note=_NOTICE,
         images=True,
         names=True,
         overwrite=overwrite,
         seed=seed,
         jobs=jobs,
     )
-    text = "\n\n".join([_describe(result), _NOTICE, _next_steps(result, store)])
+    text = "\n\n".join([_describe(result), NOTICE, _next_steps(result, store)])
     emit(result.to_dict() | {"synthetic": True}, text, as_json=as_json)
     exit_partial(complete=result.complete)
 

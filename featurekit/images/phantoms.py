@@ -15,6 +15,9 @@ from ..support.errors import require
 from ..support.writing import Writer
 
 CLASSES = ("clear", "consolidation", "ground-glass")
+PATIENT_PREFIX = "phantom-"
+"""Every phantom's patient id begins with this, so that a report can tell that its images are synthetic."""
+NOTICE = "These images are synthetic phantoms. Their scores say nothing about any real disease."
 _TASKS = ("multiclass", "binary", "multilabel", "regression")
 _Drawn = Iterator[tuple[dict[str, object], "Phantom"]]
 
@@ -173,7 +176,10 @@ def _classes(per_class: int, size: int, seed: int) -> _Drawn:
             patient = index // 2 * len(CLASSES) + number
             visit = index % 2
             row: dict[str, object] = {"file": f"{label}/patient{patient:04d}_{visit}.png", "label": label}
-            yield row | {"patient_id": f"phantom-{seed}-{patient}"}, draw_phantom(label, (seed, patient), visit, size)
+            yield (
+                row | {"patient_id": f"{PATIENT_PREFIX}{seed}-{patient}"},
+                draw_phantom(label, (seed, patient), visit, size),
+            )
 
 
 def _clinic(task: str, patients: int, size: int, seed: int) -> _Drawn:
@@ -204,7 +210,7 @@ def _clinic(task: str, patients: int, size: int, seed: int) -> _Drawn:
             row = {
                 "file": f"patient{patient:04d}_{visit}.png",
                 "label": label,
-                "patient_id": f"phantom-{seed}-{patient}",
+                "patient_id": f"{PATIENT_PREFIX}{seed}-{patient}",
             }
             phantom = draw_phantom(signs, (seed, patient), visit, size, severity, heart)
             yield row | person | {"view": "AP" if is_ap else "PA"}, phantom
@@ -226,7 +232,7 @@ def _screening(per_class: int, seed: int, *, is_external: bool) -> _Drawn:
         row: dict[str, object] = {
             "file": f"image{patient:04d}.png",
             "label": "opacity" if has_opacity else "normal",
-            "patient_id": f"phantom-{seed}-{hospital}-{patient}",
+            "patient_id": f"{PATIENT_PREFIX}{seed}-{hospital}-{patient}",
             "hospital": "second hospital" if is_external else "first hospital",
             "age": int(random.integers(20, 85)),
             "sex": random.choice(["F", "M"]),

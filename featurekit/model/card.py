@@ -6,6 +6,7 @@ from textwrap import fill
 from ..evaluation.plan import TEST_SPLIT, VALIDATION
 from ..features.catalogue import TABLE
 from ..features.table_columns import TableEncoder
+from ..learning.estimators.plain_names import plain_name
 from ..learning.metrics.intervals import Estimate
 from ..learning.permutation import kept_columns
 from ..learning.steps.selection import SelectedColumns
@@ -22,22 +23,6 @@ _TASKS = {
     BINARY: "binary classification",
     MULTICLASS: "multiclass classification",
     MULTILABEL: "multilabel classification",
-}
-_CLASSIFIERS = {
-    "ridge": "a linear model with a ridge penalty",
-    "ridge-rbf": "kernel ridge with a radial basis function kernel",
-    "softmax": "logistic regression",
-    "svm-linear": "a linear support vector machine",
-    "svm-rbf": "a support vector machine with a radial basis function kernel",
-    "svm-quadratic": "a support vector machine with a quadratic kernel",
-    "svm-cubic": "a support vector machine with a cubic kernel",
-    "svm-sigmoid": "a support vector machine with a sigmoid kernel",
-    "svm-chi2": "a support vector machine with a chi-squared kernel",
-    "rf": "a random forest",
-    "xgboost": "gradient-boosted trees",
-    "mlp": "a neural network with one hidden layer",
-    "mlp-deep": "a neural network with six hidden layers",
-    "network": "the output layer of the trained network",
 }
 
 
@@ -93,7 +78,7 @@ def summary(record: ModelRecord) -> list[str]:
     ]
 
 
-def exact_settings(record: ModelRecord) -> str:
+def _exact_settings(record: ModelRecord) -> str:
     """Give the classifier as a library call, for a reader who wants to rebuild it without featurekit."""
     return f"These details are needed only to rebuild the classifier in other software. {record.about['estimator']}."
 
@@ -108,7 +93,7 @@ def card(record: ModelRecord) -> str:
         "Threshold": iter([threshold_sentence(record)]),
         "Validation": _validation(record),
         "Limits": _limits(record),
-        "Settings": iter([exact_settings(record)]),
+        "Settings": iter([_exact_settings(record)]),
     }
     indent = " " * (2 + max(map(len, topics)))
     lines = []
@@ -129,12 +114,8 @@ def _task(record: ModelRecord) -> Iterator[str]:
 def _classifier(record: ModelRecord) -> str:
     """Describe the classifier in plain words, followed by its name in featurekit."""
     name = str(record.about["classifier"])
-    first, _, final = name.rpartition("+")
-    if final not in _CLASSIFIERS:
-        return name
-    if first:
-        return f"{_CLASSIFIERS[final]} on the last hidden layer of a neural network ({name})"
-    return f"{_CLASSIFIERS[final]} ({name})"
+    words = plain_name(name)
+    return f"{words} ({name})" if words else name
 
 
 def _class_counts(record: ModelRecord) -> str:

@@ -19,7 +19,7 @@ from ..support.runtime import Device
 from ..support.suffixes import require_suffix_of
 from ..support.text import some
 from ..support.writing import Writer
-from .card import card, class_thresholds, exact_settings, selected_features, summary, threshold_sentence
+from .card import card, class_thresholds, selected_features, summary, threshold_sentence
 from .drift import Batch, drift_warning
 from .explaining import Explanation
 from .inputs import InputImage, gather
@@ -331,7 +331,7 @@ class Model:
         lines = summary(self._record)
         if self.cutoffs:
             lines.append(threshold_sentence(self._record))
-        lines += [self.verdict, exact_settings(self._record)]
+        lines.append(self.verdict)
         return "\n".join(map(printable, lines))
 
     def _repr_html_(self) -> str:

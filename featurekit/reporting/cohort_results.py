@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..evaluation.defined_metrics import defined_metrics
 from ..evaluation.plan import TEST_SPLIT, VALIDATION
+from ..evaluation.proportions import counted_metrics
 from ..evaluation.ranking import LeaderboardEntry
 from ..evaluation.run import Predictions, Run
 from ..learning.metrics.intervals import Estimate
@@ -52,9 +52,11 @@ class CohortResults:
 
     @property
     def title(self) -> str:
-        """A heading for these results, such as `Cross-validation`."""
-        validation = "Holdout" if self.run.plan.scheme.holdout else "Cross-validation"
-        return {VALIDATION: validation, TEST_SPLIT: "Test split"}.get(self.on, f"External cohort “{self.on}”")
+        """A heading for these results, such as `Internal validation`."""
+        if self.on == "external":  # the name that `run` gives a single cohort
+            return "External cohort"
+        internal = {VALIDATION: "Internal validation", TEST_SPLIT: "Test split"}
+        return internal.get(self.on, f"External cohort “{self.on}”")
 
     @property
     def cohort(self) -> str:
@@ -63,10 +65,10 @@ class CohortResults:
 
     @property
     def where(self) -> str:
-        """A phrase for a sentence, such as `on the test split`."""
+        """A phrase for a sentence, such as `in the test split`."""
         name = f" “{self.on}”" if len(self.run.plan.cohorts) > 1 else ""
-        internal = {VALIDATION: "in validation", TEST_SPLIT: "on the test split"}
-        return internal.get(self.on, f"on the external cohort{name}")
+        internal = {VALIDATION: "in internal validation", TEST_SPLIT: "in the test split"}
+        return internal.get(self.on, f"in the external cohort{name}")
 
     @property
     def has_score(self) -> bool:
@@ -95,12 +97,14 @@ class CohortResults:
     @cached_property
     def metrics(self) -> dict[str, list[Estimate]]:
         """Each metric overall, and then for each of several classes or findings. The leading one is `score`."""
-        metrics: dict[str, list[Estimate]] = {}
-        for row in defined_metrics(self.predictions):
-            metrics.setdefault(row["metric"], []).append(Estimate(row["score"], row["low"], row["high"]))
+        metrics = counted_metrics(self.predictions)
         if self.has_score:
             metrics[self.target.metric.name][0] = self.score
         return metrics
+
+    def overall(self, metric: str) -> Estimate:
+        """Return a metric's overall value, which may be a mean over classes or findings."""
+        return self.metrics[metric][0]
 
     def of(self, metric: str, column: int) -> Estimate:
         """Return a metric for one column of `Target.scored_names`.
@@ -150,6 +154,12 @@ class CohortResults:
         """Whether the whole interval of the leading metric is better than chance."""
         metric = self.target.metric
         return metric.skill(metric.worst(self.score), self.chance) > 0
+
+    @property
+    def ranks_above_chance(self) -> bool:
+        """Whether the whole interval of the AUC or, for a regression, of the correlation is better than chance."""
+        metric = self.target.ranking_metric
+        return self.overall(metric.name).low > self.target.chance(self.predictions.cases, metric)
 
 
 def winner_on(run: Run, on: str | None) -> CohortResults:

@@ -19,9 +19,10 @@ from ..evaluation.ranking import LeaderboardEntry
 from ..evaluation.run import Run, unchanged_set
 from ..features.catalogue import TABLE, FeatureSet
 from ..features.opening import as_list
+from ..images.phantoms import PATIENT_PREFIX
 from ..store import Archive, StoreError
 from ..support.arguments import require_type
-from ..support.errors import FeaturekitError
+from ..support.errors import FeaturekitError, require
 from .cohort_results import CohortResults, winner_on
 from .presenters import Presenter, presenter_for
 from .tables.by_subgroup import Subgroups, by_columns
@@ -39,6 +40,8 @@ class Study:
     jobs: int | None
     by: Sequence[str] = ()
     """Columns to give subgroups for, besides the usual ones."""
+    prevalence: float | None = None
+    """The prevalence in a population for which to give predictive values."""
 
     @property
     def plan(self) -> Plan:
@@ -48,6 +51,31 @@ class Study:
     def datasets(self) -> dict[str, Dataset]:
         """The datasets by name, with the labels that the bench predicted."""
         return {dataset.name: dataset for dataset in posed_datasets(self.plan.question, self.unposed)}
+
+    @property
+    def is_general(self) -> bool:
+        """True if the training images are mostly not frontal chest radiographs."""
+        return self.datasets[self.plan.datasets[0]].is_general
+
+    @property
+    def has_mixed_sources(self) -> bool:
+        """True if some dataset has images from more than one source."""
+        plan = self.plan
+        return len(set(zip(plan.table["dataset"], plan.column("source"), strict=True))) > len(plan.datasets)
+
+    @property
+    def is_synthetic(self) -> bool:
+        """True if the training images are featurekit's own phantoms."""
+        patients = self.plan.table["patient"][self.plan.final.train]
+        return all(patient.startswith(PATIENT_PREFIX) for patient in patients)
+
+    @property
+    def pictures(self) -> str:
+        """What the images are, as a plural noun. They are radiographs only if the image check found so."""
+        if self.is_synthetic:
+            return "synthetic chest images"
+        is_checked = self.datasets[self.plan.datasets[0]].picture_log is not None
+        return "chest radiographs" if is_checked and not self.is_general else "images"
 
     @cached_property
     def presenter(self) -> Presenter:
@@ -158,6 +186,7 @@ def load_study(
     run: str | None = None,
     skip: str | Sequence[str] = (),
     by: str | Sequence[str] = (),
+    prevalence: float | None = None,
 ) -> Study:
     """Return the study of `result`, or else of a saved run; by default, the latest."""
     require_type("audit", audit, Audit | bool)
@@ -166,6 +195,9 @@ def load_study(
     archive = result.archive  # it shows the datasets of the run's snapshot, if there is one
     for column in as_list(by):
         result.plan.column(column)  # an unknown one is refused before the audit
+    if prevalence is not None:
+        require(0 < prevalence < 1, f"prevalence={prevalence:g} is not allowed; give a proportion, such as 0.02 for 2%")
+        presenter_for(result.plan.target).tables.predictive_values([], prevalence)  # another task is refused here
     unposed = [records.current(archive, name, jobs, progress=progress) for name in result.plan.datasets]
     audited = audit_of(archive, result.plan, given=audit, skip=as_list(skip), jobs=jobs, progress=progress)
-    return Study(archive, result, unposed, audited, jobs, as_list(by))
+    return Study(archive, result, unposed, audited, jobs, as_list(by), prevalence)

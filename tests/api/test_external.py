@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from makers import noise, write
+from reports import full_methods, html_of
 from sklearn.metrics import balanced_accuracy_score
 
 import featurekit as fk
@@ -23,7 +24,6 @@ from featurekit.features.catalogue import RUNS
 from featurekit.features.maintenance import NAMED_RUN
 from featurekit.reporting.page import Page
 from featurekit.reporting.study import load_study
-from featurekit.reporting.text.methods import as_text, paragraphs
 from featurekit.reporting.text.verdict import points
 
 PIXELS = "pixels:size=4"
@@ -124,7 +124,7 @@ def test_a_recipe_refuses_names_that_do_not_match(sites, tmp_path):
 
 
 def test_run_stops_before_extracting_and_then_takes_the_rule(sites, tmp_path, cli, monkeypatch):
-    monkeypatch.setattr("featurekit.api.workflow.report", lambda *_, **__: None)
+    monkeypatch.setattr("featurekit.api.workflow._write_report", lambda *_, **__: "")
     monkeypatch.setattr("featurekit.api.workflow.run_audit", lambda *_, **__: Audit("main", 0, []))
     main, renamed, same = (sites.home / name for name in ("main", "renamed", "same"))
     store = fk.open(tmp_path / "store")
@@ -237,13 +237,13 @@ def test_the_audit_tells_a_shortcut_that_carries_over_from_one_that_does_not(sit
         assert scores == {"same": pytest.approx([1, 1]), "flipped": pytest.approx([0, 1])}
     assert study.cohort_audits["well"].baselines() == {}
     claims = " ".join(point.claim for point in points(study))
-    assert "also work on the external cohort “same”" in claims
-    assert "“flipped” has shortcuts of its own" in claims
+    assert "also work in the external cohort “same”" in claims
+    assert "Clues other than disease go with the labels in the external cohort “flipped”" in claims
 
     page = Page(study, names=False)
     assert study.primary.on == "same"
-    assert {"cohorts", "metrics-external", "metrics-external-3", "baselines-external-2"} <= set(page.tables)
-    assert not NAN.search(re.sub(r'src="[^"]*"', "", page.html(note="", images=False)))
+    assert {"cohorts", "metrics-external", "metrics-external-3", "baselines-external-2"} <= set(page.exhibits.tables)
+    assert not NAN.search(re.sub(r'src="[^"]*"', "", html_of(page)))
 
 
 def test_cohorts_that_overlap_keep_their_images_and_lose_only_training_ones(sites):
@@ -257,7 +257,7 @@ def test_cohorts_that_overlap_keep_their_images_and_lose_only_training_ones(site
 def test_the_methods_name_the_sets_on_which_the_defaults_were_developed(sites):
     def methods(classifiers):
         fk.bench(sites.store, external="same", **QUICK | {"classifiers": classifiers})
-        return as_text(paragraphs(load_study(sites.store.archive, audit=False, jobs=1, progress=False)))
+        return full_methods(load_study(sites.store.archive, audit=False, jobs=1, progress=False))
 
     default = methods([default_estimator("binary", "pixels")])
     assert all(name in default for name in ("Shenzhen", "RSNA", "COVID-19 Radiography", "ChestX-ray14", "Brixia"))

@@ -125,7 +125,7 @@ def test_every_row_is_tested_on_request_and_marked(study):
     plain, every = (study.bench(BOTH, external="other", test_all=asked) for asked in (False, True))
     assert "on other" not in plain.leaderboard
     assert every.leaderboard["on other"][0] == plain.headline.score
-    assert "Do not choose" in str(every)
+    assert "Do not select" in str(every)
     assert plain.predictions("other", 2).equals(every.predictions("other", 2))
 
 

@@ -4,7 +4,7 @@ from seeds import write_phantoms
 
 
 def test_run_goes_from_two_folders_to_a_test_outside(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("featurekit.api.workflow.report", lambda *_, **__: None)  # the manual's pages draw it
+    monkeypatch.setattr("featurekit.api.workflow._write_report", lambda *_, **__: "")  # the manual's pages draw it
     home, first, second = (write_phantoms(tmp_path / name, 6, size=32, seed=seed) for seed, name in enumerate("abc"))
     run = "run", home.parent, "--labels", home, "--group-column", "patient_id", "--store", tmp_path / "store", "--json"
     quick = "-e", "pixels:size=4", "-c", "ridge", "--folds", 2, "--target", "clear", "--specificity", 0.8

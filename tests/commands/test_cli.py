@@ -27,8 +27,8 @@ def test_the_main_job(phantoms, tmp_path, cli, monkeypatch):
         "bench", "--grid", "all", "-c", "svm-rbf", "--metrics", "--by", "label", "--predictions", "p.csv"
     ).stdout
     result = fk.open("featurekit-store").last_run()
-    assert f"Balanced accuracy {result.headline.score:.3f}" in shown
-    assert f"8×8 thumbnail, too coarse for any fine sign, scores {result.control.score:.3f}" in shown
+    assert f"balanced accuracy {result.headline.score:.3f}" in shown
+    assert f"8×8 thumbnail scores {result.control.score:.3f}" in shown
     assert "specificity" in shown
     assert pd.read_csv("p.csv").predicted.tolist() == result.predictions().predicted.tolist()
     assert json.loads(cli("bench", "-c", "svm-rbf", "--json").stdout)["headline"]["low"] == result.headline.low

@@ -40,7 +40,7 @@ def test_each_keep_is_a_candidate_with_the_scores_of_a_scikit_learn_pipeline(pla
     run = run_of(result)
     [cell] = run.cells
     assert cell.candidates == [{"keep": 2, "alpha": 1}, {"keep": 10, "alpha": 1}]
-    assert "among 2 candidates" in str(result)
+    assert "best of 2 candidates" in str(result)
     X, y = planted.load("imported:planted").X[run.plan.table["row"]].astype(float), run.plan.y
     for keep, scores in zip((2, 10), cell.scores, strict=True):
         peer = make_pipeline(StandardScaler(), SelectKBest(k=keep), RidgeClassifier(keep, class_weight="balanced"))
@@ -76,7 +76,7 @@ def test_a_saved_run_keeps_the_selection_for_its_report(planted, cli):
     assert {row[0] for row in table.rows} == {"imported:few"}  # a visual word is another in each fold
     assert sum(row[2] for row in table.rows) == 2 * keep
     methods = paragraphs(study)
-    assert "Keeping 2 and 3 columns" in methods["Search"]
+    assert "keeping 2 and 3 features" in methods["Search"]
     assert f"at most {keep} by mRMR" in methods["Final model"]
 
 

@@ -146,9 +146,9 @@ def test_the_model_carries_the_verdict(phantoms, tmp_path, cli):
     [line] = [
         line for line in cli("fit", "--store", store, "-o", tmp_path / "m.fkm").stdout.splitlines() if "Verdict" in line
     ]
-    assert line.startswith("Verdict (problem): The label can be predicted without looking at disease.")
+    assert line.startswith("Verdict (problem): The training labels can be predicted without looking at disease:")
     assert "border" in line
-    assert "Patients are not known." in line
+    assert "have no patient identifier" in line
     assert fk.load_model(tmp_path / "m.fkm").verdict == line
     assert cli("predict", tmp_path / "m.fkm", path).stderr.splitlines()[0] == line
     assert "The data was not audited." in fk.fit(store, audit=False).verdict

@@ -83,6 +83,8 @@ def test_info_prints_the_card(model, saved, cli, tmp_path):
     card = cli("info", saved, "--store", tmp_path / "none").stdout
     headings = [line.split()[0] for line in card.splitlines() if not line.startswith(" ")]
     assert headings == ["Task", "Features", "Classifier", "Training", "Threshold", "Validation", "Limits", "Settings"]
-    assert all(text in card for text in (*model.classes, LBP, "60 images", "2-fold", "No external cohort"))
+    assert all(
+        text in " ".join(card.split()) for text in (*model.classes, LBP, "60 images", "2-fold", "on an external cohort")
+    )
     assert json.loads(cli("info", saved, "--json").stdout)["classes"] == model.classes
     assert "not a file" in cli("info", tmp_path / "missing.fkm", code=1).stderr

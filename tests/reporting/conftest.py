@@ -23,7 +23,8 @@ def read_report():
         html = Path(path).read_text("utf-8")
         text = " ".join(unescape(re.sub(r"<[^>]*>", "", html.partition("</style>")[2])).split())
         charts = re.findall(r'src="data:image/svg\+xml;base64,([^"]*)"[^>]* alt="([^"]*)"', html)
-        return SimpleNamespace(html=html, text=text, charts={alt: base64.b64decode(svg) for svg, alt in charts})
+        sources = {unescape(alt): base64.b64decode(svg) for svg, alt in charts}
+        return SimpleNamespace(html=html, text=text, charts=sources)
 
     return read
 
@@ -49,7 +50,14 @@ def awkward(tmp_path_factory):
     fk.extract(None, SPEC, store=store)
     result = fk.bench(store, classifiers=["svm-rbf", "svm-linear"], folds=3, external="other")
     path = fk.report(
-        store, home / "report.html", export=home / "export", audit=False, names=True, note="<u>Synthetic</u>"
+        store,
+        home / "report.html",
+        export=home / "export",
+        figures="svg",
+        audit=False,
+        title="<s>A study</s>",
+        names=True,
+        note="<u>Synthetic</u>",
     )
     return SimpleNamespace(
         home=home, store=store, result=result, path=path, export=home / "export", labels=list(AWKWARD.values())

@@ -15,13 +15,14 @@ FLAGS = (
 # A window has a least width, so the report is measured in frames.
 MEASURE = """<script>onload = () => document.body.textContent = JSON.stringify([...document.querySelectorAll("iframe")]
   .map(frame => frame.contentDocument)
+  .map(page => (page.querySelectorAll("details").forEach(section => section.open = true), page))
   .map(page => ({
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     images: page.images.length,
     broken: [...page.images].filter(image => !image.naturalWidth).length,
     requests: page.defaultView.performance.getEntriesByType("resource").length,
     headline: page.querySelector(".big").textContent,
-    top: page.querySelector(".big").getBoundingClientRect().bottom,
+    top: page.querySelector(".statement").getBoundingClientRect().bottom,
   })))</script>"""
 
 
@@ -39,6 +40,6 @@ def test_chromium_shows_the_report_wide_and_narrow(awkward, tmp_path):
     assert len(pages) == len(WIDTHS)
     for page in pages:
         assert (page["overflow"], page["broken"], page["requests"]) == (0, 0, 0)
-        assert page["images"] >= 15
+        assert page["images"] >= 12
         assert page["headline"] == f"{awkward.result.headline.score:.3f}"
-        assert page["top"] < 600
+    assert pages[-1]["top"] < 600

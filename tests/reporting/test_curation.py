@@ -33,7 +33,7 @@ def test_each_cohort_has_its_own_counts(store, tmp_path):
     options = {"classifiers": "softmax", "folds": 2, "jobs": 1, "control": False}
     fk.bench(store, features="lbp:size=64,grid=2", external="delhi", target="consolidation", **options)
     training, _, external = " ".join(data(load_study(store.archive, audit=False, jobs=1, progress=False))).partition(
-        "'delhi'"
+        "“delhi”"
     )
     assert "20 images labelled 'clear' were counted as 'not consolidation'" in training
     assert "excluded" not in training

@@ -5,6 +5,7 @@ import shutil
 from xml.etree import ElementTree
 
 import cv2
+import docx
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,40 +19,72 @@ from featurekit.support.errors import SpecError
 LBP = "lbp:size=64,grid=2"
 
 
-def test_the_verdict_comes_first_with_every_score(awkward, read_report):
+def contents(path):
+    """The text of a file, or the markup inside a Word file."""
+    return docx.Document(path).element.xml if path.suffix == ".docx" else path.read_text("utf-8")
+
+
+def test_the_summary_comes_first_and_the_details_are_folded(awkward, read_report):
     page, result = read_report(awkward.path), awkward.result
-    sections = re.findall(r'<section id="(\w+)"', page.html)
-    assert sections == [
-        "verdict",
-        "data",
-        "winner",
-        "subgroups",
-        "site",
-        "leaderboard",
-        "map",
-        "mistakes",
-        "audit",
+    assert re.findall(r'<section id="(\w+)"', page.html) == [
+        "summary",
+        "results",
         "methods",
+        "references",
+        "supplement",
     ]
-    verdict = page.text.partition("A group is")[0]
-    assert f"Verdict {result.headline.score:.3f} Balanced accuracy on the external cohort" in verdict
-    assert "Chance is 0.500" in verdict
-    assert f"has no image of “{awkward.labels[0]}”" in verdict
+    assert {"checks", "subgroups", "leaderboard", "checklist"} <= set(re.findall(r'<details id="(\w+)">', page.html))
+    summary = page.text.partition("(Figure 1)")[0]
+    assert re.search(r"<s>A study</s> Development and external validation .* · \d+ \w+ 20\d\d", summary)
+    assert f"Balanced accuracy {result.headline.score:.3f}" in summary
+    assert "chance is 0.500" in summary
+    assert f"no image of “{awkward.labels[0]}” in the external cohort" in summary
     for estimate in (*result.scores.values(), result.control):
-        assert f"{estimate.score:.3f} {estimate.low:.3f}–{estimate.high:.3f}" in verdict
-    assert "By source" in page.text
-    assert "By sex" in page.text
-    assert len(page.charts) == 3 * 4 + 3
+        assert f"{estimate.score:.3f} ({estimate.low:.3f}–{estimate.high:.3f})" in page.text
+    assert "Performance by source" in page.text
+    assert "Performance by sex" in page.text
+    assert len(page.charts) == 4 + 3 * 2 + 3
+
+
+def test_every_citation_has_its_reference_and_its_bibtex_entry(awkward):
+    text, _, references = (awkward.export / "methods.txt").read_text("utf-8").partition("\n1. ")
+    cited = [int(number) for numbers in re.findall(r"\[([\d,–]+)\]", text) for number in re.findall(r"\d+", numbers)]
+    assert max(cited) == len(re.findall(r"^\d+\. ", references, re.MULTILINE)) + 1
+    assert "DeLong ER, DeLong DM, Clarke-Pearson DL. Comparing" in references
+    everything = (awkward.export / "supplementary-methods.txt").read_text("utf-8")
+    entries = (awkward.export / "references.bib").read_text("utf-8").split("\n\n")
+    assert len(entries) == len(re.findall(r"^\d+\. ", everything, re.MULTILINE))
+    assert all(entry.count("{") == entry.count("}") for entry in entries)
+
+
+def test_the_word_file_has_the_text_and_the_tables(awkward):
+    file = docx.Document(awkward.export / "report.docx")
+    paragraphs = [paragraph.text for paragraph in file.paragraphs]
+    assert paragraphs[0] == "<s>A study</s>"
+    assert (awkward.export / "results.txt").read_text("utf-8").strip() in paragraphs
+    assert len(file.tables) == awkward.path.read_text("utf-8").count("<table")
+    assert set(awkward.labels) <= {row.cells[0].text for row in file.tables[1].rows}
+
+
+def test_the_flow_accounts_for_every_image(awkward, read_report):
+    diagram = ElementTree.fromstring(read_report(awkward.path).charts["Flow of images through the study"])
+    assert [text for text in diagram.itertext() if "image" in text and text[0].isdigit()] == [
+        "48 images assessed",
+        "36 images of 18 patients",
+        "12 images of 6 patients",
+        "18 images assessed",
+        "12 images of 6 patients",
+    ]
 
 
 def test_users_text_stays_text(awkward, read_report):
     page = read_report(awkward.path)
     for text in (*awkward.labels, "<i>north", "<u>Synthetic</u>", "a&lt;b_"):
         assert text in page.text
-    for markup in ("<b>_", "<i>north", "<u>", "<script"):
+    for markup in ("<b>_", "<i>north", "<u>", "<s>", "<script"):
         assert markup not in page.html
-    for name in ("Confusion matrix", "Precision–recall curves", "ROC curves"):
-        drawn = "".join(ElementTree.fromstring(page.charts[f"{name}: Cross-validation"]).itertext())
+    for name in ("Confusion matrix in internal validation", "Calibration curves", "Flow of images through the study"):
+        drawn = "".join(ElementTree.fromstring(page.charts[name]).itertext())
         assert all(label in drawn for label in awkward.labels)
     assert "_south$" in "".join(ElementTree.fromstring(page.charts["Map of the features by source"]).itertext())
 
@@ -62,8 +95,8 @@ def test_nothing_private_or_remote_is_written(awkward):
         for address in re.findall(r'(?:src|href)="([^"]*)"', awkward.path.read_text("utf-8"))
     )
     for path in (awkward.path, *awkward.export.iterdir()):
-        assert "secret-" not in path.read_text("utf-8")
-        assert str(awkward.home) not in path.read_text("utf-8")
+        assert "secret-" not in contents(path)
+        assert str(awkward.home) not in contents(path)
 
 
 def test_exports_agree_with_the_result(awkward):
@@ -84,12 +117,22 @@ def test_exports_agree_with_the_result(awkward):
 
 def test_the_command_audits_and_exports_pictures(store, cli, tmp_path, read_report):
     fk.bench(store, features="brisk:size=128,words=16+" + LBP, classifiers={"svm-rbf": {"C": 1}}, holdout=0.3)
-    arguments = ("-o", tmp_path / "new" / "r.html", "--export", tmp_path / "out", "--figures", "png", "--json")
+    arguments = (
+        "-o",
+        tmp_path / "new" / "r.html",
+        "--export",
+        tmp_path / "out",
+        "--figures",
+        "png",
+        "--images",
+        "--json",
+    )
     printed = json.loads(cli("report", "--store", store.path, *arguments).stdout)
     page = read_report(printed["report"])
-    assert "Audit of 'main' (60 images)" in page.text
     assert "Image border" in page.text
     assert "Map of the features by label" in page.charts
+    assert "Images in internal validation (above), and the model's evidence (below)" in page.charts
+    assert "explanations: Figure" in (tmp_path / "out" / "captions.txt").read_text("utf-8")
     assert (tmp_path / "out" / "confusion-validation.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -111,13 +154,14 @@ def test_cells_without_scores_a_changed_folder_and_names_that_identify(phantoms,
 
     page = read_report(fk.report(store, tmp_path / "r.html", audit=audit, images=True))
     for expected in (
-        "Images or labels have changed since this bench.",
-        "The winner is not shown to beat chance in validation.",
-        "The audit scored no control.",
-        "1 cell of the grid failed.",
+        "Images or labels have changed since this analysis.",
+        "The model is not shown to beat chance in internal validation.",
+        "No shortcut baseline could be scored.",
+        "1 candidate model could not be fitted.",
         "failed: OSError: cannot open 'cache.bin'",
         "n/a: chi²",
         "The file has gone or changed.",
+        "Heat maps could not be made",
         "sha256:",
         "Twins. images has two.",
     ):
@@ -138,9 +182,11 @@ def test_by_default_a_report_names_no_file_and_holds_no_radiograph(phantoms, tmp
     fk.extract(None, "pixels:size=4", store=store)
     fk.bench(store, classifiers=DummyClassifier(), folds=2, control=False)
 
-    cli("report", "--store", store.path, "-o", tmp_path / "out/r.html", "--export", tmp_path / "out")
-    written = "".join(path.read_text("utf-8") for path in (tmp_path / "out").iterdir())
-    assert "Some files are exact copies" in written
+    cli(
+        "report", "--store", store.path, "-o", tmp_path / "out/r.html", "--export", tmp_path / "out", "--figures", "svg"
+    )
+    written = "".join(map(contents, (tmp_path / "out").iterdir()))
+    assert "Some files are exact duplicates" in written
     assert "a blank image" in written
     assert "The patient is unknown for every image" in written
     assert "sha256:" in (tmp_path / "out/mistakes.csv").read_text("utf-8")
@@ -161,7 +207,7 @@ def test_mistaken_requests_name_the_fix(store, cli, tmp_path):
     fk.bench(store, features=LBP, classifiers={"svm-linear": {"C": 1}}, folds=2, control=False)
     with pytest.raises(fk.FeaturekitError, match="the audit is of 'other'"):
         fk.report(store, output, audit=Audit("other", 1, []))
-    with pytest.raises(fk.FeaturekitError, match="use svg or png"):
+    with pytest.raises(fk.FeaturekitError, match=r"figures=gif .* pdf, svg, png, tiff"):
         fk.report(store, output, figures="gif")
     with pytest.raises(SpecError, match="audit takes"):
         fk.report(store, output, audit="no")

@@ -8,6 +8,7 @@ import matplotlib
 import numpy as np
 import pytest
 from matplotlib import font_manager
+from PIL import Image
 from sklearn.decomposition import PCA
 from sklearn.metrics import balanced_accuracy_score, confusion_matrix, roc_auc_score
 from sklearn.preprocessing import StandardScaler
@@ -84,6 +85,21 @@ def test_a_png_says_when_no_font_draws_a_label():
     assert label.encode() in chart.picture("svg")
     with pytest.warns(FeaturekitWarning, match="export figures as SVG"):
         chart.picture("png")
+
+
+@pytest.mark.parametrize(("inches", "millimetres"), [(2, 85), (4, 130), (9, 175)])
+def test_an_exported_figure_has_the_width_of_a_column(inches, millimetres):
+    with drawing(inches, 1, "A title") as (chart, axes):
+        axes.set_ylabel("Label")
+    chart.without_title().fit_to_column()
+    for kind in ("png", "tiff"):
+        picture = Image.open(io.BytesIO(chart.picture(kind)))
+        assert picture.info["dpi"] == pytest.approx((600, 600), abs=0.01)
+        assert picture.width / 600 * 25.4 == pytest.approx(millimetres, abs=0.1)
+    assert b"A title" not in chart.picture("svg")
+    pdf = chart.picture("pdf")
+    assert float(re.search(rb"MediaBox \[ 0 0 ([\d.]+)", pdf)[1]) / 72 * 25.4 == pytest.approx(millimetres)
+    assert b"/Type3" not in pdf
 
 
 def test_a_result_imports_no_matplotlib_and_a_report_no_pyplot():

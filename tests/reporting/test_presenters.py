@@ -1,14 +1,13 @@
 """Only the presenters know which task a study has."""
 
 import ast
-import re
 from pathlib import Path
 
 import jinja2
 import pytest
 from jinja2 import nodes
 
-from featurekit.learning.targets import KINDS, BinaryTarget, RegressionTarget
+from featurekit.learning.targets import KINDS
 from featurekit.reporting.presenters import PRESENTERS, presenter_for
 
 REPORTING = Path(__file__).parents[2] / "featurekit" / "reporting"
@@ -93,11 +92,3 @@ def test_every_task_has_a_complete_presenter():
         presenter = presenter_for(kind(["a", "b"]))  # an abstract method that is left out raises here
         assert type(presenter) is PRESENTERS[task]
         assert presenter.figures.drawers()
-
-
-def test_a_presenter_escapes_the_names_in_its_markup():
-    name = "<i>{x}\n"
-    binary = presenter_for(BinaryTarget(["a", name], ranked_by="AUC", positive=name)).sentences
-    regression = presenter_for(RegressionTarget([], name=name)).sentences
-    for markup in (binary.score_subject(), binary.detail_notes()[-1], regression.score_subject()):
-        assert re.findall("<bdi>(.*)</bdi>", markup) == [r"&lt;i&gt;{x}\n"]

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from reports import full_methods
 from seeds import generator
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
@@ -20,7 +21,7 @@ from featurekit.api.results import run_of
 from featurekit.features.registry import extractor_class
 from featurekit.learning.estimators import kernel_method
 from featurekit.reporting.study import load_study
-from featurekit.reporting.text.methods import as_text, paragraphs
+from featurekit.reporting.text.methods import paragraphs
 
 LBP = "lbp:size=32,grid=3"
 """Its cells are so small that some patterns occur in no image, and some only in one fold's test images."""
@@ -28,7 +29,7 @@ NAMES = {each.__name__: each for each in (PCA, SVC, LogisticRegression, XGBClass
 
 
 def paragraph(store):
-    return as_text(paragraphs(load_study(store.archive, audit=False, jobs=1, progress=False)))
+    return full_methods(load_study(store.archive, audit=False, jobs=1, progress=False))
 
 
 def columns(steps, X, train):

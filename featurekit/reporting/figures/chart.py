@@ -6,13 +6,15 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import matplotlib.style
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.transforms import Bbox
 
 from ...support.errors import FeaturekitWarning
 from ..text.wording import short
@@ -22,7 +24,7 @@ GREY = "#8a939e"
 LINE = "#cfd4da"
 INK = "#1c2530"
 COHORT_COLOURS = {"validation": BLUE, "test": "#3fa9dd", "external": "#d55e00"}
-"""The colour of each `CohortResults.slug`, in figures and in the page's bars. No class or source has these."""
+"""The colour of each `CohortResults.slug`, in every figure. No class or source has these."""
 _LATER_COHORTS = ("#8c2d04", "#f59b57", "#c1121f", "#5c1a00")
 _COLOURS = (
     "#009e73",
@@ -38,6 +40,17 @@ _COLOURS = (
 )
 SIDE = 2.3
 """The side of a square plot, in inches. Three fit across the page."""
+COLUMN_WIDTHS = (85 / 25.4, 130 / 25.4, 175 / 25.4)
+"""The widths of one column, one and a half, and two columns of a journal, in inches."""
+JOURNAL_DPI = 600
+_SAVING: dict[str, dict[str, Any]] = {
+    "svg": {"metadata": {"Date": None}},
+    "pdf": {"metadata": {"CreationDate": None}},
+    "png": {},
+    "tiff": {"pil_kwargs": {"compression": "tiff_lzw"}},
+}
+"""The options of each format. Dates are left out, so that a figure has the same bytes every time."""
+_PADDING = 0.05
 _BUNDLED_FONT = "DejaVu Sans"
 _FALLBACK_FONTS = (
     "STIXGeneral",
@@ -55,6 +68,7 @@ _MISSING_GLYPH = re.compile(r"Glyph (\d+) .* missing")
 _STYLE: Any = {
     "text.parse_math": False,
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
     "svg.hashsalt": "featurekit",
     # Only installed families are named, so that matplotlib does not search for the others for every text.
     "font.family": ["sans-serif", _BUNDLED_FONT, *(name for name in _FALLBACK_FONTS if name in _INSTALLED_FONTS)],
@@ -76,7 +90,7 @@ _STYLE: Any = {
     "ytick.labelcolor": INK,
     "legend.frameon": False,
     "savefig.bbox": "tight",
-    "savefig.pad_inches": 0.05,
+    "savefig.pad_inches": _PADDING,
     "savefig.dpi": 200,
 }
 
@@ -116,6 +130,8 @@ class Chart(Figure):
 
     undrawable = ""
     """The characters that no font had when the figure was last drawn."""
+    _frame: Bbox | None = None
+    """What is saved, in inches, once the figure has been fitted to a column."""
 
     def draw(self, renderer: Any) -> None:
         """Draw the figure, and collect matplotlib's warnings about missing characters in `undrawable`."""
@@ -135,11 +151,32 @@ class Chart(Figure):
         with _styled():
             super().savefig(*args, **kwargs)
 
+    def without_title(self) -> Self:
+        """Remove the title, for a figure that has a caption instead."""
+        self.axes[0].set_title("", loc="left")
+        return self
+
+    def fit_to_column(self) -> None:
+        """Pad the saved picture to the narrowest of `COLUMN_WIDTHS` that holds it, or else shrink it to the widest."""
+        with _styled():
+            box = self.get_tightbbox().padded(_PADDING)
+            if box.width > COLUMN_WIDTHS[-1]:
+                self._shrink((COLUMN_WIDTHS[-1] - 4 * _PADDING) / box.width)
+                box = self.get_tightbbox().padded(_PADDING)
+        width = next((width for width in COLUMN_WIDTHS if width >= box.width), box.width)
+        self._frame = box.padded((width - box.width) / 2, 0)
+
+    def _shrink(self, factor: float) -> None:
+        self.set_size_inches(*self.get_size_inches() * factor)
+        for text in self.findobj(Text):
+            text.set_fontsize(float(text.get_fontsize()) * factor)
+
     def picture(self, kind: str) -> bytes:
-        """Return the figure as a file, with the same bytes every time. Only a PNG needs installed fonts."""
+        """Return the figure as an `svg`, `pdf`, `png` or `tiff` file. Only an SVG needs no installed fonts."""
         buffer = io.BytesIO()
-        self.savefig(buffer, format=kind, metadata={"Date": None} if kind == "svg" else None)
-        if kind == "png" and self.undrawable:
+        framing = {"bbox_inches": self._frame, "dpi": JOURNAL_DPI} if self._frame else {}
+        self.savefig(buffer, format=kind, **_SAVING[kind], **framing)
+        if kind != "svg" and self.undrawable:
             warnings.warn(
                 f"no font was found for '{short(self.undrawable)}'; install a Noto font, or export figures as SVG",
                 FeaturekitWarning,
@@ -161,14 +198,17 @@ def drawing(width: float, height: float, title: str) -> Iterator[tuple[Chart, Ax
         yield chart, axes
 
 
-def legend(axes: Axes, entries: Sequence[tuple[Any, str]], **options: Any) -> None:
-    """Add a legend under the axes. Its texts are set afterwards, as matplotlib may drop one that begins with `_`."""
+def legend(axes: Axes, entries: Sequence[tuple[Any, str]], below: float = 0.52, **options: Any) -> None:
+    """Add a legend some inches below the axes.
+
+    Its texts are set afterwards, as matplotlib may drop one that begins with `_`.
+    """
     width, height = (side / axes.figure.dpi for side in (axes.figure.bbox.width, axes.figure.bbox.height))
     box = axes.legend(
         [handle for handle, _ in entries],
         ["-"] * len(entries),
         loc="upper left",
-        bbox_to_anchor=(-0.3 / width, -0.52 / height),
+        bbox_to_anchor=(-0.3 / width, -below / height),
         borderaxespad=0,
         borderpad=0,
         **{"handlelength": 1.2, "handletextpad": 0.5} | options,

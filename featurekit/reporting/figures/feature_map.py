@@ -1,4 +1,4 @@
-"""The winner's features on their first two principal components, and how well they give away an image's origin."""
+"""The model's features on their first two principal components, and how well they reveal an image's origin."""
 
 from collections import Counter
 from typing import NamedTuple

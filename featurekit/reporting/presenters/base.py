@@ -4,28 +4,30 @@ A method that is not abstract has a default for a task with nothing to add. Prin
 matplotlib, so a presenter imports the figure modules inside its methods.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
-
-from markupsafe import Markup
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeAlias
 
 from ...evaluation.plan import Plan
 from ...evaluation.run import Run
+from ...learning.metrics.intervals import Estimate
 from ...learning.targets import Target
 from ...support.arrays import Array
-from ...support.display import capitalised, printable
+from ...support.display import capitalised
 from ...support.errors import SpecError
 from ..cohort_results import CohortResults
 from ..tables.formats import Table, Value, shown
 from ..text.verdict_point import VerdictPoint
+from ..text.wording import with_interval
 
 if TYPE_CHECKING:
     from ..figures.chart import Chart
 
 Drawer: TypeAlias = Callable[[CohortResults], "Chart"]
 
+MOST_ILLUSTRATIONS = 4
 _NO_CURVE = "a {task} has no such curve; use plot_scatter or plot_bland_altman"
 _NO_AGREEMENT_PLOT = "that plot is for a regression, and this task is {task}"
 _REFUSALS = {
@@ -39,6 +41,9 @@ _REFUSALS = {
     "bland-altman": _NO_AGREEMENT_PLOT,
 }
 """The error for each figure, when it is requested for a task that lacks it."""
+_NO_PREVALENCE = "a prevalence needs a binary task, and this one is {task}; bench one class or finding with --target"
+_NOT_AVERAGED = ("balanced accuracy", "accuracy")
+"""These have one value for all the classes, which is not a mean of scores against the rest."""
 _RESTATED_METRICS = ("FPR", "FNR")
 """These are one minus the specificity and one minus the sensitivity."""
 
@@ -59,10 +64,10 @@ class Terms:
     """Completes "so that ... had the same mix"."""
     ranking_metric: str
     """The metric that recalibration cannot change."""
+    ranking_scale: str
+    """A sentence on how to read that metric."""
     decision_rule: str
     """What may shift at a new site, in one word."""
-    decision_rule_in_full: str
-    """The same, for a sentence that gives no context."""
     kept_from_validation: str
     """A clause on what the final model took from internal validation, with its leading comma."""
     mistakes_heading: str
@@ -77,6 +82,16 @@ class ReportFigure(NamedTuple):
     title: str
     caption: str
     needs_varied_labels: bool = False
+
+
+class Illustration(NamedTuple):
+    """An image whose heat map the report shows."""
+
+    title: str
+    row: int
+    """Its index in the cohort's predictions."""
+    label: str | None = None
+    """The class or finding to explain, unless it is the model's default."""
 
 
 class Mistakes(NamedTuple):
@@ -98,17 +113,26 @@ class _Job:
 class FigurePresenter(_Job, ABC):
     """The figures of a task."""
 
+    in_main_text: ClassVar[tuple[str, ...]]
+    """The names of the figures in the main text. One that is drawn for each cohort is that of the primary result."""
+    illustration_rule: ClassVar[str]
+    """A sentence on how `illustrations` chooses."""
+
     @abstractmethod
     def drawers(self) -> dict[str, Drawer]:
         """Return a function for each figure that can be drawn of one cohort, by the figure's name."""
 
     @abstractmethod
     def for_each_cohort(self, plan: Plan) -> list[ReportFigure]:
-        """List those of the `drawers` that the report shows, in order."""
+        """List those of the `drawers` that the report has for each cohort, in order."""
 
     def across_cohorts(self, all_results: Sequence[CohortResults]) -> "dict[ReportFigure, Chart]":
-        """Draw the figures that show all the cohorts together."""
+        """Draw the figures that show all the cohorts together. One replaces the single cohorts' figures of its name."""
         return {}
+
+    @abstractmethod
+    def illustrations(self, results: CohortResults) -> list[Illustration]:
+        """Choose a few images to explain, by a fixed rule and not by how their heat maps look."""
 
     @abstractmethod
     def map_labels(self, plan: Plan) -> list[str]:
@@ -126,6 +150,10 @@ class FigurePresenter(_Job, ABC):
 class TablePresenter(_Job, ABC):
     """The tables of a task, and its columns in the tables that all tasks have."""
 
+    main_metrics: ClassVar[tuple[str, ...]] = ()
+    """The rows of `performance`, after the leading metric."""
+    key_metrics: ClassVar[tuple[str, ...]]
+    """The metrics of the summary, the results paragraph and the forest plot, after the leading one."""
     subgroup_columns: ClassVar[tuple[str, ...]] = ()
     """The keys of a subgroup's record that describe its labels."""
 
@@ -134,8 +162,25 @@ class TablePresenter(_Job, ABC):
         return {"metrics": self._column_per_cohort([results])}
 
     def side_by_side(self, all_results: Sequence[CohortResults]) -> Table | None:
-        """Tabulate every metric on all the cohorts, or return `None` if the page should show `metric_tables`."""
+        """Tabulate every metric on all the cohorts, or return `None` if the supplement should show `metric_tables`."""
         return self._column_per_cohort(all_results)
+
+    def performance(self, all_results: Sequence[CohortResults]) -> Table:
+        """Tabulate the metrics of the main text, with a column for each cohort."""
+        table = self._column_per_cohort(all_results)
+        shown_names = map(capitalised, dict.fromkeys([self.target.metric.name, *self.main_metrics]))
+        rows = {row[0]: row for row in table.rows}
+        return Table(table.header, [rows[name] for name in shown_names])
+
+    def key_results(self, results: CohortResults) -> dict[str, Estimate]:
+        """Return the leading metric and a few others by their names, leaving out any that the cohort cannot define."""
+        metrics = dict.fromkeys([self.target.metric.name, *self.key_metrics])
+        overall = {self.overall_name(name): results.overall(name) for name in metrics}
+        return {name: estimate for name, estimate in overall.items() if not math.isnan(estimate.score)}
+
+    def predictive_values(self, all_results: Sequence[CohortResults], prevalence: float) -> Table:
+        """Tabulate what the model would give at another prevalence. Raise `SpecError` unless the task is binary."""
+        raise SpecError(_NO_PREVALENCE.format(task=self.target.task))
 
     def terminal_tables(self, run: Run, style: str) -> str:
         """Return the tables that follow the leaderboard, in a style of `display.table`."""
@@ -147,7 +192,8 @@ class TablePresenter(_Job, ABC):
 
     def overall_name(self, metric: str) -> str:
         """Name a metric's overall value, which is a mean if several classes or findings are scored."""
-        return f"mean {metric}" if len(self.target.scored_names) > 1 else metric
+        is_mean = len(self.target.scored_names) > 1 and metric not in _NOT_AVERAGED
+        return f"mean {metric}" if is_mean else metric
 
     @abstractmethod
     def strata(self, plan: Plan) -> dict[str, Array]:
@@ -171,10 +217,6 @@ class TablePresenter(_Job, ABC):
     @abstractmethod
     def mistakes(self, results: CohortResults) -> Mistakes:
         """Measure how wrong each prediction is."""
-
-    @abstractmethod
-    def mistake_caption(self, label: Any, measure: Value) -> tuple[str, Value]:
-        """Return the label and the probability, if there is one, to print under a mistake's radiograph."""
 
     def _extra_metrics(self, results: CohortResults) -> dict[str, list[Value]]:
         """Return the values that `Target.metrics` lacks, with one for each of `Target.scored_names`."""
@@ -210,26 +252,50 @@ class SentencePresenter(_Job, ABC):
     def undefined_metric(self, results: CohortResults) -> str:
         """Say why the leading metric has no value on a cohort, and give the metrics that do have one."""
 
-    def score_subject(self) -> str:
-        """Return the phrase that follows the metric's name in the primary result, such as `for “tb”`."""
+    @abstractmethod
+    def title(self, pictures: str) -> str:
+        """Return the report's default title. `pictures` is a plural such as `chest radiographs`."""
+
+    @abstractmethod
+    def in_counts(self, results: CohortResults) -> str:
+        """Say in counts what the model did in one cohort, as a clause that begins with `the model`."""
+
+    @abstractmethod
+    def ability(self) -> str:
+        """Say what the ranking metric measures, in words that complete "The model could still ..."."""
+
+    def untested(self) -> list[str]:
+        """Return any phrases that complete "This study does not show ...", and that only this task has."""
+        return []
+
+    def key_notes(self) -> list[str]:
+        """Return the sentences that explain the summary's key results."""
+        return []
+
+    def in_population(self, results: CohortResults, prevalence: float) -> str:
+        """Say what the model would do at another prevalence. Only a task with `predictive_values` is asked."""
         return ""
 
-    def detail_notes(self) -> list[str]:
-        """Return the sentences above the selected model's metrics and figures."""
+    def further_results(self, results: CohortResults) -> list[str]:
+        """Return any sentences of the results paragraph on the primary cohort, beyond its key results."""
+        return []
+
+    def performance_notes(self) -> list[str]:
+        """Return the sentences that explain the main table of performance."""
         return []
 
     def metric_notes(self) -> list[str]:
-        """Return the sentences under the selected model's metrics and figures."""
+        """Return the sentences that explain the supplement's tables of all metrics."""
         return []
 
     def subgroup_notes(self) -> list[str]:
-        """Return the sentences under the tables of subgroups."""
+        """Return the sentences that explain the tables of subgroups."""
         return []
 
     def _score_list(self, results: CohortResults, metrics: Iterable[str]) -> str:
         """List some metrics with their intervals, leaving out the leading one."""
         others = [name for name in metrics if name != self.target.metric.name]
-        return ", ".join(f"{name} {shown(results.metrics[name][0])}" for name in others)
+        return ", ".join(f"{name} {shown(results.overall(name))}" for name in others)
 
 
 class VerdictPresenter(_Job, ABC):
@@ -262,26 +328,42 @@ class VerdictPresenter(_Job, ABC):
         """Yield points on the outputs that were not learned, which a mean score can hide."""
         return ()
 
+    def weaker_side(self, results: CohortResults, internal: CohortResults) -> str:
+        """Return any clause, with its leading comma, on which kind of mistake grew in some test data."""
+        return ""
+
+    def effect_of_shift(self, results: CohortResults, internal: CohortResults) -> str:
+        """Say in a clause what went wrong in a cohort where the model ranked the images as well as ever."""
+        return "its thresholds did not suit the new images"
+
+    def miscalibration(self, results: CohortResults) -> Iterable[VerdictPoint]:
+        """Yield any concern about the probabilities in some test data."""
+        return ()
+
     def default_threshold(self, results: CohortResults) -> VerdictPoint | None:
         """Return any concern about the decisions, where the user fixed no sensitivity or specificity."""
         return None
 
     def rates(self, results: CohortResults) -> str:
         """State the sensitivity and the specificity. Only a task with a threshold is asked."""
-        sensitivity, specificity = (shown(results.metrics[name][0]) for name in ("sensitivity", "specificity"))
-        return f"Sensitivity is {sensitivity} and specificity {specificity}."
+        mean = "mean " if len(self.target.scored_names) > 1 else ""
+        rates = (f"{mean}{name} was {with_interval(results.overall(name))}" for name in ("sensitivity", "specificity"))
+        return f"{capitalised(results.where)}, {' and '.join(rates)}."
 
-    def gap_metrics(self) -> dict[str, str | None]:
-        """Map the title of each metric that is compared between subgroups to its name. `None` is the leading one."""
-        return {self.target.name_of(self.target.metric): None}
-
-    def are_comparable(self, first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
-        """Return whether two subgroups can be compared. Means over different classes would differ for that alone."""
-        return bool(first["classes"] == second["classes"])
+    def tested_metrics(self) -> list[str]:
+        """Name the metrics that are compared between subgroups."""
+        return [self.target.metric.name]
 
 
 class MethodsPresenter(_Job, ABC):
     """A task's sentences in the methods."""
+
+    clustering_papers: ClassVar[tuple[str, ...]] = ("rao1992",)
+    """The references for how the intervals allow for several images of one patient."""
+
+    @abstractmethod
+    def subgroup_test(self) -> str:
+        """Name the test that compares subgroups, with its citation."""
 
     @abstractmethod
     def task(self) -> Iterable[str]:
@@ -291,9 +373,17 @@ class MethodsPresenter(_Job, ABC):
         """Say how labels were weighted in training. `proviso` is a clause to end the sentence with."""
         return ()
 
+    def decision_rule_in_brief(self) -> Iterable[str]:
+        """Say in the main text how scores became probabilities and predictions."""
+        return ()
+
+    @abstractmethod
+    def intervals_in_brief(self) -> Iterable[str]:
+        """Name the methods of the main text's intervals, and of any other statistic that only this task has."""
+
     @abstractmethod
     def decision_rule(self) -> Iterable[str]:
-        """Say how scores became probabilities and predictions."""
+        """Say in full how scores became probabilities and predictions."""
 
     @abstractmethod
     def intervals(self) -> Iterable[str]:
@@ -317,8 +407,3 @@ class Presenter(ABC):
     @abstractmethod
     def __init__(self, target: Target) -> None:
         """Create the five jobs for a target."""
-
-
-def quoted_in_html(name: str) -> Markup:
-    """Quote a user's text for the page, escaped and isolated from the direction of the text around it."""
-    return Markup("“<bdi>{}</bdi>”").format(printable(name))

@@ -9,18 +9,22 @@ import numpy as np
 
 from ...auditing.check_results import NOT_CHECKED
 from ...evaluation.plan import VALIDATION, Plan
+from ...evaluation.proportions import Proportion
 from ...evaluation.run import Run
+from ...learning.metrics.intervals import Estimate
 from ...learning.targets import MultilabelTarget, Target
 from ...learning.targets.base import FEWEST_GROUPS
 from ...support.display import capitalised, counted, counts_text, table
 from ..cohort_results import CohortResults, winner_on
 from ..tables.formats import Table, Value, shown
 from ..text.verdict_point import VerdictPoint
-from ..text.wording import listed, quoted
+from ..text.wording import listed, out_of, percent, quoted
 from .base import Mistakes, Presenter, ReportFigure
 from .classification import (
+    ABBREVIATIONS,
     CALIBRATION,
     CLASSIFICATION_TERMS,
+    PLATT_SCALING,
     PRECISION_RECALL,
     ROC,
     THRESHOLD_NOTE,
@@ -29,6 +33,7 @@ from .classification import (
     ClassificationSentences,
     ClassificationTables,
     ClassificationVerdict,
+    weaker_rate,
 )
 
 if TYPE_CHECKING:
@@ -37,24 +42,26 @@ if TYPE_CHECKING:
 
 _MAIN_METRICS = ("AUC", "average precision", "sensitivity", "specificity")
 _MORE_METRICS = ("threshold", "PPV", "NPV", "Brier", "calibration slope", "calibration intercept")
-_AUC_BY_FINDING = ReportFigure("auc-by-finding", "AUC by finding", "With 95% intervals. The dashed line is chance.")
+_AUC_BY_FINDING = ReportFigure("auc-by-finding", "AUC by finding", "Lines are 95% CIs, and the dashed line is chance.")
+_MORE_FINDINGS = "Claim nothing for the weak or rare findings, or collect more patients who have them."
 _FINDING_COUNTS = ("0 findings", "1 finding", "2 or more findings")
 
 
 class _Figures(ClassificationFigures):
+    in_main_text = ("roc",)
+
     def _curve_style(self) -> "CurveStyle":
         from ..figures.curve_plots import CurveStyle
 
         return CurveStyle(most_overlaid=0)
 
     def for_each_cohort(self, plan: Plan) -> list[ReportFigure]:
-        caption = f"{CALIBRATION.caption} Both axes of a panel end at the figure under it."
-        return [ROC, PRECISION_RECALL, CALIBRATION._replace(caption=caption)]
+        return [ROC, PRECISION_RECALL, CALIBRATION]
 
     def across_cohorts(self, all_results: Sequence[CohortResults]) -> "dict[ReportFigure, Chart]":
         from ..figures.result_plots import auc_by_finding
 
-        return {_AUC_BY_FINDING: auc_by_finding(all_results)}
+        return super().across_cohorts(all_results) | {_AUC_BY_FINDING: auc_by_finding(all_results)}
 
     def map_labels(self, plan: Plan) -> list[str]:
         """Return how many findings each image has."""
@@ -63,6 +70,20 @@ class _Figures(ClassificationFigures):
 
 class _Tables(ClassificationTables):
     target: MultilabelTarget
+
+    key_metrics = ("AUC", "sensitivity", "specificity")
+
+    def performance(self, all_results: Sequence[CohortResults]) -> Table:
+        """Tabulate each finding's AUC in every cohort, and its sensitivity and specificity in the primary one."""
+        primary = next(results for results in all_results if results.on == results.run.plan.primary)
+        columns = [self._rows(results, ["AUC"]) for results in all_results]
+        rates = self._rows(primary, ["sensitivity", "specificity"])
+        rows = [
+            [name, *(area for _, area in areas), *own] for (name, *own), *areas in zip(rates, *columns, strict=True)
+        ]
+        where = f" {primary.where}" if len(all_results) > 1 else ""
+        titles = [f"AUC {results.where}" for results in all_results] if where else ["AUC"]
+        return Table(["Finding", *titles, f"Sensitivity{where}", f"Specificity{where}"], rows)
 
     def metric_tables(self, results: CohortResults) -> dict[str, Table]:
         """Tabulate a row for each finding and one for their mean, in two tables so that each fits the page."""
@@ -136,16 +157,53 @@ class _Tables(ClassificationTables):
         return Mistakes(wrong_margins.max(axis=1), describe)
 
 
+def _pooled(estimates: Sequence[Estimate]) -> tuple[int, int]:
+    """Sum the numerators and the denominators of each finding's proportion."""
+    proportions = [estimate for estimate in estimates if isinstance(estimate, Proportion)]
+    return sum(each.count for each in proportions), sum(each.total for each in proportions)
+
+
 class _Sentences(ClassificationSentences):
     target: MultilabelTarget
+
+    def title(self, pictures: str) -> str:
+        return f"Detecting {counted(len(self.target.classes), 'finding')} in {pictures}"
+
+    def ability(self) -> str:
+        return "tell images with a finding from those without"
+
+    def key_notes(self) -> list[str]:
+        return ["Each mean gives every type of finding equal weight, unlike the counts above."]
+
+    def in_counts(self, results: CohortResults) -> str:
+        """Count the labelled findings that were found, and the absent ones that were flagged, over all findings."""
+        found, present = _pooled(results.metrics["sensitivity"])
+        cleared, absent = _pooled(results.metrics["specificity"])
+        clauses = []
+        if present:
+            clauses.append(f"found {out_of(found, present, 'labelled findings')}")
+        if absent:
+            clauses.append(f"wrongly flagged {out_of(absent - cleared, absent, 'findings that were absent')}")
+        return f"the model {', and '.join(clauses)}"
+
+    def further_results(self, results: CohortResults) -> list[str]:
+        """State the range of the findings' AUCs."""
+        areas = sorted((results.of("AUC", contrast.column).score, contrast.name) for contrast in results.contrasts)
+        if len(areas) < 2:
+            return []
+        lowest, highest = (f"{area:.2f} for “{name}”" for area, name in (areas[0], areas[-1]))
+        return [f"{capitalised(results.where)}, the AUC ranged from {lowest} to {highest}."]
+
+    def performance_notes(self) -> list[str]:
+        return ["Each finding has its own threshold, and the mean gives each finding equal weight."]
 
     def summary_notes(self) -> list[str]:
         if not self.target.unscored:
             return []
-        return [f"Too few patients with it, or without it, to score: {counts_text(self.target.unscored)}."]
+        return [f"Not scored, because too few patients have or lack the finding: {counts_text(self.target.unscored)}."]
 
     def metric_notes(self) -> list[str]:
-        return [THRESHOLD_NOTE]
+        return [THRESHOLD_NOTE, ABBREVIATIONS]
 
     def subgroup_notes(self) -> list[str]:
         return ["Each score averages the findings that its subgroup has."]
@@ -160,42 +218,43 @@ class _Verdict(ClassificationVerdict):
         absent = [name for name in self.target.classes if name not in scored]
         if absent:
             detail = undefined or "Its score averages the others, so it compares only roughly with the rest."
-            yield VerdictPoint(NOT_CHECKED, f"{quoted(absent)} could not be scored {results.where}.", detail, undefined)
+            claim = f"{quoted(absent)} could not be scored {results.where}."
+            yield VerdictPoint(NOT_CHECKED, claim, detail, "Add test images of every finding.", in_model=undefined)
 
     def weak_outputs(self, results: CohortResults) -> Iterator[VerdictPoint]:
         """Name the findings that are not shown to beat chance, and those that were too rare to learn."""
         weak = [contrast.name for contrast in results.contrasts if results.of("AUC", contrast.column).low <= 0.5]
         if weak and results.beats_chance:
             findings = counted(len(results.contrasts), "finding")
-            claim = f"The winner is not shown to beat chance for {len(weak)} of {findings}."
-            detail = f"{capitalised(results.where)}, the AUC's interval reaches 0.5 for {quoted(weak)}."
-            yield VerdictPoint("caution", claim, detail)
+            claim = f"The model is not shown to beat chance for {len(weak)} of {findings}: {quoted(weak)}."
+            detail = f"{capitalised(results.where)}, the confidence interval of the AUC reaches 0.5."
+            yield VerdictPoint("caution", claim, detail, _MORE_FINDINGS)
         rare = self.target.unscored
         if rare:
-            claim = f"{counted(len(rare), 'finding')} could not be learned or scored."
-            yield VerdictPoint(NOT_CHECKED, claim, f"Too few patients have, or lack, {quoted(rare)}.")
+            claim = f"{quoted(rare)} could not be learned or scored."
+            yield VerdictPoint(NOT_CHECKED, claim, "Too few patients have such a finding, or lack it.", _MORE_FINDINGS)
 
-    def rates(self, results: CohortResults) -> str:
-        sensitivity, specificity = (shown(results.metrics[name][0]) for name in ("sensitivity", "specificity"))
-        return f"Mean sensitivity is {sensitivity} and mean specificity {specificity}."
+    def effect_of_shift(self, results: CohortResults, internal: CohortResults) -> str:
+        name = weaker_rate(results, internal)
+        before, after = (percent(each.overall(name).score) for each in (internal, results))
+        return f"its mean {name} went from {before} to {after}"
 
-    def gap_metrics(self) -> dict[str, str | None]:
-        overall_name = _Tables(self.target).overall_name
-        return {overall_name(name): name for name in self.target.in_subgroups}
+    def tested_metrics(self) -> list[str]:
+        return list(self.target.in_subgroups)
 
 
 class _Methods(ClassificationMethods):
     target: MultilabelTarget
 
-    calibration = "Platt scaling for each finding"
+    calibration = f"{PLATT_SCALING} for each finding"
     threshold = "Each finding's threshold"
-    default_decision = f"{threshold} was the score at which the calibrated probability equalled the prevalence."
+    default_decision = f"{threshold} was the probability equal to its training prevalence."
     task_intervals = ("Each finding was scored against the rest, and means give each equal weight.",)
     weighted = "Each finding's positives and negatives"
 
     def task(self) -> Iterator[str]:
         """Yield the sentences of the methods on what was predicted, and on the findings that were left out."""
-        yield f"The task was to find each of {counted(len(self.target.classes), 'finding')} in each image."
+        yield f"The task was to detect each of {counted(len(self.target.classes), 'finding')}."
         yield "Where a finding was unknown for an image, that image was left out for that finding alone."
         if self.target.unscored:
             yield (

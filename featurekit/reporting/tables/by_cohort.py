@@ -24,7 +24,7 @@ def cohort_records(run: Run) -> list[dict[str, Any]]:
         )
         for metric in results.target.in_subgroups:
             key = squash(metric)
-            estimate = results.metrics[metric][0]
+            estimate = results.overall(metric)
             record |= {key: estimate.score, f"{key}_low": estimate.low, f"{key}_high": estimate.high}
         records.append(record)
     return records
@@ -37,6 +37,6 @@ def cohort_table(run: Run) -> Table:
     rows: list[list[Value]] = []
     for results in _all_results(run):
         title = f"{results.title} (primary)" if results.on == run.plan.primary else results.title
-        rows.append([title, len(results.images), results.score, *(results.metrics[name][0] for name in other_metrics)])
+        rows.append([title, len(results.images), results.score, *(results.overall(name) for name in other_metrics)])
     names = [run.plan.target.name_of(run.plan.target.metric), *map(tables.overall_name, other_metrics)]
     return Table(["Scored on", "Images", *map(capitalised, names)], rows)

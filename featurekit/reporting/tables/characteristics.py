@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from ...datasets.tables.columns import UNKNOWN, numbers
+from ...evaluation.plan import Plan
 from ...support.arrays import Array
 from ...support.display import capitalised
 from ..study import Study
@@ -44,6 +45,12 @@ def _proportions(values: Array, rows: Array) -> MultilineCell:
     return MultilineCell([f"{name}: {count:,} ({count / len(rows):.0%})" for name, count in proportions if count])
 
 
+def patient_count(plan: Plan, rows: Array) -> int | None:
+    """Count the patients of some images, or return `None` unless every image's patient is known."""
+    patients = set(plan.table["patient"][rows].tolist())
+    return None if "" in patients else len(patients)
+
+
 def characteristics(study: Study) -> Table:
     """Tabulate the characteristics of each cohort and class. A patient counts once for each image."""
     plan = study.plan
@@ -62,5 +69,5 @@ def characteristics(study: Study) -> Table:
         subsets = [(name, results.images[members[results.images]]) for name, members in strata.items()]
         for name, positions in [("All", results.images), *subsets]:
             described = [describe(positions) if len(positions) else None for describe in columns.values()]
-            rows.append([results.cohort, name, len(positions), len(np.unique(plan.groups[positions])), *described])
-    return Table(["Data", study.presenter.terms.stratum_heading, "Images", "Groups", *columns], rows, grouped=True)
+            rows.append([results.cohort, name, len(positions), patient_count(plan, positions), *described])
+    return Table(["Data", study.presenter.terms.stratum_heading, "Images", "Patients", *columns], rows, grouped=True)

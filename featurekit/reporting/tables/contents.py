@@ -1,15 +1,16 @@
 """Build the report's tables of scores, exclusions, masks, check results and versions."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
-from ...auditing.check_results import Audit, CheckResult
+from ...auditing.check_results import CheckResult
 from ...evaluation.cells import OK
 from ...evaluation.plan import VALIDATION
 from ...learning.metrics.intervals import Estimate
 from ...support.display import capitalised, keys_by_value
 from ...support.text import some
 from ..study import Study
+from ..text.audit_section import advice
 from ..text.shortcut_baselines import BaselineScore
 from ..text.wording import metric_title, without_folders
 from .formats import Table, Value
@@ -19,10 +20,10 @@ from .leaderboard import rows as leaderboard_rows
 def scores(study: Study, baselines: list[BaselineScore]) -> Table:
     """Tabulate the leading metric of the selected model on each cohort, and of each shortcut baseline."""
     rows: list[list[Value]] = [
-        [results.title, "winner", results.score, results.chance] for results in study.results_on.values()
+        [results.title, "selected model", results.score, results.chance] for results in study.results_on.values()
     ]
-    rows += [[baseline.name, "control", baseline.estimate, baseline.chance] for baseline in baselines]
-    return Table(["Score", "Of", metric_title(study.plan.target), "Chance"], rows)
+    rows += [[baseline.name, "shortcut baseline", baseline.estimate, baseline.chance] for baseline in baselines]
+    return Table(["Scored on, or baseline", "Model", metric_title(study.plan.target), "Chance"], rows)
 
 
 def left_out(study: Study, *, names: bool) -> Table:
@@ -31,14 +32,14 @@ def left_out(study: Study, *, names: bool) -> Table:
     for name, dataset in study.datasets.items():
         reasons = dataset.left_out | {file: f"unreadable: {why}" for file, why in dataset.unreadable.items()}
         files = keys_by_value((file, without_folders(reason)) for file, reason in reasons.items())
-        rows += [[f"Adding “{name}”", reason, len(ids), some(ids, 2)] for reason, ids in files.items()]
+        rows += [[f"Reading “{name}”", reason, len(ids), some(ids, 2)] for reason, ids in files.items()]
         for done, ids in keys_by_value(dataset.corrected.items()).items():
-            rows.append([f"Adding “{name}”", f"kept, but {done}", len(ids), some(ids, 2)])
+            rows.append([f"Reading “{name}”", f"kept, but {done}", len(ids), some(ids, 2)])
         if dataset.log.unmatched_rows:
-            rows.append([f"Adding “{name}”", "a row of the table with no file", len(dataset.log.unmatched_rows), ""])
-    rows += [["Bench", without_folders(why), len(ids), some(ids, 2)] for why, ids in study.plan.left_out.items()]
+            rows.append([f"Reading “{name}”", "a row of the table with no file", len(dataset.log.unmatched_rows), ""])
+    rows += [["Analysis", without_folders(why), len(ids), some(ids, 2)] for why, ids in study.plan.left_out.items()]
     width = 4 if names else 3
-    return Table(["Step", "Reason", "Count", "Such as"][:width], [row[:width] for row in rows])
+    return Table(["Step", "Reason", "Count", "Examples"][:width], [row[:width] for row in rows])
 
 
 def masks(study: Study, doubts: dict[int, str], *, names: bool) -> Table:
@@ -54,15 +55,15 @@ def masks(study: Study, doubts: dict[int, str], *, names: bool) -> Table:
         else:
             rows.append([results.cohort, len(doubtful), len(results.images)])
     return Table(
-        ["Data", "File", "Label", "Doubt"] if names else ["Data", "Doubtful masks", "Images"], rows, grouped=names
+        ["Data", "File", "Label", "Reason"] if names else ["Data", "Doubtful masks", "Images"], rows, grouped=names
     )
 
 
 def _paired_test(place: int, row: dict[str, Any]) -> str:
     """Say how a scored row of the leaderboard compares with the selected model."""
     if place == 1:
-        return "winner"
-    return "tied" if row["tied"] else "behind"
+        return "selected"
+    return "tied" if row["tied"] else "worse"
 
 
 def leaderboard(study: Study) -> Table:
@@ -71,7 +72,7 @@ def leaderboard(study: Study) -> Table:
     lines = leaderboard_rows(study.result)
     plain = {metric.key: capitalised(target.name_of(metric)) for metric in target.secondary_metrics}
     tested = [results for results in study.in_order if f"on {results.on}" in lines[0]]
-    plain |= {f"on {results.on}": f"{capitalised(results.where)} †" for results in tested}
+    plain |= {f"on {results.on}": f"{results.title} †" for results in tested}
     rows: list[list[Value]] = []
     for number, row in enumerate(lines, 1):
         scored = row["score"] is not None
@@ -94,13 +95,14 @@ def leaderboard(study: Study) -> Table:
     )
 
 
-def check_results(study: Study, audit: Audit, advise: Callable[[CheckResult], str]) -> Table:
-    """Tabulate every check result of an audit, with the advice that `advise` gives for it."""
+def check_results(study: Study, checks: Sequence[CheckResult]) -> Table:
+    """Tabulate the check results of an audit, with their advice."""
     rows: list[list[Value]] = [
-        [check.severity, check.title, check.estimate, check.chance, without_folders(check.text), advise(check)]
-        for check in [*audit.findings, *audit.transferred]
+        [check.severity, check.title, check.estimate, check.chance, without_folders(check.text), *advice(study, check)]
+        for check in checks
     ]
-    return Table(["Severity", "Finding", metric_title(study.plan.target), "Chance", "Details", "What to do"], rows)
+    header = ["Severity", "Check result", metric_title(study.plan.target), "Chance", "Details", "What to do", "Command"]
+    return Table(header, rows)
 
 
 def versions(study: Study) -> Table:
@@ -114,4 +116,4 @@ def versions(study: Study) -> Table:
             provenance = stored.rows.index(keys).provenance
         facts = dict.fromkeys(f"{key} {value}" for record in provenance for key, value in record.items())
         rows.append([without_folders(spec), benched.version, ", ".join(facts)])
-    return Table(["Library or features", "Version", "Made with"], rows)
+    return Table(["Library or features", "Version", "Computed with"], rows)

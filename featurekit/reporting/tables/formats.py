@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Self, TypeAlias
 
+from ...evaluation.proportions import Proportion
 from ...learning.metrics.intervals import Estimate
 from ...support.display import csv_bytes, interval_text, printable, score_text
 
 Value: TypeAlias = str | int | float | Estimate | None
 
+_CSV_FIELDS = {Estimate: ("low", "high"), Proportion: ("count", "total")}
 _LONG_TEXT = 32
 """A LaTeX column wraps if one of its texts has more characters than this."""
 _WRAPPED_COLUMN = r">{\raggedright\arraybackslash}p{0.3\linewidth}"
@@ -52,10 +54,17 @@ def interval(value: Estimate) -> str:
     return interval_text(value.score, value.low, value.high, form="limits")
 
 
+def fraction(value: Estimate) -> str:
+    """Format the counts behind a proportion as `72/74`, or return an empty text for any other estimate."""
+    return f"{value.count:,}/{value.total:,}" if isinstance(value, Proportion) and interval(value) else ""
+
+
 def shown(value: Value) -> str:
     """Format a value for a cell of a table."""
     if value is None:
         return ""
+    if isinstance(value, Proportion) and interval(value):
+        return f"{score_text(value.score)} ({interval(value)}; {fraction(value)})"
     if isinstance(value, Estimate):
         return interval_text(value.score, value.low, value.high)
     if isinstance(value, float):
@@ -72,33 +81,37 @@ class Table:
     grouped: bool = False
     """If true, the page and LaTeX give the first column as a heading over the rows that share it."""
 
-    def _has(self, kind: type | tuple[type, ...]) -> list[bool]:
-        """Return for each column whether it holds a value of this type."""
-        return [any(isinstance(row[number], kind) for row in self.rows) for number in range(len(self.header))]
-
     @property
     def numeric(self) -> list[bool]:
         """For each column, whether it holds numbers."""
-        return self._has((int, float, Estimate))
+        return [
+            any(isinstance(row[number], int | float | Estimate) for row in self.rows)
+            for number in range(len(self.header))
+        ]
+
+    def without_blank_columns(self) -> "Table":
+        """Return the table without the columns that are blank in every row."""
+        kept = [number for number in range(len(self.header)) if any(shown(row[number]) for row in self.rows)]
+        rows = [[row[number] for number in kept] for row in self.rows]
+        return Table([self.header[number] for number in kept], rows, self.grouped)
 
     def _texts(self) -> list[list[str]]:
         return [[shown(value) for value in row] for row in (self.header, *self.rows)]
 
     def csv(self) -> bytes:
-        """Return CSV with every digit, and with each limit of an interval in its own column."""
+        """Return CSV with every digit, and a column for each limit of an interval and each count of a proportion."""
         import pandas as pd
 
         names: list[str] = []
         columns: list[list[Value]] = []
-        for number, (name, estimated) in enumerate(zip(self.header, self._has(Estimate), strict=True)):
+        for number, name in enumerate(self.header):
             values = [row[number] for row in self.rows]
-            if estimated:
-                names += [name, f"{name} low", f"{name} high"]
-                columns.append([getattr(value, "score", value) for value in values])
-                columns += [[getattr(value, end, None) for value in values] for end in ("low", "high")]
-            else:
-                names.append(name)
-                columns.append(values)
+            names.append(name)
+            columns.append([value.score if isinstance(value, Estimate) else value for value in values])
+            for kind, fields in _CSV_FIELDS.items():
+                for field in fields if any(isinstance(value, kind) for value in values) else ():
+                    names.append(f"{name} {field}")
+                    columns.append([getattr(value, field) if isinstance(value, kind) else None for value in values])
         return csv_bytes(pd.DataFrame(dict(enumerate(columns))).set_axis(names, axis=1))
 
     def markdown(self) -> str:

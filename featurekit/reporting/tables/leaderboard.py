@@ -12,7 +12,6 @@ from ...learning.metrics.definitions import Metric
 from ...support.display import counted, interval_text, printable, table
 from ..cohort_results import winner_on
 from ..presenters import presenter_for
-from ..text.wording import metric_title
 from .by_cohort import cohort_table
 from .formats import shown
 
@@ -25,7 +24,7 @@ def _all_tested(run: Run) -> list[str]:
 
 
 def rows(run: Run) -> list[dict[str, Any]]:
-    """Return a record for each cell of the grid, best first."""
+    """Return a record for each entry of the grid, best first."""
     target = run.plan.target
     tests = _all_tested(run)
 
@@ -76,7 +75,7 @@ def rest(lines: Sequence[Mapping[str, Any]]) -> str:
     """Count the records of `rows` that a shortened table leaves out."""
     tied = sum(row["tied"] for row in lines)
     failed = sum(row["status"] == FAILED for row in lines)
-    remarks = [f"{count} {what}" for count, what in ((tied, "tied with the best"), (failed, "failed")) if count]
+    remarks = [f"{count} {what}" for count, what in ((tied, "tied with the first"), (failed, "failed")) if count]
     among = f" ({', '.join(remarks)})" if remarks else ""
     entries = "1 more entry" if len(lines) == 1 else f"{len(lines)} more entries"
     return f"... and {entries}{among}. `bench --all` and --json show every entry."
@@ -86,11 +85,11 @@ def footnotes(run: Run) -> list[str]:
     """Explain the marks that `as_table` uses."""
     notes = []
     if len(run.entries) > 1:
-        notes.append("* A paired test cannot tell this row from the first.")
+        notes.append("* A paired test finds no difference between this entry and the first.")
     if run.selected_by_default:
         notes.append("The default model is listed first, because no entry is shown to beat it.")
     if _all_tested(run):
-        notes.append("† Do not choose a row by this column: its score there would then be flattered, and no test.")
+        notes.append("† Do not select an entry by this column, or that data is no longer an independent test.")
     return notes
 
 
@@ -115,25 +114,32 @@ def _on_test_data(run: Run, on: str) -> Iterator[str]:
     images = counted(len(results.images), "image")
     absent = [label for label, count in counts.items() if not count]
     if absent:
-        images += f", none of {', '.join(absent)}"
-    opening = "Primary result, on" if on == run.plan.primary else "On"
+        images += f", with none of {', '.join(absent)}"
+    kind = "Test split" if results.slug == "test" else f"External validation on '{on}'"
+    opening = f"{kind} ({images}; the primary result)" if on == run.plan.primary else f"{kind} ({images})"
     if results.has_score:
-        yield f"{opening} '{on}' ({images}): {results.target.name_of(results.target.metric)} {results.score}."
+        yield f"{opening}: {results.target.name_of(results.target.metric)} {results.score}."
         yield from sentences.secondary_scores(results)
     else:
-        yield f"{opening} '{on}' ({images}): {sentences.undefined_metric(results)}"
+        yield f"{opening}: {sentences.undefined_metric(results)}"
 
 
-def _in_validation(run: Run) -> str:
-    """State the selected model's corrected score in internal validation."""
+def candidate_count(run: Run) -> int:
+    """Count the candidates over which the selected model's internal score is corrected."""
+    entries = [run.winner] if run.selected_by_default else run.entries
+    return sum(len(entry.cell.candidates) for entry in entries)
+
+
+def _in_validation(run: Run) -> Iterator[str]:
+    """State the selected model's results in internal validation."""
     plan = run.plan
-    train = plan.final.train
-    candidates = sum(len(entry.cell.candidates) for entry in ([run.winner] if run.selected_by_default else run.entries))
-    correction = f", corrected for choosing among {candidates} candidates" if candidates > 1 else ""
-    return (
-        f"{metric_title(plan.target)} {run.scores[VALIDATION]} in {plan.scheme} on {len(train)} images in "
-        f"{len(set(plan.groups[train]))} groups{correction}."
-    )
+    target = plan.target
+    images = counted(len(plan.final.train), "image")
+    yield f"Internal validation ({plan.scheme}, {images}): {target.name_of(target.metric)} {run.scores[VALIDATION]}."
+    candidates = candidate_count(run)
+    if candidates > 1:
+        yield f"  That score allows for the optimism of selecting the best of {candidates} candidates."
+    yield from presenter_for(target).sentences.secondary_scores(winner_on(run, VALIDATION))
 
 
 def summary(run: Run) -> list[str]:
@@ -142,15 +148,16 @@ def summary(run: Run) -> list[str]:
     target = plan.target
     winner = run.winner
     sentences = presenter_for(target).sentences
-    settings = winner.cell.setting(winner.candidate)
+    settings = "; ".join(filter(None, [winner.cell.setting(winner.candidate), winner.cell.note]))
+    heading = "Selected model" if len(run.entries) > 1 else "Model"
     lines = [
-        f"Winner: {winner.cell.classifier} on {winner.cell.features}" + (f" ({settings})" if settings else ""),
-        _in_validation(run),
-        *sentences.secondary_scores(winner_on(run, VALIDATION)),
+        f"{heading}: {winner.cell.classifier} on {winner.cell.features}" + (f" ({settings})" if settings else ""),
+        *_in_validation(run),
         sentences.chance(plan.chance()),
     ]
     if run.control:
-        lines.append(f"Control: an 8×8 thumbnail, too coarse for any fine sign, scores {run.control} there.")
+        at = f" at {target.operating_point}" if target.operating_point and not target.metric.uses_ranks else ""
+        lines.append(f"Shortcut baseline: a model that sees only an 8×8 thumbnail scores {run.control}{at}.")
     for on in plan.tests:
         lines += _on_test_data(run, on)
     if plan.tests and plan.primary == VALIDATION:
@@ -158,16 +165,16 @@ def summary(run: Run) -> list[str]:
     fixed = target.operating_point
     if fixed:
         cutoffs = [
-            f"The threshold, p_{name} above {cutoff:.3g}," for name, cutoff in target.cutoffs(winner.rule).items()
+            f"The threshold (p_{name} above {cutoff:.3g})" for name, cutoff in target.cutoffs(winner.rule).items()
         ]
         which = cutoffs[0] if len(cutoffs) == 1 else "Each finding's threshold"
-        lines.append(f"{which} was fixed on the out-of-fold scores for {fixed}.")
+        lines.append(f"{which} was set in internal validation to give {fixed}.")
     column = plan.question.balance
     if column:
-        lines.append(f"Training and scores are weighted so that '{column}' alone scores chance.")
+        lines.append(f"Images were weighted so that '{column}' says nothing about the label. Counts are not weighted.")
     if run.setup.corrected:
         images = counted(run.setup.corrected, "image")
-        lines.append(f"Reviewers relabelled or excluded {images}. The report also gives the result without that.")
+        lines.append(f"Reviewers relabelled or excluded {images}. The report also gives the result before that.")
     lines += sentences.summary_notes()
     lines += [f"Left out: {counted(len(ids), 'image')} with {why}." for why, ids in plan.left_out.items()]
     return [printable(line) for line in [*lines, plan.unknown_patients] if line]

@@ -1,98 +1,97 @@
-"""The report's section on the audit. It omits what the verdict says, and advice that does not fit this run."""
+"""The audit's check results as the report states them, with advice that fits this run."""
 
+import re
 import shlex
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ...auditing.check_results import Audit, CheckResult
+from ...auditing.check_results import CheckResult
 from ...datasets.tables.columns import meaning_of
 from ..study import Study
-from .shortcut_baselines import is_baseline
+from .verdict_point import VerdictPoint
 from .wording import without_folders
 
-
-class CheckGroup(NamedTuple):
-    """Check results that mean the same, such as those of the border and of the area outside the lungs."""
-
-    checks: list[CheckResult]
-    text: str
-    advice: str
+_ABOUT_OVERLAP = ("shared-images", "shared-patients", "label-conflicts")
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z`])")
 
 
-def advice(study: Study, check: CheckResult) -> str:
-    """Adapt a check result's advice to this bench, of which the audit knows nothing.
+class Advice(NamedTuple):
+    """What to do about a check result, and any command that does it."""
 
-    Advice on masks and on an external cohort is left to the verdict.
+    remedy: str = ""
+    command: str = ""
+
+
+_GIVE_SOURCES = Advice(
+    "If the images come from several hospitals or collections, record each image's source.",
+    "featurekit add FOLDER --labels TABLE --source-column COLUMN",
+)
+_IN_WORDS = {
+    "own-sources": _GIVE_SOURCES,
+    "skipped-columns": _GIVE_SOURCES,
+    "split-patients": Advice("Give the other images' patient identifiers.", "featurekit add FOLDER --labels TABLE"),
+    "other-pictures": Advice("Check the cohort's folder, and keep only images of the same kind as the training data."),
+    "not-checked": Advice("Make the files available again, and repeat the audit.", "featurekit add FOLDER"),
+}
+"""By the kind of check, what replaces advice that consists only of commands and options."""
+
+
+def is_baseline(check: CheckResult) -> bool:
+    """Return whether a check result holds the score of a shortcut baseline."""
+    return check.estimate is not None and check.chance is not None
+
+
+def _was_excluded(study: Study, check: CheckResult) -> bool:
+    """Return whether a check result is about images that this run left out of an external cohort."""
+    return check.kind in _ABOUT_OVERLAP and check.subject in study.plan.datasets[1:]
+
+
+def advice(study: Study, check: CheckResult) -> Advice:
+    """Adapt a check result's advice to this run, of which the audit knows nothing.
+
+    The audit words it for the terminal, so its sentences about options are left out.
     """
-    plan = study.plan
-    if not check.advice or check.kind in ("border", "outside-lungs", "thumbnail"):
-        return ""
+    if not check.advice:
+        return Advice()
     if check.kind == "source":
         return _source_advice(study)
     if check.kind == "column":
         return _column_advice(study, check.subject)
-    if check.kind == "own-sources" and check.severity == "problem":
-        return "Add images with and without that disease from the same sources."
-    if check.kind in ("shared-images", "shared-patients") and check.subject in plan.datasets[1:]:
-        return "This bench left them out of its external score; do the same in any other analysis."
-    return check.advice
+    if _was_excluded(study, check):
+        return Advice("This analysis excluded the shared images from the external cohort. Do the same in any other.")
+    in_words = " ".join(sentence for sentence in _SENTENCE_END.split(check.advice) if "`" not in sentence)
+    return Advice(in_words) if in_words else _IN_WORDS.get(check.kind, Advice("Look at the images concerned."))
 
 
-def _source_advice(study: Study) -> str:
-    """Suggest the remedies for a shortcut through the source that this run has not used."""
-    if study.audit and any(check.kind == "own-sources" and is_in_verdict(check) for check in study.audit.findings):
-        return ""  # neither remedy can work while a class has its sources to itself
-    steps = []
+def _source_advice(study: Study) -> Advice:
+    """Suggest a remedy for a shortcut through the source that this run has not used."""
+    checks = study.audit.findings if study.audit else []
+    if any(check.kind == "own-sources" and check.severity == "problem" for check in checks):
+        return Advice("Add images with and without the disease from the same sources.")
     if not study.plan.scheme.by_source:
-        steps.append("leave out one source at a time with `bench --by-source`")
-    if meaning_of(study.plan.question.balance or "") != "source":
-        steps.append("weight it away with `bench --balance source`")
-    return f"{', or '.join(steps)}.".capitalize() if steps else ""
+        return Advice("Validate on each source in turn, after training on the others.", "featurekit bench --by-source")
+    return _column_advice(study, "source")
 
 
-def _column_advice(study: Study, column: str) -> str:
-    """Suggest the remedies for a shortcut through a column that this run has not used."""
+def _column_advice(study: Study, column: str) -> Advice:
+    """Suggest a remedy for a shortcut through a column that this run has not used."""
     name = shlex.quote(column)
-    meaning = meaning_of(column)
-    steps = []
-    if meaning != meaning_of(study.plan.question.balance or ""):
-        steps.append(f"Weight it away with `bench --balance {name}`.")
-    if meaning not in {meaning_of(subgroups.column) for subgroups in study.subgroups.values()}:
-        steps.append(f"See each of its values with `report --by {name}`.")
-    steps.append(f"If it follows from the disease, pass over it with `report --skip {name}`.")
-    return " ".join(steps)
+    if meaning_of(column) == meaning_of(study.plan.question.balance or ""):
+        return Advice(f"Compare the results for each value of “{column}”.", f"featurekit report --by {name}")
+    remedy = f"Unless “{column}” is a consequence of the disease, weight the images so that it cannot reveal the label."
+    return Advice(remedy, f"featurekit bench --balance {name}")
 
 
-def is_in_verdict(check: CheckResult) -> bool:
-    """Return whether the verdict states a check result in full."""
-    return check.severity == "problem" and not is_baseline(check)
+def as_points(study: Study, checks: Iterable[CheckResult]) -> Iterator[VerdictPoint]:
+    """State each check result as a point. Only a problem that still applies is grave enough for the conclusion."""
+    for check in checks:
+        is_minor = check.severity != "problem" or _was_excluded(study, check)
+        text = without_folders(check.text)
+        yield VerdictPoint(check.severity, f"{check.title}.", text, *advice(study, check), is_minor, check=check)
 
 
-def _beyond_the_score(check: CheckResult) -> str:
-    """Return a check result's text, without the opening sentence that gives a baseline's score."""
-    if not is_baseline(check):
-        return check.text
-    before, chance, after = check.text.partition(f" {check.chance:.3f}.")
-    return after.strip() if chance else before
-
-
-def cohort_check_groups(audit: Audit) -> list[CheckGroup]:
-    """Return the check results of an external cohort, apart from the baselines that its table shows."""
-    others = [check for check in [*audit.findings, *audit.transferred] if not is_baseline(check)]
-    return [CheckGroup([check], without_folders(check.text), check.advice) for check in others]
-
-
-def check_groups(study: Study) -> list[CheckGroup]:
-    """Group the check results for the audit's section, and give each piece of advice once.
-
-    A shortcut baseline with nothing to report but its score is left out.
-    """
-    merged: dict[object, CheckGroup] = {}
-    given = set()
-    for number, check in enumerate(study.audit.findings if study.audit else ()):
-        text = without_folders(_beyond_the_score(check))
-        todo = advice(study, check)
-        key = (check.severity, text, todo) if is_baseline(check) else number
-        if not is_in_verdict(check) and (text or check.severity != "ok" or not is_baseline(check)):
-            merged.setdefault(key, CheckGroup([], text, "" if todo in given else todo)).checks.append(check)
-            given.add(todo)
-    return list(merged.values())
+def audit_points(study: Study) -> Iterator[VerdictPoint]:
+    """Yield the audit's problems and cautions, apart from the shortcut baselines, which are weighed together."""
+    checks = study.audit.findings if study.audit else []
+    concerns = [check for check in checks if check.severity in ("problem", "caution") and not is_baseline(check)]
+    yield from as_points(study, concerns)

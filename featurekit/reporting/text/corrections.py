@@ -26,7 +26,7 @@ def _changes(dataset: Dataset) -> str:
 
 
 def _all_changes(study: Study) -> str:
-    clauses = [f"{clause} in '{dataset.name}'" for dataset in study.unposed if (clause := _changes(dataset))]
+    clauses = [f"{clause} in “{dataset.name}”" for dataset in study.unposed if (clause := _changes(dataset))]
     return "; ".join(clauses)
 
 
@@ -36,7 +36,7 @@ def _original_result(study: Study) -> str:
     if isinstance(run, str):
         return f"The model could not be scored on the original labels: {without_folders(run)}."
     scores = [
-        f"{score} {'in internal validation' if on == VALIDATION else f'on {on!r}'}"
+        f"{score} {'in internal validation' if on == VALIDATION else f'in “{on}”'}"
         for on, score in run.scores.items()
         if run.plan.defines(on)
     ]
@@ -49,12 +49,14 @@ def _original_result(study: Study) -> str:
 def correction_points(study: Study) -> Iterator[VerdictPoint]:
     """Yield the verdict's points on corrections, and on those that the label table now contradicts."""
     if clauses := _all_changes(study):
-        detail = "Correcting labels where the model disagrees raises its score, so report both results."
-        yield VerdictPoint("caution", f"Reviewers {clauses}.", f"{detail} {_original_result(study)}")
+        detail = f"Correcting labels where a model disagrees raises its score. {_original_result(study)}"
+        remedy = "Report the result on the original labels too; it is in the supplement."
+        yield VerdictPoint("caution", f"Reviewers {clauses}, which may flatter the result.", detail, remedy)
     conflicts = sum(dataset.review_counts()["conflicts"] for dataset in study.unposed)
     if conflicts:
         claim = f"The label table has changed for {counted(conflicts, 'reviewed image')}."
-        yield VerdictPoint("caution", claim, "`featurekit corrections` lists the conflicts.")
+        detail = "The table and the log of corrections no longer agree on the original label."
+        yield VerdictPoint("caution", claim, detail, "Review those images again.", "featurekit corrections")
 
 
 def correction_methods(study: Study) -> Iterator[str]:

@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 
 from ...auditing.check_results import NOT_CHECKED, Audit, CheckResult, baseline_name
+from ...learning.metrics.comparisons import independent_difference
 from ...learning.metrics.definitions import Metric
 from ...learning.metrics.intervals import Estimate
 from ...support.display import capitalised
 from ..cohort_results import CohortResults
 from ..study import Study
 from ..tables.formats import Table, Value, shown
-from .verdict_point import VerdictPoint
-from .wording import listed, without_folders
+from .audit_section import advice
+from .generalisation import Generalisation
+from .verdict_point import VALIDATE_EXTERNALLY, VerdictPoint
+from .wording import listed, uncapitalised, without_folders
 
 _RESULTS = {"ok": "OK", "caution": "Caution", "problem": "Problem"}
 _OVERLAPS = ("shared-images", "shared-patients")
@@ -25,28 +28,45 @@ def _scored(checks: list[CheckResult]) -> list[CheckResult]:
 
 
 def _compare_with_model(results: CohortResults, baselines: list[CheckResult]) -> tuple[str, bool]:
-    """Compare the best baseline with the model. Return the sentences, and whether the model is clearly ahead."""
+    """Compare the best baseline with the model. Return the sentences, and whether the model is clearly ahead.
+
+    That is judged by the ranking metric where the baselines have one, since a shifted threshold is another matter.
+    """
     target = results.target
     scores = {
         target.ranking_metric: {_name(baseline): baseline.ranking for baseline in baselines if baseline.ranking},
         target.metric: {_name(baseline): baseline.estimate for baseline in baselines if baseline.estimate},
     }
     sentences = []
-    is_ahead = True
+    leads = []
     for metric, estimates in scores.items():
         if estimates:
             name = _best(metric, estimates)
-            model = results.metrics[metric.name][0]
+            model = results.overall(metric.name)
             sentences.append(
-                f"The best {target.name_of(metric)} is {shown(estimates[name].score)} ({name}), "
+                f"The best baseline's {target.name_of(metric)} is {shown(estimates[name].score)} ({name}), "
                 f"against {shown(model.score)} for the model."
             )
-            is_ahead &= metric.sign * (metric.worst(model) - metric.best(estimates[name])) > 0
-    return " ".join(sentences), is_ahead
+            leads.append(metric.sign * metric.worst(independent_difference(model, estimates[name])) > 0)
+    return " ".join(sentences), leads[0]
 
 
 def _best(metric: Metric, estimates: dict[str, Estimate]) -> str:
     return max(estimates, key=lambda name: metric.sign * estimates[name].score)
+
+
+def shortcut_may_explain(study: Study, results: CohortResults) -> bool:
+    """Return whether a shortcut of the training data works in a cohort, and the model is not clearly better."""
+    audit = study.cohort_audits.get(results.on)
+    baselines = _scored(audit.transferred) if audit else []
+    return any(check.severity != "ok" for check in baselines) and not _compare_with_model(results, baselines)[1]
+
+
+def beats_shortcuts(study: Study, results: CohortResults) -> bool:
+    """Return whether the model ranks a cohort's images clearly better than every baseline from the training data."""
+    audit = study.cohort_audits.get(results.on)
+    baselines = _scored(audit.transferred) if audit else []
+    return bool(baselines) and _compare_with_model(results, baselines)[1]
 
 
 def _carried_over(results: CohortResults, audit: Audit) -> VerdictPoint | None:
@@ -54,28 +74,19 @@ def _carried_over(results: CohortResults, audit: Audit) -> VerdictPoint | None:
     baselines = _scored(audit.transferred)
     if not baselines:
         return None
-    metric = results.target.metric
     figures, is_ahead = _compare_with_model(results, baselines)
     working = [_name(check) for check in baselines if check.severity != "ok"]
     if working:
-        meaning = (
-            "The model is clearly better, so they can explain only a part of its score."
-            if is_ahead
-            else "The model is not clearly better, so its score there may come from a shortcut."
-        )
-        claim = f"Shortcuts of the training data also work {results.where}."
-        detail = f"These baselines were trained internally, and still beat chance: {listed(working)}."
-        return VerdictPoint("caution", claim, f"{detail} {figures} {meaning}")
-    detail = f"None of the baselines that were trained internally is clearly better than chance there. {figures}"
-    if metric.skill(metric.worst(results.score), results.chance) <= 0:
-        return VerdictPoint(
-            "caution", f"Neither the model nor a shortcut baseline is shown to work {results.where}.", detail
-        )
+        meaning = "the model is clearly better than they are" if is_ahead else "they may explain the model's result"
+        claim = f"Shortcuts of the training data also work {results.where}, {'but' if is_ahead else 'and'} {meaning}."
+        detail = f"These baselines were trained on the training data, and still beat chance: {listed(working)}."
+        return VerdictPoint("caution", claim, f"{detail} {figures}", VALIDATE_EXTERNALLY, is_minor=is_ahead)
+    detail = f"No baseline that was trained on the training data met the criterion for concern there. {figures}"
     if not is_ahead:
         claim = f"The model is not shown to beat the shortcut baselines {results.where}."
-        return VerdictPoint("caution", claim, f"{detail} The 95% intervals overlap.")
-    claim = f"The shortcut baselines score near chance {results.where}, and the model does not."
-    return VerdictPoint("ok", claim, f"{detail} So these shortcuts do not explain the model's score there.")
+        remedy = "Validate the model on a larger cohort."
+        return VerdictPoint("caution", claim, detail, remedy, is_minor=not results.ranks_above_chance)
+    return VerdictPoint("ok", f"The shortcuts of the training data do not explain the result {results.where}.", detail)
 
 
 def _rivals_the_model(results: CohortResults, baseline: CheckResult) -> bool:
@@ -88,36 +99,40 @@ def _rivals_the_model(results: CohortResults, baseline: CheckResult) -> bool:
     return beats_chance and metric.sign * (estimate.score - metric.worst(results.score)) >= 0
 
 
-def _within(results: CohortResults, audit: Audit) -> VerdictPoint:
+def _within(results: CohortResults, audit: Audit, *, has_fallen: bool) -> VerdictPoint:
     """Say whether a cohort's labels can be predicted from its own shortcuts."""
     baselines = _scored(audit.findings)
     if not baselines:
         reasons = " ".join(without_folders(check.text) for check in audit.findings if check.kind == "not-checked")
-        return VerdictPoint(NOT_CHECKED, f"{results.title} was not checked for shortcuts of its own.", reasons)
+        return VerdictPoint(NOT_CHECKED, f"Shortcuts were not looked for {results.where}.", reasons, is_minor=True)
     figures, _ = _compare_with_model(results, baselines)
-    if all(check.severity == "ok" for check in baselines):
-        if any(_rivals_the_model(results, check) for check in baselines):
-            claim = f"A simple baseline scores about as well as the model {results.where}."
-            detail = f"It was trained within this cohort, and may see large opacities or a shortcut. {figures}"
-            return VerdictPoint("caution", claim, detail)
-        detail = f"No baseline that was trained within this cohort raises a concern. {figures}"
-        return VerdictPoint("ok", f"{results.title} shows no shortcut of its own.", detail)
-    detail = (
-        f"Baselines that were trained within this cohort predict its labels. {figures} The model was not trained "
-        "there, but this cohort may be easier than clinical practice."
-    )
-    return VerdictPoint("caution", f"{results.title} has shortcuts of its own.", detail)
+    if any(check.severity != "ok" for check in baselines):
+        claim = f"Clues other than disease go with the labels {results.where}, so it may be an easy test."
+        detail = (
+            f"Shortcut baselines that were trained within this cohort predict its labels. {figures} The model was not "
+            "trained there, so it cannot have learned these shortcuts from this cohort."
+        )
+        # An easy test matters only if the model passed it.
+        return VerdictPoint("caution", claim, detail, VALIDATE_EXTERNALLY, is_minor=has_fallen)
+    if any(_rivals_the_model(results, check) for check in baselines):
+        claim = f"A simple baseline scores about as well as the model {results.where}."
+        detail = f"It was trained within this cohort, and may see large abnormalities or a shortcut. {figures}"
+        return VerdictPoint("caution", claim, detail, VALIDATE_EXTERNALLY)
+    detail = f"These baselines were trained within this cohort, and may still beat chance. {figures}"
+    return VerdictPoint("ok", f"No shortcut baseline met the criterion for concern {results.where}.", detail)
 
 
-def _other_concerns(results: CohortResults, audit: Audit) -> Iterator[VerdictPoint]:
+def _other_concerns(study: Study, results: CohortResults, audit: Audit) -> Iterator[VerdictPoint]:
     """Yield points on what a cohort shares with other cohorts, and on its problems other than shortcuts."""
     for check in audit.findings:
-        text = f"{without_folders(check.text)} {check.advice}".strip()
+        text = without_folders(check.text)
         if check.kind in _OVERLAPS and check.pairs:
-            shared = check.kind.removeprefix("shared-")
-            yield VerdictPoint("caution", f"The cohorts “{check.subject}” and “{results.on}” share {shared}.", text)
+            claim = f"The cohorts “{check.subject}” and “{results.on}” share {check.kind.removeprefix('shared-')}."
+            yield VerdictPoint("caution", claim, text, *advice(study, check))
         elif check.severity == "problem" and not check.estimate:
-            yield VerdictPoint("problem", f"{check.title}, {results.where}.", text)
+            claim = f"{capitalised(results.where)}, {uncapitalised(check.title)}."
+            remedy, command = advice(study, check)
+            yield VerdictPoint("problem", claim, text, remedy or VALIDATE_EXTERNALLY, command)
 
 
 def cohort_points(study: Study, results: CohortResults) -> Iterator[VerdictPoint]:
@@ -126,8 +141,9 @@ def cohort_points(study: Study, results: CohortResults) -> Iterator[VerdictPoint
     if not audit:
         return
     if study.presenter.verdict.labels_vary(results):
-        yield from filter(None, [_carried_over(results, audit), _within(results, audit)])
-    yield from _other_concerns(results, audit)
+        has_fallen = Generalisation(study, results).ranking == "fell"
+        yield from filter(None, [_carried_over(results, audit), _within(results, audit, has_fallen=has_fallen)])
+    yield from _other_concerns(study, results, audit)
 
 
 def baseline_table(results: CohortResults, audit: Audit) -> Table:
@@ -141,6 +157,6 @@ def baseline_table(results: CohortResults, audit: Audit) -> Table:
             if check:
                 rows.append([title, name, *[check.estimate, check.ranking][: len(metrics)], _RESULTS[check.severity]])
     if rows:
-        rows.insert(0, [titles[0], "The model", *(results.metrics[metric.name][0] for metric in metrics), None])
+        rows.insert(0, [titles[0], "The model", *(results.overall(metric.name) for metric in metrics), None])
     names = [capitalised(results.target.name_of(metric)) for metric in metrics]
     return Table(["Training", "Model or shortcut baseline", *names, "Check result"], rows, grouped=True)

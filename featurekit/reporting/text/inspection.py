@@ -17,6 +17,8 @@ def importance_summary(importance: Importance) -> str:
     ]
     if any(len(group.columns) > 1 for group in importance.groups):
         sentences.append(f"Columns that correlate by {importance.correlation:g} or more are permuted together.")
+    if any(group.loss.low == group.loss.high for group in importance.groups):
+        sentences.append("An importance of exactly 0 means that the score did not change in these images.")
     if len(importance.groups) > 1:
         sentences.append("The 95% intervals are not corrected for the number of features.")
     elif importance.groups and not importance.groups[0].columns:
@@ -27,6 +29,9 @@ def importance_summary(importance: Importance) -> str:
 def curve_summary(curve: LearningCurve) -> str:
     """Say whether more data is likely to help, from the gain between half of the training patients and all."""
     gain = curve.gain
+    sizes = f"from {curve.half.patients:,} to {curve.points[-1].patients:,} training patients"
+    if gain.low == gain.high:  # such an interval would overstate what the data can show
+        return f"It is unclear whether more data would help: {sizes}, the {curve.metric_name} did not change at all."
     is_small = gain.high < _SMALL_GAIN * abs(curve.metric.perfect - curve.chance)
     if gain.low > curve.optimism:
         verdict = "More data is likely to help, but only a little" if is_small else "More data is likely to help"
@@ -34,10 +39,7 @@ def curve_summary(curve: LearningCurve) -> str:
         verdict = "More data of this kind is unlikely to help this model"
     else:
         verdict = "It is unclear whether more data would help"
-    sentence = (
-        f"{verdict}: from {curve.half.patients:,} to {curve.points[-1].patients:,} training patients, "
-        f"the improvement in the {curve.metric_name} was {gain}"
-    )
+    sentence = f"{verdict}: {sizes}, the improvement in the {curve.metric_name} was {gain}"
     if 0 < gain.low <= curve.optimism:
         sentence += f", of which about {curve.optimism:.3f} may be due to choosing the model on all the data"
     if curve.has_trained_network:

@@ -1,4 +1,4 @@
-"""The methods section, which says what this run did and nothing that it did not. It holds no score."""
+"""The supplementary methods, which say in full what this run did, and nothing that it did not. They hold no score."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ from ...support.text import some
 from ..study import Study
 from . import methods_data, methods_external, methods_selection, methods_statistics
 from .corrections import correction_methods
+from .references import cite
 from .seen_films import seen_films
 from .shortcut_baselines import at_another_threshold
 from .wording import listed, without_folders
@@ -117,7 +118,7 @@ def _features(study: Study, doubts: dict[int, str] | None) -> Iterator[str]:
     if study.trained:
         yield (
             f"A network that had been trained on labelled images ({_named(study.trained)}) was scored only on images "
-            "that it had not seen, nor their copies or known patients."
+            "that it had not seen, nor on their duplicates or known patients."
         )
 
 
@@ -131,9 +132,10 @@ def _grids(study: Study) -> Iterator[str]:
     for name in sorted(grids):
         values = "; ".join(f"{key} {', '.join(texts)}" for key, texts in grids[name].items())
         yield f"The grid of {without_folders(name)} was {without_folders(values)}."
-    if any({"C", "gamma", "alpha"} & set(grid) for name, grid in grids.items() if is_built_in(name)):
+    keys = {key for name, grid in grids.items() if is_built_in(name) for key in grid}
+    if scaled := [key for key in ("C", "gamma", "alpha") if key in keys]:
         yield (
-            "These values of C, gamma and alpha are for features scaled to a total variance of 1, so that one grid "
+            f"These values of {listed(scaled)} are for features scaled to a total variance of 1, so that one grid "
             "serves any number of columns; the final model's are given in its library's own units."
         )
 
@@ -142,7 +144,7 @@ def _search(study: Study) -> Iterator[str]:
     """Describe the classifiers that were tried, and how they were trained."""
     result = study.result
     classifiers = list(dict.fromkeys(cell.classifier for cell in result.cells))
-    yield (f"We ran {counted(len(classifiers), study.presenter.terms.estimator)} ({_named(classifiers)}).")
+    yield f"We tried {counted(len(classifiers), study.presenter.terms.estimator)} ({_named(classifiers)})."
     unscored = len(result.cells) - len(result.entries)
     if unscored:
         yield f"Of the {len(result.cells)} combinations with a feature set, {unscored} did not apply or failed."
@@ -159,7 +161,7 @@ def _search(study: Study) -> Iterator[str]:
     )
     notes = Counter(entry.cell.note for entry in result.entries if entry.cell.note)
     for note, count in notes.items():
-        yield f"The leaderboard notes of {counted(count, 'combination')}: {without_folders(note)}."
+        yield f"This applies to {counted(count, 'combination')}: {without_folders(note)}."
 
 
 def _learning(study: Study, classifiers: list[str]) -> Iterator[str]:
@@ -206,16 +208,17 @@ def _balance(study: Study) -> Iterator[str]:
         same = study.presenter.terms.balanced_strata
         if BALANCE_AMOUNTS in study.plan.table:
             yield (
-                f"To balance '{column}', images were weighted by entropy balancing (Hainmueller, 2012), with the "
+                f"To balance “{column}”, images were weighted by entropy balancing {cite('hainmueller2012')}, with the "
                 f"common means left free, so that {same} had the same means of a linear spline of its ranks."
             )
         else:
             yield (
-                f"To balance '{column}', images were reweighed (Kamiran & Calders, 2012) so that {same} had the same "
+                f"To balance “{column}”, images were reweighed {cite('kamiran2012')} so that {same} had the same "
                 "mix of its values or bands."
             )
         yield (
-            "Weights were found apart for each split's training images and for each set of scored images. They apply "
+            "Weights were computed separately for each split's training images and for each set of scored images. "
+            "They apply "
             "to every score and curve, but not to the fit of the calibration, and the intervals take them as given."
         )
 
@@ -235,9 +238,10 @@ def _validation(study: Study) -> Iterator[str]:
         if scheme.by_source
         else f"stratified by {stratified_by}, with no group on both sides of a split"
     )
+    scored = f"{candidates} candidates (features, classifier and hyperparameters)" if candidates > 1 else "the model"
     yield (
-        f"We scored {counted(candidates, 'candidate')} (features, classifier and hyperparameters) by "
-        f"{plan.target.name_of(plan.target.metric)}, pooled over the held-out predictions of {scheme}, {manner} "
+        f"We scored {scored} by "
+        f"{plan.target.name_of(plan.target.metric)}, pooled over the out-of-fold predictions of {scheme}, {manner} "
         f"(seed {scheme.seed})."
     )
     yield from methods_statistics.correction(study)
@@ -246,21 +250,26 @@ def _validation(study: Study) -> Iterator[str]:
 
 def _shortcut_baselines(study: Study) -> Iterator[str]:
     """Describe the shortcut baselines, and how they were judged."""
+    target = study.plan.target
     checks = study.audit.findings if study.audit else []
     kinds = {check.kind for check in checks if check.estimate or check.severity == "ok"}
     kinds |= {"thumbnail"} if study.result.control else set()
     inputs = [text for kind, text in _BASELINE_INPUTS.items() if kind in kinds]
     if inputs:
-        yield f"To look for shortcuts, the label was predicted on the same splits from {'; from '.join(inputs)}."
-        yield "Each control was corrected for its own choice of classifier and settings."
+        yield (
+            f"To look for shortcuts {cite('geirhos2020')}, baseline models predicted the label on the same splits from "
+            f"{'; from '.join(inputs)}."
+        )
+        yield "Each baseline's score was corrected for its own selection of classifier and settings."
     if inputs and study.audit:
         if len(study.plan.final.train) > MAX_IMAGES:
             yield f"They were scored on a sample of about {MAX_IMAGES} images."
         if at_another_threshold(study):
             yield "They kept their usual threshold."
         yield (
-            "A control raised a concern if it went more than a tenth of the way from chance to a perfect score, and "
-            "beat chance at the one-sided 0.5% level after Bonferroni correction within its kind."
+            f"A baseline raised a concern if its {target.name_of(target.metric)} went more than a tenth of the way "
+            "from chance to a perfect score, and beat chance at the one-sided 0.5% level after Bonferroni correction "
+            "within its kind."
         )
         if study.audit.skipped:
             yield f"We chose not to score {listed(study.audit.skipped)}."
@@ -270,14 +279,14 @@ def _shortcut_baselines(study: Study) -> Iterator[str]:
 def _final_model(study: Study) -> Iterator[str]:
     """Describe the selected model, and how it was applied to the test data."""
     winner = study.result.winner
-    yield f"It was {without_folders(winner.cell.classifier)} on {without_folders(winner.cell.features)}."
+    yield f"The final model was {without_folders(winner.cell.classifier)} on {without_folders(winner.cell.features)}."
     yield from _settings(winner)
     yield from study.presenter.methods.decision_rule()
     if study.plan.tests:
-        how = "as it was" if winner.cell.classifier == NETWORK.name else "after a refit on all the training data"
-        yield f"It met the test data {how}{study.presenter.terms.kept_from_validation}."
+        how = "unchanged" if winner.cell.classifier == NETWORK.name else "after a refit on all the training data"
+        yield f"It was applied to the test data {how}{study.presenter.terms.kept_from_validation}."
         if len(study.result.tested) > 1:
-            yield "Other combinations were scored there too, after the choice."
+            yield "Other combinations were scored there too, after the selection."
 
 
 def _settings(winner: LeaderboardEntry) -> Iterator[str]:
@@ -285,7 +294,9 @@ def _settings(winner: LeaderboardEntry) -> Iterator[str]:
     description = winner.cell.description(winner.candidate)
     if description is None:
         if winner.params:
-            yield f"It had {in_grid_units(winner.params)}; a new bench would give the library's own settings."
+            yield (
+                f"It had {in_grid_units(winner.params)}; repeating the analysis would give the library's own settings."
+            )
         return
     if winner.cell.classifier != NETWORK.name:
         yield from _scaling(winner.cell.sets_of(winner.candidate), description)
@@ -323,13 +334,10 @@ def paragraphs(study: Study, doubts: dict[int, str] | None = None, *, origins_te
         "Search": _search(study),
         "Validation": _validation(study),
         "Final model": _final_model(study),
-        "Controls": _shortcut_baselines(study),
+        "Shortcut baselines": _shortcut_baselines(study),
         "Statistics": methods_statistics.statistics(study, origins_tested=origins_tested),
-        "Software": iter([f"We used {software}."]),
+        "Software": iter(
+            [f"We used {software}. Classifiers are specified in the terms of scikit-learn {cite('pedregosa2011')}."]
+        ),
     }
     return {title: text for title, paragraph in sentences.items() if (text := printable(" ".join(paragraph)))}
-
-
-def as_text(methods: dict[str, str]) -> str:
-    """Join the paragraphs of the methods as plain text."""
-    return "\n".join(f"{title}. {text}\n" for title, text in methods.items())

@@ -1,5 +1,6 @@
 """Explain a fall on an external cohort: lost ranking, a shifted threshold, and what local labels restore."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...evaluation.new_site_loss import LOCAL_PATIENTS, Transfer
@@ -10,8 +11,10 @@ from ...support.display import capitalised
 from ..cohort_results import CohortResults
 from ..study import Study
 from ..tables.formats import Table, Value
-from .wording import listed
+from .wording import listed, percent
 
+_ADVISED_PATIENTS = 50
+_RATES = ("sensitivity", "specificity")
 _MATTERS = 0.03
 """The smallest loss that matters, in the presenter's `loss_unit`."""
 
@@ -61,38 +64,72 @@ def cause(study: Study, results: CohortResults) -> str:
     lost = losses(study, results)
     if not lost or max(lost.ranking, lost.threshold) < lost.least:
         return ""
+    terms = study.presenter.terms
     if lost.ranking > lost.threshold:
-        return "Most of the loss is in ranking, which no calibration restores."
-    return f"Most of the loss is in the {study.presenter.terms.decision_rule}, and not in ranking."
+        return f"Most of the loss is a lower {terms.ranking_metric}, which recalibration cannot restore."
+    return f"Most of the loss comes from a shifted {terms.decision_rule}, which recalibration corrects."
+
+
+def _changes(study: Study, before: Figures, after: Figures, figure: str) -> list[str]:
+    """Say how recalibration changed the sensitivity and the specificity or, if the task has neither, `figure`."""
+    name = study.presenter.tables.overall_name
+    rates = [rate for rate in _RATES if rate in after]
+    if not rates:
+        return [f"the {figure} from {before[figure]:.2f} to {after[figure]:.2f}"]
+    return [f"the {name(rate)} from {percent(before[rate])} to {percent(after[rate])}" for rate in rates]
+
+
+def simulated_recalibration(study: Study) -> Iterator[str]:
+    """Say what recalibration gave in the first cohort that needs it and is large enough to show it."""
+    for results in study.cohorts:
+        lost = losses(study, results)
+        if not lost or not shifted(study, results):
+            continue
+        transfer = study.transfers[results.on]
+        sample = next((each for each in transfer.local if each.patients == _ADVISED_PATIENTS), None)
+        if sample:
+            unit = "patients" if any(study.plan.table["patient"][results.images]) else "images"
+            yield (
+                f"In a simulation {results.where}, recalibration on {sample.patients} {unit} changed "
+                f"{listed(_changes(study, transfer.away, sample.after, lost.figure))}."
+            )
+            gain = study.presenter.verdict.transfer_sign * (sample.after[lost.figure] - sample.before[lost.figure])
+            if gain < lost.threshold / 2:
+                yield "That corrected less than half of the shift, so more patients are needed."
+            return
 
 
 def explanation(study: Study, transfer: Transfer, results: CohortResults) -> str:
     """Return the paragraph above a cohort's table in the section on the new site."""
     target = study.plan.target
     rule = study.presenter.terms.decision_rule
+    ranking = study.presenter.terms.ranking_metric
     lost = losses(study, results)
     if not lost or not transfer.refitted:
         reason = shortage(target, results.predictions.cases)
-        return f"Lost ranking cannot be told from a shifted {rule} on these images: {reason}."
+        return f"Recalibration could not be simulated in this cohort: {reason}."
     text = ""
     if results.on == next(iter(study.transfers)):
-        ranking = study.presenter.terms.ranking_metric
         text = f"At a new site, the {ranking} may fall and the {rule} may shift. "
         text += f"Recalibrating on local images corrects the {rule}, but not the {ranking}. "
     if target.operating_point:
         held, free = ("sensitivity", "specificity") if target.sensitivity else ("specificity", "sensitivity")
         text += (
-            f"Here the threshold for {target.operating_point} gives {transfer.away[held]:.0%}, and any difference is "
-            f"its shift. Set anew, it leaves a {free} of {transfer.refitted[free]:.0%} against "
-            f"{transfer.home[free]:.0%} in validation, and any difference there is in ranking."
+            f"In this cohort, the threshold for {target.operating_point} gave {transfer.away[held]:.0%}. When it "
+            f"was set again on the cohort, the {free} was {transfer.refitted[free]:.0%}, against "
+            f"{transfer.home[free]:.0%} in internal validation."
         )
     else:
         text += (
-            f"Here, in {lost.figure}, lost ranking costs {lost.ranking:.3f} and a shifted {rule} {lost.threshold:.3f}."
+            f"In this cohort, the shifted {rule} costs {lost.threshold:.3f} of {lost.figure}. After recalibration, "
+            f"a loss of {lost.ranking:.3f} remains."
         )
     skipped = [count for count in LOCAL_PATIENTS if count not in {sample.patients for sample in transfer.local}]
     if skipped:
-        text += f" The cohort has too few patients, or too few of some label, to try {listed(skipped)} local ones."
+        text += (
+            f" Recalibration on {listed(skipped, 'or')} patients could not be simulated, because the cohort is too "
+            "small or a label is too rare."
+        )
     return text
 
 
@@ -103,11 +140,11 @@ def new_site(study: Study, transfer: Transfer) -> Table:
     def row(title: str, figures: Figures) -> list[Value]:
         return [title, *(figures.get(name) for name in names)]
 
-    rows = [row("Validation", _internal_figures(study, transfer)), row("External, as it is", transfer.away)]
+    rows = [row("Internal validation", _internal_figures(study, transfer)), row("External, unchanged", transfer.away)]
     for sample in transfer.local:
-        line = row(f"External, calibrated on {sample.patients} patients", sample.after)
+        line = row(f"External, recalibrated on {sample.patients} patients", sample.after)
         line[1] = Estimate(sample.after[names[0]], sample.low, sample.high)
         rows.append(line)
     if transfer.refitted:
-        rows.append(row("External, refitted on all of it", transfer.refitted))
+        rows.append(row("External, recalibrated on all patients", transfer.refitted))
     return Table(["Scored on", *map(capitalised, names)], rows)

@@ -15,14 +15,16 @@ def seen_films(study: Study) -> Iterator[str]:
         if not (stored.extractor and stored.extractor.recognises):
             continue
         seen = stored.extractor.recognised(thumbnail_rows(study.archive).take(table["key"].tolist()))
-        films = f"the training films of the detector in {without_folders(spec)}"
+        films = "the training images of the lesion detector"
+        if spec != stored.name:
+            films += f" ({without_folders(spec)})"
         if not seen.any():
             yield f"By perceptual fingerprints, no image was among {films}."
             continue
         counts = {name: int(seen[table["dataset"] == name].sum()) for name in study.plan.datasets}
-        where = listed(f"{counted(count, 'image')} of '{name}'" for name, count in counts.items() if count)
+        where = listed(f"{counted(count, 'image')} of “{name}”" for name, count in counts.items() if count)
         yield (
             f"Perceptual fingerprints showed {where} to be among {films}. Each was kept, and scored by the one "
-            "network of the detector that had not been trained on it. Other films of the same patients cannot be "
+            "network of the detector that had not been trained on it. Other images of the same patients cannot be "
             "recognised."
         )

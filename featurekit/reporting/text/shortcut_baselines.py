@@ -4,21 +4,23 @@ import shlex
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...auditing.check_results import BASELINE_NAMES, NOT_CHECKED, CheckResult, Severity, baseline_name
+from ...auditing.check_results import BASELINE_NAMES, NOT_CHECKED, Severity, baseline_name
 from ...evaluation.plan import VALIDATION
 from ...evaluation.ranking import LeaderboardEntry
 from ...learning.metrics.intervals import Estimate
 from ..cohort_results import CohortResults
 from ..study import Study
-from .verdict_point import VerdictPoint
-from .wording import without_folders
+from .audit_section import is_baseline
+from .external_audit import beats_shortcuts
+from .generalisation import external_validations
+from .verdict_point import VALIDATE_EXTERNALLY, VerdictPoint
+from .wording import uncapitalised, without_folders
 
 _THUMBNAIL = BASELINE_NAMES["thumbnail"]
+_INPUTS = {"thumbnail": "a blurred 8×8 thumbnail", "outside-lungs": "the area outside the lungs"}
 _MOST_TITLES = 3
-_NO_PROOF = (
-    "it is not blind to the rest, since attention and filters still see around the lungs, and exposure and build "
-    "show within them."
-)
+NO_SHORTCUT = "No shortcut was found in the training data."
+_NO_PROOF = "Features from the lungs are not blind to the rest, since exposure and body build show within them."
 
 
 class BaselineScore(NamedTuple):
@@ -31,10 +33,15 @@ class BaselineScore(NamedTuple):
     title: str
     kind: str
 
+    @property
+    def phrase(self) -> str:
+        """Its name for use within a sentence."""
+        return uncapitalised(self.name)
 
-def is_baseline(check: CheckResult) -> bool:
-    """Return whether a check result holds the score of a shortcut baseline."""
-    return check.estimate is not None and check.chance is not None
+    @property
+    def input(self) -> str:
+        """What it sees, with its article."""
+        return _INPUTS.get(self.kind, f"the {self.phrase}")
 
 
 def baseline_scores(study: Study) -> list[BaselineScore]:
@@ -76,68 +83,102 @@ def best_confined(study: Study) -> LeaderboardEntry | None:
     return next((entry for entry in study.result.entries if study.feature_scope(entry) == "lungs"), None)
 
 
-def _is_general(study: Study) -> bool:
-    return study.datasets[study.plan.datasets[0]].is_general
+def _raised(study: Study) -> list[BaselineScore]:
+    """Return the baselines that point to a shortcut, the gravest first."""
+    scores = baseline_scores(study)
+    return [baseline for severity in ("problem", "caution") for baseline in scores if baseline.severity == severity]
 
 
-def _remedy(study: Study, entry: LeaderboardEntry, raised: list[BaselineScore]) -> str:
-    """Say what confining the features to the lungs did, or would do."""
-    if _is_general(study):
-        return ""
-    feature_scope = study.feature_scope(entry)
-    if feature_scope == "lungs":
-        in_pixels = any(baseline.kind != "column" for baseline in raised)
-        return f"The winner was confined to the lungs, which does not rule this out: {_NO_PROOF}" if in_pixels else ""
-    if feature_scope != "whole":
-        return ""
+def worst_baseline(study: Study) -> BaselineScore | None:
+    """Return the baseline that points most clearly to a shortcut, if any does."""
+    return next(iter(_raised(study)), None)
+
+
+def shortcuts_are_outweighed(study: Study) -> bool:
+    """Return whether the training data has a shortcut, but the model held in every external cohort without it."""
+    validations = external_validations(study)
+    held = all(each.ranking_holds and beats_shortcuts(study, each.results) for each in validations)
+    return bool(_raised(study) and validations and held)
+
+
+def _with_remedy(study: Study, entry: LeaderboardEntry, point: VerdictPoint) -> VerdictPoint:
+    """Add to a point what confining the features to the lungs did, or would do."""
+    point = point._replace(remedy=VALIDATE_EXTERNALLY)
+    scope = "unknown" if study.is_general else study.feature_scope(entry)
+    if scope == "lungs" and any(baseline.kind != "column" for baseline in _raised(study)):
+        return point._replace(detail=f"{point.detail} The model's features come from the lungs. {_NO_PROOF}")
+    if scope != "whole":
+        return point
+    remedy = "Use features from the lungs alone, and repeat the analysis."
     confined = best_confined(study)
     if confined is None:
-        return "The winner sees the whole image, and no row was confined to the lungs: extract and bench `chest` too."
+        detail = f"{point.detail} The model sees the whole image."
+        return point._replace(detail=detail, remedy=remedy, command="featurekit extract -e chest")
     features, classifier = (without_folders(name) for name in (confined.cell.features, confined.cell.classifier))
     options = ["-f", features, "-c", classifier]
     if study.result.name:
         options += ["--run", study.result.name]
     score = CohortResults(study.result, VALIDATION, confined).score
-    return (
-        f"The winner sees the whole image. The best row confined to the lungs scores {score.score:.3f} in validation, "
-        f"{'tied with' if confined.tied else 'behind'} the winner: take it with "
-        f"`fit {shlex.join(options)}`. That is no guarantee: {_NO_PROOF}"
+    detail = (
+        f"{point.detail} The model sees the whole image. The best candidate with features from the lungs scores "
+        f"{score.score:.3f} in internal validation, which is {'not clearly ' if confined.tied else ''}worse. "
+        f"{_NO_PROOF}"
     )
+    return point._replace(detail=detail, remedy=remedy, command=f"featurekit fit {shlex.join(options)}")
+
+
+def _no_shortcut(study: Study, validation: CohortResults) -> VerdictPoint | None:
+    """Return the point for a study in which no baseline raised a concern. Without an audit, that proves nothing."""
+    if not study.audit:
+        return None
+    if not any(map(is_baseline, study.audit.findings)):
+        claim = "No shortcut baseline could be scored."
+        return VerdictPoint(
+            NOT_CHECKED, claim, "Nothing shows that the result comes from disease.", VALIDATE_EXTERNALLY
+        )
+    top = baseline_scores(study)[0]
+    metric = study.plan.target.metric
+    if top.kind == "thumbnail" and metric.skill(metric.worst(top.estimate), top.chance) > 0:
+        signs = "large abnormalities" if study.is_general else "large opacities"
+        is_rival = metric.sign * (top.estimate.score - metric.worst(validation.score)) >= 0
+        if is_rival and not (study.cohorts or at_another_threshold(study)):
+            scores = f"{top.estimate.score:.2f}, against {validation.score.score:.2f}"
+            claim = f"A blurred 8×8 thumbnail scores about as well as the model ({scores})."
+            detail = f"No shortcut was found, so both may be seeing only {signs}."
+            return VerdictPoint("caution", claim, detail, "Report the thumbnail's score beside the model's.")
+        return VerdictPoint(
+            "ok", NO_SHORTCUT, f"A blurred 8×8 thumbnail did beat chance, but {signs} can explain that."
+        )
+    return VerdictPoint("ok", NO_SHORTCUT, "Such checks cannot rule out every kind.")
 
 
 def shortcuts(study: Study, validation: CohortResults) -> VerdictPoint | None:
-    """Return one point on all the baselines. Without an audit, a thumbnail at chance proves nothing."""
-    scores = baseline_scores(study)
-    checks = study.audit.findings if study.audit else []
-    raised = [baseline for severity in ("problem", "caution") for baseline in scores if baseline.severity == severity]
-    if not raised:
-        if not study.audit:
-            return None
-        if not any(map(is_baseline, checks)):
-            return VerdictPoint(
-                NOT_CHECKED, "The audit scored no control.", "Nothing shows that the score comes from disease."
-            )
-        top = scores[0]
-        metric = study.plan.target.metric
-        coarse = top.kind == "thumbnail" and metric.skill(metric.worst(top.estimate), top.chance) > 0
-        signs = "Large abnormalities" if _is_general(study) else "Large opacities"
-        detail = f"{signs} can explain the thumbnail's score." if coarse else "They cannot rule out every one."
-        return VerdictPoint("ok", "No control points to a shortcut.", detail)
-    worst = raised[0]
+    """Return one point on all the shortcut baselines of the training data."""
+    worst = worst_baseline(study)
+    if worst is None:
+        return _no_shortcut(study, validation)
+    target = study.plan.target
     lead = _lead(study, validation)
-    baseline_lead = max(study.plan.target.metric.skill(worst.estimate.score, worst.chance), 0)
-    reach = (
-        f"reaches {baseline_lead / lead:.0%} of the winner's lead over chance"
-        if baseline_lead < lead
-        else "does at least as well"
-    )
+    baseline_lead = max(target.metric.skill(worst.estimate.score, worst.chance), 0)
+    reach = "That is at least as good as the model."
+    if baseline_lead < lead:
+        reach = f"That is {baseline_lead / lead:.0%} of the model's lead over {target.metric.chance_name}."
+    score = f"{target.name_of(target.metric)} {worst.estimate.score:.2f}"
+    detail = f"The shortcut baseline of most concern ({worst.phrase}) has {score} in internal validation. {reach}"
+    if validation.entry is study.result.winner and shortcuts_are_outweighed(study):
+        claim = "The training data has a possible shortcut, but it does not explain the result of external validation."
+        return VerdictPoint("caution", claim, detail, "Quote the external result as the primary one.", is_minor=True)
+    meaning = "Part of the internal result may come from a shortcut"
     if worst.severity == "problem":
-        claim = "The label can be predicted without looking at disease."
-        meaning = "so validation does not prove that the winner sees disease"
-    else:
-        claim = "Part of the score may be a shortcut."
-        meaning = "and that is the score to beat"
-    detail = f"One control ({worst.name}) {reach}, {meaning}. {_remedy(study, validation.entry, raised)}"
-    return VerdictPoint(
-        worst.severity, claim, detail.strip(), " ".join(f"{baseline.title}." for baseline in raised[:_MOST_TITLES])
+        meaning = "The training labels can be predicted without looking at disease"
+    claim = (
+        f"{meaning}: a simple model that saw only {worst.input} scored {worst.estimate.score:.2f} in "
+        f"{target.name_of(target.metric)}, against {validation.score.score:.2f} for this model."
     )
+    if worst.kind == "column":
+        claim = (
+            f"The {worst.phrase} predicts the label by itself ({score}). That is a shortcut only if it shows in "
+            "the images, and is not itself a measure or a result of the disease."
+        )
+    others = " ".join(f"{baseline.title}." for baseline in _raised(study)[1:_MOST_TITLES])
+    return _with_remedy(study, validation.entry, VerdictPoint(worst.severity, claim, detail, in_model=others))

@@ -2,51 +2,63 @@
 
 from collections.abc import Iterator, Sequence
 
+from ...evaluation.plan import VALIDATION
 from ..cohort_results import CohortResults
 from ..study import Study
-from .new_site import shifted
-from .verdict_point import VerdictPoint
+from .generalisation import Generalisation
+from .new_site import losses, shifted
+from .verdict_point import CALIBRATE_COMMAND, RECALIBRATE, VerdictPoint
 from .wording import quoted
 
 _NEAR_ENOUGH = 0.05
 """How far the required sensitivity or specificity may fall short on test data, within its interval, unremarked."""
-_CALIBRATE = " `featurekit calibrate` fits the model to the site on a few dozen local images."
+_RECONSIDER = "Decide whether this trade-off suits the intended use, and if not, choose another threshold."
+_MORE_CASES = "Set the threshold on more patients."
 
 
 def _fixed_threshold_point(results: CohortResults, rates: str) -> tuple[VerdictPoint, bool]:
     """Judge a threshold that was fixed for a rate. Return the point, and whether the rate was missed."""
     target = results.target
-    at = f"With the threshold for {target.operating_point}"
+    at = f"At the threshold for {target.operating_point}"
     held, free = ("sensitivity", "specificity") if target.sensitivity else ("specificity", "sensitivity")
     required = target.sensitivity or target.specificity or 0
-    reached = results.metrics[held][0]
+    reached = results.overall(held)
+    missed = f"The threshold for {target.operating_point} gave only {reached.score:.0%} {results.where}."
     if reached.high < required:
-        return VerdictPoint(
-            "problem", f"The threshold does not give {target.operating_point} {results.where}.", rates
-        ), True
-    # Calling images positive at random would give this much.
+        return VerdictPoint("problem", missed, rates, _MORE_CASES), True
+    # Flagging images at random would give this much.
     useless = [
         contrast.name
         for contrast in results.contrasts
         if results.of(free, contrast.column).low <= 1 - min(results.of(held, contrast.column).score, required)
     ]
     if len(useless) == len(results.contrasts):
-        return VerdictPoint("problem", f"{at}, {free} is not shown to beat guessing {results.where}.", rates), False
+        claim = f"{at}, {free} is not shown to beat guessing {results.where}."
+        return VerdictPoint("problem", claim, rates, _RECONSIDER), False
     if reached.score < required - _NEAR_ENOUGH:
-        return VerdictPoint(
-            "caution", f"The threshold falls short of {target.operating_point} {results.where}.", rates
-        ), True
+        return VerdictPoint("caution", missed, rates, _MORE_CASES), True
     if useless:
+        claim = f"{at}, some findings have little or no {free} {results.where}."
         detail = f"{rates} For {quoted(useless)}, {free} is not shown to beat guessing."
-        return VerdictPoint("caution", f"{at}, some findings have little or no {free} {results.where}.", detail), False
-    if results.metrics[free][0].score < 0.5:
+        return VerdictPoint("caution", claim, detail, _RECONSIDER), False
+    if results.overall(free).score < 0.5:
         cost = "flags most negative images" if target.sensitivity else "misses most positive images"
-        return VerdictPoint("caution", f"{at}, the winner {cost} {results.where}.", rates), False
-    return VerdictPoint(
-        "ok",
-        f"{at}, most {'negative' if target.sensitivity else 'positive'} images are called right {results.where}.",
-        rates,
-    ), False
+        return VerdictPoint("caution", f"{at}, the model {cost} {results.where}.", rates, _RECONSIDER), False
+    side = "negative" if target.sensitivity else "positive"
+    return VerdictPoint("ok", f"{at}, most {side} images are classified correctly {results.where}.", rates), False
+
+
+def _shift_point(study: Study, results: CohortResults) -> VerdictPoint | None:
+    """Say that the threshold has shifted at a new site, unless the point on its fall in performance covers that."""
+    lost = losses(study, results)
+    if not lost or Generalisation(study, results).score == "fell":
+        return None
+    claim = f"The model's {study.presenter.terms.decision_rule} is not the best one for the images {results.where}."
+    detail = f"Recalibration on that cohort would improve the {lost.figure} by {lost.threshold:.3f}."
+    if results.target.operating_point:
+        internal = study.presenter.verdict.rates(study.results_on[VALIDATION])
+        detail = f"{study.presenter.verdict.rates(results)} {internal}"
+    return VerdictPoint("caution", claim, detail)
 
 
 def _threshold_point(study: Study, results: CohortResults) -> VerdictPoint | None:
@@ -61,11 +73,8 @@ def _threshold_point(study: Study, results: CohortResults) -> VerdictPoint | Non
     if results.slug != "external" or not (missed or shifted(study, results)):
         return point
     if point is None or point.severity == "ok":
-        detail = point.detail if point else "That costs a part of the score there."
-        point = VerdictPoint(
-            "caution", f"The {presenter.terms.decision_rule_in_full} has shifted {results.where}.", detail
-        )
-    return point._replace(detail=point.detail + _CALIBRATE)
+        point = _shift_point(study, results)
+    return point and point._replace(remedy=RECALIBRATE, command=CALIBRATE_COMMAND)
 
 
 def threshold_points(study: Study, all_results: Sequence[CohortResults]) -> Iterator[VerdictPoint]:

@@ -87,7 +87,7 @@ def test_the_default_model_on_tuberculosis(shared, cli, tmp_path, monkeypatch):
 
     assert fk.run("films", folds=2, device="cpu").bench.headline.features == "chest+lesions"
     report = (tmp_path / "report.html").read_text("utf-8")
-    assert "1 image of &#39;main&#39; to be among the training films" in report
+    assert "1 image of “<bdi>main</bdi>” to be among the training images" in report
     assert "their dot product was added to it" in report
 
     model = fk.fit(audit=False)

@@ -13,13 +13,13 @@ from manual import ROOT
 from numpy.testing import assert_array_equal
 from radiomics import definitions
 from radiomics.measuring import part
+from reports import full_methods
 from seeds import draw_phantom, generator, write_phantoms
 
 import featurekit as fk
 from featurekit.features.registry import segmenter
 from featurekit.images.prepare import prepare, resize_mask
 from featurekit.reporting.study import load_study
-from featurekit.reporting.text.methods import as_text, paragraphs
 
 OWN_LEVELS = "radiomics:size=0,contrast=none"
 
@@ -140,6 +140,6 @@ def test_the_methods_text_claims_no_8_bits(tmp_path):
     fk.extract(tmp_path / "images", specs, store=store)
     for spec, fact in zip(specs, ("without rounding and measured inside masks", "own grey levels"), strict=True):
         fk.bench(store, features=spec, classifiers="softmax", folds=2, control=False)
-        text = as_text(paragraphs(load_study(store.archive, audit=False, jobs=1, progress=False)))
+        text = full_methods(load_study(store.archive, audit=False, jobs=1, progress=False))
         assert fact in text
         assert "8 bits" not in text
