@@ -9,7 +9,7 @@ from ..session import EXTRACTORS
 from ..table import alone
 
 _FIGURES = (
-    "AUC {:.3f} at home and {:.3f} away; balanced accuracy away {:.3f}, "
+    "AUC {:.3f} internally and {:.3f} externally; external balanced accuracy {:.3f}, "
     "and {:.3f} after `calibrate` on 50 images, where the best threshold gives {:.3f}"
 )
 
