@@ -18,9 +18,10 @@ def test_the_leaderboard_and_the_model_give_scikit_learns_numbers(tmp_path):
     assert result.leaderboard.params[0] == "gamma=0.03125"
     assert "(gamma=0.03125)" in str(result)
     model = fk.load_model(fk.fit(store, audit=False).save(tmp_path / "model.fkm"))
-    for text in (result.headline.estimator, str(model)):
+    for text in (result.headline.estimator, " ".join(model.card().split())):
         assert 'total variance 64: SVC(kernel="rbf", C=10, class_weight="balanced", gamma=0.03125)' in text
 
 
 def test_a_model_of_format_1_says_what_its_settings_mean():
-    assert "Settings, in featurekit's grid units: C=" in str(fk.load_model(Path(__file__).with_name("format1.fkm")))
+    card = fk.load_model(Path(__file__).with_name("format1.fkm")).card()
+    assert "Settings, in featurekit's grid units: C=" in " ".join(card.split())

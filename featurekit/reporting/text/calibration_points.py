@@ -37,7 +37,7 @@ def calibration_point(results: CohortResults) -> VerdictPoint | None:
         return None
     claim = f"The probabilities of {quoted(faults, 3)} are miscalibrated {results.where}."
     if len(terms) == 1:
-        claim = f"{capitalised(results.where)}, the probabilities are {listed(*faults.values())}."
+        claim = f"{capitalised(results.where)}, the probabilities are {listed(next(iter(faults.values())))}."
     details = [
         f"For “{name}”, the slope is {with_interval(terms[name][0])} and the intercept {with_interval(terms[name][1])}."
         for name in list(faults)[:_MOST_DETAILED]
