@@ -97,6 +97,11 @@ class Plan:
         return defines(self.target, self.cases(on), metric)
 
     @property
+    def knows_test_patients(self) -> bool:
+        """True if any image outside the training data has a patient id."""
+        return any(np.delete(self.table["patient"], self.final.train))
+
+    @property
     def unknown_patients(self) -> str:
         """A sentence on the images whose patient is not known; empty if there are none."""
         count = int((self.table["patient"] == "").sum())

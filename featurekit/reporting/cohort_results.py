@@ -155,6 +155,11 @@ class CohortResults:
         metric = self.target.metric
         return metric.skill(metric.worst(self.score), self.chance) > 0
 
+    def is_matched_by(self, score: float) -> bool:
+        """Return whether another model's score reaches the interval of the leading metric."""
+        metric = self.target.metric
+        return metric.sign * (score - metric.worst(self.score)) >= 0
+
     @property
     def ranks_above_chance(self) -> bool:
         """Whether the whole interval of the AUC or, for a regression, of the correlation is better than chance."""

@@ -96,7 +96,7 @@ def _rivals_the_model(results: CohortResults, baseline: CheckResult) -> bool:
     if estimate is None or baseline.chance is None:
         return False
     beats_chance = metric.skill(metric.worst(estimate), baseline.chance) > 0
-    return beats_chance and metric.sign * (estimate.score - metric.worst(results.score)) >= 0
+    return beats_chance and results.is_matched_by(estimate.score)
 
 
 def _within(results: CohortResults, audit: Audit, *, has_fallen: bool) -> VerdictPoint:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from ...evaluation.plan import TEST_SPLIT, VALIDATION, Plan
 from ...learning.estimators import NETWORK
 from ...learning.metrics.intervals import VALIDATION_INFLATION
@@ -47,8 +45,7 @@ def _data(study: Study) -> Iterator[str]:
 
 def _overlap(plan: Plan) -> Iterator[str]:
     """Say how the test data was checked for images and patients of the training data."""
-    patients = plan.table["patient"]
-    if any(patients[plan.final.train]) and any(np.delete(patients, plan.final.train)):
+    if any(plan.table["patient"][plan.final.train]) and plan.knows_test_patients:
         yield _Dispensable("Test images were screened for duplicates and known patients of the training data.")
     else:
         yield "Test images were screened for duplicates of training images; patients could not be matched."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from ...support.display import capitalised
+from ...support.display import agreeing, capitalised
 from ..cohort_results import CohortResults
 from ..flow import ImageFlow
 from ..study import Study
@@ -44,7 +44,7 @@ def _flow(flows: Sequence[ImageFlow]) -> str:
     )
     if not excluded:
         return f"All {count_of(assessed, 'image')} were analysed (Figure 1)."
-    verb = "was" if excluded == 1 else "were"
+    verb = agreeing(excluded, "was", "were")
     return f"Of {count_of(assessed, 'image')}, {excluded:,} {verb} excluded (Figure 1)."
 
 

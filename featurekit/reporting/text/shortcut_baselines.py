@@ -140,8 +140,7 @@ def _no_shortcut(study: Study, validation: CohortResults) -> VerdictPoint | None
     metric = study.plan.target.metric
     if top.kind == "thumbnail" and metric.skill(metric.worst(top.estimate), top.chance) > 0:
         signs = "large abnormalities" if study.is_general else "large opacities"
-        is_rival = metric.sign * (top.estimate.score - metric.worst(validation.score)) >= 0
-        if is_rival and not (study.cohorts or at_another_threshold(study)):
+        if validation.is_matched_by(top.estimate.score) and not (study.cohorts or at_another_threshold(study)):
             scores = f"{top.estimate.score:.2f}, against {validation.score.score:.2f}"
             claim = f"A blurred 8×8 thumbnail scores about as well as the model ({scores})."
             detail = f"No shortcut was found, so both may be seeing only {signs}."

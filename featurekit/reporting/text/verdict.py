@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from ...auditing.check_results import NOT_CHECKED, SEVERITIES, Severity
 from ...evaluation.cells import FAILED
 from ...evaluation.plan import VALIDATION
@@ -117,7 +115,7 @@ def _unknown_patients(study: Study) -> Iterator[VerdictPoint]:
         return
     training = plan.table["patient"][plan.final.train]
     if all(training):
-        whose = "Some test images" if any(np.delete(plan.table["patient"], plan.final.train)) else "The test images"
+        whose = "Some test images" if plan.knows_test_patients else "The test images"
         claim = f"{whose} have no patient identifier."
         detail = "Such an image counts as a patient of its own, and cannot be matched with the training patients."
     else:
