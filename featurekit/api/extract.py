@@ -167,5 +167,5 @@ def _require_usable(dataset: Dataset, check: engine.Check) -> None:
         if dataset.excluded:
             pictures = counted(len(dataset.excluded), "image")
             left_out = f"the image check left out {pictures} in which it found no frontal chest"
-            error.args = (f"{error}; {left_out} (--as-is keeps every image)",)
+            error.args = (f"{str(error).removesuffix('.')}; {left_out} (--as-is keeps every image)",)
         raise
